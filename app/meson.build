@@ -1,0 +1,4 @@
+subdir('cragd')
+subdir('crag')
+subdir('crag-perf')
+subdir('crag-lab')

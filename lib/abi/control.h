@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The control protocol. A client sends one request at a time over a SOCK_SEQPACKET socket and reads
+ * one reply. Each is a header and a body; descriptors travel as SCM_RIGHTS.
+ *
+ * Bodies only ever grow at their end. A reader fills what is missing with zeros. The daemon refuses
+ * a request with more than it knows, unless the rest is zero; a client ignores the rest of a reply.
+ * The body of a refusal is a sentence that says why.
+ *
+ * Flags, masks, types and states have the values of <infiniband/verbs.h>.
+ */
+#pragma once
+
+#include <assert.h>
+#include <stdint.h>
+
+#include "abi/limits.h"
+
+#define CRAG_ABI_VERSION 1
+#define CRAG_MSG_MAX_BODY 1024
+#define CRAG_MSG_MAX_FDS 4
+
+struct crag_msg_header {
+	uint16_t version;
+	uint16_t op;
+	uint32_t size;	/* of the body */
+	int32_t status; /* of a reply: 0 or a negative errno */
+	uint32_t reserved;
+};
+
+/* Each is listed with its request and its reply. Those up to OPEN need no open context. */
+enum crag_op {
+	CRAG_OP_QUERY_DEVICE = 1, /* - ; crag_device_reply */
+	CRAG_OP_QUERY_PORT,	  /* - ; crag_port_reply */
+	CRAG_OP_QUERY_GID,	  /* crag_index_request ; crag_gid_reply, or ENODATA if unused */
+	CRAG_OP_STATUS,		  /* - ; a file of JSON */
+	CRAG_OP_STATS,		  /* - ; a file of JSON */
+	CRAG_OP_OPEN,		  /* /proc/self/mem ; crag_open_reply, see there */
+	CRAG_OP_MAP_ARENA,	  /* crag_index_request ; crag_arena_reply and the arena */
+	CRAG_OP_DESTROY,	  /* crag_destroy_request ; - */
+	CRAG_OP_ALLOC_PD,	  /* - ; crag_handle_reply */
+	CRAG_OP_REG_MR,		  /* crag_mr_request and perhaps its file ; crag_key_reply */
+	CRAG_OP_REREG_MR,	  /* the same, all fields set, with `handle` ; the key stays */
+	CRAG_OP_ALLOC_MW,	  /* crag_mw_request ; crag_key_reply */
+	CRAG_OP_CREATE_CHANNEL,	  /* - ; crag_handle_reply and a socket of uint32_t CQ handles */
+	CRAG_OP_CREATE_CQ,	  /* crag_cq_request ; crag_cq_reply */
+	CRAG_OP_RESIZE_CQ,	  /* crag_resize_request ; crag_cq_reply */
+	CRAG_OP_CREATE_QP,	  /* crag_qp_request ; crag_qp_reply */
+	CRAG_OP_MODIFY_QP,	  /* crag_modify_request ; - */
+	CRAG_OP_QUERY_QP,	  /* crag_index_request (the handle) ; crag_qp_attr */
+	CRAG_OP_CREATE_SRQ,	  /* crag_srq_request ; crag_srq_reply */
+	CRAG_OP_ARM_SRQ,	  /* crag_srq_limit ; - */
+	CRAG_OP_QUERY_SRQ,	  /* crag_index_request (the handle) ; crag_srq_limit */
+	CRAG_OP_CREATE_AH,	  /* crag_ah_request ; crag_ah_reply */
+	CRAG_OP_OPEN_XRCD,	  /* crag_xrcd_request and perhaps its file ; crag_handle_reply */
+	CRAG_OP_OPEN_QP,	  /* crag_open_qp_request ; crag_qp_reply */
+	CRAG_OP_ATTACH_MCAST,	  /* crag_mcast_request ; - */
+	CRAG_OP_DETACH_MCAST,	  /* crag_mcast_request ; - */
+	CRAG_OP_END
+};
+
+enum crag_kind {
+	CRAG_KIND_NONE,
+	CRAG_KIND_PD,
+	CRAG_KIND_XRCD,
+	CRAG_KIND_CHANNEL,
+	CRAG_KIND_CQ,
+	CRAG_KIND_MR,
+	CRAG_KIND_AH,
+	CRAG_KIND_SRQ,
+	CRAG_KIND_QP,
+	CRAG_KIND_MW,
+	CRAG_KIND_END
+};
+
+/*
+ * A handle names an object of one kind within one context, and is never 0. Its low bits are a small
+ * index, fit for a table; the rest changes when the index is reused, which exposes stale events.
+ */
+#define CRAG_HANDLE_INDEX_BITS 18
+
+static inline uint32_t
+crag_handle_index(uint32_t handle)
+{
+	return handle & ((1u << CRAG_HANDLE_INDEX_BITS) - 1);
+}
+
+/* What the socket of asynchronous events carries. The kind is NONE for the port and the device. */
+struct crag_async_event {
+	uint32_t type;
+	uint32_t kind;
+	uint32_t handle;
+	uint32_t reserved;
+};
+
+/* Arenas are numbered from 0 within a context, and last as long as it does. */
+struct crag_place {
+	uint32_t arena;
+	uint32_t offset;
+};
+
+struct crag_ring_place {
+	struct crag_place place;
+	uint32_t slots; /* a power of two, or 0 where there is no ring */
+	uint32_t stride;
+};
+
+struct crag_index_request {
+	uint32_t index;
+};
+
+struct crag_handle_reply {
+	uint32_t handle;
+};
+
+struct crag_destroy_request {
+	uint32_t kind;
+	uint32_t handle;
+};
+
+struct crag_device_reply {
+	char name[16];
+	uint64_t guid; /* in network order */
+	uint32_t ifindex;
+	uint32_t engines;
+};
+
+struct crag_port_reply {
+	uint32_t state;
+	uint32_t active_mtu;
+	uint32_t speed_mbps; /* 0 if unknown */
+	uint32_t bad_pkeys;
+	uint32_t bad_qkeys;
+};
+
+struct crag_gid_reply {
+	uint8_t gid[16];
+	uint32_t type; /* enum ibv_gid_type */
+	uint32_t ifindex;
+};
+
+/*
+ * Comes with three descriptors: struct crag_device_page, an array of a struct crag_doorbell for
+ * each engine, and the socket of struct crag_async_event.
+ */
+struct crag_open_reply {
+	uint32_t engines;
+};
+
+struct crag_arena_reply {
+	uint64_t size;
+};
+
+enum crag_mr_flags {
+	/*
+	 * The range lies within one shared mapping. With the mapped file's descriptor,
+	 * `file_offset` is where `addr` lies in it; without, the daemon looks for the object
+	 * itself.
+	 */
+	CRAG_MR_SHARED = 1 << 0,
+};
+
+struct crag_mr_request {
+	uint64_t addr;
+	uint64_t length; /* UINT64_MAX at address 0 for an implicit on-demand region */
+	uint64_t iova;
+	uint64_t file_offset;
+	uint32_t pd;
+	uint32_t access;
+	uint32_t flags;
+	uint32_t handle;
+};
+
+struct crag_mw_request {
+	uint32_t pd;
+	uint32_t type;
+};
+
+struct crag_key_reply {
+	uint32_t handle;
+	uint32_t key;	 /* both lkey and rkey */
+	uint32_t mapped; /* the engine maps the region, so bytes gain nothing by riding in a ring */
+};
+
+enum crag_cq_flags {
+	CRAG_CQ_TIMESTAMPS = 1 << 0,
+};
+
+struct crag_cq_request {
+	uint32_t entries;
+	uint32_t channel; /* or 0 */
+	uint32_t flags;
+};
+
+/*
+ * The library holds off polling for the call. Unpolled entries keep their positions in the new
+ * ring; the shared header and the payload ring stay where they are.
+ */
+struct crag_resize_request {
+	uint32_t handle;
+	uint32_t entries;
+};
+
+struct crag_cq_reply {
+	uint32_t handle;
+	uint32_t payload_size; /* a power of two, without CRAG_PAYLOAD_SLACK */
+	struct crag_place shared;
+	struct crag_place payload;
+	struct crag_ring_place ring; /* the CQ holds as many entries as it has slots */
+};
+
+struct crag_qp_caps {
+	uint32_t max_send_wr;
+	uint32_t max_recv_wr;
+	uint32_t max_send_sge;
+	uint32_t max_recv_sge;
+	uint32_t max_inline_data;
+};
+
+/* A handle that the type has no use for is 0. */
+struct crag_qp_request {
+	uint32_t type;
+	uint32_t pd;
+	uint32_t xrcd;
+	uint32_t send_cq;
+	uint32_t recv_cq;
+	uint32_t srq;
+	struct crag_qp_caps caps;
+};
+
+struct crag_open_qp_request {
+	uint32_t xrcd;
+	uint32_t qpn;
+};
+
+/* An XRC target has neither rings nor a shared header. */
+struct crag_qp_reply {
+	uint32_t handle;
+	uint32_t qpn;
+	uint32_t engine;
+	struct crag_qp_caps caps; /* at least what was asked for */
+	struct crag_place shared;
+	struct crag_ring_place sq;
+	struct crag_ring_place rq;
+};
+
+struct crag_ah_attr {
+	uint8_t dgid[16];
+	uint32_t flow_label;
+	uint8_t sgid_index;
+	uint8_t hop_limit;
+	uint8_t traffic_class;
+	uint8_t sl;
+	uint8_t is_global;
+	uint8_t port_num;
+	uint8_t static_rate;
+	uint8_t reserved;
+};
+
+struct crag_qp_attr {
+	struct crag_ah_attr ah;
+	uint32_t state;
+	uint32_t cur_state;
+	uint32_t path_mtu;
+	uint32_t qkey;
+	uint32_t rq_psn;
+	uint32_t sq_psn;
+	uint32_t dest_qpn;
+	uint32_t access;
+	uint16_t pkey_index;
+	uint8_t port_num;
+	uint8_t notify_drained;
+	uint8_t sq_draining;
+	uint8_t max_rd_atomic;
+	uint8_t max_dest_rd_atomic;
+	uint8_t min_rnr_timer;
+	uint8_t timeout;
+	uint8_t retry_cnt;
+	uint8_t rnr_retry;
+	uint8_t reserved;
+};
+
+struct crag_modify_request {
+	uint32_t handle;
+	uint32_t mask;
+	/* For RESET: the library's next positions. What lies before them is discarded. */
+	uint32_t sq_position;
+	uint32_t rq_position;
+	struct crag_qp_attr attr;
+};
+
+struct crag_srq_request {
+	uint32_t pd;
+	uint32_t xrcd; /* with `cq`, for an XRC SRQ */
+	uint32_t cq;
+	uint32_t max_wr;
+	uint32_t max_sge;
+};
+
+struct crag_srq_reply {
+	uint32_t handle;
+	uint32_t srqn;
+	uint32_t max_wr;
+	uint32_t max_sge;
+	struct crag_ring_place ring;
+};
+
+struct crag_srq_limit {
+	uint32_t handle;
+	uint32_t limit; /* 0 when not armed */
+};
+
+struct crag_ah_request {
+	uint32_t pd;
+	struct crag_ah_attr attr;
+};
+
+struct crag_ah_reply {
+	uint32_t handle;
+	uint32_t number;
+};
+
+struct crag_xrcd_request {
+	uint32_t oflags; /* O_CREAT and O_EXCL */
+};
+
+struct crag_mcast_request {
+	uint8_t gid[16];
+	uint32_t qp;
+};
+
+static_assert(sizeof(struct crag_msg_header) == 16, "ABI");
+static_assert(sizeof(struct crag_qp_attr) == 72, "ABI");

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "abi/socket.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+union fd_buffer {
+	struct cmsghdr align;
+	char bytes[CMSG_SPACE(sizeof(int) * CRAG_MSG_MAX_FDS)];
+};
+
+int
+crag_socket_path(char path[CRAG_SOCKET_PATH_MAX])
+{
+	const char *chosen = secure_getenv("CRAG_SOCKET");
+	struct stat ns;
+
+	if (chosen && *chosen) {
+		if (strlen(chosen) >= CRAG_SOCKET_PATH_MAX)
+			return -ENAMETOOLONG;
+		snprintf(path, CRAG_SOCKET_PATH_MAX, "%s", chosen);
+		return 0;
+	}
+	if (stat("/proc/thread-self/ns/net", &ns))
+		return -errno;
+	snprintf(path, CRAG_SOCKET_PATH_MAX, CRAG_RUN_DIR "/net-%ju.sock", (uintmax_t)ns.st_ino);
+	return 0;
+}
+
+static int
+check_owner(int sock, const char *path, char *why)
+{
+	struct ucred peer = {.uid = (uid_t)-1};
+	socklen_t size = sizeof(peer);
+	struct stat dir;
+
+	if (!getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+	    (peer.uid == 0 || peer.uid == geteuid() ||
+	     (!stat(CRAG_RUN_DIR, &dir) && peer.uid == dir.st_uid)))
+		return 0;
+	snprintf(why, CRAG_WHY_MAX,
+		 "the daemon at %s belongs to user %u, who must not reach this program's memory: "
+		 "run cragd as root, as you, or as the owner of " CRAG_RUN_DIR,
+		 path, peer.uid);
+	return -EPERM;
+}
+
+static void
+explain_connect(int err, const char *path, char *why)
+{
+	if (err == -ENOENT || err == -ECONNREFUSED)
+		snprintf(why, CRAG_WHY_MAX,
+			 "no daemon listens at %s: start cragd in this network namespace, or set "
+			 "CRAG_SOCKET to its socket",
+			 path);
+	else if (err == -EACCES)
+		snprintf(why, CRAG_WHY_MAX,
+			 "no permission to use %s: join the socket's group, or start cragd with "
+			 "--allow all",
+			 path);
+	else
+		snprintf(why, CRAG_WHY_MAX, "cannot connect to %s: %s", path, strerror(-err));
+}
+
+int
+crag_socket_connect(char why[CRAG_WHY_MAX])
+{
+	struct sockaddr_un addr = {.sun_family = AF_UNIX};
+	int err = crag_socket_path(addr.sun_path);
+
+	if (err) {
+		snprintf(why, CRAG_WHY_MAX,
+			 "cannot name the daemon's socket (%s): mount /proc, or set CRAG_SOCKET to "
+			 "a path of at most %d bytes",
+			 strerror(-err), CRAG_SOCKET_PATH_MAX - 1);
+		return err;
+	}
+
+	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+	if (sock < 0 || TEMP_FAILURE_RETRY(connect(sock, (struct sockaddr *)&addr, sizeof(addr)))) {
+		err = -errno;
+		explain_connect(err, addr.sun_path, why);
+	} else {
+		err = check_owner(sock, addr.sun_path, why);
+	}
+	if (err && sock >= 0)
+		close(sock);
+	return err ? err : sock;
+}
+
+int
+crag_msg_send(int sock, const struct crag_msg *msg, int flags)
+{
+	struct iovec iov = {(void *)msg, sizeof(msg->header) + msg->header.size};
+	struct msghdr hdr = {.msg_iov = &iov, .msg_iovlen = 1};
+	union fd_buffer control = {0};
+
+	if (msg->fds.count) {
+		size_t size = sizeof(int) * msg->fds.count;
+
+		hdr.msg_control = &control;
+		hdr.msg_controllen = CMSG_SPACE(size);
+		control.align.cmsg_level = SOL_SOCKET;
+		control.align.cmsg_type = SCM_RIGHTS;
+		control.align.cmsg_len = CMSG_LEN(size);
+		memcpy(control.bytes + CMSG_LEN(0), msg->fds.fd, size);
+	}
+	return TEMP_FAILURE_RETRY(sendmsg(sock, &hdr, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+int
+crag_msg_receive(int sock, struct crag_msg *msg, int flags)
+{
+	struct iovec iov = {msg, sizeof(msg->header) + sizeof(msg->body)};
+	union fd_buffer control;
+	struct msghdr hdr = {.msg_iov = &iov,
+			     .msg_iovlen = 1,
+			     .msg_control = &control,
+			     .msg_controllen = sizeof(control)};
+
+	memset(msg, 0, sizeof(*msg));
+
+	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(sock, &hdr, flags | MSG_CMSG_CLOEXEC));
+
+	if (size < 0)
+		return -errno;
+
+	struct cmsghdr *cmsg = CMSG_FIRSTHDR(&hdr);
+
+	if (cmsg && cmsg->cmsg_level == SOL_SOCKET && cmsg->cmsg_type == SCM_RIGHTS) {
+		msg->fds.count = (cmsg->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(msg->fds.fd, CMSG_DATA(cmsg), sizeof(int) * msg->fds.count);
+	}
+	if ((size_t)size == sizeof(msg->header) + msg->header.size && !(hdr.msg_flags & MSG_TRUNC))
+		return 0;
+	crag_fds_close(&msg->fds);
+	return size ? -EBADMSG : -EPIPE;
+}
+
+int
+crag_socket_call(int sock, struct crag_call *call)
+{
+	struct crag_msg msg = {
+		.header = {.version = CRAG_ABI_VERSION, .op = call->op, .size = call->request_size},
+		.fds = call->request_fds,
+	};
+
+	if (call->request_size)
+		memcpy(msg.body, call->request, call->request_size);
+
+	int err = crag_msg_send(sock, &msg, 0);
+
+	if (!err)
+		err = crag_msg_receive(sock, &msg, 0);
+	if (err == -EPIPE || err == -ECONNRESET) {
+		snprintf(call->why, CRAG_WHY_MAX,
+			 "the daemon has gone: start cragd and open the device again");
+		return -ENODEV;
+	}
+	if (err) {
+		snprintf(call->why, CRAG_WHY_MAX, "cannot talk to the daemon: %s", strerror(-err));
+		return err;
+	}
+
+	if (msg.header.status) {
+		err = msg.header.status;
+		snprintf(call->why, CRAG_WHY_MAX, "%.*s", CRAG_WHY_MAX - 1, (char *)msg.body);
+	} else if (msg.fds.count != call->expected_fds) {
+		err = -EMFILE;
+		snprintf(call->why, CRAG_WHY_MAX,
+			 "no room for the daemon's descriptors: raise the limit with ulimit -n");
+	}
+	if (err) {
+		crag_fds_close(&msg.fds);
+		return err;
+	}
+	if (call->reply_size)
+		memcpy(call->reply, msg.body, call->reply_size);
+	call->reply_fds = msg.fds;
+	return 0;
+}
+
+void
+crag_fds_close(struct crag_fds *fds)
+{
+	while (fds->count)
+		close(fds->fd[--fds->count]);
+}

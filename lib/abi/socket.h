@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Finding the daemon, and sending and receiving control messages. Any thread may call these; one
+ * socket serves one call at a time.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "abi/control.h"
+
+#define CRAG_RUN_DIR "/run/crag"
+#define CRAG_SOCKET_PATH_MAX 108
+#define CRAG_WHY_MAX 320
+
+struct crag_fds {
+	unsigned int count;
+	int fd[CRAG_MSG_MAX_FDS];
+};
+
+struct crag_msg {
+	struct crag_msg_header header;
+	_Alignas(8) uint8_t body[CRAG_MSG_MAX_BODY];
+	struct crag_fds fds;
+};
+
+/* One request and its reply, as a client sees them. */
+struct crag_call {
+	enum crag_op op;
+	const void *request;
+	size_t request_size;
+	struct crag_fds request_fds; /* stay the caller's */
+	void *reply;
+	size_t reply_size;
+	unsigned int expected_fds;
+	struct crag_fds reply_fds; /* become the caller's, on success only */
+	char why[CRAG_WHY_MAX];	   /* set on failure */
+};
+
+/* $CRAG_SOCKET, or else the file that is named after the caller's network namespace. */
+int crag_socket_path(char path[CRAG_SOCKET_PATH_MAX]);
+
+/*
+ * Returns a socket to a daemon that runs as root, as the caller, or as the owner of CRAG_RUN_DIR.
+ * Otherwise returns a negative errno and says in `why` what is wrong and how to mend it.
+ */
+int crag_socket_connect(char why[CRAG_WHY_MAX]);
+
+/* Makes a call and waits for the reply. Returns its status; -ENODEV if the daemon has gone. */
+int crag_socket_call(int sock, struct crag_call *call);
+
+/* `flags` are those of sendmsg and recvmsg. */
+int crag_msg_send(int sock, const struct crag_msg *msg, int flags);
+/* Returns -EPIPE at the end of the stream, -EBADMSG for a misshapen message. Zero-fills the body.
+ */
+int crag_msg_receive(int sock, struct crag_msg *msg, int flags);
+
+void crag_fds_close(struct crag_fds *fds);

@@ -1,0 +1,40 @@
+project('crag', 'c',
+	version: '0.1.0',
+	license: 'BSD-3-Clause',
+	meson_version: '>= 1.0',
+	default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DCRAG_VERSION="@0@"'.format(meson.project_version()),
+	'-fno-strict-aliasing', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+	language: 'c')
+
+# Headers are named from their layer: "wire/icrc.h", "port/port.h".
+includes = include_directories('lib', 'drivers')
+
+threads = dependency('threads')
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+isal = dependency('libisal')
+mnl = dependency('libmnl')
+jansson = dependency('jansson')
+# Only rdma-core's headers: linking the library would put the stock verbs in front of Crag's.
+ibverbs = dependency('libibverbs')
+verbs_headers = ibverbs.partial_dependency(compile_args: true, includes: true)
+
+# The client libraries stay off the system's library path. `crag run` finds them in
+# lib/crag beside its own bin folder.
+private_libdir = 'lib' / 'crag'
+
+subdir('lib/abi')
+subdir('lib/wire')
+subdir('drivers/port')
+subdir('lib/net')
+subdir('lib/memory')
+subdir('lib/transport')
+subdir('lib/engine')
+subdir('lib/control')
+subdir('lib/verbs')
+subdir('app')
+if get_option('tests').allowed()
+	subdir('test')
+endif

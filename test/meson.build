@@ -1,0 +1,6 @@
+criterion = dependency('criterion', required: get_option('tests'))
+if criterion.found()
+	subdir('unit')
+	subdir('sim')
+endif
+subdir('e2e')

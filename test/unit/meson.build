@@ -1,0 +1,7 @@
+subdir('abi')
+subdir('wire')
+subdir('port')
+subdir('net')
+subdir('memory')
+subdir('control')
+subdir('verbs')
