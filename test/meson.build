@@ -4,3 +4,4 @@ if criterion.found()
 	subdir('sim')
 endif
 subdir('e2e')
+subdir('bench')

@@ -6,7 +6,7 @@
  * `l3` points at a packet's network header (IPv4 without options, IPv6 or GRH). Lengths count from
  * there, reach at least to the end of the BTH, and are multiples of 4. The fields that the ICRC
  * counts as ones are masked on the way; the packet's headers are not changed. The result goes on
- * the wire low byte first.
+ * the wire low byte first. No kernel touches a byte outside the ranges that it is given.
  */
 #pragma once
 
@@ -14,6 +14,9 @@
 #include <stdint.h>
 
 #include "wire/headers.h"
+
+/* The most that `headers` may be. */
+#define CRAG_ICRC_MAX_HEADERS 128
 
 struct crag_icrc_kernel {
 	const char *name;

@@ -1,0 +1,2 @@
+test('icrc', executable('icrc-test', 'icrc_test.c', dependencies: [criterion, wire]),
+	suite: 'unit', timeout: 120)

@@ -1,0 +1,1 @@
+executable('icrc-bench', 'icrc_bench.c', dependencies: [wire, jansson])
