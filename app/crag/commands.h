@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The commands of the operator's tool, which has one thread. Each takes the arguments from its own
+ * name on, and returns the exit status.
+ */
+#pragma once
+
+#define EXIT_USAGE 2
+
+int command_env(int argc, char **argv);
+int command_run(int argc, char **argv);
+int command_stats(int argc, char **argv);
+int command_status(int argc, char **argv);
+
+/* Says what is wrong with the command line and where to find help. Returns EXIT_USAGE. */
+int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* crag, the operator's tool: the table of commands and their help. */
+#include <err.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+
+static const struct command {
+	const char *name;
+	const char *arguments;
+	const char *summary;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run},
+	{"env", "", "Print the settings of `crag run` as shell commands", command_env},
+	{"status", "[--json]", "Show the port and its clients; exit 0 if it is active",
+	 command_status},
+	{"stats", "[--json]", "Show the counters of the device and the NIC", command_stats},
+	{0},
+};
+
+int
+usage_error(const char *format, ...)
+{
+	char text[256];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	warnx("%s: see crag --help", text);
+	return EXIT_USAGE;
+}
+
+static bool
+asks_for_help(const char *arg)
+{
+	return strcmp(arg, "--help") == 0 || strcmp(arg, "-h") == 0;
+}
+
+static int
+print_help(void)
+{
+	puts("Usage: crag COMMAND [ARG]...\n       crag --help | --version\n");
+	for (const struct command *c = commands; c->name; c++)
+		printf("  %-6s %-13s %s\n", c->name, c->arguments, c->summary);
+	puts("\ncrag talks to the daemon of its network namespace, or the one at $CRAG_SOCKET.");
+	return EXIT_SUCCESS;
+}
+
+static int
+dispatch(int argc, char **argv)
+{
+	if (argc < 1)
+		return usage_error("no command given");
+	if (asks_for_help(argv[0]))
+		return print_help();
+	if (strcmp(argv[0], "--version") == 0) {
+		puts("crag " CRAG_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (const struct command *c = commands; c->name; c++) {
+		if (strcmp(argv[0], c->name) != 0)
+			continue;
+		if (argc < 2 || !asks_for_help(argv[1]))
+			return c->run(argc, argv);
+		printf("Usage: crag %s %s\n\n%s.\n", c->name, c->arguments, c->summary);
+		return EXIT_SUCCESS;
+	}
+	return usage_error("unknown command '%s'", argv[0]);
+}
+
+int
+main(int argc, char **argv)
+{
+	int status = dispatch(argc - 1, argv + 1);
+
+	if (fflush(stdout) || ferror(stdout))
+		err(EXIT_FAILURE, "cannot write the output");
+	return status;
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* crag status: the port, its addresses, engines and clients, and the latest failures. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "commands.h"
+#include "report.h"
+
+/* More would scroll everything else off the screen. */
+#define QPS_SHOWN 16
+
+static void
+print_gid(json_t *gid)
+{
+	report_print(gid, "  {index}: {address}, RoCE {type}");
+	if (json_is_integer(json_object_get(gid, "vlan")))
+		report_print(gid, ", VLAN {vlan}");
+	putchar('\n');
+}
+
+static void
+print_engine(json_t *engine)
+{
+	report_print(engine, "  {index}: lcore {lcore}, idle mode {idle}, QPs {qps}\n");
+}
+
+static void
+print_client(json_t *client)
+{
+	json_t *qps = json_object_get(client, "qps");
+	json_int_t count = json_integer_value(json_object_get(client, "qp_count"));
+	size_t shown = 0;
+
+	report_print(client, "  {name}: pid {pid}, uid {uid}, QPs {qp_count}, ");
+	report_print(json_object_get(client, "regions"),
+		     "regions {mapped} mapped and {copied} copied");
+	report_print(client, " ({copy_path})\n");
+	for (; shown < json_array_size(qps) && shown < QPS_SHOWN; shown++) {
+		json_t *qp = json_array_get(qps, shown);
+
+		report_print(qp, "    QP {qpn}: {type}, {state}, engine {engine}");
+		if (json_is_string(json_object_get(qp, "peer")))
+			report_print(qp, ", to QP {peer_qpn} at {peer}");
+		putchar('\n');
+	}
+	if (count > (json_int_t)shown)
+		printf("    and %" JSON_INTEGER_FORMAT " more: see --json\n",
+		       count - (json_int_t)shown);
+}
+
+static void
+print_failure(json_t *failure)
+{
+	time_t when = (time_t)json_number_value(json_object_get(failure, "time"));
+	char text[32] = "-";
+	struct tm local;
+
+	if (localtime_r(&when, &local))
+		strftime(text, sizeof(text), "%F %T", &local);
+	printf("  %s ", text);
+	report_print(failure, "{client}, QP {qpn}");
+	if (json_is_string(json_object_get(failure, "peer")))
+		report_print(failure, " to {peer}");
+	report_print(failure, ": {reason}\n");
+}
+
+static void
+print_list(const char *title, json_t *list, void (*print_item)(json_t *))
+{
+	printf("%s:%s\n", title, json_array_size(list) ? "" : " none");
+	for (size_t i = 0; i < json_array_size(list); i++)
+		print_item(json_array_get(list, i));
+}
+
+static void
+print_objects(json_t *objects)
+{
+	const char *separator = " ", *kind;
+	json_t *count;
+
+	fputs("Objects:", stdout);
+	json_object_foreach(objects, kind, count) {
+		fputs(separator, stdout);
+		report_print_text(kind);
+		printf(" %" JSON_INTEGER_FORMAT, json_integer_value(count));
+		separator = ", ";
+	}
+	putchar('\n');
+}
+
+static void
+print_status(json_t *root)
+{
+	report_print(root, "{device}: cragd {version}, pid {pid}, GUID {guid}\n"
+			   "  hugepages {hugepages}, ICRC {icrc}\n");
+	report_print(json_object_get(root, "port"),
+		     "Port: {state}, {name} ({driver}), {mac}\n"
+		     "  link MTU {link_mtu}, RoCE MTU {roce_mtu}, queues {queues}, "
+		     "IPv4 checksum by {ipv4_checksum}\n");
+	report_print(json_object_get(root, "buffers"), "Buffers: {free} of {total} free\n");
+	print_objects(json_object_get(root, "objects"));
+	print_list("GIDs", json_object_get(root, "gids"), print_gid);
+	print_list("Engines", json_object_get(root, "engines"), print_engine);
+	print_list("Clients", json_object_get(root, "clients"), print_client);
+	print_list("Failures", json_object_get(root, "failures"), print_failure);
+}
+
+static int
+judge_health(json_t *root)
+{
+	const char *state =
+		json_string_value(json_object_get(json_object_get(root, "port"), "state"));
+
+	if (state && strcmp(state, "active") == 0)
+		return EXIT_SUCCESS;
+	fflush(stdout);
+	warnx("the port is down: check the link, and that the daemon's interface is up");
+	return EXIT_FAILURE;
+}
+
+int
+command_status(int argc, char **argv)
+{
+	static const struct report status = {CRAG_OP_STATUS, print_status, judge_health};
+
+	return report_command(&status, argc, argv);
+}
