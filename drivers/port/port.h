@@ -17,7 +17,8 @@ struct crag_port_config {
 	unsigned int queues; /* wanted, one for each engine */
 	/* Buffers that the caller may hold at once, besides those in the port's own rings. */
 	unsigned int spare_buffers;
-	const uint8_t *mac; /* NULL for the port's own */
+	/* NULL for the port's own, or one derived from it where a kernel interface has that. */
+	const uint8_t *mac;
 };
 
 #define CRAG_PORT_DEFAULT_MTU 1500
@@ -33,6 +34,8 @@ struct crag_port {
 	/* Every buffer holds a whole frame, and never less than the largest RoCE frame. */
 	struct rte_mempool *pool;
 	bool ipv4_checksum; /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
+	bool rss;	    /* the NIC spreads UDP over the queues */
+	bool promiscuous;   /* its filters could not be set, so frames for others arrive too */
 	const struct crag_port_quirks *quirks;
 	char kernel_interface[16]; /* of a driver that sits on one, else empty */
 };
@@ -45,7 +48,7 @@ struct crag_port_link {
 /* Configures and starts the port. On failure `why` names the cause and the cure. */
 int crag_port_open(const struct crag_port_config *config, struct crag_port *port, char *why,
 		   size_t why_size);
-/* No engine may be using the port. */
+/* No engine may be using the port. The ethdev is released, and the pool freed. */
 void crag_port_close(struct crag_port *port);
 
 /* Does not wait. */

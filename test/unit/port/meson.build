@@ -1,0 +1,3 @@
+test('port', executable('port-test', 'port_test.c', '../net/namespace.c',
+		include_directories: '../net', dependencies: [criterion, port]),
+	args: '--jobs=2', suite: 'unit', timeout: 120)

@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Negotiates with an ethdev, step by step, and starts it. */
+#include <rte_devargs.h>
+#include <rte_ethdev.h>
+#include <rte_kvargs.h>
+#include <stdarg.h>
+
+#include "port/private.h"
+
+#define RX_DESCRIPTORS 1024
+#define TX_DESCRIPTORS 1024
+/* NICs count in units of up to this size, and scatter if rounding down leaves too little. */
+#define NIC_BUFFER_UNIT 1024u
+/* Drivers allow for the FCS and a second VLAN tag when they decide whether to scatter. */
+#define NIC_FRAME_SLACK (RTE_ETHER_CRC_LEN + CRAG_VLAN_LEN)
+/* With the other bits of a MAC's first byte kept, this gives a different unicast address. */
+#define DERIVED_MAC_BIT 0x04
+#define RSS_UDP (RTE_ETH_RSS_NONFRAG_IPV4_UDP | RTE_ETH_RSS_NONFRAG_IPV6_UDP)
+#define RSS_WANTED (RSS_UDP | RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_IPV6)
+
+int
+crag_port_refuse(struct port_setup *setup, int err, const char *format, ...)
+{
+	char message[256];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	snprintf(setup->why, setup->why_size, "port %s: %s", setup->port->name, message);
+	return err;
+}
+
+static int
+driver_failed(struct port_setup *setup, int err, const char *step, const char *cure)
+{
+	return crag_port_refuse(setup, err < 0 ? err : -EIO, "%s failed to %s (%s): %s",
+				setup->port->driver, step, rte_strerror(abs(err)),
+				cure ? cure : "run with --log-level=pmd.*:debug for its reason");
+}
+
+static int
+identify(struct port_setup *setup, struct rte_eth_dev_info *info)
+{
+	struct crag_port *port = setup->port;
+
+	if (!rte_eth_dev_is_valid_port(port->id) || rte_eth_dev_info_get(port->id, info)) {
+		snprintf(setup->why, setup->why_size,
+			 "DPDK has no port %u: bind a NIC to vfio-pci and name it with -a, or add "
+			 "a virtual one with --vdev",
+			 port->id);
+		return -ENODEV;
+	}
+	rte_eth_dev_get_name_by_port(port->id, port->name);
+	port->driver = info->driver_name;
+	port->quirks = crag_port_quirks_of(port->driver);
+	port->socket = rte_eth_dev_socket_id(port->id);
+	if (port->socket < 0 || !rte_eal_has_hugepages())
+		port->socket = SOCKET_ID_ANY;
+
+	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
+
+	setup->args = rte_kvargs_parse(devargs && devargs->args ? devargs->args : "", NULL);
+
+	const char *interface = rte_kvargs_get(setup->args, "iface");
+
+	if (interface && port->quirks->on_kernel_interface)
+		snprintf(port->kernel_interface, sizeof(port->kernel_interface), "%s", interface);
+	return 0;
+}
+
+static int
+check_mtu(struct port_setup *setup, const struct rte_eth_dev_info *info)
+{
+	const struct crag_port *port = setup->port;
+	unsigned int least = RTE_ETHER_MIN_MTU, most = RTE_ETHER_MAX_JUMBO_FRAME_LEN;
+
+	if (!port->quirks->ignores_mtu) {
+		least = RTE_MAX(least, info->min_mtu);
+		/* A driver that sets no max_mtu is bounded by its longest frame. */
+		most = info->max_mtu != UINT16_MAX
+			       ? info->max_mtu
+			       : RTE_MIN(most, info->max_rx_pktlen - RTE_ETHER_HDR_LEN -
+						       RTE_ETHER_CRC_LEN);
+	}
+	if (port->mtu < least || port->mtu > most)
+		return crag_port_refuse(setup, -EMSGSIZE,
+					"%s cannot carry MTU %u: use one from %u to %u",
+					port->driver, port->mtu, least, most);
+	return 0;
+}
+
+static int
+choose_queues(struct port_setup *setup, const struct rte_eth_dev_info *info, unsigned int wanted)
+{
+	struct crag_port *port = setup->port;
+	unsigned int offered = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
+
+	wanted = RTE_MAX(wanted, 1u);
+	if (!offered)
+		return crag_port_refuse(setup, -EINVAL,
+					"it cannot both receive and send: give it a queue of each");
+	if (port->quirks->queues == PORT_QUEUES_ALL && info->max_rx_queues > wanted)
+		return crag_port_refuse(setup, -EINVAL,
+					"frames would be lost on its %u queues, with engines for "
+					"only %u: ask for fewer in its --vdev, or add lcores",
+					info->max_rx_queues, wanted);
+	port->queues = port->quirks->queues == PORT_QUEUES_ONE ? 1 : RTE_MIN(wanted, offered);
+	return 0;
+}
+
+static int
+choose_mac(struct port_setup *setup, const uint8_t *given)
+{
+	struct crag_port *port = setup->port;
+	struct rte_ether_addr mac = {0};
+
+	if (given) {
+		memcpy(mac.addr_bytes, given, sizeof(mac));
+		if (!rte_is_valid_assigned_ether_addr(&mac))
+			return crag_port_refuse(setup, -EINVAL,
+						RTE_ETHER_ADDR_PRT_FMT
+						" is no host's MAC: use a unicast one, not zero",
+						RTE_ETHER_ADDR_BYTES(&mac));
+	} else if (rte_eth_macaddr_get(port->id, &mac) || !rte_is_valid_assigned_ether_addr(&mac)) {
+		rte_eth_random_addr(mac.addr_bytes);
+	} else if (port->quirks->kernel_shares_mac) {
+		mac.addr_bytes[0] |= RTE_ETHER_LOCAL_ADMIN_ADDR;
+		mac.addr_bytes[0] ^= DERIVED_MAC_BIT;
+	}
+	memcpy(port->mac, mac.addr_bytes, sizeof(port->mac));
+	return 0;
+}
+
+static int
+size_buffers(struct port_setup *setup, const struct rte_eth_dev_info *info)
+{
+	const struct crag_port_quirks *quirks = setup->port->quirks;
+	unsigned int frame = RTE_MAX(port_frame_size(setup->port), (unsigned int)CRAG_MAX_FRAME);
+	unsigned int unit = quirks->software ? RTE_CACHE_LINE_SIZE : NIC_BUFFER_UNIT;
+
+	frame = RTE_MAX(frame + NIC_FRAME_SLACK, info->min_rx_bufsize);
+	setup->buffer_size = RTE_ALIGN_CEIL(frame, unit);
+	return quirks->prepare ? quirks->prepare(setup) : 0;
+}
+
+static int
+configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
+{
+	struct crag_port *port = setup->port;
+	struct rte_eth_conf conf = {.rxmode.mtu = port->quirks->ignores_mtu ? 0 : port->mtu};
+
+	if (!port->quirks->software) {
+		conf.txmode.offloads = info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
+		port->ipv4_checksum = conf.txmode.offloads;
+		port->rss = port->queues > 1 && (info->flow_type_rss_offloads & RSS_UDP);
+	}
+	if (port->rss) {
+		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+		conf.rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & RSS_WANTED;
+	}
+
+	int err = rte_eth_dev_configure(port->id, port->queues, port->queues, &conf);
+
+	if (err)
+		return driver_failed(setup, err, "take its configuration", NULL);
+	/* Some drivers read the MTU from the configuration, and others only from this call. */
+	err = port->quirks->ignores_mtu ? 0 : rte_eth_dev_set_mtu(port->id, port->mtu);
+	if (err && err != -ENOTSUP)
+		return driver_failed(setup, err, "set the MTU", "use a smaller one");
+	return 0;
+}
+
+static int
+make_queues(struct port_setup *setup, unsigned int spare_buffers)
+{
+	struct crag_port *port = setup->port;
+	uint16_t rx = RX_DESCRIPTORS, tx = TX_DESCRIPTORS;
+	int err = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx, &tx);
+
+	if (err)
+		return driver_failed(setup, err, "size its rings", NULL);
+	if (!port->quirks->copies)
+		setup->ring_buffers = rx + tx;
+	err = crag_port_make_pool(setup, spare_buffers);
+	if (err)
+		return err;
+	for (unsigned int queue = 0; queue < port->queues && !err; queue++) {
+		err = rte_eth_rx_queue_setup(port->id, queue, rx, port->socket, NULL, port->pool);
+		if (!err)
+			err = rte_eth_tx_queue_setup(port->id, queue, tx, port->socket, NULL);
+	}
+	return err ? driver_failed(setup, err, "make a queue", port->quirks->start_cure) : 0;
+}
+
+static bool
+take_mac(const struct crag_port *port)
+{
+	struct rte_ether_addr own, wanted;
+
+	memcpy(wanted.addr_bytes, port->mac, sizeof(wanted));
+	if (!rte_eth_macaddr_get(port->id, &own) && rte_is_same_ether_addr(&own, &wanted))
+		return true;
+	/* A software driver would change the address of the kernel's interface. */
+	return !port->quirks->software && !rte_eth_dev_default_mac_addr_set(port->id, &wanted);
+}
+
+/* The kernel's multicast groups are not known here, and neighbour discovery needs them. */
+static int
+open_filters(struct port_setup *setup)
+{
+	struct crag_port *port = setup->port;
+	bool has_mac = take_mac(port);
+
+	if (has_mac && !rte_eth_allmulticast_enable(port->id))
+		return 0;
+
+	int err = rte_eth_promiscuous_enable(port->id);
+
+	port->promiscuous = !err;
+	/* A virtual function may be refused both, and still serves IPv4 unicast. */
+	if (!err || has_mac || port->quirks->software)
+		return 0;
+	return driver_failed(setup, err, "take the MAC or turn promiscuous",
+			     "use the port's own MAC, or trust this virtual function on its host");
+}
+
+static int
+start(struct port_setup *setup)
+{
+	int err = rte_eth_dev_start(setup->port->id);
+
+	return err ? driver_failed(setup, err, "start", setup->port->quirks->start_cure)
+		   : open_filters(setup);
+}
+
+int
+crag_port_open(const struct crag_port_config *config, struct crag_port *port, char *why,
+	       size_t why_size)
+{
+	struct port_setup setup = {.port = port, .why = why, .why_size = why_size};
+	struct rte_eth_dev_info info;
+
+	*port = (struct crag_port){.id = config->id,
+				   .mtu = config->mtu ? config->mtu : CRAG_PORT_DEFAULT_MTU};
+
+	int err = identify(&setup, &info);
+
+	if (!err)
+		err = check_mtu(&setup, &info);
+	if (!err)
+		err = choose_queues(&setup, &info, config->queues);
+	if (!err)
+		err = choose_mac(&setup, config->mac);
+	if (!err)
+		err = size_buffers(&setup, &info);
+	if (!err)
+		err = configure(&setup, &info);
+	if (!err)
+		err = make_queues(&setup, config->spare_buffers);
+	if (!err)
+		err = start(&setup);
+	if (err)
+		crag_port_close(port);
+	rte_kvargs_free(setup.args);
+	return err;
+}
+
+void
+crag_port_close(struct crag_port *port)
+{
+	if (!port->pool)
+		return;
+	/* On a kernel interface the mode would outlast the process. */
+	if (port->promiscuous)
+		rte_eth_promiscuous_disable(port->id);
+	rte_eth_dev_stop(port->id);
+	rte_eth_dev_close(port->id);
+	rte_mempool_free(port->pool);
+	port->pool = NULL;
+}
+
+struct crag_port_link
+crag_port_link(const struct crag_port *port)
+{
+	struct rte_eth_link link;
+
+	if (rte_eth_link_get_nowait(port->id, &link) || !link.link_status ||
+	    (*port->kernel_interface && !crag_port_kernel_running(port->kernel_interface)))
+		return (struct crag_port_link){.up = false};
+	/* A software driver's speed is a constant in its source. */
+	if (port->quirks->software || link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)
+		link.link_speed = 0;
+	return (struct crag_port_link){.up = true, .speed_mbps = link.link_speed};
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files of drivers/port share. For the control thread only. */
+#pragma once
+
+#include "port/port.h"
+#include "wire/headers.h"
+
+struct rte_kvargs;
+
+/* A port while it is being opened. */
+struct port_setup {
+	struct crag_port *port;
+	struct rte_kvargs *args; /* the device's own */
+	unsigned int buffer_size;
+	unsigned int ring_buffers; /* that the driver may hold for each pair of queues */
+	char *why;
+	size_t why_size;
+};
+
+enum port_queue_rule {
+	PORT_QUEUES_ANY,
+	PORT_QUEUES_ONE,
+	/* Its arguments fix the number, and frames arrive on each whether it is polled or not. */
+	PORT_QUEUES_ALL,
+};
+
+struct crag_port_quirks {
+	const char *driver;
+	/* Filters and offloads are absent, or cost more than doing without. */
+	bool software;
+	/* The MTU that the driver reports or accepts says nothing of what it carries. */
+	bool ignores_mtu;
+	/* It copies frames, so its rings hold no buffers. */
+	bool copies;
+	/* Its link is that of the kernel interface named by "iface", but it always reports up. */
+	bool on_kernel_interface;
+	/* Its MAC is that of a kernel interface, which would answer in Crag's place. */
+	bool kernel_shares_mac;
+	enum port_queue_rule queues;
+	/* Refuses arguments that would lose frames, and states the buffers that they call for. */
+	int (*prepare)(struct port_setup *setup);
+	const char *start_cure;
+};
+
+const struct crag_port_quirks *crag_port_quirks_of(const char *driver);
+
+/* Puts the port's name and the message into `why`, and returns `err`. */
+__attribute__((format(printf, 3, 4))) int crag_port_refuse(struct port_setup *setup, int err,
+							   const char *format, ...);
+
+int crag_port_make_pool(struct port_setup *setup, unsigned int spare_buffers);
+
+/* The MTU, or a negative errno. */
+int crag_port_kernel_mtu(const char *interface);
+bool crag_port_kernel_running(const char *interface);
+
+static inline unsigned int
+port_frame_size(const struct crag_port *port)
+{
+	return CRAG_ETH_LEN + CRAG_VLAN_LEN + port->mtu;
+}
