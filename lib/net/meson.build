@@ -1,0 +1,6 @@
+net = declare_dependency(
+	include_directories: includes,
+	dependencies: [mnl, wire],
+	link_with: static_library('crag_net', 'gids.c', 'hops.c', 'links.c', 'neighbours.c',
+		'net.c', 'netlink.c', 'routes.c', 'table.c', 'tap.c',
+		include_directories: includes, dependencies: [mnl, wire]))

@@ -58,7 +58,10 @@ unsigned int crag_net_process(struct crag_net *net);
 const struct crag_net_link *crag_net_link(const struct crag_net *net);
 int crag_net_set_carrier(struct crag_net *net, bool on);
 
-/* As `ip address add`, without duplicate address detection. */
+/*
+ * As `ip address add`, without duplicate address detection. An IPv4 prefix is at most 32 bits.
+ * The GID is listed on return; the next crag_net_process reports the change.
+ */
 int crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
 			 unsigned int prefix_length);
 
@@ -73,6 +76,7 @@ const struct crag_net_gid *crag_net_gid(const struct crag_net *net, unsigned int
  * kept current, and its neighbour alive, until the last of them puts it back. Returns -ENETUNREACH
  * if no route leads there through the GID's interface, and -ENODATA for an unused index.
  * A multicast destination is ready at once. If the source address goes, the hop has no route.
+ * RoCE v1 has no route through a gateway. Closing the device frees every hop.
  */
 int crag_net_hop_get(struct crag_net *net, unsigned int index, const struct crag_gid *destination,
 		     struct crag_hop **hop);
@@ -80,7 +84,8 @@ void crag_net_hop_put(struct crag_net *net, struct crag_hop *hop);
 
 /*
  * The GID index that the kernel would send from to reach `destination`, of the given RoCE version.
- * Returns -ENETUNREACH if the route leaves by an interface that is not this device's.
+ * Returns -ENETUNREACH if the route leaves by an interface that is not this device's, and
+ * -EADDRNOTAVAIL if the kernel's choice of source is not in the table.
  */
 int crag_net_source_for(struct crag_net *net, const struct crag_gid *destination, bool roce_v1);
 
