@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# ./dev lint: every check that reads the code without running it. Sourced by ./dev.
+# shellcheck shell=bash
+
+code_files() {
+	find dev .ci app drivers lib scripts test -type f -not -path '*/__pycache__/*' "$@" -print0
+}
+
+lint_format() {
+	code_files -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+}
+
+lint_shell() {
+	code_files | xargs -0 awk 'FNR == 1 && (/^#!.*[\/ ](ba)?sh$/ || FILENAME ~ /\.sh$/) {
+		print FILENAME } { nextfile }' | xargs -d '\n' shellcheck --external-sources
+}
+
+lint_python() {
+	code_files -name '*.py' | xargs -0 /usr/bin/flake8
+}
+
+lint_types() {
+	MYPYPATH="test" /usr/bin/mypy --strict --no-error-summary --cache-dir build/mypy \
+		scripts/*.py test/lab.py test/bench
+}
+
+lint_gcc() {
+	CC=gcc compile build/gcc --werror -Dtests=enabled
+}
+
+lint_clang() {
+	CC=clang compile build/clang --werror -Dtests=enabled
+}
+
+# This runs the static analyser too: see .clang-tidy.
+lint_tidy() {
+	code_files -name '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build/clang 2>&1 |
+		sed '/^[0-9]* warnings\? generated\.$/d'
+}
+
+command_lint() {
+	local check failed=()
+	install_missing "${lint_packages[@]:?}"
+	for check in format shell python types gcc clang tidy; do
+		say "checking: $check"
+		"lint_$check" || failed+=("$check")
+	done
+	((${#failed[@]})) || return 0
+	say "these checks failed: ${failed[*]}"
+	return 1
+}

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The Debian packages that each ./dev command needs, and installing them. Sourced by ./dev.
+# shellcheck shell=bash disable=SC2034
+
+# libdpdk-dev depends on every DPDK driver, among them memif, af_packet and the ring mempool,
+# whose own package names change with each release.
+build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
+	libjansson-dev libmnl-dev)
+demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
+unit_packages=("${build_packages[@]}" libcriterion-dev)
+guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
+test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
+	ibverbs-utils nftables python3-pytest socat tshark)
+lint_packages=("${unit_packages[@]}" clang clang-format clang-tidy flake8 mypy shellcheck)
+bench_packages=("${demo_packages[@]}" dpdk-dev ucx-utils)
+
+install_missing() {
+	local missing
+	if ! command -v dpkg-query >/dev/null; then
+		say "this is not Debian, so nothing is installed; Crag needs the like of: $*"
+		return
+	fi
+	mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) \
+		<(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort))
+	((${#missing[@]})) || return 0
+
+	say "installing ${missing[*]}"
+	# Lists that are absent or out of date would make the installation fail.
+	as_root "update the package lists" apt-get -qq update ||
+		say "going on with the package lists as they are"
+	as_root "install packages" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends \
+		"${missing[@]}" </dev/null
+}
