@@ -115,8 +115,12 @@ main(void)
 
 	memset(frames, 0x5a, sizeof(frames));
 	memset(memory, 0xc3, sizeof(memory));
-	for (unsigned int i = 0; (kernel = crag_icrc_available(i)); i++)
+	for (unsigned int i = 1; (kernel = crag_icrc_available(i)); i++)
 		json_object_set_new(kernels, kernel->name, measure(kernel));
+	/* Last, because ISA-L leaves the wide registers dirty, which halves the speed of SSE code.
+	 */
+	kernel = crag_icrc_available(0);
+	json_object_set_new(kernels, kernel->name, measure(kernel));
 
 	json_t *report = json_pack("{s:s, s:o}", "chosen", crag_icrc.name, "kernels", kernels);
 	int err = json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
