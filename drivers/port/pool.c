@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The pool of a port's packet buffers. */
+/* The pools of a port's packet buffers. */
 #include <rte_errno.h>
 #include <rte_mbuf.h>
+#include <rte_mbuf_pool_ops.h>
 #include <sys/mman.h>
 
 #include "port/private.h"
-
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
 
 #define CACHE_SIZE 128u
 /* A cache grows past its size before it is flushed. */
@@ -16,52 +13,123 @@
 /* Drivers allocate for a whole burst before they know how many frames wait. */
 #define BURST_SLACK 128u
 
-/* Without hugepages every buffer costs two TLB entries. A kernel that declines only costs speed. */
+struct pool_plan {
+	const char *role;
+	uint64_t count;
+	unsigned int buffer_size;
+	unsigned int flags;
+	/* Outside EAL's memory, which only a driver that copies can do without. */
+	bool anonymous;
+};
+
 static void
-ask_for_hugepages(struct rte_mempool *pool __rte_unused, void *unused __rte_unused,
-		  struct rte_mempool_memhdr *chunk, unsigned int index __rte_unused)
+unmap_chunk(struct rte_mempool_memhdr *chunk, void *mapping)
 {
-	const struct rte_memseg_list *heap = rte_mem_virt2memseg_list(chunk->addr);
+	munmap(mapping, chunk->len + RTE_PGSIZE_2M);
+}
 
-	if (!heap)
-		return;
+/*
+ * On small pages every buffer costs two TLB entries. EAL's own memory under --no-huge is shared
+ * and unaligned, and so never gets transparent hugepages.
+ */
+static int
+populate_anonymous(struct rte_mempool *pool)
+{
+	size_t object = (size_t)pool->header_size + pool->elt_size + pool->trailer_size;
+	size_t size = RTE_ALIGN_CEIL(object * (pool->size + 1), RTE_PGSIZE_2M);
+	char *mapping = mmap(NULL, size + RTE_PGSIZE_2M, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	char *start = RTE_PTR_ALIGN_FLOOR((char *)chunk->addr, RTE_PGSIZE_2M);
-	char *end = RTE_PTR_ALIGN_CEIL((char *)chunk->addr + chunk->len, RTE_PGSIZE_2M);
+	if (mapping == MAP_FAILED)
+		return -errno;
 
-	start = RTE_MAX(start, (char *)heap->base_va);
-	end = RTE_MIN(end, (char *)heap->base_va + heap->len);
-	madvise(start, end - start, MADV_HUGEPAGE);
-	/* The pages are already touched, and are shared memory, for which advice is often off. */
-	madvise(start, end - start, MADV_COLLAPSE);
+	char *start = RTE_PTR_ALIGN_CEIL(mapping, RTE_PGSIZE_2M);
+
+	/* A kernel that declines only costs speed. */
+	madvise(start, size, MADV_HUGEPAGE);
+
+	int added =
+		rte_mempool_populate_iova(pool, start, RTE_BAD_IOVA, size, unmap_chunk, mapping);
+
+	if (added > 0)
+		return added;
+	munmap(mapping, size + RTE_PGSIZE_2M);
+	return added ? added : -ENOMEM;
+}
+
+static int
+create(const struct crag_port *port, const struct pool_plan *plan, struct rte_mempool **made)
+{
+	unsigned int room = RTE_PKTMBUF_HEADROOM + plan->buffer_size;
+	struct rte_pktmbuf_pool_private layout = {.mbuf_data_room_size = room};
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	if (plan->count >= UINT32_MAX)
+		return -ENOMEM;
+	snprintf(name, sizeof(name), "crag_%s%u", plan->role, port->id);
+
+	struct rte_mempool *pool =
+		rte_mempool_create_empty(name, plan->count, sizeof(struct rte_mbuf) + room,
+					 CACHE_SIZE, sizeof(layout), port->socket, plan->flags);
+
+	if (!pool)
+		return -rte_errno;
+
+	int err = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
+
+	rte_pktmbuf_pool_init(pool, &layout);
+	if (!err)
+		err = plan->anonymous ? populate_anonymous(pool)
+				      : rte_mempool_populate_default(pool);
+	if (err < 0) {
+		rte_mempool_free(pool);
+		return err;
+	}
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	*made = pool;
+	return 0;
+}
+
+static int
+make_pool(struct port_setup *setup, const struct pool_plan *plan, struct rte_mempool **pool)
+{
+	if (plan->buffer_size > UINT16_MAX - RTE_PKTMBUF_HEADROOM)
+		return crag_port_refuse(setup, -EMSGSIZE,
+					"a buffer cannot hold %u bytes: use a smaller MTU or frame",
+					plan->buffer_size);
+
+	int err = create(setup->port, plan, pool);
+
+	if (!err)
+		return 0;
+	return crag_port_refuse(
+		setup, -ENOMEM, "cannot make %" PRIu64 " buffers, %" PRIu64 " MiB in all (%s): %s",
+		plan->count, (plan->count * plan->buffer_size >> 20) + 1, rte_strerror(-err),
+		rte_eal_has_hugepages() ? "reserve more hugepages on the port's NUMA node"
+					: "free some memory, or give EAL more with -m");
 }
 
 int
-crag_port_make_pool(struct port_setup *setup, unsigned int spare_buffers)
+crag_port_make_pools(struct port_setup *setup, unsigned int spare_buffers)
 {
 	struct crag_port *port = setup->port;
-	unsigned int room = RTE_PKTMBUF_HEADROOM + setup->buffer_size;
 	/* The control thread may have a cache too. */
-	unsigned int caches = RTE_MAX(rte_lcore_count(), port->queues) + 1;
-	uint64_t count = (uint64_t)spare_buffers + (uint64_t)caches * CACHE_PEAK +
-			 (uint64_t)port->queues * (setup->ring_buffers + BURST_SLACK);
-	char name[RTE_MEMPOOL_NAMESIZE];
+	uint64_t caches = RTE_MAX(rte_lcore_count(), port->queues) + 1;
+	uint64_t outside = spare_buffers + caches * (uint64_t)CACHE_PEAK;
+	uint64_t in_rings = (uint64_t)port->queues * (setup->ring_buffers + BURST_SLACK);
+	struct pool_plan plan = {"port", outside + in_rings, setup->buffer_size, 0,
+				 !rte_eal_has_hugepages() && !setup->ring_buffers};
 
-	if (room > UINT16_MAX)
-		return crag_port_refuse(setup, -EMSGSIZE,
-					"a buffer cannot hold %u bytes: use a smaller MTU or frame",
-					setup->buffer_size);
-	snprintf(name, sizeof(name), "crag_port%u", port->id);
-	port->pool = rte_pktmbuf_pool_create(name, RTE_MIN(count, (uint64_t)UINT32_MAX), CACHE_SIZE,
-					     0, room, port->socket);
-	if (!port->pool)
-		return crag_port_refuse(
-			setup, -ENOMEM,
-			"cannot make %" PRIu64 " buffers, %" PRIu64 " MiB in all (%s): %s", count,
-			(count * room >> 20) + 1, rte_strerror(rte_errno),
-			rte_eal_has_hugepages() ? "reserve more hugepages on the port's NUMA node"
-						: "give EAL more memory with -m");
-	if (!rte_eal_has_hugepages())
-		rte_mempool_mem_iter(port->pool, ask_for_hugepages, NULL);
-	return 0;
+	if (setup->driver_buffer_size) {
+		/* Spreading would pad the objects beyond the size that the driver can take. */
+		struct pool_plan own = {"driver", plan.count, setup->driver_buffer_size,
+					RTE_MEMPOOL_F_NO_SPREAD, !rte_eal_has_hugepages()};
+		int err = make_pool(setup, &own, &port->driver_pool);
+
+		if (err)
+			return err;
+		plan.count = outside;
+		plan.anonymous = own.anonymous;
+	}
+	return make_pool(setup, &plan, &port->pool);
 }

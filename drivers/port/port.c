@@ -180,13 +180,14 @@ make_queues(struct port_setup *setup, unsigned int spare_buffers)
 
 	if (err)
 		return driver_failed(setup, err, "size its rings", NULL);
-	if (!port->quirks->copies)
+	if (!port->quirks->copies && !setup->ring_buffers)
 		setup->ring_buffers = rx + tx;
-	err = crag_port_make_pool(setup, spare_buffers);
+	err = crag_port_make_pools(setup, spare_buffers);
 	if (err)
 		return err;
 	for (unsigned int queue = 0; queue < port->queues && !err; queue++) {
-		err = rte_eth_rx_queue_setup(port->id, queue, rx, port->socket, NULL, port->pool);
+		err = rte_eth_rx_queue_setup(port->id, queue, rx, port->socket, NULL,
+					     port->driver_pool ?: port->pool);
 		if (!err)
 			err = rte_eth_tx_queue_setup(port->id, queue, tx, port->socket, NULL);
 	}
@@ -269,7 +270,7 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 void
 crag_port_close(struct crag_port *port)
 {
-	if (!port->pool)
+	if (!port->pool && !port->driver_pool)
 		return;
 	/* On a kernel interface the mode would outlast the process. */
 	if (port->promiscuous)
@@ -277,7 +278,8 @@ crag_port_close(struct crag_port *port)
 	rte_eth_dev_stop(port->id);
 	rte_eth_dev_close(port->id);
 	rte_mempool_free(port->pool);
-	port->pool = NULL;
+	rte_mempool_free(port->driver_pool);
+	port->pool = port->driver_pool = NULL;
 }
 
 struct crag_port_link

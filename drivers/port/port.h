@@ -33,6 +33,11 @@ struct crag_port {
 	char name[64];
 	/* Every buffer holds a whole frame, and never less than the largest RoCE frame. */
 	struct rte_mempool *pool;
+	/*
+	 * NULL, unless the driver cannot receive into buffers that large. These hold only a frame
+	 * of the MTU, and the driver copies what it sends into them, so send nothing longer.
+	 */
+	struct rte_mempool *driver_pool;
 	bool ipv4_checksum; /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
 	bool rss;	    /* the NIC spreads UDP over the queues */
 	bool promiscuous;   /* its filters could not be set, so frames for others arrive too */

@@ -12,7 +12,8 @@ struct port_setup {
 	struct crag_port *port;
 	struct rte_kvargs *args; /* the device's own */
 	unsigned int buffer_size;
-	unsigned int ring_buffers; /* that the driver may hold for each pair of queues */
+	unsigned int ring_buffers;	 /* that the driver may hold for each pair of queues */
+	unsigned int driver_buffer_size; /* if it needs a pool of its own, else 0 */
 	char *why;
 	size_t why_size;
 };
@@ -48,7 +49,7 @@ const struct crag_port_quirks *crag_port_quirks_of(const char *driver);
 __attribute__((format(printf, 3, 4))) int crag_port_refuse(struct port_setup *setup, int err,
 							   const char *format, ...);
 
-int crag_port_make_pool(struct port_setup *setup, unsigned int spare_buffers);
+int crag_port_make_pools(struct port_setup *setup, unsigned int spare_buffers);
 
 /* The MTU, or a negative errno. */
 int crag_port_kernel_mtu(const char *interface);

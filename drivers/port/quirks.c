@@ -4,6 +4,7 @@
 #include <linux/if_packet.h>
 #include <rte_common.h>
 #include <rte_kvargs.h>
+#include <rte_mbuf.h>
 #include <stdlib.h>
 
 #include "port/private.h"
@@ -14,6 +15,12 @@
 #define AF_PACKET_DEFAULT_FRAMESZ 2048
 /* The kernel starts a received frame's network header at this offset in its slot. */
 #define AF_PACKET_NETWORK_OFFSET TPACKET_ALIGN(TPACKET2_HDRLEN + 16)
+/* The kernel takes no chunk above a page, and a chunk is a whole object of the pool. */
+#define AF_XDP_BUFFER_SIZE                                                                         \
+	(4096 - sizeof(struct rte_mbuf) - RTE_MEMPOOL_ALIGN - RTE_PKTMBUF_HEADROOM)
+#define AF_XDP_KERNEL_HEADROOM 256
+/* Its fill, receive, transmit and completion rings. */
+#define AF_XDP_RING_BUFFERS (4 * 2048)
 
 static unsigned int
 number_argument(const struct port_setup *setup, const char *key, unsigned int fallback)
@@ -94,6 +101,21 @@ prepare_af_packet(struct port_setup *setup)
 	return check_kernel_mtu(setup);
 }
 
+static int
+prepare_af_xdp(struct port_setup *setup)
+{
+	unsigned int most =
+		AF_XDP_BUFFER_SIZE - AF_XDP_KERNEL_HEADROOM - CRAG_ETH_LEN - CRAG_VLAN_LEN;
+
+	if (setup->port->mtu > most)
+		return crag_port_refuse(setup, -EMSGSIZE,
+					"a frame of MTU %u does not fit a page: use at most %u",
+					setup->port->mtu, most);
+	setup->driver_buffer_size = AF_XDP_BUFFER_SIZE;
+	setup->ring_buffers = AF_XDP_RING_BUFFERS;
+	return 0;
+}
+
 static const struct crag_port_quirks table[] = {
 	{
 		.driver = "net_memif",
@@ -120,6 +142,7 @@ static const struct crag_port_quirks table[] = {
 		.software = true,
 		.on_kernel_interface = true,
 		.queues = PORT_QUEUES_ALL,
+		.prepare = prepare_af_xdp,
 		.start_cure = "run as root with enough locked memory (ulimit -l), on queues that "
 			      "no other XDP program uses",
 	},

@@ -2,8 +2,10 @@
 /* Opens DPDK's virtual devices as ports, and passes frames through them. */
 #include "port/port.h"
 
+#include <linux/bpf.h>
 #include <rte_ethdev.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "namespace.h"
@@ -152,8 +154,9 @@ Test(port, refusals_name_a_cure_and_leave_the_port_usable, .init = start_eal)
 	expect_refusal((struct crag_port_config){.id = id, .mtu = 20}, -EMSGSIZE, "from 68");
 	expect_refusal((struct crag_port_config){.id = id, .mtu = 70000}, -EMSGSIZE, "from 68");
 	expect_refusal((struct crag_port_config){.id = id, .mac = group}, -EINVAL, "unicast");
-	expect_refusal((struct crag_port_config){.id = id, .spare_buffers = 1 << 20}, -ENOMEM,
-		       "-m");
+	expect_refusal((struct crag_port_config){.id = add_device("net_ring0", ""),
+						 .spare_buffers = 1 << 20},
+		       -ENOMEM, "-m");
 	open_port(&near, (struct crag_port_config){.id = id});
 }
 
@@ -213,6 +216,56 @@ Test(port, af_packet_follows_its_kernel_interface, .init = start_with_veth)
 
 	ip("link set far down");
 	await_link(&near, false);
+}
+
+/* libxdp never frees the program that it loads. */
+const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
+
+const char *
+__lsan_default_suppressions(void) /* NOLINT(bugprone-reserved-identifier) */
+{
+	return "leak:libxdp.so\nleak:libbpf.so\n";
+}
+
+static bool
+may_load_bpf(void)
+{
+	union bpf_attr map = {
+		.map_type = BPF_MAP_TYPE_XSKMAP, .key_size = 4, .value_size = 4, .max_entries = 1};
+	union bpf_attr first = {.start_id = 0};
+	int fd = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
+
+	if (fd < 0)
+		return false;
+	close(fd);
+	/* Only the real root may list programs. */
+	return !syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &first, sizeof(first)) || errno == ENOENT;
+}
+
+Test(port, af_xdp_receives_into_a_pool_of_its_own, .init = start_with_veth)
+{
+	struct crag_port_config config = {.mtu = 3510};
+	int probe = socket(AF_XDP, SOCK_RAW, 0);
+
+	if (probe < 0 || !may_load_bpf())
+		cr_skip_test("AF_XDP needs a kernel that has it, and the real root");
+	close(probe);
+	ip("link set far mtu 1500");
+	config.id = add_device("net_af_xdp0", "iface=near");
+	expect_refusal(config, -EMSGSIZE, "at most 3502");
+	config.mtu = 1500;
+	open_port(&near, config);
+	cr_assert_not_null(near.driver_pool);
+
+	config.id = add_device("net_af_packet0", "iface=far");
+	open_port(&far, config);
+	await_link(&near, true);
+	await_link(&far, true);
+	pass_frame(&near, &far, 0);
+	pass_frame(&far, &near, 0);
+
+	crag_port_close(&near);
+	cr_assert_null(rte_mempool_lookup("crag_driver0"));
 }
 
 Test(port, af_packet_refuses_what_would_lose_frames, .init = start_with_veth)
