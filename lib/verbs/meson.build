@@ -1,0 +1,41 @@
+stock_verbs = ibverbs.get_variable(pkgconfig: 'libdir') / 'libibverbs.so.1'
+verbs_args = ['-DCRAG_STOCK_VERBS="@0@"'.format(stock_verbs)]
+verbs_dependencies = [abi, threads, dependency('dl')]
+
+verbs_archive = static_library('crag_verbs',
+	'ah.c', 'context.c', 'cq.c', 'cq_purge.c', 'device.c', 'domain.c', 'events.c',
+	'export_device.c', 'export_helpers.c', 'export_lacking.c', 'export_objects.c', 'fork.c',
+	'log.c', 'mr.c', 'ops.c', 'pages.c', 'poll.c', 'post_recv.c', 'post_send.c', 'qp.c',
+	'qp_attr.c', 'query.c', 'srq.c', 'stock.c', 'table.c', 'wq.c', 'wr.c',
+	c_args: [verbs_args, '-fno-semantic-interposition'],
+	dependencies: verbs_dependencies,
+	pic: true)
+
+# For a program that also loads the stock library, as DPDK's mlx drivers do. They must not bind to
+# these verbs, so the program does not export them.
+verbs_static = declare_dependency(
+	link_with: verbs_archive,
+	link_args: '-Wl,--exclude-libs,libcrag_verbs.a',
+	dependencies: verbs_dependencies)
+
+# The number of the private node changes with the release of rdma-core.
+verbs_map = configure_file(input: 'libibverbs.map.in', output: 'libibverbs.map',
+	configuration: {'PRIVATE_NODE': run_command('grep', '-aoE', 'IBVERBS_PRIVATE_[0-9]+',
+		stock_verbs, check: true).stdout().split()[0]})
+
+# The linker records a library's soname, and the stock one's is ours too. Linking an empty library
+# whose soname is the stock one's path records that path.
+stock_by_path = custom_target('stock_by_path', output: 'stock_by_path.so',
+	command: [cc.cmd_array(), '-shared', '-nostdlib', '-x', 'c', '/dev/null',
+		'-Wl,-soname,' + stock_verbs, '-o', '@OUTPUT@'])
+
+libibverbs = shared_library('ibverbs', 'compat.c',
+	soversion: '1',
+	link_whole: verbs_archive,
+	dependencies: verbs_dependencies,
+	link_args: ['-Wl,--version-script,' + meson.current_build_dir() / 'libibverbs.map',
+		'-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete',
+		'-Wl,--push-state,--no-as-needed,@0@,--pop-state'.format(stock_by_path.full_path())],
+	link_depends: [verbs_map, stock_by_path],
+	install: true,
+	install_dir: private_libdir)

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A QP's attributes and multicast groups. The daemon judges every change. */
+#include "verbs/ah.h"
+#include "verbs/cq.h"
+#include "verbs/qp.h"
+
+static struct crag_qp_attr
+encode(const struct ibv_qp_attr *attr)
+{
+	return (struct crag_qp_attr){.ah = vb_ah_attr_encode(&attr->ah_attr),
+				     .state = attr->qp_state,
+				     .cur_state = attr->cur_qp_state,
+				     .path_mtu = attr->path_mtu,
+				     .qkey = attr->qkey,
+				     .rq_psn = attr->rq_psn,
+				     .sq_psn = attr->sq_psn,
+				     .dest_qpn = attr->dest_qp_num,
+				     .access = attr->qp_access_flags,
+				     .pkey_index = attr->pkey_index,
+				     .port_num = attr->port_num,
+				     .notify_drained = attr->en_sqd_async_notify,
+				     .max_rd_atomic = attr->max_rd_atomic,
+				     .max_dest_rd_atomic = attr->max_dest_rd_atomic,
+				     .min_rnr_timer = attr->min_rnr_timer,
+				     .timeout = attr->timeout,
+				     .retry_cnt = attr->retry_cnt,
+				     .rnr_retry = attr->rnr_retry};
+}
+
+static struct ibv_qp_attr
+decode(const struct crag_qp_attr *attr)
+{
+	return (struct ibv_qp_attr){.qp_state = attr->state,
+				    .cur_qp_state = attr->state,
+				    .path_mtu = attr->path_mtu,
+				    .qkey = attr->qkey,
+				    .rq_psn = attr->rq_psn,
+				    .sq_psn = attr->sq_psn,
+				    .dest_qp_num = attr->dest_qpn,
+				    .qp_access_flags = attr->access,
+				    .ah_attr = vb_ah_attr_decode(&attr->ah),
+				    .pkey_index = attr->pkey_index,
+				    .en_sqd_async_notify = attr->notify_drained,
+				    .sq_draining = attr->sq_draining,
+				    .max_rd_atomic = attr->max_rd_atomic,
+				    .max_dest_rd_atomic = attr->max_dest_rd_atomic,
+				    .min_rnr_timer = attr->min_rnr_timer,
+				    .port_num = attr->port_num,
+				    .timeout = attr->timeout,
+				    .retry_cnt = attr->retry_cnt,
+				    .rnr_retry = attr->rnr_retry};
+}
+
+/* Holds off posting, so that the positions in the request stay true. */
+static int
+reset(struct vb_qp *qp, struct crag_modify_request *request, struct crag_call *call)
+{
+	struct ibv_qp *ibv = &qp->ibv;
+	struct vb_context *ctx = vb_context(ibv->context);
+
+	vb_lock(&qp->sq.lock);
+	vb_lock(&qp->rq.lock);
+	pthread_mutex_lock(&ctx->lock);
+	request->sq_position = vb_wq_head(&qp->sq);
+	request->rq_position = vb_wq_head(&qp->rq);
+
+	int err = vb_call(ctx, call);
+
+	if (!err) {
+		vb_cq_purge(ibv->send_cq, &qp->sq, ibv->handle);
+		vb_cq_purge(ibv->recv_cq, &qp->rq, ibv->handle);
+	}
+	pthread_mutex_unlock(&ctx->lock);
+	vb_unlock(&qp->rq.lock);
+	vb_unlock(&qp->sq.lock);
+	return err;
+}
+
+int
+vb_qp_modify(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	struct vb_context *ctx = vb_context(qp->context);
+	struct crag_modify_request request = {
+		.handle = qp->handle, .mask = mask, .attr = encode(attr)};
+	struct crag_call call = {.op = CRAG_OP_MODIFY_QP, VB_REQUEST(request)};
+	bool resets = mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET && !ctx->inherited;
+	int err = resets ? reset(vb_qp(qp), &request, &call) : vb_call(ctx, &call);
+
+	if (!err && mask & IBV_QP_STATE)
+		qp->state = attr->qp_state;
+	return err;
+}
+
+int
+vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init)
+{
+	struct crag_index_request request = {.index = qp->handle};
+	struct crag_qp_attr reply;
+	struct crag_call call = {.op = CRAG_OP_QUERY_QP, VB_REQUEST(request), VB_REPLY(reply)};
+	int err = vb_call(vb_context(qp->context), &call);
+
+	if (err)
+		return err;
+
+	struct ibv_qp_attr all = decode(&reply);
+
+	all.cap = vb_qp_caps(vb_qp(qp));
+	/* The structure of a program that was built before `rate_limit` ends there. */
+	memcpy(attr, &all, offsetof(struct ibv_qp_attr, rate_limit));
+	qp->state = all.qp_state;
+	*init = (struct ibv_qp_init_attr){.qp_context = qp->qp_context,
+					  .send_cq = qp->send_cq,
+					  .recv_cq = qp->recv_cq,
+					  .srq = qp->srq,
+					  .cap = all.cap,
+					  .qp_type = qp->qp_type,
+					  .sq_sig_all = !!vb_qp(qp)->forced_flags};
+	return 0;
+}
+
+int
+vb_qp_multicast(struct ibv_qp *qp, enum crag_op op, const union ibv_gid *group)
+{
+	struct vb_context *ctx = vb_context(qp->context);
+	struct crag_mcast_request request = {.qp = qp->handle};
+	struct crag_call call = {.op = op, VB_REQUEST(request)};
+
+	/* Leaving is a part of cleaning up, which succeeds without a daemon. */
+	if (op == CRAG_OP_DETACH_MCAST && (ctx->inherited || vb_daemon_gone(ctx)))
+		return 0;
+	memcpy(request.gid, group->raw, sizeof(request.gid));
+	return vb_call(ctx, &call);
+}
