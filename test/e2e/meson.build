@@ -8,3 +8,14 @@ executable('verbs-check',
 		'check/report.c', 'check/scenarios.c', 'check/transfer.c'),
 	link_with: e2e_support,
 	dependencies: ibverbs)
+
+if criterion.found()
+	executable('verbs-api',
+		files('api/end.c', 'api/host.c', 'api/require.c', 'api/test_builders.c',
+			'api/test_completions.c', 'api/test_concurrency.c', 'api/test_errors.c',
+			'api/test_exhaustion.c', 'api/test_protection.c', 'api/test_refusals.c',
+			'api/test_regions.c', 'api/test_shared.c', 'api/test_states.c',
+			'api/test_unreliable.c', 'api/test_windows.c'),
+		link_with: e2e_support,
+		dependencies: [criterion, ibverbs, threads])
+endif
