@@ -128,6 +128,7 @@ Test(builders, a_window_is_bound_invalidated_and_bound_again)
 	struct work write = work_between(&b, &a, IBV_WR_RDMA_WRITE, 100);
 
 	ibv_wr_bind_mw(next_request(), window, first, &range);
+	window->rkey = first;
 	ibv_wr_local_inv(next_request(), first);
 	ibv_wr_bind_mw(next_request(), window, second, &range);
 	complete_all();

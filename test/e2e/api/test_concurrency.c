@@ -152,7 +152,6 @@ sleep_until_killed(void)
 static void
 expect_parent_undisturbed(void (*child)(void))
 {
-	succeeds(ibv_fork_init());
 	pair_open(IBV_QPT_RC);
 	post(&a, work(IBV_WR_SEND, LONG_MESSAGE));
 	helper_join(helper_start(child));

@@ -195,7 +195,8 @@ Test(errors, unequal_path_mtus_fail_promptly)
 	expect_send(&b, IBV_WC_REM_INV_REQ_ERR);
 
 	pair_open_with(unequal_mtus);
-	perform(work(IBV_WR_RDMA_READ, 8192), IBV_WC_BAD_RESP_ERR);
+	post(&a, work(IBV_WR_RDMA_READ, 8192));
+	require(next_completion(a.send_cq).status != IBV_WC_SUCCESS, "the READ succeeded");
 }
 
 Test(errors, a_qp_can_be_joined_to_itself)

@@ -27,11 +27,16 @@ try_bind(struct ibv_mw_bind_info range)
 
 	struct work bind = {.wr = {.opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED}};
 
-	window->rkey = ibv_inc_rkey(window->rkey);
 	bind.wr.bind_mw.mw = window;
-	bind.wr.bind_mw.rkey = window->rkey;
+	bind.wr.bind_mw.rkey = ibv_inc_rkey(window->rkey);
 	bind.wr.bind_mw.bind_info = range;
-	return try_post(&b, bind);
+
+	/* Posting reads the old key from the window, and leaves it to us to record the new one. */
+	int error = try_post(&b, bind);
+
+	if (!error)
+		window->rkey = bind.wr.bind_mw.rkey;
+	return error;
 }
 
 static void

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Crag against Linux Soft-RoCE, with each as the server and as the client."""
+
+import re
+
+import pytest
+
+from guest import IPV4_GID, IPV6_GID, Guest, fetch_kernel
+from lab import PERFTEST_PORT
+from verbs_check import check, ipv6_gid
+
+pytestmark = pytest.mark.lab(link="veth")
+
+# The guest is emulated, and may stand still for a long time on a busy machine.
+SLOW_PEER = "--events --ack-timeout 18 --max-size 70000 --rounds 2"
+
+
+@pytest.fixture(scope="module")
+def guests():
+    fetch_kernel()
+    booted = []
+    yield booted
+    for guest in booted:
+        guest.stop()
+
+
+@pytest.fixture
+def guest(lab, guests, tmp_path_factory):
+    """The same one for every test, unless a failure has taken its lab down."""
+    if not guests or guests[-1].lab is not lab:
+        guests.append(Guest(lab, tmp_path_factory.mktemp("guest")))
+        guests[-1].start("true").wait(timeout=180)
+    return guests[-1]
+
+
+@pytest.fixture(params=["crag-serves", "softroce-serves"])
+def sides(request, lab, guest):
+    """The server and the client."""
+    return (lab.a, guest) if request.param == "crag-serves" else (guest, lab.a)
+
+
+def gid_options(sides, option, of_crag=0, of_guest=IPV4_GID):
+    return [f"{option} {of_guest if isinstance(side, Guest) else of_crag}" for side in sides]
+
+
+def run_pair(sides, command, gid_option):
+    server, client = sides
+    own = gid_options(sides, gid_option)
+    serving = server.start(f"{command} {own[0]}")
+    serving.wait_for_port(PERFTEST_PORT)
+    calling = client.start(f"{command} {own[1]} {server.address}").wait()
+    return serving.wait(), calling
+
+
+def test_every_byte_on_rc(lab, sides):
+    # Both sides send and receive in either role, so the second run is given other work.
+    seed, mtu = (1, 1024) if sides[0] is lab.a else (2, 4096)
+
+    with lab.a.counting() as grown:
+        check(*sides, f"{SLOW_PEER} --qps 2 --seed {seed} --mtu {mtu}",
+              own=gid_options(sides, "--gid"))
+
+    assert grown["drop_malformed"] == grown["rx_icrc_encapsulated"] == 0
+
+
+@pytest.mark.parametrize("transport", ["uc", "ud", "srq"])
+def test_every_byte_on_the_other_transports(sides, transport):
+    check(*sides, f"{SLOW_PEER} --qps 2 --scenarios {transport}", own=gid_options(sides, "--gid"))
+
+
+def test_every_byte_over_ipv6(lab, guest):
+    sides = (lab.a, guest)
+
+    check(*sides, f"{SLOW_PEER} --scenarios mix,ud",
+          own=gid_options(sides, "--gid", ipv6_gid(lab.a), IPV6_GID))
+
+
+@pytest.mark.parametrize("transport", ["rc", "uc", "ud", "srq"])
+def test_pingpong(sides, transport):
+    for side in run_pair(sides, f"ibv_{transport}_pingpong -e -n 50", "-g"):
+        assert "50 iters in" in side.stdout
+
+
+def test_ib_write_bw(sides):
+    _, client = run_pair(sides, "ib_write_bw -F -s 16384 -n 100 -t 16 -u 18", "-x")
+
+    assert re.search(r"^ 16384\s+100\s+\d", client.stdout, re.M)
