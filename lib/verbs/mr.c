@@ -109,7 +109,7 @@ vb_mr_reregister(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	if (!flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED)
 		return vb_refuse(-EINVAL, "%#x is no set of IBV_REREG_MR_CHANGE_* flags", flags);
 	if (flags & IBV_REREG_MR_CHANGE_PD) {
-		if (vb_check_owner(vb_context(ibv->context), pd ? pd->context : NULL, "PD"))
+		if (!pd || vb_check_owner(vb_context(ibv->context), pd->context, "PD"))
 			return -EINVAL;
 		wanted.ibv.pd = pd;
 	}

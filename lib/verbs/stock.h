@@ -11,5 +11,5 @@ void *vb_stock_find(_Atomic(void *) *cache, const char *name);
 #define VB_STOCK(name)                                                                             \
 	({                                                                                         \
 		static _Atomic(void *) cache_;                                                     \
-		(__typeof__(&name))vb_stock_find(&cache_, #name);                                  \
+		(__typeof__(&(name)))vb_stock_find(&cache_, #name);                                \
 	})
