@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Polling, and what becomes of completions that are never polled. */
+#include <sys/mman.h>
+
+#include "fixture.h"
+
+static void
+receive_text(struct ibv_qp *qp, uint32_t position, uint64_t wr_id, const char *text)
+{
+	cr_assert_eq(post_receive(qp, wr_id), 0);
+	complete_receive(qp, position, text);
+}
+
+SUITE(cq);
+
+Test(cq, a_completion_has_every_field)
+{
+	struct crag_cqe_timed entry = {.cqe = {.queue = f.qp->handle,
+					       .qp_num = 21,
+					       .byte_len = 22,
+					       .imm = 23,
+					       .src_qp = 2 << 24 | 24,
+					       .opcode = IBV_WC_RECV,
+					       .wc_flags = IBV_WC_GRH,
+					       .flags = CRAG_CQE_RECV}};
+
+	expect_no_completion();
+	cr_assert_eq(post_receive(f.qp, 7), 0);
+	fake_complete(f.cq, &entry);
+
+	struct ibv_wc wc = expect_completion(7, IBV_WC_SUCCESS);
+
+	cr_assert(wc.qp_num == 21 && wc.byte_len == 22 && wc.imm_data == 23);
+	cr_assert(wc.src_qp == 24 && wc.sl == 2);
+	cr_assert(wc.opcode == IBV_WC_RECV && wc.wc_flags == IBV_WC_GRH);
+	cr_assert_eq(fake_cq_shared(f.cq)->consumed, 1);
+}
+
+Test(cq, riding_bytes_are_stored_as_they_are_polled_round_the_ring)
+{
+	char text[300] = "";
+
+	for (int i = 0; i < 40; i++) {
+		memset(text, 'A' + i, sizeof(text) - 1);
+		receive_text(f.qp, i, i, text);
+		cr_assert_str_neq(f.buffer, text);
+		expect_completion(i, IBV_WC_SUCCESS);
+		cr_assert_str_eq(f.buffer, text);
+	}
+}
+
+Test(cq, deregistering_stores_riding_bytes_once)
+{
+	receive_text(f.qp, 0, 1, "early");
+	cr_assert_eq(ibv_dereg_mr(f.mr), 0);
+	f.mr = NULL;
+	cr_assert_str_eq(f.buffer, "early");
+	f.buffer[0] = '\0';
+	expect_completion(1, IBV_WC_SUCCESS);
+	cr_assert_str_empty(f.buffer);
+}
+
+Test(cq, deregistering_survives_a_buffer_that_is_already_unmapped)
+{
+	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr = ibv_reg_mr(f.pd, page, 64, IBV_ACCESS_LOCAL_WRITE);
+	struct ibv_sge sge = {(uintptr_t)page, 64, mr->lkey};
+	struct ibv_recv_wr wr = {.wr_id = 1, .sg_list = &sge, .num_sge = 1};
+
+	cr_assert_eq(ibv_post_recv(f.qp, &wr, &(struct ibv_recv_wr *){NULL}), 0);
+	complete_receive(f.qp, 0, "late");
+	cr_assert_eq(munmap(page, 1), 0);
+	cr_assert_eq(ibv_dereg_mr(mr), 0);
+	expect_completion(1, IBV_WC_SUCCESS);
+}
+
+Test(cq, destroying_a_qp_removes_only_its_completions)
+{
+	struct ibv_qp *doomed = ready_qp(qp_attr(IBV_QPT_RC));
+
+	for (int i = 0; i < 3; i++) {
+		receive_text(f.qp, i, i, "kept");
+		receive_text(doomed, i, 100, "gone");
+		cr_assert_eq(post_send(doomed, 100), 0);
+		complete_send(doomed, i);
+	}
+	cr_assert_eq(ibv_destroy_qp(doomed), 0);
+	cr_assert_eq(fake_cq_shared(f.cq)->consumed, 6);
+	receive_text(f.qp, 3, 3, "after");
+	for (int i = 0; i < 4; i++)
+		expect_completion(i, IBV_WC_SUCCESS);
+	expect_no_completion();
+	cr_assert_str_eq(f.buffer, "after");
+}
+
+Test(cq, reset_discards_requests_and_completions)
+{
+	for (int i = 0; i < DEPTH; i++)
+		cr_assert_eq(post_send(f.qp, i), 0);
+	complete_send(f.qp, 0);
+	receive_text(f.qp, 0, 0, NULL);
+	move_to(f.qp, IBV_QPS_RESET);
+	cr_assert(fake.modify.sq_position == DEPTH && fake.modify.rq_position == 1);
+	expect_no_completion();
+
+	move_to(f.qp, IBV_QPS_RTS);
+	for (int i = 0; i < DEPTH; i++)
+		cr_assert_eq(post_send(f.qp, 50 + i), 0);
+	complete_send(f.qp, DEPTH);
+	expect_completion(50, IBV_WC_SUCCESS);
+}
+
+Test(cq, an_srq_completes_in_any_order_and_gets_a_destroyed_qps_tags_back)
+{
+	struct ibv_qp *doomed = ready_srq_qp();
+
+	f.other = ready_srq_qp();
+	for (int i = 0; i < DEPTH; i++)
+		cr_assert_eq(post_receive(f.other, i), 0);
+	cr_assert_eq(post_receive(f.other, 9), ENOMEM);
+	complete_receive(f.other, 2, NULL);
+	complete_receive(doomed, 1, NULL);
+	complete_receive(f.other, 0, NULL);
+	cr_assert_eq(ibv_destroy_qp(doomed), 0);
+	cr_assert_eq(post_receive(f.other, 9), 0);
+	cr_assert_eq(post_receive(f.other, 10), ENOMEM);
+	complete_receive(f.other, DEPTH, NULL);
+	expect_completion(2, IBV_WC_SUCCESS);
+	expect_completion(0, IBV_WC_SUCCESS);
+	expect_completion(9, IBV_WC_SUCCESS);
+	expect_no_completion();
+}
+
+Test(cq, resizing_keeps_unpolled_completions)
+{
+	for (int i = 0; i < 3; i++)
+		receive_text(f.qp, i, i, "text");
+	expect_completion(0, IBV_WC_SUCCESS);
+	cr_assert_eq(ibv_resize_cq(f.cq, 100), 0);
+	cr_assert_geq(f.cq->cqe, 100);
+	receive_text(f.qp, 3, 3, NULL);
+	for (int i = 1; i < 4; i++)
+		expect_completion(i, IBV_WC_SUCCESS);
+}
+
+Test(cq, a_batch_reads_timestamps_and_may_deregister)
+{
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(
+		f.context, &(struct ibv_cq_init_attr_ex){
+				   .cqe = 4, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP});
+	struct ibv_qp_init_attr_ex attr = qp_attr(IBV_QPT_RC);
+	struct ibv_poll_cq_attr poll = {0};
+
+	attr.send_cq = attr.recv_cq = ibv_cq_ex_to_cq(cq);
+
+	struct ibv_qp *qp = ready_qp(attr);
+	struct crag_cqe_timed entry = {
+		.cqe = {.queue = qp->handle, .byte_len = 8}, .device_ns = 111, .wall_ns = 222};
+
+	cr_assert_eq(ibv_start_poll(cq, &poll), ENOENT);
+	cr_assert_eq(post_send(qp, 5), 0);
+	fake_complete(attr.send_cq, &entry);
+	cr_assert_eq(ibv_start_poll(cq, &poll), 0);
+	cr_assert_eq(ibv_dereg_mr(f.mr), 0);
+	f.mr = NULL;
+	cr_assert(cq->wr_id == 5 && ibv_wc_read_byte_len(cq) == 8);
+	cr_assert_eq(ibv_wc_read_completion_ts(cq), 111);
+	cr_assert_eq(ibv_wc_read_completion_wallclock_ns(cq), 222);
+	cr_assert_eq(ibv_next_poll(cq), ENOENT);
+	ibv_end_poll(cq);
+	cr_assert(!ibv_destroy_qp(qp) && !ibv_destroy_cq(attr.send_cq));
+}
