@@ -90,7 +90,7 @@ static void
 destroy(struct crag_net *net, struct hop *hop)
 {
 	crag_neighbour_detach(net, hop);
-	crag_table_remove(&net->hops, &hop->entry);
+	crag_hash_remove(&net->hops, &hop->entry);
 	free(hop);
 }
 
@@ -106,7 +106,7 @@ crag_hops_free(struct crag_net *net)
 static struct hop *
 find_or_make(struct crag_net *net, const struct path *path)
 {
-	struct table_entry *entry = crag_table_find(&net->hops, path);
+	struct table_entry *entry = crag_hash_find(&net->hops, path);
 
 	if (entry)
 		return container_of(entry, struct hop, entry);
@@ -117,7 +117,7 @@ find_or_make(struct crag_net *net, const struct path *path)
 		return NULL;
 	hop->entry.path = *path;
 	hop_store(hop, bare_word(CRAG_HOP_NO_ROUTE));
-	if (crag_table_add(&net->hops, &hop->entry)) {
+	if (crag_hash_add(&net->hops, &hop->entry)) {
 		free(hop);
 		return NULL;
 	}

@@ -106,7 +106,7 @@ crag_neighbours_refresh(struct crag_net *net, unsigned int stale)
 static struct neighbour *
 find(const struct crag_net *net, const struct path *path)
 {
-	struct table_entry *entry = crag_table_find(&net->neighbours, path);
+	struct table_entry *entry = crag_hash_find(&net->neighbours, path);
 
 	return entry ? container_of(entry, struct neighbour, entry) : NULL;
 }
@@ -148,7 +148,7 @@ make(struct crag_net *net, const struct path *path)
 	if (!neighbour)
 		return NULL;
 	*neighbour = (struct neighbour){.entry.path = *path, .word = bare_word(CRAG_HOP_RESOLVING)};
-	if (crag_table_add(&net->neighbours, &neighbour->entry)) {
+	if (crag_hash_add(&net->neighbours, &neighbour->entry)) {
 		free(neighbour);
 		return NULL;
 	}
@@ -183,7 +183,7 @@ crag_neighbour_detach(struct crag_net *net, struct hop *hop)
 	hop->neighbour = NULL;
 	LIST_REMOVE(hop, sibling);
 	if (LIST_EMPTY(&neighbour->hops)) {
-		crag_table_remove(&net->neighbours, &neighbour->entry);
+		crag_hash_remove(&net->neighbours, &neighbour->entry);
 		free(neighbour);
 	}
 }

@@ -13,7 +13,6 @@
 #include "wire/address.h"
 
 #define CRAG_NET_GIDS 128
-#define CRAG_NO_VLAN 0xffff
 
 struct crag_net;
 

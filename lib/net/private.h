@@ -8,9 +8,9 @@
  */
 #pragma once
 
+#include "net/hash.h"
 #include "net/net.h"
 #include "net/netlink.h"
-#include "net/table.h"
 
 /* The tap, and one for each VLAN ID. */
 #define MAX_INTERFACES 4096

@@ -30,7 +30,7 @@ struct table {
 
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-struct table_entry *crag_table_find(const struct table *table, const struct path *path);
-int crag_table_add(struct table *table, struct table_entry *entry);
+struct table_entry *crag_hash_find(const struct table *table, const struct path *path);
+int crag_hash_add(struct table *table, struct table_entry *entry);
 /* An emptied table holds no memory. */
-void crag_table_remove(struct table *table, struct table_entry *entry);
+void crag_hash_remove(struct table *table, struct table_entry *entry);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "net/table.h"
+#include "net/hash.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -52,7 +52,7 @@ grow(struct table *table)
 }
 
 struct table_entry *
-crag_table_find(const struct table *table, const struct path *path)
+crag_hash_find(const struct table *table, const struct path *path)
 {
 	struct table_entry *entry = table->count ? *bucket(table, path) : NULL;
 
@@ -62,7 +62,7 @@ crag_table_find(const struct table *table, const struct path *path)
 }
 
 int
-crag_table_add(struct table *table, struct table_entry *entry)
+crag_hash_add(struct table *table, struct table_entry *entry)
 {
 	if (table->count == table->size && grow(table))
 		return -ENOMEM;
@@ -73,7 +73,7 @@ crag_table_add(struct table *table, struct table_entry *entry)
 }
 
 void
-crag_table_remove(struct table *table, struct table_entry *entry)
+crag_hash_remove(struct table *table, struct table_entry *entry)
 {
 	struct table_entry **link = bucket(table, &entry->path);
 
