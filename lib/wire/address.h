@@ -14,6 +14,7 @@ struct crag_gid {
 };
 
 #define CRAG_GID_TEXT_MAX INET6_ADDRSTRLEN
+#define CRAG_NO_VLAN 0xffff
 
 static inline bool
 crag_gid_is_ipv4(const struct crag_gid *gid)
