@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Loads, stores and atomics on a span, by whichever way its region takes. Engines call these.
+ *
+ * Stores take effect in the order of the calls, across both ways. A failure raises the blamed
+ * fault, at once or when the copier runs.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "memory/keys.h"
+
+/* The locks that make atomics atomic across engines and across the ways to one page. */
+#define CRAG_ATOMIC_STRIPES 64
+
+struct crag_atomic_locks {
+	struct {
+		_Alignas(64) struct crag_lock lock;
+	} stripe[CRAG_ATOMIC_STRIPES];
+};
+
+enum crag_atomic_op {
+	CRAG_ATOMIC_SWAP_IF,
+	CRAG_ATOMIC_ADD,
+	CRAG_ATOMIC_SET,
+};
+
+static inline uint64_t
+crag_span_addr(struct crag_span span)
+{
+	return span.region->addr + span.offset;
+}
+
+/* Returns the span's own bytes if the daemon maps them; end the access with crag_span_leave. */
+static inline uint8_t *
+crag_span_enter(struct crag_span span)
+{
+	if (!span.region->direct)
+		return NULL;
+	crag_mapping_enter(&span.region->mapping);
+	return span.region->direct + span.offset;
+}
+
+static inline void
+crag_span_leave(struct crag_span span, const struct crag_blame *blame)
+{
+	if (!crag_mapping_intact(&span.region->mapping))
+		crag_fault_raise(blame->fault, blame->psn, blame->cause);
+}
+
+/* Finishes the pending copies, which a direct store must not overtake. False if one failed. */
+static inline bool
+crag_store_may_follow(struct crag_copier *copier, const struct crag_blame *blame)
+{
+	crag_copier_finish(copier);
+	return !crag_fault_covers(blame->fault, blame->psn);
+}
+
+void crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+		    const struct crag_blame *blame);
+
+/* `length` is not 0. With `last`, the final byte is stored once, after all the others. */
+void crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		     uint32_t length, bool last, const struct crag_blame *blame);
+
+/* Returns the value before. The span is 8 aligned bytes. It has ended when this returns. */
+uint64_t crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
+			  struct crag_span span, enum crag_atomic_op op, uint64_t compare,
+			  uint64_t operand, const struct crag_blame *blame);
