@@ -194,4 +194,5 @@ struct crag_cq_shared {
 	 * as it sends the CQ's handle down the completion channel.
 	 */
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t arm;
+	_Atomic uint32_t armed_at; /* `consumed` when it was last armed; stored before `arm` */
 };

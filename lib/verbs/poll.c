@@ -140,8 +140,10 @@ vb_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 int
 vb_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
-	atomic_fetch_or(&vb_cq(cq)->shared->arm,
-			solicited_only ? CRAG_ARM_SOLICITED : CRAG_ARM_ANY);
+	struct crag_cq_shared *shared = vb_cq(cq)->shared;
+
+	atomic_store_explicit(&shared->armed_at, shared->consumed, memory_order_relaxed);
+	atomic_fetch_or(&shared->arm, solicited_only ? CRAG_ARM_SOLICITED : CRAG_ARM_ANY);
 	/* Pairs with the engine's fence: either it sees the bit, or the next poll sees its entry.
 	 */
 	atomic_thread_fence(memory_order_seq_cst);

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A worker's round: which QP gets a packet, and which QP gets a turn. */
+#include <errno.h>
+
+#include "transport/frame.h"
+
+/* The most frames of one turn while other QPs are waiting. */
+#define TURN_FRAMES 16
+/* Bounds a round in which many QPs have nothing to send, or many timers are due. */
+#define QPS_A_ROUND 128
+
+#define PKEY_BASE_MASK 0x7fff
+
+int
+crag_shared_init(struct crag_shared *shared, int event_fd)
+{
+	crag_event_hub_init(&shared->events, event_fd);
+	if (crag_table_init(&shared->keys, CRAG_MAX_MR + CRAG_MAX_MW, true) ||
+	    crag_table_init(&shared->qps, CRAG_MAX_QP, false) ||
+	    crag_table_init(&shared->srqs, CRAG_MAX_SRQ, false) ||
+	    crag_table_init(&shared->ahs, CRAG_MAX_AH, false))
+		return -ENOMEM;
+	return 0;
+}
+
+void
+crag_shared_free(struct crag_shared *shared)
+{
+	crag_table_free(&shared->keys);
+	crag_table_free(&shared->qps);
+	crag_table_free(&shared->srqs);
+	crag_table_free(&shared->ahs);
+}
+
+void
+crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_t now)
+{
+	memset(worker, 0, sizeof(*worker));
+	worker->shared = shared;
+	worker->index = shared->worker_count++;
+	worker->now = now;
+	worker->wheel.tick = now >> CRAG_TICK_SHIFT;
+	TAILQ_INIT(&worker->runnable);
+	shared->workers[worker->index] = worker;
+}
+
+static bool
+is_sending(const struct crag_qp *qp)
+{
+	return qp->shared && (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD);
+}
+
+void
+crag_worker_begin(struct crag_worker *worker, uint64_t now)
+{
+	worker->now = now;
+	atomic_store_explicit(&worker->epoch, worker->shared->epoch, memory_order_release);
+}
+
+/* After the round's packets, so that an ACK which has arrived is not taken for lost. */
+static void
+run_timers(struct crag_worker *worker)
+{
+	struct crag_timer *timer;
+
+	for (int n = 0; n < QPS_A_ROUND && (timer = crag_wheel_expire(&worker->wheel, worker->now));
+	     n++) {
+		struct crag_qp *qp =
+			(struct crag_qp *)((char *)timer - offsetof(struct crag_qp, timer));
+
+		if (is_sending(qp))
+			crag_recovery_timer(qp);
+		crag_qp_touch(qp);
+		crag_qp_schedule(qp);
+	}
+}
+
+bool
+crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	struct crag_worker *worker = qp->worker;
+	bool is_response = packet->op.flags & CRAG_IS_RESPONSE;
+
+	if (crag_unlikely(worker->arrival_count ==
+			  sizeof(worker->arrivals) / sizeof(*worker->arrivals)))
+		crag_worker_settle(worker);
+	if ((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport ||
+	    qp->type == (is_response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
+		CRAG_COUNT(worker, drop_qp_type);
+		return false;
+	}
+	if (is_response
+		    ? !is_sending(qp)
+		    : qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || qp->resp.fault.cause) {
+		CRAG_COUNT(worker, drop_qp_state);
+		return false;
+	}
+	crag_qp_touch(qp);
+	return true;
+}
+
+static void
+dispatch(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (!crag_qp_admit(qp, packet))
+		return;
+	if (qp->transport == CRAG_UD)
+		crag_datagram_receive(qp, packet);
+	else if (!crag_route_answered_by(&qp->route, packet))
+		CRAG_COUNT(qp->worker, drop_address);
+	else if (packet->op.flags & CRAG_IS_RESPONSE)
+		crag_completer_receive(qp, packet);
+	else
+		crag_responder_receive(qp, packet);
+}
+
+struct crag_worker *
+crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	struct crag_qp *qp = crag_table_find(&worker->shared->qps, packet->qpn);
+
+	if (qp && qp->worker != worker)
+		return qp->worker;
+	if ((crag_get16(packet->bth + 2) & PKEY_BASE_MASK) != (CRAG_PKEY & PKEY_BASE_MASK))
+		CRAG_COUNT(worker, drop_pkey);
+	else if (crag_unlikely(packet->opcode == CRAG_CNP))
+		CRAG_COUNT(worker, rp_cnp_ignored);
+	else if (qp)
+		dispatch(qp, packet);
+	else if (packet->qpn == CRAG_QPN_MULTICAST &&
+		 (packet->opcode & CRAG_TRANSPORT_MASK) == CRAG_UD)
+		crag_datagram_multicast(worker, packet);
+	else
+		CRAG_COUNT(worker, drop_unknown_qp);
+	return NULL;
+}
+
+static void
+settle_qp(struct crag_qp *qp)
+{
+	if (is_sending(qp))
+		crag_requests_retire(qp);
+	if (crag_unlikely(qp->resp.fault.cause))
+		crag_responder_give_up(qp);
+	if (crag_unlikely(qp->overrun) && qp->state != IBV_QPS_ERR) {
+		crag_qp_fail(qp, IBV_QPS_ERR,
+			     "its completion queue overran: poll it sooner, or make it larger");
+		crag_qp_raise(qp, IBV_EVENT_QP_FATAL);
+		crag_qp_flush(qp);
+	}
+}
+
+void
+crag_worker_settle(struct crag_worker *worker)
+{
+	crag_copier_finish(&worker->copier);
+	crag_arrivals_publish(worker);
+	for (struct crag_qp *qp; (qp = worker->touched);) {
+		worker->touched = qp->next_touched;
+		qp->touched = false;
+		settle_qp(qp);
+	}
+	if (worker->notice_count)
+		crag_cq_notify(worker);
+}
+
+void
+crag_qp_arm(struct crag_qp *qp)
+{
+	if (!qp->armed) {
+		qp->armed = true;
+		atomic_store_explicit(&qp->shared->armed, 1, memory_order_relaxed);
+	}
+	/* Pairs with the fence before crag_doorbell_ring. The caller looks at the queues again. */
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+void
+crag_qp_unwatch(struct crag_qp *qp)
+{
+	if (qp->watch)
+		*qp->watch = (struct crag_watch){0};
+	qp->watch = NULL;
+}
+
+static void
+check_watch(struct crag_watch *watch)
+{
+	if (watch->seq &&
+	    atomic_load_explicit(watch->seq, memory_order_relaxed) == watch->expected) {
+		watch->seq = NULL;
+		crag_qp_schedule(watch->qp);
+	}
+}
+
+void
+crag_qp_await_request(struct crag_qp *qp)
+{
+	struct crag_worker *worker = qp->worker;
+
+	if (!qp->watch) {
+		struct crag_watch *watch =
+			&worker->watches[worker->next_watch++ % CRAG_WATCHED_QPS];
+
+		if (watch->seq) {
+			crag_qp_arm(watch->qp);
+			check_watch(watch);
+		}
+		if (watch->qp)
+			crag_qp_unwatch(watch->qp);
+		qp->watch = watch;
+	}
+	*qp->watch = (struct crag_watch){crag_ring_slot(&qp->req.ring, qp->req.fetched),
+					 qp->req.fetched + 1, qp};
+}
+
+void
+crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell)
+{
+	if (!atomic_load_explicit(&bell->top, memory_order_relaxed))
+		return;
+
+	struct crag_qp *qp;
+
+	/* Each step clears a flag of the engine's own, so a stack with a loop in it still ends. */
+	for (uint32_t qpn = atomic_exchange(&bell->top, 0);
+	     (qp = crag_table_find(&worker->shared->qps, qpn)) && qp->bell == bell && qp->armed;
+	     qpn = atomic_load_explicit(&qp->shared->next, memory_order_relaxed)) {
+		qp->armed = false;
+		crag_qp_schedule(qp);
+	}
+}
+
+/* Returns whether the QP has more to send. */
+static bool
+take_turn(struct crag_qp *qp, unsigned int limit)
+{
+	uint64_t hop = 0;
+	bool more = false;
+
+	crag_qp_touch(qp);
+	if (crag_unlikely(qp->state == IBV_QPS_ERR || qp->state == IBV_QPS_SQE))
+		crag_qp_flush(qp);
+	if (qp->route.hop) {
+		hop = crag_hop_load(qp->route.hop);
+		if (crag_unlikely(crag_hop_state(hop) == CRAG_HOP_RESOLVING)) {
+			crag_qp_wake_at(qp, qp->worker->now + CRAG_RESOLVE_POLL_NS);
+			return false;
+		}
+	}
+	/* A long READ response leaves half of the turn to the QP's own requests. */
+	if (crag_answers_pending(qp)) {
+		bool shares = is_sending(qp) && crag_ring_has(&qp->req.ring, qp->req.cursor);
+
+		more = crag_answers_run(qp, hop,
+					shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
+	}
+	if (is_sending(qp))
+		more |= crag_requester_run(qp, hop, limit);
+	return more;
+}
+
+static void
+finish_frame(struct crag_frame *frame)
+{
+	if (frame->blame.fault && crag_fault_covers(frame->blame.fault, frame->blame.psn))
+		frame->way = CRAG_WAY_NONE;
+	else if (!frame->summed)
+		crag_frame_seal(frame, crag_icrc.sum(frame->bytes + frame->l3, frame->network,
+						     frame->end - frame->l3));
+	if (crag_unlikely(frame->length < CRAG_MIN_FRAME)) {
+		memset(frame->bytes + frame->length, 0, CRAG_MIN_FRAME - frame->length);
+		frame->length = CRAG_MIN_FRAME;
+	}
+}
+
+void
+crag_worker_transmit(struct crag_worker *worker)
+{
+	struct crag_burst *burst = &worker->burst;
+	struct crag_qp *qp;
+
+	run_timers(worker);
+	for (int i = 0; i < CRAG_WATCHED_QPS; i++)
+		check_watch(&worker->watches[i]);
+	for (int n = 0;
+	     n < QPS_A_ROUND && burst->count < burst->room && (qp = TAILQ_FIRST(&worker->runnable));
+	     n++) {
+		TAILQ_REMOVE(&worker->runnable, qp, run_link);
+		qp->runnable = false;
+
+		unsigned int limit = TAILQ_EMPTY(&worker->runnable)
+					     ? burst->room
+					     : crag_min(burst->count + TURN_FRAMES, burst->room);
+
+		if (take_turn(qp, limit))
+			crag_qp_schedule(qp);
+	}
+	crag_copier_finish(&worker->copier);
+	for (unsigned int i = 0; i < burst->count; i++)
+		finish_frame(&burst->frames[i]);
+	if (worker->touched)
+		crag_worker_settle(worker);
+}

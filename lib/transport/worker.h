@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One engine's share of the transport: its QPs' schedule and timers, and the work of the current
+ * round. It is handed its clock and its packets, so it runs on an lcore and in simulation alike.
+ * Only its engine may call these. A round is:
+ *
+ *   crag_worker_begin      the time
+ *   crag_worker_receive    for each packet; the frames must last until...
+ *   crag_worker_settle     finishes the copies, then publishes completions
+ *   crag_worker_doorbell   for each client
+ *   crag_worker_transmit   runs the timers that are due, and fills `burst`
+ *
+ * Between rounds a worker holds no pending copy and no pointer that it found in a table.
+ */
+#pragma once
+
+#include "memory/access.h"
+#include "transport/counters.h"
+#include "transport/queue.h"
+#include "transport/timer.h"
+#include "wire/route.h"
+
+#define CRAG_BURST 32
+#define CRAG_WATCHED_QPS 8
+
+struct crag_qp;
+
+struct crag_ah {
+	struct crag_entry entry;
+	const void *pd;
+	struct crag_route route;
+};
+
+/* An address that datagrams may be sent to: one of the device's own, or a group with one member. */
+struct crag_listener {
+	struct crag_gid gid;
+	uint32_t qpn; /* of the member; 0 for an address of the device */
+	uint16_t vlan;
+	bool roce_v1;
+};
+
+/* Never changed once published. The device's own addresses come first. */
+struct crag_listeners {
+	unsigned int own;
+	unsigned int count;
+	struct crag_listener list[];
+};
+
+/* What the workers of one device have in common. */
+struct crag_shared {
+	struct crag_table keys;
+	struct crag_table qps;
+	struct crag_table srqs;
+	struct crag_table ahs;
+	const struct crag_listeners *_Atomic listeners;
+	_Atomic uint32_t mtu; /* the port's, which bounds a datagram */
+	/* Reads the device clock and the wall clock, for completions that carry them. */
+	void (*stamp)(uint64_t *device_ns, uint64_t *wall_ns);
+	unsigned int worker_count;
+	struct crag_worker *workers[CRAG_MAX_ENGINES];
+	_Atomic uint64_t epoch;
+	_Alignas(CRAG_CACHE_LINE) struct crag_event_hub events;
+	struct crag_atomic_locks atomics;
+};
+
+enum crag_way {
+	CRAG_WAY_NONE,
+	CRAG_WAY_WIRE = 1 << 0,
+	CRAG_WAY_LOCAL = 1 << 1, /* to QPs of this device */
+};
+
+struct crag_frame {
+	uint8_t *bytes; /* the engine's buffer, with room for CRAG_MAX_FRAME */
+	uint16_t length;
+	uint16_t end; /* where the ICRC goes */
+	uint8_t l3;
+	uint8_t network;
+	uint8_t way;
+	bool summed;
+	struct crag_blame blame;
+};
+
+struct crag_burst {
+	unsigned int count;
+	unsigned int room; /* how many frames have a buffer */
+	struct crag_frame frames[CRAG_BURST];
+};
+
+/* A receive's completion, waiting for the round's copies. */
+struct crag_arrival {
+	struct crag_qp *qp;
+	struct crag_cq *cq;
+	struct crag_cqe cqe;
+	uint32_t psn;
+	bool solicited;
+	struct crag_span ride; /* where the rider belongs; no region if there is none */
+	struct crag_rider rider;
+	uint8_t grh[CRAG_GRH_LEN];
+};
+
+/* Completions up to position `end`, which may call for an event. */
+struct crag_notice {
+	struct crag_cq *cq;
+	uint32_t end;
+	bool solicited;
+};
+
+struct crag_watch {
+	const _Atomic uint32_t *seq; /* NULL while the QP is not waiting for a request */
+	uint32_t expected;
+	struct crag_qp *qp;
+};
+
+struct crag_worker {
+	struct crag_shared *shared;
+	unsigned int index;
+	uint64_t now;
+	TAILQ_HEAD(, crag_qp) runnable;
+	struct crag_qp *touched; /* a list of the QPs that crag_worker_settle must look at */
+	unsigned int arrival_count;
+	unsigned int notice_count;
+	unsigned int next_watch;
+	/* The send queues that ran dry last. Polling them spares a busy client the doorbell. */
+	struct crag_watch watches[CRAG_WATCHED_QPS];
+	struct crag_burst burst;
+	struct crag_counters counters;
+	struct crag_arrival arrivals[2 * CRAG_BURST];
+	struct crag_notice notices[CRAG_BURST];
+	struct crag_copier copier;
+	struct crag_wheel wheel;
+	_Alignas(CRAG_CACHE_LINE) _Atomic uint64_t epoch; /* the device's, when this round began */
+};
+
+int crag_shared_init(struct crag_shared *shared, int event_fd);
+void crag_shared_free(struct crag_shared *shared);
+
+/* Adds the worker to the device. Call it for all of them before the first round. */
+void crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_t now);
+
+void crag_worker_begin(struct crag_worker *worker, uint64_t now);
+
+/*
+ * Returns NULL once it has dealt with the packet, or else the worker that must be given it.
+ * A multicast packet reaches only this worker's QPs: give it to every worker.
+ */
+struct crag_worker *crag_worker_receive(struct crag_worker *worker,
+					const struct crag_packet *packet);
+
+void crag_worker_settle(struct crag_worker *worker);
+void crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell);
+
+/* Adds to the burst, and finishes every frame in it. A frame whose way is NONE is not to be sent.
+ */
+void crag_worker_transmit(struct crag_worker *worker);
