@@ -1,0 +1,1 @@
+executable('cragd', 'main.c', dependencies: control, install: true)

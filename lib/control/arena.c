@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/arena.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "abi/rings.h"
+
+#define FIRST_ARENA ((size_t)4 << 20)
+#define LARGEST_ARENA ((size_t)1 << 30)
+/* From this size on, blocks are whole pages, and freeing one gives them back. */
+#define PAGED ((size_t)16 << 10)
+
+int
+crag_memfd_create(const char *name, size_t size, void **memory)
+{
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0)
+		return -errno;
+	if (!ftruncate(fd, (off_t)size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) {
+		void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+		if (mapped != MAP_FAILED) {
+			*memory = mapped;
+			return fd;
+		}
+	}
+
+	int err = -errno;
+
+	close(fd);
+	return err;
+}
+
+/* 64, 128, 192, 256, 320, 384, 448, 512, 640, ... */
+static size_t
+class_size(unsigned int class)
+{
+	if (class < 3)
+		return (size_t)(class + 1) * CRAG_CACHE_LINE;
+	return (size_t)(4 + (class - 3) % 4) * CRAG_CACHE_LINE << ((class - 3) / 4);
+}
+
+static struct crag_arena *
+add_arena(struct crag_arenas *arenas, size_t needed)
+{
+	struct crag_arena *arena = &arenas->arena[arenas->count];
+	size_t size = arenas->count ? arena[-1].size * 2 : FIRST_ARENA;
+
+	if (arenas->count == CRAG_MAX_ARENAS)
+		return NULL;
+	while (size < needed)
+		size *= 2;
+	*arena = (struct crag_arena){.size = size < LARGEST_ARENA ? size : LARGEST_ARENA};
+	arena->fd = crag_memfd_create("crag-rings", arena->size, (void **)&arena->memory);
+	if (arena->fd < 0)
+		return NULL;
+	fcntl(arena->fd, F_ADD_SEALS, F_SEAL_SEAL);
+	arenas->count++;
+	return arena;
+}
+
+static int
+carve(struct crag_arenas *arenas, size_t size, struct crag_place *place)
+{
+	struct crag_arena *arena = arenas->count ? &arenas->arena[arenas->count - 1] : NULL;
+	size_t align = size >= PAGED ? (size_t)getpagesize() : CRAG_CACHE_LINE;
+	size_t offset = arena ? (arena->used + align - 1) & -align : 0;
+
+	if (!arena || offset + size > arena->size) {
+		arena = add_arena(arenas, size);
+		offset = 0;
+	}
+	if (!arena)
+		return -ENOMEM;
+	arena->used = offset + size;
+	*place = (struct crag_place){arena - arenas->arena, offset};
+	return 0;
+}
+
+int
+crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block)
+{
+	unsigned int class = 0;
+
+	if (size > LARGEST_ARENA)
+		return -ENOMEM;
+	while (class_size(class) < size)
+		class ++;
+
+	struct crag_free_list *list = &arenas->free[class];
+
+	if (!list->count) {
+		if (list->made == list->room) {
+			uint32_t room = list->room * 2 + 8;
+			struct crag_place *places =
+				reallocarray(list->places, room, sizeof(*places));
+
+			if (!places)
+				return -ENOMEM;
+			list->places = places;
+			list->room = room;
+		}
+		if (carve(arenas, class_size(class), &list->places[0]))
+			return -ENOMEM;
+		list->made++;
+		list->count++;
+	}
+	block->place = list->places[--list->count];
+	block->memory = arenas->arena[block->place.arena].memory + block->place.offset;
+	block->size_class = class;
+	return 0;
+}
+
+void
+crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
+{
+	if (!block->memory)
+		return;
+
+	struct crag_free_list *list = &arenas->free[block->size_class];
+	size_t size = class_size(block->size_class);
+
+	if (size < PAGED ||
+	    fallocate(arenas->arena[block->place.arena].fd,
+		      FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block->place.offset, (off_t)size))
+		memset(block->memory, 0, size);
+	list->places[list->count++] = block->place;
+	block->memory = NULL;
+}
+
+void
+crag_arenas_close(struct crag_arenas *arenas)
+{
+	for (unsigned int i = 0; i < arenas->count; i++) {
+		munmap(arenas->arena[i].memory, arenas->arena[i].size);
+		close(arenas->arena[i].fd);
+	}
+	for (unsigned int i = 0; i < CRAG_SIZE_CLASSES; i++)
+		free(arenas->free[i].places);
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A client's ring memory. A process has only 65,530 mappings, so rings are cut from a few large
+ * memfds. Their sizes are sealed, and the books are kept where the client cannot write.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "abi/control.h"
+
+#define CRAG_MAX_ARENAS 256
+
+/* Returns a descriptor of `size` zero bytes that nobody can resize, and maps them. */
+int crag_memfd_create(const char *name, size_t size, void **memory);
+
+struct crag_block {
+	uint8_t *memory; /* NULL if there is no block */
+	struct crag_place place;
+	uint32_t size_class;
+};
+
+struct crag_arena {
+	uint8_t *memory;
+	size_t size;
+	size_t used;
+	int fd;
+};
+
+/* Sizes go up in quarters of a power of two. */
+#define CRAG_SIZE_CLASSES 128
+
+struct crag_arenas {
+	unsigned int count;
+	struct crag_arena arena[CRAG_MAX_ARENAS];
+	struct crag_free_list {
+		struct crag_place *places;
+		uint32_t count;
+		uint32_t
+			room; /* enough for every block of the class, so that freeing cannot fail */
+		uint32_t made;
+	} free[CRAG_SIZE_CLASSES];
+};
+
+/* The block is zero, and aligned to a cache line. */
+int crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block);
+void crag_block_free(struct crag_arenas *arenas, struct crag_block *block);
+void crag_arenas_close(struct crag_arenas *arenas);

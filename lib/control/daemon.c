@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Puts the device together, and runs its threads. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <rte_ethdev.h>
+
+#include "control/device.h"
+
+/* How often the port is asked about its link. */
+#define TICK_NS 100000000
+
+#define DAEMON_OF(source, member) CRAG_CONTAINER(source, struct crag_daemon, member)
+
+static void
+on_signal(struct crag_source *source)
+{
+	DAEMON_OF(source, signals)->stopping = true;
+}
+
+static void
+on_stop(struct crag_source *source)
+{
+	DAEMON_OF(source, stop)->stopping = true;
+}
+
+static void
+on_tick(struct crag_source *source)
+{
+	struct crag_daemon *daemon = DAEMON_OF(source, tick);
+	eventfd_t ticks;
+
+	eventfd_read(source->fd, &ticks);
+	crag_link_refresh(daemon, 0);
+	crag_source_want(daemon->loop, &daemon->listener, EPOLLIN);
+}
+
+static void
+on_net_event(struct crag_source *source)
+{
+	struct crag_daemon *daemon = DAEMON_OF(source, net_events);
+	unsigned int changes = crag_net_process(daemon->net);
+
+	if (changes)
+		crag_link_refresh(daemon, changes);
+}
+
+static void
+on_engine_event(struct crag_source *source)
+{
+	eventfd_t count;
+
+	eventfd_read(source->fd, &count);
+	crag_events_deliver(DAEMON_OF(source, engine_events));
+}
+
+/*
+ * Makes the page's word a robust futex of this thread, which the kernel marks however the daemon
+ * ends. A pthread mutex would do the same, but would show the daemon's addresses to every client.
+ */
+static void
+claim_page(struct crag_device_page *page)
+{
+	static struct robust_list_head head;
+	static struct robust_list entry;
+
+	head.list.next = &entry;
+	entry.next = &head.list;
+	head.futex_offset = (long)((uintptr_t)&page->owner - (uintptr_t)&entry);
+	page->owner = gettid();
+	syscall(SYS_set_robust_list, &head, sizeof(head));
+}
+
+static void *
+run_control(void *argument)
+{
+	struct crag_daemon *daemon = argument;
+
+	crag_thread_step_aside("crag-control");
+	claim_page(daemon->page);
+	crag_link_refresh(daemon, CRAG_NET_GIDS_CHANGED);
+	while (!daemon->stopping)
+		crag_loop_step(daemon->loop);
+	crag_listener_close(daemon);
+	while (!LIST_EMPTY(&daemon->clients))
+		crag_client_end(LIST_FIRST(&daemon->clients));
+	crag_engines_stop(daemon->engines);
+	return NULL;
+}
+
+static void *
+run_tap(void *engines)
+{
+	crag_thread_step_aside("crag-tap");
+	crag_engines_serve_tap(engines);
+	return NULL;
+}
+
+int
+crag_daemon_run(struct crag_daemon *daemon)
+{
+	pthread_t control, tap;
+	int err = pthread_create(&tap, NULL, run_tap, daemon->engines);
+
+	if (!err) {
+		err = pthread_create(&control, NULL, run_control, daemon);
+		if (!err) {
+			crag_engines_run(daemon->engines);
+			pthread_join(control, NULL);
+		}
+		crag_engines_stop(daemon->engines);
+		pthread_join(tap, NULL);
+	}
+	if (err)
+		crag_log("cannot start a thread (%s): raise the limit with ulimit -u",
+			 strerror(err));
+	return -err;
+}
+
+void
+crag_daemon_stop(struct crag_daemon *daemon)
+{
+	eventfd_write(daemon->stop.fd, 1);
+}
+
+struct crag_engines *
+crag_daemon_engines(const struct crag_daemon *daemon)
+{
+	return daemon->engines;
+}
+
+static int
+open_port(struct crag_daemon *daemon)
+{
+	const struct crag_config *config = &daemon->config;
+	unsigned int ports = rte_eth_dev_count_avail(), engines = rte_lcore_count();
+	char why[CRAG_WHY_MAX];
+
+	if (!ports) {
+		crag_log("DPDK has no port: name a NIC with -a PCI-ADDRESS, once dpdk-devbind.py "
+			 "has "
+			 "bound it to vfio-pci, or a virtual device with --vdev");
+		return -ENODEV;
+	}
+	if (ports > 1) {
+		crag_log("DPDK has %u ports, and Crag drives one: give one -a or one --vdev",
+			 ports);
+		return -EINVAL;
+	}
+	if (engines > CRAG_MAX_ENGINES) {
+		crag_log("%u lcores are more than the %d engines that Crag can run: give fewer to "
+			 "-l",
+			 engines, CRAG_MAX_ENGINES);
+		return -EINVAL;
+	}
+
+	struct crag_port_config wanted = {
+		.id = rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER),
+		.mtu = config->mtu,
+		.queues = engines,
+		.spare_buffers = crag_engines_buffers(engines),
+		.mac = config->has_mac ? config->mac : NULL,
+	};
+	int err = crag_port_open(&wanted, &daemon->port, why, sizeof(why));
+
+	if (err)
+		crag_log("%s", why);
+	daemon->has_port = !err;
+	return err;
+}
+
+static int
+open_net(struct crag_daemon *daemon)
+{
+	const struct crag_config *config = &daemon->config;
+	struct crag_net_config wanted = {.name = CRAG_DEVICE_NAME, .mtu = daemon->port.mtu};
+	char why[CRAG_WHY_MAX];
+
+	memcpy(wanted.mac, daemon->port.mac, sizeof(wanted.mac));
+
+	int err = crag_net_open(&wanted, &daemon->net, why, sizeof(why));
+
+	if (err) {
+		crag_log("%s", why);
+		return err;
+	}
+	if (config->prefix_length)
+		err = crag_net_add_address(daemon->net, &config->address, config->prefix_length);
+	if (err)
+		crag_log("cannot give " CRAG_DEVICE_NAME " its address: %s", strerror(-err));
+	return err;
+}
+
+static int
+open_sources(struct crag_daemon *daemon)
+{
+	const struct itimerspec tick = {.it_interval.tv_nsec = TICK_NS,
+					.it_value.tv_nsec = TICK_NS};
+	const int flags = EFD_CLOEXEC | EFD_NONBLOCK, loop = daemon->loop;
+	sigset_t signals;
+	int err;
+
+	crag_stop_signals(&signals);
+	if ((err = crag_source_open(loop, &daemon->signals, signalfd(-1, &signals, SFD_CLOEXEC),
+				    on_signal)) ||
+	    (err = crag_source_open(loop, &daemon->stop, eventfd(0, flags), on_stop)) ||
+	    (err = crag_source_open(loop, &daemon->engine_events, eventfd(0, flags),
+				    on_engine_event)) ||
+	    (err = crag_source_open(loop, &daemon->net_events,
+				    fcntl(crag_net_event_fd(daemon->net), F_DUPFD_CLOEXEC, 0),
+				    on_net_event)) ||
+	    (err = crag_source_open(loop, &daemon->tick,
+				    timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+				    on_tick)))
+		return err;
+	return timerfd_settime(daemon->tick.fd, 0, &tick, NULL) ? -errno : 0;
+}
+
+static int
+open_engines(struct crag_daemon *daemon)
+{
+	int err = open_sources(daemon);
+
+	if (!err)
+		err = crag_shared_init(&daemon->shared, daemon->engine_events.fd);
+	if (err)
+		return err;
+	daemon->page_fd =
+		crag_memfd_create("crag-device", sizeof(*daemon->page), (void **)&daemon->page);
+	if (daemon->page_fd < 0)
+		return daemon->page_fd;
+	if (fcntl(daemon->page_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL))
+		return -errno;
+	return crag_engines_create(
+		&(struct crag_engines_config){
+			.port = &daemon->port,
+			.shared = &daemon->shared,
+			.page = daemon->page,
+			.idle = daemon->config.idle,
+			.tap = crag_net_tap_fd(daemon->net),
+		},
+		&daemon->engines);
+}
+
+static int
+open_all(struct crag_daemon *daemon)
+{
+	struct rlimit files;
+	int err;
+
+	/* A client takes about six descriptors. */
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	if ((err = crag_listener_open(daemon)) || (err = open_port(daemon)) ||
+	    (err = open_net(daemon)))
+		return err;
+	err = open_engines(daemon);
+	if (err)
+		crag_log("cannot start the engines (%s): give DPDK more memory with -m, or more "
+			 "hugepages",
+			 strerror(-err));
+	else if (!daemon->config.quiet)
+		crag_log(CRAG_DEVICE_NAME " is on %s (%s) with link MTU %u, %u engine(s) and %u "
+					  "queue(s); clients use %s",
+			 daemon->port.name, daemon->port.driver, daemon->port.mtu,
+			 daemon->shared.worker_count, daemon->port.queues, daemon->socket_path);
+	return err;
+}
+
+int
+crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
+{
+	struct crag_daemon *daemon = aligned_alloc(_Alignof(struct crag_daemon), sizeof(*daemon));
+
+	if (!daemon)
+		return -ENOMEM;
+	*daemon = (struct crag_daemon){.config = *config, .loop = epoll_create1(EPOLL_CLOEXEC)};
+
+	int err = open_all(daemon);
+
+	if (err)
+		crag_daemon_close(daemon);
+	else
+		*opened = daemon;
+	return err;
+}
+
+void
+crag_daemon_close(struct crag_daemon *daemon)
+{
+	struct crag_source *sources[] = {&daemon->signals, &daemon->stop, &daemon->tick,
+					 &daemon->net_events, &daemon->engine_events};
+
+	crag_listener_close(daemon);
+	for (size_t i = 0; i < RTE_DIM(sources); i++)
+		crag_source_close(daemon->loop, sources[i]);
+	if (daemon->engines)
+		crag_engines_destroy(daemon->engines);
+	if (daemon->net)
+		crag_net_close(daemon->net);
+	if (daemon->has_port)
+		crag_port_close(&daemon->port);
+	if (daemon->page) {
+		munmap(daemon->page, sizeof(*daemon->page));
+		close(daemon->page_fd);
+	}
+	free((void *)daemon->shared.listeners);
+	crag_shared_free(&daemon->shared);
+	close(daemon->loop);
+	free(daemon);
+}

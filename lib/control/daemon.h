@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A whole Crag device, for the programs that run one: cragd and crag-perf. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "engine/engine.h"
+#include "wire/address.h"
+
+#define CRAG_DEVICE_NAME "crag0"
+#define CRAG_MAX_TRUSTED 16
+
+struct crag_daemon;
+
+struct crag_config {
+	unsigned int mtu; /* 0 for the port's default */
+	bool has_mac;
+	uint8_t mac[6];
+	const char *socket; /* NULL for the one that clients look for */
+	mode_t socket_mode;
+	gid_t socket_group; /* or -1 */
+	/* Users whose memory the daemon reaches by process id, as it does for its own user. */
+	uid_t trusted[CRAG_MAX_TRUSTED];
+	unsigned int trusted_count;
+	enum crag_idle_mode idle;
+	/* An address to give the interface at the start, if `prefix_length` is not 0. */
+	struct crag_gid address;
+	unsigned int prefix_length;
+	bool quiet; /* log only what has gone wrong */
+};
+
+#define CRAG_CONFIG_DEFAULTS                                                                       \
+	{                                                                                          \
+		.socket_mode = 0600, .socket_group = (gid_t)-1                                     \
+	}
+
+/*
+ * Starts DPDK with the given EAL options, and with Crag's defaults for what they leave open. Call
+ * it on the main thread before any other is made. It logs what goes wrong, as the next one does.
+ */
+int crag_eal_init(int argc, char **argv, bool quiet);
+
+/* Takes over the one port that the EAL options named, and listens for clients. */
+int crag_daemon_open(const struct crag_config *config, struct crag_daemon **daemon);
+
+/* On the main thread: serves until SIGINT, SIGTERM, SIGHUP or crag_daemon_stop. */
+int crag_daemon_run(struct crag_daemon *daemon);
+
+/* Any thread may call these. */
+void crag_daemon_stop(struct crag_daemon *daemon);
+struct crag_engines *crag_daemon_engines(const struct crag_daemon *daemon);
+
+void crag_daemon_close(struct crag_daemon *daemon);
+
+/* Moves the calling thread off the engines' CPUs, if the process was started with any others. */
+void crag_thread_step_aside(const char *name);

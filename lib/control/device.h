@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The control thread's view of the device and of its clients. No other thread touches these. */
+#pragma once
+
+#include <signal.h>
+
+#include "abi/socket.h"
+#include "control/arena.h"
+#include "control/daemon.h"
+#include "control/log.h"
+#include "control/loop.h"
+#include "net/net.h"
+
+#define CRAG_KEPT_FAILURES 32
+#define CRAG_NAME_MAX 16
+
+struct crag_object;
+
+/* A client's objects of one kind, by the index in their handles. */
+struct crag_handles {
+	struct crag_handle_slot {
+		struct crag_object *object;
+		uint32_t handle; /* the last that was given out here */
+		uint32_t next_free;
+	} * slots;
+	uint32_t used;
+	uint32_t room;
+	uint32_t count;
+	uint32_t first_free;
+};
+
+struct crag_client {
+	LIST_ENTRY(crag_client) link;
+	struct crag_daemon *daemon;
+	struct crag_source socket;
+	struct crag_source exit; /* a pidfd: a child may keep the socket open */
+	uid_t uid;
+	char name[CRAG_NAME_MAX]; /* printable ASCII */
+	int process;		  /* its directory in /proc, or -1 */
+	struct crag_space space;
+
+	/* All below is there once the client has opened the device. */
+	bool opened;
+	bool ending;
+	struct crag_outbox events;
+	struct crag_doorbell *bells;
+	struct crag_bell_link bell_links[CRAG_MAX_ENGINES];
+	struct crag_handles handles[CRAG_KIND_END];
+	struct crag_arenas arenas;
+};
+
+struct crag_failure {
+	time_t time;
+	uid_t uid;
+	uint32_t qpn;
+	char peer[CRAG_GID_TEXT_MAX];
+	char client[CRAG_NAME_MAX];
+	const char *reason;
+};
+
+struct crag_daemon {
+	struct crag_shared shared;
+	struct crag_config config;
+	struct crag_port port;
+	bool has_port;
+	struct crag_net *net;
+	struct crag_engines *engines;
+	struct crag_device_page *page;
+	int page_fd;
+
+	int loop;
+	bool stopping;
+	struct crag_source listener;
+	struct crag_source signals;
+	struct crag_source stop;
+	struct crag_source tick;
+	struct crag_source net_events;
+	struct crag_source engine_events;
+	char socket_path[CRAG_SOCKET_PATH_MAX];
+
+	struct crag_port_link link;
+	bool active;
+	LIST_HEAD(, crag_client) clients;
+	LIST_HEAD(, crag_domain) domains;
+	LIST_HEAD(, crag_member) members;
+	uint32_t objects[CRAG_KIND_END];
+	uint32_t engine_qps[CRAG_MAX_ENGINES];
+	struct crag_failure failures[CRAG_KEPT_FAILURES];
+	unsigned int failure_count;
+};
+
+/* eal.c */
+void crag_stop_signals(sigset_t *signals);
+
+/* listener.c */
+int crag_listener_open(struct crag_daemon *daemon);
+void crag_listener_close(struct crag_daemon *daemon);
+
+/* client.c */
+void crag_client_accept(struct crag_daemon *daemon, int fd);
+void crag_client_end(struct crag_client *client);
+bool crag_client_trusted(const struct crag_client *client);
+
+/* link.c: follows the port and the kernel's interface, and tells the clients what changed. */
+void crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes);
+uint64_t crag_link_guid(const struct crag_daemon *daemon);
+unsigned int crag_link_mtu(const struct crag_daemon *daemon);
+
+/* events.c */
+void crag_events_deliver(struct crag_daemon *daemon);
+void crag_events_broadcast(struct crag_daemon *daemon, enum ibv_event_type type);
+
+/* multicast.c: gives the engines the device's addresses and the members of its groups anew. */
+int crag_listeners_publish(struct crag_daemon *daemon);

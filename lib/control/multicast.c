@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Multicast membership, and the engines' list of the addresses that take datagrams. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "control/object.h"
+
+struct crag_member {
+	LIST_ENTRY(crag_member) link;
+	struct crag_gid group;
+	struct crag_held_qp *held;
+	int joined; /* the kernel stays in the group while this is open */
+	bool leads; /* one member of each group does, so that groups can be counted */
+};
+
+int
+crag_listeners_publish(struct crag_daemon *daemon)
+{
+	size_t room = CRAG_MAX_GIDS;
+	struct crag_member *member;
+
+	LIST_FOREACH(member, &daemon->members, link)
+		room++;
+
+	struct crag_listeners *next = calloc(1, sizeof(*next) + room * sizeof(*next->list));
+
+	if (!next)
+		return -ENOMEM;
+	for (unsigned int i = 0; i < CRAG_MAX_GIDS; i++) {
+		const struct crag_net_gid *own = crag_net_gid(daemon->net, i);
+
+		if (own)
+			next->list[next->count++] =
+				(struct crag_listener){own->gid, 0, own->vlan, own->roce_v1};
+	}
+	next->own = next->count;
+	LIST_FOREACH(member, &daemon->members, link)
+		next->list[next->count++] = (struct crag_listener){
+			.gid = member->group, .qpn = member->held->qp.entry.number};
+
+	const struct crag_listeners *old = atomic_exchange(&daemon->shared.listeners, next);
+
+	crag_engines_wait(daemon->engines);
+	free((void *)old);
+	return 0;
+}
+
+static void
+leave(struct crag_daemon *daemon, struct crag_member *member)
+{
+	struct crag_member *heir;
+
+	LIST_REMOVE(member, link);
+	LIST_FOREACH(heir, &daemon->members, link)
+		if (member->leads && crag_gid_equal(&heir->group, &member->group))
+			break;
+	if (heir)
+		heir->leads = true;
+	member->held->groups--;
+	close(member->joined);
+	free(member);
+}
+
+struct census {
+	struct crag_held_qp *held;
+	struct crag_gid group;
+	struct crag_member *member; /* of this QP in this group */
+	unsigned int members;
+	unsigned int groups;
+};
+
+static int
+take_census(struct crag_request *request, struct census *census)
+{
+	const struct crag_mcast_request *body = request->body;
+	struct crag_qp_object *qp = crag_object_find(request, CRAG_KIND_QP, body->qp);
+	struct crag_member *member;
+
+	if (!qp)
+		return -EINVAL;
+	*census = (struct census){.held = qp->held};
+	memcpy(census->group.raw, body->gid, sizeof(body->gid));
+	if (qp->held->qp.type != IBV_QPT_UD || !crag_gid_is_multicast(&census->group))
+		return crag_refuse(request, -EINVAL, "multicast needs a UD QP and a multicast GID");
+	LIST_FOREACH(member, &request->daemon->members, link) {
+		census->groups += member->leads;
+		if (!crag_gid_equal(&member->group, &census->group))
+			continue;
+		census->members++;
+		if (member->held == qp->held)
+			census->member = member;
+	}
+	return 0;
+}
+
+int
+crag_on_attach_mcast(struct crag_request *request)
+{
+	struct crag_daemon *daemon = request->daemon;
+	struct census census;
+	int err = take_census(request, &census);
+
+	if (err || census.member)
+		return err;
+	if (census.members == CRAG_MAX_MCAST_QPS ||
+	    (!census.members && census.groups == CRAG_MAX_MCAST_GROUPS))
+		return crag_refuse(request, -ENOMEM,
+				   "the limits are %u multicast groups of %u QPs: detach one first",
+				   CRAG_MAX_MCAST_GROUPS, CRAG_MAX_MCAST_QPS);
+
+	struct crag_member *member = malloc(sizeof(*member));
+
+	if (!member)
+		return -ENOMEM;
+	*member = (struct crag_member){
+		.group = census.group,
+		.held = census.held,
+		.joined = crag_net_join(daemon->net, &census.group),
+		.leads = !census.members,
+	};
+	if (member->joined < 0) {
+		err = member->joined;
+		free(member);
+		return crag_refuse(request, err,
+				   "the kernel cannot join the group on " CRAG_DEVICE_NAME ": %s",
+				   strerror(-err));
+	}
+	LIST_INSERT_HEAD(&daemon->members, member, link);
+	census.held->groups++;
+	err = crag_listeners_publish(daemon);
+	if (err)
+		leave(daemon, member);
+	return err;
+}
+
+int
+crag_on_detach_mcast(struct crag_request *request)
+{
+	struct census census;
+	int err = take_census(request, &census);
+
+	if (err)
+		return err;
+	if (!census.member)
+		return crag_refuse(request, -EINVAL, "the QP is not attached to that group");
+	leave(request->daemon, census.member);
+	return crag_listeners_publish(request->daemon);
+}
+
+void
+crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held)
+{
+	if (!held->groups)
+		return;
+	for (struct crag_member *member = LIST_FIRST(&daemon->members), *next; member;
+	     member = next) {
+		next = LIST_NEXT(member, link);
+		if (member->held == held)
+			leave(daemon, member);
+	}
+	/* If this fails, the old list names a QP number that is no longer there, which is harmless.
+	 */
+	crag_listeners_publish(daemon);
+}

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/object.h"
+
+#include <stdlib.h>
+
+#define GENERATION (1u << CRAG_HANDLE_INDEX_BITS)
+
+static const struct crag_object_type pd_type = {
+	.name = "protection domain",
+	.key = "pd",
+	.limit = CRAG_MAX_PD,
+	.size = sizeof(struct crag_object),
+};
+
+const struct crag_object_type *const crag_object_types[CRAG_KIND_END] = {
+	[CRAG_KIND_PD] = &pd_type,
+	[CRAG_KIND_XRCD] = &crag_xrcd_type,
+	[CRAG_KIND_CHANNEL] = &crag_channel_type,
+	[CRAG_KIND_CQ] = &crag_cq_type,
+	[CRAG_KIND_MR] = &crag_mr_type,
+	[CRAG_KIND_AH] = &crag_ah_type,
+	[CRAG_KIND_SRQ] = &crag_srq_type,
+	[CRAG_KIND_QP] = &crag_qp_type,
+	[CRAG_KIND_MW] = &crag_mw_type,
+};
+
+/* No limit is above the number of indices, so there is always one. */
+static bool
+give_handle(struct crag_handles *handles, struct crag_object *object)
+{
+	if (handles->count == handles->used) {
+		if (handles->used == handles->room) {
+			uint32_t room = handles->room ? handles->room * 2 : 16;
+			void *slots = reallocarray(handles->slots, room, sizeof(*handles->slots));
+
+			if (!slots)
+				return false;
+			handles->slots = slots;
+			handles->room = room;
+		}
+		handles->slots[handles->used] = (struct crag_handle_slot){.handle = handles->used};
+		handles->first_free = handles->used++;
+	}
+
+	struct crag_handle_slot *slot = &handles->slots[handles->first_free];
+
+	do
+		slot->handle += GENERATION;
+	while (slot->handle < GENERATION);
+	slot->object = object;
+	object->handle = slot->handle;
+	handles->first_free = slot->next_free;
+	handles->count++;
+	return true;
+}
+
+void *
+crag_object_create(struct crag_request *request, enum crag_kind kind)
+{
+	const struct crag_object_type *type = crag_object_types[kind];
+
+	if (request->daemon->objects[kind] == type->limit)
+		return crag_refuse(request, NULL,
+				   "the device has its limit of %u %ss: destroy one first",
+				   type->limit, type->name);
+
+	struct crag_object *object = calloc(1, type->size);
+
+	if (!object || !give_handle(&request->client->handles[kind], object)) {
+		free(object);
+		return crag_refuse(request, NULL, "the daemon is out of memory");
+	}
+	object->client = request->client;
+	object->kind = kind;
+	request->daemon->objects[kind]++;
+	return object;
+}
+
+void *
+crag_object_find(struct crag_request *request, enum crag_kind kind, uint32_t handle)
+{
+	const struct crag_handles *handles = &request->client->handles[kind];
+	uint32_t index = crag_handle_index(handle);
+
+	if (index < handles->used && handles->slots[index].object &&
+	    handles->slots[index].handle == handle)
+		return handles->slots[index].object;
+	return crag_refuse(request, NULL, "the call needs a %s of this context",
+			   crag_object_types[kind]->name);
+}
+
+void
+crag_object_use(struct crag_object *object, struct crag_object *used)
+{
+	struct crag_object **slot = object->uses;
+
+	if (!used)
+		return;
+	while (*slot)
+		slot++;
+	*slot = used;
+	used->users++;
+}
+
+void
+crag_object_drop_uses(struct crag_object *object)
+{
+	for (int i = 0; i < CRAG_MAX_USES && object->uses[i]; i++) {
+		object->uses[i]->users--;
+		object->uses[i] = NULL;
+	}
+}
+
+int
+crag_object_free(struct crag_object *object, int err)
+{
+	const struct crag_object_type *type = crag_object_types[object->kind];
+	struct crag_handles *handles = &object->client->handles[object->kind];
+	uint32_t index = crag_handle_index(object->handle);
+
+	if (type->release)
+		type->release(object);
+	crag_object_drop_uses(object);
+	handles->slots[index].object = NULL;
+	handles->slots[index].next_free = handles->first_free;
+	handles->first_free = index;
+	handles->count--;
+	object->client->daemon->objects[object->kind]--;
+	free(object);
+	return err;
+}
+
+/* Kinds are numbered so that each uses only those before it. */
+void
+crag_objects_destroy_all(struct crag_client *client)
+{
+	for (int kind = CRAG_KIND_END - 1; kind > CRAG_KIND_NONE; kind--) {
+		const struct crag_object_type *type = crag_object_types[kind];
+		struct crag_object *object;
+
+		if (type->withdraw && client->handles[kind].count) {
+			CRAG_OBJECT_FOREACH(object, client, kind)
+				type->withdraw(object);
+			crag_engines_wait(client->daemon->engines);
+		}
+		CRAG_OBJECT_FOREACH(object, client, kind)
+			crag_object_free(object, 0);
+		free(client->handles[kind].slots);
+	}
+}
+
+int
+crag_on_destroy(struct crag_request *request)
+{
+	const struct crag_destroy_request *body = request->body;
+
+	if (body->kind == CRAG_KIND_NONE || body->kind >= CRAG_KIND_END)
+		return crag_refuse(request, -EINVAL, "there is no kind of object %u", body->kind);
+
+	const struct crag_object_type *type = crag_object_types[body->kind];
+	struct crag_object *object = crag_object_find(request, body->kind, body->handle);
+
+	if (!object)
+		return -EINVAL;
+	if (object->users || (type->withdraw && type->withdraw(object)))
+		return crag_refuse(
+			request, -EBUSY,
+			"the %s is still in use: first destroy, unbind or detach what uses it",
+			type->name);
+	if (type->withdraw)
+		crag_engines_wait(request->daemon->engines);
+	return crag_object_free(object, 0);
+}
+
+int
+crag_on_alloc_pd(struct crag_request *request)
+{
+	struct crag_object *pd = crag_object_create(request, CRAG_KIND_PD);
+
+	if (!pd)
+		return -ENOMEM;
+	((struct crag_handle_reply *)request->reply)->handle = pd->handle;
+	return 0;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* XRC domains. Clients that open the same file share one. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "control/object.h"
+
+struct crag_domain {
+	LIST_ENTRY(crag_domain) link;
+	unsigned int openers;
+	int file; /* keeps the inode's number from being reused; or -1 */
+	struct statx identity;
+};
+
+static struct crag_domain *
+find_domain(struct crag_daemon *daemon, const struct statx *file)
+{
+	struct crag_domain *domain;
+
+	LIST_FOREACH(domain, &daemon->domains, link)
+		if (domain->file >= 0 && domain->identity.stx_ino == file->stx_ino &&
+		    domain->identity.stx_dev_major == file->stx_dev_major &&
+		    domain->identity.stx_dev_minor == file->stx_dev_minor)
+			break;
+	return domain;
+}
+
+int
+crag_on_open_xrcd(struct crag_request *request)
+{
+	const struct crag_xrcd_request *body = request->body;
+	struct crag_fds *fds = request->fds;
+	struct crag_domain *domain = NULL;
+	struct statx file = {0};
+
+	if (fds->count) {
+		if (statx(fds->fd[fds->count - 1], "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+			  STATX_INO, &file))
+			return -errno;
+		domain = find_domain(request->daemon, &file);
+	}
+	if (!domain && !(body->oflags & O_CREAT))
+		return crag_refuse(request, fds->count ? -EAGAIN : -EINVAL,
+				   "there is no such XRC domain yet: open it with O_CREAT");
+	if (domain && (body->oflags & O_EXCL))
+		return crag_refuse(request, -EINVAL,
+				   "the file has an XRC domain already: open it without O_EXCL");
+
+	struct crag_xrcd_object *xrcd = crag_object_create(request, CRAG_KIND_XRCD);
+
+	if (!xrcd)
+		return -ENOMEM;
+	if (!domain) {
+		domain = malloc(sizeof(*domain));
+		if (!domain)
+			return crag_object_free(&xrcd->object, -ENOMEM);
+		*domain = (struct crag_domain){.file = fds->count ? fds->fd[--fds->count] : -1,
+					       .identity = file};
+		LIST_INSERT_HEAD(&request->daemon->domains, domain, link);
+	}
+	domain->openers++;
+	xrcd->domain = domain;
+	((struct crag_handle_reply *)request->reply)->handle = xrcd->object.handle;
+	return 0;
+}
+
+static void
+release_xrcd(struct crag_object *object)
+{
+	struct crag_domain *domain = ((struct crag_xrcd_object *)object)->domain;
+
+	if (!domain || --domain->openers)
+		return;
+	LIST_REMOVE(domain, link);
+	if (domain->file >= 0)
+		close(domain->file);
+	free(domain);
+}
+
+const struct crag_object_type crag_xrcd_type = {
+	.name = "XRC domain",
+	.key = "xrcd",
+	.limit = CRAG_MAX_XRCD,
+	.size = sizeof(struct crag_xrcd_object),
+	.release = release_xrcd,
+};

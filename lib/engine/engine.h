@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A device's engines, one on each lcore, and the thread that carries frames between them and the
+ * kernel. Only the control thread calls these, unless it says otherwise.
+ */
+#pragma once
+
+#include "engine/idle.h"
+#include "port/port.h"
+#include "transport/worker.h"
+
+struct crag_engines;
+
+struct crag_engines_config {
+	const struct crag_port *port;
+	struct crag_shared *shared;
+	struct crag_device_page *page;
+	enum crag_idle_mode idle;
+	int tap;
+};
+
+/* A client's doorbell, as one engine polls it. */
+struct crag_bell_link {
+	LIST_ENTRY(crag_bell_link) link;
+	struct crag_doorbell *bell;
+};
+
+/* Runs in every round of engine 0, and returns whether it found work. */
+struct crag_hook {
+	bool (*run)(struct crag_hook *hook, uint64_t now);
+};
+
+/* The most packet buffers that `count` engines hold outside the port's rings. */
+unsigned int crag_engines_buffers(unsigned int count);
+
+/* Makes an engine for every lcore, and their workers in `shared`. */
+int crag_engines_create(const struct crag_engines_config *config, struct crag_engines **engines);
+void crag_engines_destroy(struct crag_engines *engines);
+
+/* For the main lcore: runs all engines until crag_engines_stop. */
+void crag_engines_run(struct crag_engines *engines);
+/* For a thread of its own: serves the tap until crag_engines_stop. */
+void crag_engines_serve_tap(struct crag_engines *engines);
+void crag_engines_stop(struct crag_engines *engines);
+
+/* Has an engine call `function` between two rounds, and waits for its result. */
+int crag_engines_call(struct crag_engines *engines, unsigned int index, int (*function)(void *),
+		      void *argument);
+/* Returns when every engine has ended the round that it was in. */
+void crag_engines_wait(struct crag_engines *engines);
+
+void crag_engines_add_bell(struct crag_engines *engines, unsigned int index,
+			   struct crag_bell_link *link);
+void crag_engines_remove_bell(struct crag_engines *engines, unsigned int index,
+			      struct crag_bell_link *link);
+
+/* Any thread may call this. A hook that removes itself is not called again. */
+void crag_engines_set_hook(struct crag_engines *engines, struct crag_hook *hook);
+
+/* The sum over all threads. */
+uint64_t crag_engines_counter(const struct crag_engines *engines, enum crag_counter which);
+unsigned int crag_engines_lcore(const struct crag_engines *engines, unsigned int index);
+enum crag_idle_mode crag_engines_idle_mode(const struct crag_engines *engines, unsigned int index);

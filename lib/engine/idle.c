@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/idle.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define US 1000ull
+#define MS 1000000ull
+
+/* A round or a yield that takes this long has waited out another task's time slice. */
+#define LATE (500 * US)
+/* A spinning engine that loses this much of one period to such gaps is sharing its core. */
+#define PERIOD (40 * MS)
+#define LOST_LIMIT (6 * MS)
+/* A yielding engine that is switched out no more often than this in a period is alone again. */
+#define FEW_SWITCHES 8
+
+/* Naps grow with the time since the last work. */
+#define NAP_MIN (20 * US)
+#define NAP_MAX (500 * US)
+/* How long it naps before it tries a yield again. This doubles while those come back late. */
+#define NAP_PERIOD_MIN (1 * MS)
+#define NAP_PERIOD_MAX (256 * MS)
+/* Real-time priority is for waking promptly. An engine that stays busy gives it up. */
+#define REAL_TIME_LIMIT (2 * MS)
+
+const char *const crag_idle_names[CRAG_IDLE_END] = {"auto", "spin", "yield", "nap"};
+
+static long
+count_switches(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nivcsw;
+}
+
+/* Without the privilege for it, naps merely end later. */
+static void
+set_real_time(struct crag_idle *idle, bool on)
+{
+	if (idle->real_time != on)
+		sched_setscheduler(0, on ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){on});
+	idle->real_time = on;
+}
+
+static void
+set_mode(struct crag_idle *idle, enum crag_idle_mode mode, uint64_t now)
+{
+	set_real_time(idle, false);
+	if (mode == CRAG_IDLE_SPIN)
+		*idle->shared_cores &= ~idle->bit;
+	else
+		*idle->shared_cores |= idle->bit;
+	if (mode == CRAG_IDLE_YIELD)
+		idle->switches = count_switches();
+	idle->mode = mode;
+	idle->since = idle->last_round = now;
+	idle->lost = 0;
+}
+
+void
+crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, _Atomic uint32_t *shared_cores,
+	       unsigned int index, _Atomic uint32_t *wake)
+{
+	idle->automatic = mode == CRAG_IDLE_AUTO;
+	idle->shared_cores = shared_cores;
+	idle->bit = 1u << index;
+	idle->wake = wake;
+	idle->nap_period = NAP_PERIOD_MIN;
+	prctl(PR_SET_TIMERSLACK, 1);
+	set_mode(idle, idle->automatic ? CRAG_IDLE_SPIN : mode, crag_clock_ns(CLOCK_MONOTONIC));
+}
+
+/* Makes no system call while the core is the engine's own. */
+static void
+spin(struct crag_idle *idle, uint64_t now)
+{
+	if (now - idle->last_round > LATE)
+		idle->lost += now - idle->last_round;
+	idle->last_round = now;
+	if (idle->lost > LOST_LIMIT && idle->automatic) {
+		set_mode(idle, CRAG_IDLE_YIELD, now);
+	} else if (now - idle->since > PERIOD) {
+		idle->since = now;
+		idle->lost = 0;
+	}
+}
+
+static void
+yield(struct crag_idle *idle, uint64_t before)
+{
+	sched_yield();
+	if (!idle->automatic)
+		return;
+
+	uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
+
+	if (now - before > LATE) {
+		if (before - idle->since > LATE)
+			idle->nap_period = NAP_PERIOD_MIN;
+		else if (idle->nap_period < NAP_PERIOD_MAX)
+			idle->nap_period *= 2;
+		set_mode(idle, CRAG_IDLE_NAP, now);
+	} else if (now - idle->since > PERIOD) {
+		bool alone = count_switches() - idle->switches <= FEW_SWITCHES;
+
+		idle->nap_period = NAP_PERIOD_MIN;
+		set_mode(idle, alone ? CRAG_IDLE_SPIN : CRAG_IDLE_YIELD, now - LATE * !alone);
+	}
+}
+
+static void
+nap(struct crag_idle *idle, uint64_t now)
+{
+	uint64_t length = (now - idle->last_work) / 16;
+
+	if (idle->automatic && now - idle->since > idle->nap_period) {
+		set_mode(idle, CRAG_IDLE_YIELD, now);
+		return;
+	}
+	length = length < NAP_MIN ? NAP_MIN : length > NAP_MAX ? NAP_MAX : length;
+	set_real_time(idle, true);
+	syscall(SYS_futex, idle->wake, FUTEX_WAIT_PRIVATE, 0,
+		&(struct timespec){.tv_nsec = (long)length});
+}
+
+void
+crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked)
+{
+	enum crag_idle_mode mode = atomic_load_explicit(&idle->mode, memory_order_relaxed);
+
+	if (mode == CRAG_IDLE_SPIN) {
+		spin(idle, now);
+	} else if (worked) {
+		idle->last_work = now;
+		if (now - idle->last_rest > REAL_TIME_LIMIT)
+			set_real_time(idle, false);
+	} else {
+		idle->last_rest = now;
+		if (mode == CRAG_IDLE_YIELD)
+			yield(idle, now);
+		else
+			nap(idle, now);
+	}
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What an engine does in a round that found no work. Only the engine's own thread calls these.
+ *
+ * With a core to itself it spins. On a shared core it yields, which suits neighbours that yield in
+ * turn; beside one that never does, a yield costs a whole time slice, so it naps instead.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+enum crag_idle_mode {
+	CRAG_IDLE_AUTO,
+	CRAG_IDLE_SPIN,
+	CRAG_IDLE_YIELD,
+	CRAG_IDLE_NAP,
+	CRAG_IDLE_END
+};
+
+extern const char *const crag_idle_names[CRAG_IDLE_END];
+
+struct crag_idle {
+	_Atomic enum crag_idle_mode mode; /* never AUTO; any thread may read it */
+	bool automatic;
+	bool real_time;
+	_Atomic uint32_t *shared_cores;
+	uint32_t bit;
+	_Atomic uint32_t *wake; /* a futex word that ends a nap when it is not 0 */
+	uint64_t last_round;
+	uint64_t last_work;
+	uint64_t last_rest;
+	uint64_t since; /* the start of this mode, or of its current period of observation */
+	uint64_t lost;
+	uint64_t nap_period;
+	long switches;
+};
+
+static inline uint64_t
+crag_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode,
+		    _Atomic uint32_t *shared_cores, unsigned int index, _Atomic uint32_t *wake);
+
+/* Call it after every round, with the time at which the round began. */
+void crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked);

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the engine's own files share. */
+#pragma once
+
+#include <rte_mbuf.h>
+#include <rte_ring.h>
+
+#include "engine/engine.h"
+
+#define CRAG_INBOX_SIZE 1024
+#define CRAG_OUTBOX_SIZE 256
+#define CRAG_KERNEL_QUEUE_SIZE 512
+#define CRAG_BACKLOG_SIZE (2 * CRAG_BURST)
+
+/* Frames that wait, in order, for room further on. While any do, the engine builds no more. */
+struct crag_backlog {
+	unsigned int count;
+	struct rte_mbuf *frames[CRAG_BACKLOG_SIZE];
+};
+
+struct crag_engine {
+	struct crag_engines *all;
+	unsigned int index;
+	unsigned int lcore;
+	bool has_queue;
+	/* Packets that other engines received for this one's QPs. */
+	struct rte_ring *inbox;
+	/* Frames for this engine's queue, from the kernel and from engines without a queue. */
+	struct rte_ring *outbox;
+	LIST_HEAD(, crag_bell_link) bells;
+
+	struct rte_mbuf *blanks[CRAG_BURST]; /* behind the worker's burst */
+	bool stocked;			     /* with all of them; else with none */
+	struct crag_backlog to_wire;
+	struct crag_backlog to_self; /* for QPs of this device */
+	uint64_t stalled_since;	     /* 0 while the port takes frames */
+	struct crag_idle idle;
+
+	struct {
+		_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t posted; /* a futex word, both ways */
+		int (*function)(void *);
+		void *argument;
+		int result;
+	} call;
+
+	struct crag_worker worker;
+};
+
+struct crag_engines {
+	struct crag_engines_config config;
+	_Atomic bool stopping;
+	struct crag_hook *_Atomic hook;
+	struct rte_ring *to_kernel;
+	int tap_wake; /* an eventfd */
+	unsigned int count;
+	struct crag_engine *engine[CRAG_MAX_ENGINES];
+	_Alignas(CRAG_CACHE_LINE) _Atomic bool tap_asleep;
+	struct crag_counters tap_counters;
+};
+
+/* Each returns whether it found work. */
+bool crag_engine_receive(struct crag_engine *engine);
+bool crag_engine_transmit(struct crag_engine *engine);
+
+/* Takes the frame, and drops it if the kernel is not keeping up. */
+void crag_engine_to_kernel(struct crag_engine *engine, struct rte_mbuf *frame);
+
+static inline void
+crag_backlog_consume(struct crag_backlog *backlog, unsigned int count)
+{
+	backlog->count -= count;
+	if (backlog->count && count)
+		memmove(backlog->frames, backlog->frames + count, backlog->count * sizeof(void *));
+}
