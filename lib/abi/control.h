@@ -56,6 +56,27 @@ enum crag_op {
 	CRAG_OP_OPEN_QP,	  /* crag_open_qp_request ; crag_qp_reply */
 	CRAG_OP_ATTACH_MCAST,	  /* crag_mcast_request ; - */
 	CRAG_OP_DETACH_MCAST,	  /* crag_mcast_request ; - */
+
+	/* The connection manager's, which need no open context either: see abi/cm.h. */
+	CRAG_OP_CM_CREATE_CHANNEL, /* - ; crag_handle_reply and the channel's socket */
+	CRAG_OP_CM_CREATE_ID,	   /* crag_cm_create_request ; crag_handle_reply */
+	CRAG_OP_CM_BIND,	   /* crag_cm_bind_request ; crag_cm_info */
+	CRAG_OP_CM_RESOLVE_ADDR,   /* crag_cm_resolve_request ; crag_cm_info */
+	CRAG_OP_CM_RESOLVE_ROUTE,  /* crag_index_request (the id) ; - */
+	CRAG_OP_CM_QUERY,	   /* crag_index_request (the id) ; crag_cm_info */
+	CRAG_OP_CM_LISTEN,	   /* crag_cm_listen_request ; crag_cm_info */
+	CRAG_OP_CM_CONNECT,	   /* crag_cm_param_request ; - */
+	CRAG_OP_CM_ACCEPT,	   /* crag_cm_param_request ; - */
+	CRAG_OP_CM_REJECT,     /* crag_cm_param_request, of which `reason` and the data count ; - */
+	CRAG_OP_CM_ESTABLISH,  /* crag_index_request (the id) ; - */
+	CRAG_OP_CM_NOTIFY,     /* crag_index_request (the id), for COMM_EST ; -, or EISCONN */
+	CRAG_OP_CM_DISCONNECT, /* crag_index_request (the id) ; - */
+	CRAG_OP_CM_QP_ATTR,    /* crag_cm_qp_attr_request ; crag_cm_qp_attr_reply */
+	CRAG_OP_CM_SET_OPTION, /* crag_cm_option_request ; - */
+	CRAG_OP_CM_MIGRATE,    /* crag_cm_migrate_request ; - */
+	CRAG_OP_CM_JOIN,       /* crag_cm_group_request ; - */
+	CRAG_OP_CM_LEAVE,      /* crag_cm_group_request ; - */
+	CRAG_OP_CM_GET_EVENT,  /* crag_cm_get_event_request ; crag_cm_event, or EAGAIN */
 	CRAG_OP_END
 };
 
@@ -70,6 +91,8 @@ enum crag_kind {
 	CRAG_KIND_SRQ,
 	CRAG_KIND_QP,
 	CRAG_KIND_MW,
+	CRAG_KIND_CM_CHANNEL,
+	CRAG_KIND_CM_ID,
 	CRAG_KIND_END
 };
 

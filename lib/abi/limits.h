@@ -13,6 +13,8 @@
 #define CRAG_MAX_XRCD (1u << 12)
 /* Completion channels of one context; each is a descriptor in the daemon. */
 #define CRAG_MAX_CHANNELS (1u << 12)
+#define CRAG_MAX_CM_CHANNELS (1u << 14)
+#define CRAG_MAX_CM_IDS (1u << 18)
 #define CRAG_MAX_CQE (1u << 20)
 #define CRAG_MAX_WR (1u << 14)
 #define CRAG_MAX_SGE 32u
