@@ -5,8 +5,8 @@
 #include <netinet/ip.h>
 #include <stdlib.h>
 
+#include "client/log.h"
 #include "verbs/domain.h"
-#include "verbs/log.h"
 #include "verbs/query.h"
 
 #define NEXT_HEADER_BTH 0x1b

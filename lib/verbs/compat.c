@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <stddef.h>
 
-#include "verbs/convention.h"
-#include "verbs/log.h"
+#include "client/convention.h"
+#include "client/log.h"
 
 void *vb_compat_pointer(void);
 int vb_compat_status(void);

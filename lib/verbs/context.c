@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/log.h"
 #include "verbs/fork.h"
-#include "verbs/log.h"
 
 enum {
 	FD_PAGE,

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "client/log.h"
 #include "verbs/domain.h"
 #include "verbs/events.h"
-#include "verbs/log.h"
 
 #define TIMESTAMPS                                                                                 \
 	(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)

@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/log.h"
+#include "client/stock.h"
 #include "verbs/context.h"
 #include "verbs/lock.h"
-#include "verbs/log.h"
-#include "verbs/stock.h"
 
 /* Static, because programs keep using a device after they have freed its list. */
 static struct {

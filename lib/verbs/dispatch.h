@@ -2,9 +2,9 @@
 /* For the files that define exported verbs: each serves Crag's objects and passes on all others. */
 #pragma once
 
-#include "verbs/convention.h"
+#include "client/convention.h"
+#include "client/stock.h"
 #include "verbs/device.h"
-#include "verbs/stock.h"
 
 /* <infiniband/verbs.h> hides these functions behind macros. */
 #undef ibv_query_port

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "verbs/log.h"
+#include "client/log.h"
 
 struct ibv_pd *
 vb_pd_hold(struct ibv_pd *pd)

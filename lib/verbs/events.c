@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/log.h"
 #include "verbs/cq.h"
 #include "verbs/fork.h"
-#include "verbs/log.h"
 #include "verbs/qp.h"
 #include "verbs/srq.h"
 

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "client/log.h"
 #include "verbs/cq.h"
 #include "verbs/domain.h"
-#include "verbs/log.h"
 #include "verbs/pages.h"
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)

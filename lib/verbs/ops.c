@@ -3,7 +3,7 @@
  * The verbs that <infiniband/verbs.h> defines inline and that call through the context. For an
  * entry that is left NULL, the header itself returns EOPNOTSUPP.
  */
-#include "verbs/convention.h"
+#include "client/convention.h"
 #include "verbs/cq.h"
 #include "verbs/domain.h"
 #include "verbs/mr.h"

@@ -13,7 +13,7 @@
 #include <infiniband/verbs.h>
 
 #include "abi/maps.h"
-#include "verbs/log.h"
+#include "client/log.h"
 
 #define WRITE_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling and arming a CQ, in the classic way and the extended one. */
-#include "verbs/convention.h"
+#include "client/convention.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
 #include "verbs/srq.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Posting receives, to a QP or to an SRQ. */
-#include "verbs/convention.h"
+#include "client/convention.h"
 #include "verbs/qp.h"
 #include "verbs/srq.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ibv_post_send, and ibv_bind_mw, which posts a request of its own. */
-#include "verbs/convention.h"
+#include "client/convention.h"
 #include "verbs/send.h"
 
 static inline int

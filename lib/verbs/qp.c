@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 
+#include "client/log.h"
 #include "verbs/cq.h"
 #include "verbs/domain.h"
 #include "verbs/events.h"
-#include "verbs/log.h"
 #include "verbs/send.h"
 #include "verbs/srq.h"
 

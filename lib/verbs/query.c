@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "verbs/log.h"
+#include "client/log.h"
 
 /* The encodings of the InfiniBand PortInfo attribute. */
 enum {

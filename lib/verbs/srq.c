@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
+#include "client/log.h"
 #include "verbs/cq.h"
 #include "verbs/domain.h"
 #include "verbs/events.h"
-#include "verbs/log.h"
 
 #define XRC_FIELDS (IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ)
 

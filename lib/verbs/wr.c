@@ -3,7 +3,7 @@
  * The ibv_wr_* calls. They build requests in place, under the send queue's lock. The first error
  * turns the rest of a batch into no-ops, and ibv_wr_complete reports it and posts nothing.
  */
-#include "verbs/convention.h"
+#include "client/convention.h"
 #include "verbs/send.h"
 
 static inline struct vb_qp *

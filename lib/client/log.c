@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "verbs/log.h"
+#include "client/log.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
