@@ -2,6 +2,7 @@
 /* A whole Crag device, for the programs that run one: cragd and crag-perf. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -41,6 +42,9 @@ struct crag_config {
  * it on the main thread before any other is made. It logs what goes wrong, as the next one does.
  */
 int crag_eal_init(int argc, char **argv, bool quiet);
+
+/* The signals that end a daemon. */
+void crag_stop_signals(sigset_t *signals);
 
 /* Takes over the one port that the EAL options named, and listens for clients. */
 int crag_daemon_open(const struct crag_config *config, struct crag_daemon **daemon);

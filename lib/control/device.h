@@ -89,9 +89,6 @@ struct crag_daemon {
 	unsigned int failure_count;
 };
 
-/* eal.c */
-void crag_stop_signals(sigset_t *signals);
-
 /* listener.c */
 int crag_listener_open(struct crag_daemon *daemon);
 void crag_listener_close(struct crag_daemon *daemon);
