@@ -113,8 +113,11 @@ add_defaults(int argc, char **argv, bool quiet, char **added)
 		added[n++] = "--no-shconf";
 	if (!HAS("--telemetry", "--no-telemetry"))
 		added[n++] = "--no-telemetry";
-	if (!HAS("--log-level"))
+	if (!HAS("--log-level")) {
 		added[n++] = "--log-level=*:warning";
+		/* It warns that secondary processes cannot work, and Crag has none. */
+		added[n++] = "--log-level=pmd.net.memif:error";
+	}
 	return n;
 }
 

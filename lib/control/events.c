@@ -4,11 +4,8 @@
 
 /* The engine knows only that nothing came back; the hop says whether anything went out. */
 static const char *
-failure_reason(const struct crag_held_qp *held)
+failure_reason(const struct crag_held_qp *held, enum crag_hop_state hop)
 {
-	enum crag_hop_state hop =
-		held->hop ? crag_hop_state(crag_hop_load(held->hop)) : CRAG_HOP_READY;
-
 	if (hop == CRAG_HOP_NO_ROUTE)
 		return "no route leads to the peer: check `ip route` and the addresses "
 		       "of " CRAG_DEVICE_NAME;
@@ -18,11 +15,10 @@ failure_reason(const struct crag_held_qp *held)
 	return held->qp.failure;
 }
 
-static void
-record_failure(const struct crag_qp_object *opener)
+void
+crag_failure_record(const struct crag_client *client, const struct crag_held_qp *held,
+		    const struct crag_gid *peer, enum crag_hop_state hop)
 {
-	const struct crag_held_qp *held = opener->held;
-	const struct crag_client *client = opener->object.client;
 	struct crag_daemon *daemon = client->daemon;
 	struct crag_failure *failure =
 		&daemon->failures[daemon->failure_count++ % CRAG_KEPT_FAILURES];
@@ -30,13 +26,21 @@ record_failure(const struct crag_qp_object *opener)
 	*failure = (struct crag_failure){.time = time(NULL),
 					 .uid = client->uid,
 					 .qpn = held->qp.entry.number,
-					 .reason = failure_reason(held)};
+					 .reason = failure_reason(held, hop)};
 	memcpy(failure->client, client->name, sizeof(failure->client));
-	if (held->hop)
-		crag_gid_format(&held->peer, failure->peer);
+	if (peer)
+		crag_gid_format(peer, failure->peer);
 	crag_log_limited("QP %u of %s (pid %d)%s%s failed: %s", failure->qpn, client->name,
-			 client->space.pid, held->hop ? " to " : "", failure->peer,
-			 failure->reason);
+			 client->space.pid, peer ? " to " : "", failure->peer, failure->reason);
+}
+
+static void
+record_failure(const struct crag_qp_object *opener)
+{
+	const struct crag_held_qp *held = opener->held;
+
+	crag_failure_record(opener->object.client, held, held->hop ? &held->peer : NULL,
+			    held->hop ? crag_hop_state(crag_hop_load(held->hop)) : CRAG_HOP_READY);
 }
 
 /* In the order of their numbers, which puts a QP's error before its LAST_WQE_REACHED. */

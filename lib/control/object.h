@@ -139,6 +139,10 @@ struct crag_qp_object {
 int crag_address_resolve(struct crag_request *request, const struct crag_ah_attr *attr,
 			 uint32_t entropy, struct crag_route *route, struct crag_hop **hop);
 
+/* events.c: keeps a QP's failure for the operator. `peer` may be NULL. */
+void crag_failure_record(const struct crag_client *client, const struct crag_held_qp *held,
+			 const struct crag_gid *peer, enum crag_hop_state hop);
+
 /* multicast.c */
 void crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held);
 

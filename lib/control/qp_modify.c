@@ -207,6 +207,12 @@ prepare(struct crag_request *request, const struct crag_held_qp *held, struct jo
 
 		err = crag_address_resolve(request, &attr->ah, entropy * 2654435761u >> 12,
 					   &job->change.route, &job->hop);
+		if (err == -ENETUNREACH) {
+			struct crag_gid peer;
+
+			memcpy(peer.raw, attr->ah.dgid, sizeof(peer.raw));
+			crag_failure_record(request->client, held, &peer, CRAG_HOP_NO_ROUTE);
+		}
 		if (!err && job->change.route.multicast)
 			err = crag_refuse(
 				request, -EINVAL,

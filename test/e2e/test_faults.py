@@ -187,16 +187,19 @@ def test_killing_the_daemon_wakes_its_clients_and_a_restart_needs_no_clean_up(la
     check(lab.a, lab.b, "--scenarios mix")
 
 
-@pytest.mark.parametrize("address, missing", [
-    (NOBODY, "neighbour"), (UNROUTABLE, "route"), ("192.0.2.2", "ack")])
-def test_an_unanswered_request_fails_and_status_says_what_was_missing(lab, tmp_path, address,
-                                                                      missing):
+@pytest.mark.parametrize("address, error, missing", [
+    (NOBODY, "transport retry counter exceeded", "neighbour"),
+    (UNROUTABLE, f"no route leads to {UNROUTABLE}", "route"),
+    ("192.0.2.2", "transport retry counter exceeded", "ack"),
+], ids=["neighbour", "route", "ack"])
+def test_an_unreachable_peer_fails_and_status_says_what_was_missing(lab, tmp_path, address, error,
+                                                                    missing):
     lab.b.start(["socat", "-u", greeting(tmp_path, address),
                  f"TCP-LISTEN:{PERFTEST_PORT},reuseaddr"]).wait_for_port(PERFTEST_PORT)
 
     client = lab.a.run(f"ibv_rc_pingpong -d crag0 -g 0 {lab.b.address}", check=False)
 
-    assert "transport retry counter exceeded" in client.stderr
+    assert error in client.stderr
     qpn = int(re.search(r"local address:.* QPN (\w+)", client.stdout)[1], 16)
     [reason] = [each["reason"] for each in lab.a.status()["failures"] if each["qpn"] == qpn]
     assert missing in reason.lower()
