@@ -49,7 +49,7 @@ crag_address_resolve(struct crag_request *request, const struct crag_ah_attr *at
 		.flow_label = attr->flow_label,
 		.entropy = entropy,
 		.priority = attr->sl,
-		.traffic_class = attr->traffic_class,
+		.traffic_class = attr->traffic_class ?: request->daemon->config.default_dscp << 2,
 		/* Programs written for InfiniBand pass 0 or 1 and expect to cross routers; Linux
 		   lets them. */
 		.hop_limit = attr->hop_limit > 1 ? attr->hop_limit : DEFAULT_HOP_LIMIT,

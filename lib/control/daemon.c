@@ -183,7 +183,8 @@ static int
 open_net(struct crag_daemon *daemon)
 {
 	const struct crag_config *config = &daemon->config;
-	struct crag_net_config wanted = {.name = CRAG_DEVICE_NAME, .mtu = daemon->port.mtu};
+	struct crag_net_config wanted = {
+		.name = CRAG_DEVICE_NAME, .mtu = daemon->port.mtu, .roce_v1 = config->roce_v1};
 	char why[CRAG_WHY_MAX];
 
 	memcpy(wanted.mac, daemon->port.mac, sizeof(wanted.mac));

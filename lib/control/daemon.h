@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "cm/qos.h"
 #include "engine/engine.h"
 #include "wire/address.h"
 
@@ -29,6 +30,9 @@ struct crag_config {
 	/* An address to give the interface at the start, if `prefix_length` is not 0. */
 	struct crag_gid address;
 	unsigned int prefix_length;
+	bool roce_v1;
+	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
+	struct crag_qos qos;
 	bool quiet; /* log only what has gone wrong */
 };
 

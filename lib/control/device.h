@@ -103,6 +103,13 @@ void crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes);
 uint64_t crag_link_guid(const struct crag_daemon *daemon);
 unsigned int crag_link_mtu(const struct crag_daemon *daemon);
 
+/*
+ * service.c: gives a QP the class's share of its engine and its VLAN priority, in any state and
+ * until it is reset. A NULL class changes nothing. Returns -ENOENT if that user has no such QP.
+ */
+int crag_qp_apply_service(struct crag_daemon *daemon, uid_t uid, uint32_t qpn,
+			  const struct crag_qos_class *class);
+
 /* events.c */
 void crag_events_deliver(struct crag_daemon *daemon);
 void crag_events_broadcast(struct crag_daemon *daemon, enum ibv_event_type type);

@@ -1,8 +1,9 @@
-control_deps = [engine, net, jansson, threads]
+control_deps = [cm, engine, net, jansson, threads]
 control = declare_dependency(
 	dependencies: control_deps,
 	link_with: static_library('crag_control',
 		'address.c', 'arena.c', 'client.c', 'cq.c', 'daemon.c', 'dispatch.c', 'eal.c',
 		'events.c', 'link.c', 'listener.c', 'log.c', 'loop.c', 'mr.c', 'multicast.c',
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
+		'service.c',
 		dependencies: control_deps))

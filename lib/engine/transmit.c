@@ -125,7 +125,7 @@ crag_engine_transmit(struct crag_engine *engine)
 		post(engine, engine->blanks[i], &burst->frames[i]);
 	if (to_wire->count)
 		worked |= flush_to_wire(engine);
-	worked |= built || (burst->room && !TAILQ_EMPTY(&engine->worker.runnable));
+	worked |= built || (burst->room && engine->worker.runnable);
 	if (built || !engine->stocked)
 		refill(engine, built);
 	burst->count = 0;

@@ -48,8 +48,21 @@ crag_qp_schedule(struct crag_qp *qp)
 {
 	if (!qp->runnable) {
 		qp->runnable = true;
-		TAILQ_INSERT_TAIL(&qp->worker->runnable, qp, run_link);
+		qp->worker->runnable |= 1u << qp->lane;
+		TAILQ_INSERT_TAIL(&qp->worker->lanes[qp->lane].qps, qp, run_link);
 	}
+}
+
+/* The QP must be runnable. */
+static inline void
+crag_qp_unschedule(struct crag_qp *qp)
+{
+	struct crag_lane *lane = &qp->worker->lanes[qp->lane];
+
+	qp->runnable = false;
+	TAILQ_REMOVE(&lane->qps, qp, run_link);
+	if (TAILQ_EMPTY(&lane->qps))
+		qp->worker->runnable &= ~(1u << qp->lane);
 }
 
 /* Has crag_worker_settle look at the QP. Faults and completions take effect only there. */

@@ -109,8 +109,8 @@ stop(struct crag_qp *qp)
 	crag_qp_unwatch(qp);
 	crag_timer_cancel(&worker->wheel, &qp->timer);
 	if (qp->runnable)
-		TAILQ_REMOVE(&worker->runnable, qp, run_link);
-	qp->runnable = false;
+		crag_qp_unschedule(qp);
+	qp->lane = 0;
 	set_state(qp, IBV_QPS_RESET);
 }
 
@@ -198,6 +198,8 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 	copy_attributes(&qp->attr, attr, mask);
 	if (mask & IBV_QP_AV)
 		qp->route = change->route;
+	if (qp->lane)
+		crag_route_set_priority(&qp->route, qp->priority);
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu_shift = attr->path_mtu - IBV_MTU_256 + 8;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
@@ -245,6 +247,21 @@ crag_qp_modify(struct crag_qp *qp, struct crag_qp_change *change)
 		enter(qp, change->request.attr.state, change);
 	crag_worker_settle(qp->worker);
 	return 0;
+}
+
+void
+crag_qp_set_service(struct crag_qp *qp, struct crag_service service)
+{
+	bool was_runnable = qp->runnable;
+
+	if (was_runnable)
+		crag_qp_unschedule(qp);
+	qp->lane = service.lane;
+	qp->priority = service.priority;
+	qp->worker->lanes[qp->lane].weight = service.weight;
+	crag_route_set_priority(&qp->route, qp->priority);
+	if (was_runnable)
+		crag_qp_schedule(qp);
 }
 
 void

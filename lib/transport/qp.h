@@ -115,6 +115,8 @@ struct crag_qp {
 
 	_Atomic uint8_t state; /* the control thread may read it */
 	uint8_t mtu_shift;
+	uint8_t lane;
+	uint8_t priority; /* in the VLAN tag, outside lane 0 */
 	bool runnable;
 	bool touched;
 	bool armed; /* or on the doorbell's stack */
@@ -151,6 +153,15 @@ struct crag_answer *crag_qp_alloc_answers(unsigned int max_dest_rd_atomic);
 /* Returns -ESTALE, and changes nothing, if the QP has left the state `from` meanwhile. */
 int crag_qp_modify(struct crag_qp *qp, struct crag_qp_change *change);
 void crag_qp_query(const struct crag_qp *qp, struct crag_qp_attr *attr);
+
+struct crag_service {
+	uint8_t lane;	/* from 1 to CRAG_LANES - 1 */
+	uint8_t weight; /* of the whole lane, at least 1 */
+	uint8_t priority;
+};
+
+/* Lasts until the QP is reset. */
+void crag_qp_set_service(struct crag_qp *qp, struct crag_service service);
 
 /* After this the worker holds no pointer to the QP. Remove it from the table straight afterwards.
  */

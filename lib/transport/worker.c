@@ -9,6 +9,9 @@
 /* Bounds a round in which many QPs have nothing to send, or many timers are due. */
 #define QPS_A_ROUND 128
 
+/* Keeps a short frame's share from rounding to nothing at the largest weight. */
+#define LEAD_SCALE 256
+
 #define PKEY_BASE_MASK 0x7fff
 
 int
@@ -40,7 +43,10 @@ crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_
 	worker->index = shared->worker_count++;
 	worker->now = now;
 	worker->wheel.tick = now >> CRAG_TICK_SHIFT;
-	TAILQ_INIT(&worker->runnable);
+	for (int i = 0; i < CRAG_LANES; i++) {
+		TAILQ_INIT(&worker->lanes[i].qps);
+		worker->lanes[i].weight = 1;
+	}
 	shared->workers[worker->index] = worker;
 }
 
@@ -260,6 +266,42 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 	return more;
 }
 
+/* Within a lane, the QPs take turns. */
+static void
+serve_lane(struct crag_worker *worker, struct crag_lane *lane)
+{
+	const struct crag_burst *burst = &worker->burst;
+	struct crag_qp *qp = TAILQ_FIRST(&lane->qps);
+
+	crag_qp_unschedule(qp);
+	if (take_turn(qp, worker->runnable ? crag_min(burst->count + TURN_FRAMES, burst->room)
+					   : burst->room))
+		crag_qp_schedule(qp);
+}
+
+/*
+ * Fair queueing by bytes: the turn goes to the lane that is least ahead. Leads are kept relative to
+ * that lane's, so none exceeds one turn's bytes, and a lane saves up nothing while it is idle.
+ */
+static void
+serve_by_weight(struct crag_worker *worker)
+{
+	const struct crag_burst *burst = &worker->burst;
+	struct crag_lane *next = &worker->lanes[__builtin_ctz(worker->runnable)];
+	unsigned int first = burst->count;
+	uint32_t bytes = 0;
+
+	for (uint32_t rest = worker->runnable; rest; rest &= rest - 1)
+		if (worker->lanes[__builtin_ctz(rest)].lead < next->lead)
+			next = &worker->lanes[__builtin_ctz(rest)];
+	for (uint32_t rest = worker->runnable, least = next->lead; rest; rest &= rest - 1)
+		worker->lanes[__builtin_ctz(rest)].lead -= least;
+	serve_lane(worker, next);
+	for (unsigned int i = first; i < burst->count; i++)
+		bytes += burst->frames[i].length;
+	next->lead = bytes * LEAD_SCALE / next->weight;
+}
+
 static void
 finish_frame(struct crag_frame *frame)
 {
@@ -278,23 +320,15 @@ void
 crag_worker_transmit(struct crag_worker *worker)
 {
 	struct crag_burst *burst = &worker->burst;
-	struct crag_qp *qp;
 
 	run_timers(worker);
 	for (int i = 0; i < CRAG_WATCHED_QPS; i++)
 		check_watch(&worker->watches[i]);
-	for (int n = 0;
-	     n < QPS_A_ROUND && burst->count < burst->room && (qp = TAILQ_FIRST(&worker->runnable));
-	     n++) {
-		TAILQ_REMOVE(&worker->runnable, qp, run_link);
-		qp->runnable = false;
-
-		unsigned int limit = TAILQ_EMPTY(&worker->runnable)
-					     ? burst->room
-					     : crag_min(burst->count + TURN_FRAMES, burst->room);
-
-		if (take_turn(qp, limit))
-			crag_qp_schedule(qp);
+	for (int n = 0; n < QPS_A_ROUND && burst->count < burst->room && worker->runnable; n++) {
+		if (crag_unlikely(worker->runnable & (worker->runnable - 1)))
+			serve_by_weight(worker);
+		else
+			serve_lane(worker, &worker->lanes[__builtin_ctz(worker->runnable)]);
 	}
 	crag_copier_finish(&worker->copier);
 	for (unsigned int i = 0; i < burst->count; i++)

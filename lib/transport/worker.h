@@ -22,6 +22,7 @@
 
 #define CRAG_BURST 32
 #define CRAG_WATCHED_QPS 8
+#define CRAG_LANES 16
 
 struct crag_qp;
 
@@ -111,17 +112,25 @@ struct crag_watch {
 	struct crag_qp *qp;
 };
 
+/* The QPs of one service that have something to send. Lane 0 is for those of no service. */
+struct crag_lane {
+	TAILQ_HEAD(, crag_qp) qps;
+	uint32_t weight;
+	uint32_t lead; /* how far it is ahead of the others, in bytes divided by its weight */
+};
+
 struct crag_worker {
 	struct crag_shared *shared;
 	unsigned int index;
 	uint64_t now;
-	TAILQ_HEAD(, crag_qp) runnable;
+	uint32_t runnable;	 /* a bit for each lane that holds a QP */
 	struct crag_qp *touched; /* a list of the QPs that crag_worker_settle must look at */
 	unsigned int arrival_count;
 	unsigned int notice_count;
 	unsigned int next_watch;
 	/* The send queues that ran dry last. Polling them spares a busy client the doorbell. */
 	struct crag_watch watches[CRAG_WATCHED_QPS];
+	struct crag_lane lanes[CRAG_LANES];
 	struct crag_burst burst;
 	struct crag_counters counters;
 	struct crag_arrival arrivals[2 * CRAG_BURST];

@@ -31,6 +31,14 @@ struct crag_route {
 
 void crag_route_init(struct crag_route *route, const struct crag_route_config *config);
 
+/* Changes nothing in a route that has no VLAN. */
+static inline void
+crag_route_set_priority(struct crag_route *route, uint8_t priority)
+{
+	if (route->l3 > CRAG_ETH_LEN)
+		crag_put16(route->bytes + 14, (priority & 7) << 13 | route->vlan);
+}
+
 /* Writes the headers of a packet that has `length` bytes from its BTH to the end of its ICRC. */
 static inline void
 crag_route_write(const struct crag_route *route, uint64_t hop, uint8_t *frame, uint32_t length)
