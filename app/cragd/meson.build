@@ -1,1 +1,10 @@
-executable('cragd', 'main.c', dependencies: control, install: true)
+settings_deps = [control, dependency('inih')]
+cragd_settings = declare_dependency(
+	include_directories: '.',
+	dependencies: settings_deps,
+	link_with: static_library('cragd_settings', 'file.c', 'options.c', 'settings.c',
+		dependencies: settings_deps))
+
+executable('cragd', 'main.c', dependencies: cragd_settings, install: true)
+install_data(meson.project_source_root() / 'config/crag.conf',
+	install_dir: get_option('datadir') / 'doc/crag/examples')

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* cragd's settings. One table serves the configuration file and the command line. */
+#pragma once
+
+#include <stdio.h>
+
+#include "abi/socket.h"
+#include "control/daemon.h"
+
+#define DEFAULT_CONFIG_FILE "/etc/crag/crag.conf"
+#define MAX_SETTINGS 32
+#define WHY_MAX 400
+
+struct settings {
+	struct crag_config config;
+	char socket[CRAG_SOCKET_PATH_MAX];
+	/* The class that keys of a service apply to, and whether it was given a priority. */
+	struct crag_qos_class *class;
+	bool has_priority[CRAG_QOS_CLASSES];
+	char why[WHY_MAX]; /* what was refused, and the cure */
+};
+
+enum setting_flags {
+	SETTING_OF_SERVICE = 1 << 0, /* belongs in a [service] section, and is not an option */
+	SETTING_SWITCH = 1 << 1,     /* as an option, it needs no value */
+	SETTING_REPEATS = 1 << 2,
+};
+
+struct setting {
+	const char *name;
+	unsigned int flags;
+	/* On failure, leaves the cure in `why`. */
+	bool (*parse)(struct settings *settings, const char *text);
+	/* Writes the value as `parse` reads it; or nothing, if there is none. */
+	void (*show)(const struct crag_config *config, const struct crag_qos_class *class,
+		     FILE *out);
+};
+
+/* Ends with an entry that has no name. */
+extern const struct setting setting_table[];
+
+#define refuse(settings, ...) (snprintf((settings)->why, WHY_MAX, __VA_ARGS__), false)
+
+void settings_init(struct settings *settings);
+/* Writes them all as a configuration file. */
+void settings_print(const struct settings *settings, FILE *out);
+
+/* The setting of that scope that `name` is most likely meant to be, or NULL. */
+const struct setting *setting_like(const char *name, bool of_service);
+
+/* file.c: `name` is for the message, which begins "name:line: ". */
+bool settings_read(struct settings *settings, FILE *file, const char *name);
+
+struct command {
+	bool check_only;
+	const char *file; /* the one that was read, or NULL */
+};
+
+/* options.c: reads the file that the options name, or else `usual` if it exists; then the options.
+ */
+bool settings_load(struct settings *settings, char *const *options, const char *usual,
+		   struct command *command);
