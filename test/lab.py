@@ -20,6 +20,7 @@ BUILD = Path(os.environ.get("CRAG_BUILD", ROOT / "build")).resolve()
 TIMEOUT = 60.0
 PERFTEST_PORT = 18515
 ROCE_PORT = 4791
+HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 ON_SWITCH = ("ip", "netns", "exec", "crag-switch")
 
 # A string is split as a shell would split it, and is never given to one.
@@ -129,6 +130,23 @@ def run(command: Command, timeout: float = TIMEOUT, check: bool = True, **option
     """Runs a program outside the lab."""
     with Process(command, **options) as process:
         return process.wait(timeout, check)
+
+
+@contextmanager
+def hugepages(wanted: int) -> Iterator[None]:
+    """Makes sure of that many free 2 MiB pages."""
+    def read(name: str) -> int:
+        return int((HUGEPAGES / name).read_text())
+
+    before = read("nr_hugepages")
+    try:
+        lacking = max(0, wanted - read("free_hugepages"))
+        (HUGEPAGES / "nr_hugepages").write_text(str(before + lacking))
+        if read("free_hugepages") < wanted:
+            raise OSError(f"cannot reserve {wanted} hugepages of 2 MiB: free some memory")
+        yield
+    finally:
+        (HUGEPAGES / "nr_hugepages").write_text(str(before))
 
 
 @contextmanager

@@ -114,7 +114,7 @@ add_defaults(int argc, char **argv, bool quiet, char **added)
 	if (!HAS("--telemetry", "--no-telemetry"))
 		added[n++] = "--no-telemetry";
 	if (!HAS("--log-level")) {
-		added[n++] = "--log-level=*:warning";
+		added[n++] = "--log-level=lib.*:warning";
 		/* It warns that secondary processes cannot work, and Crag has none. */
 		added[n++] = "--log-level=pmd.net.memif:error";
 	}

@@ -6,10 +6,10 @@ import json
 import signal
 import sys
 
-from bench.machine import cpus, hugepages
+from bench.machine import cpus
 from bench.results import HEADING, Result
 from bench.rows import ROWS
-from lab import installed, leftovers
+from lab import hugepages, installed, leftovers
 
 HUGEPAGES_WANTED = 512
 

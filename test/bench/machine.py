@@ -4,33 +4,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from lab import run, wait_for
-
-HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 
 
 def cpus() -> list[int]:
     """The two that the lab's hosts take, one for each side."""
     return sorted(os.sched_getaffinity(0))[:2]
-
-
-@contextmanager
-def hugepages(wanted: int) -> Iterator[None]:
-    """Makes sure of that many free 2 MiB pages."""
-    def read(name: str) -> int:
-        return int((HUGEPAGES / name).read_text())
-
-    before = read("nr_hugepages")
-    try:
-        lacking = max(0, wanted - read("free_hugepages"))
-        (HUGEPAGES / "nr_hugepages").write_text(str(before + lacking))
-        if read("free_hugepages") < wanted:
-            raise OSError(f"cannot reserve {wanted} hugepages of 2 MiB: free some memory")
-        yield
-    finally:
-        (HUGEPAGES / "nr_hugepages").write_text(str(before))
 
 
 @contextmanager

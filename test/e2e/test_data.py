@@ -3,9 +3,11 @@
 
 import os
 import signal
+from contextlib import ExitStack
 
 import pytest
 
+from lab import Lab, hugepages
 from verbs_check import Check, check, ipv6_gid
 
 PRIVATE_MEMORY = ["heap", "stack", "bss", "private-file"]
@@ -23,9 +25,24 @@ def watch_a_mix(lab, options, user=None):
     return client
 
 
-@pytest.mark.parametrize("memory", [*PRIVATE_MEMORY, *SHARED_MEMORY, "hugetlb", "mix"])
+@pytest.mark.parametrize("memory", [*PRIVATE_MEMORY, *SHARED_MEMORY, "mix"])
 def test_every_kind_of_memory(lab, memory):
     check(lab.a, lab.b, f"--memory {memory} --mtu 4096 --qps 2")
+
+
+def test_daemons_and_regions_on_hugepages(no_lab):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(hugepages(256))
+        except OSError as error:
+            pytest.skip(str(error))
+        lab = Lab()
+        stack.callback(lab.down)
+
+        check(lab.a, lab.b, "--memory hugetlb --mtu 4096 --qps 2")
+
+        assert watch_a_mix(lab, "--memory hugetlb")["regions"]["copied"] == 0
+        assert lab.a.status()["hugepages"] and lab.b.status()["hugepages"]
 
 
 @pytest.mark.parametrize("mtu", [256, 512, 1024, 2048, 4096])
