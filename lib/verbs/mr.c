@@ -114,6 +114,8 @@ vb_mr_reregister(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 		wanted.ibv.pd = pd;
 	}
 	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		if (!addr || !length)
+			return vb_refuse(-EINVAL, "a new range needs an address and a length");
 		wanted.ibv.addr = addr;
 		wanted.ibv.length = length;
 		wanted.iova = (uintptr_t)addr;
