@@ -150,6 +150,9 @@ crag_on_resize_cq(struct crag_request *request)
 
 	if (err)
 		return err;
+	/* A whole round then lies between the program's last post and the count of completions. */
+	if (body->entries <= cq->cq.ring.mask)
+		crag_engines_wait(request->daemon->engines);
 	if (crag_engines_call(request->daemon->engines, cq->home.engine, move_entries, &move)) {
 		crag_block_free(&request->client->arenas, &block);
 		return crag_refuse(request, -EINVAL,

@@ -115,6 +115,8 @@ Test(completions, an_overrun_raises_an_event_and_overwrites_nothing)
 	for (int i = 0; i <= a.send_cq->cqe; i++)
 		post(&a, work(IBV_WR_RDMA_WRITE, 8));
 	expect_event(IBV_EVENT_CQ_ERR, a.send_cq);
+	expect_event(IBV_EVENT_QP_FATAL, a.qp);
+	expect_state(&a, IBV_QPS_ERR);
 	for (int i = 0; i < a.send_cq->cqe; i++)
 		expect_send(&a, IBV_WC_SUCCESS);
 }
@@ -148,6 +150,22 @@ Test(completions, a_cq_does_not_shrink_below_its_contents)
 	require_eq(ibv_resize_cq(b.recv_cq, host.limits.max_cqe + 1), EINVAL);
 	for (int i = 0; i < DEPTH; i++)
 		expect_receive(&b, IBV_WC_SUCCESS);
+}
+
+Test(completions, what_was_posted_just_before_a_shrink_counts_as_contents)
+{
+	pair_open(IBV_QPT_UD);
+
+	struct work send = work(IBV_WR_SEND, 8);
+
+	perform(send, IBV_WC_SUCCESS);
+	for (int round = 0; round < 100; round++) {
+		post(&a, send);
+		post(&a, send);
+		require_eq(ibv_resize_cq(a.send_cq, 1), EINVAL);
+		expect_send(&a, IBV_WC_SUCCESS);
+		expect_send(&a, IBV_WC_SUCCESS);
+	}
 }
 
 /* The receives of `b` complete on the CQ that is returned. */
