@@ -6,8 +6,54 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+/* PROCMAP_QUERY of Linux 6.11, which older headers lack. */
+struct query {
+	uint64_t size, flags, addr;
+	uint64_t start, end, permissions, page_size, offset, inode;
+	uint32_t major, minor, name_size, build_id_size;
+	uint64_t name, build_id;
+};
+
+#define QUERY _IOWR('f', 17, struct query)
+
+enum {
+	QUERY_READABLE = 1 << 0,
+	QUERY_WRITABLE = 1 << 1,
+	QUERY_SHARED = 1 << 3,
+};
+
+struct reader {
+	FILE *file;
+	bool as_text;
+	char *line;
+	size_t room;
+};
+
+static int
+query_kernel(int fd, uint64_t addr, struct crag_vma *vma)
+{
+	struct query query = {.size = sizeof(query),
+			      .addr = addr,
+			      .name_size = sizeof(vma->name),
+			      .name = (uintptr_t)vma->name};
+
+	vma->name[0] = '\0';
+	if (ioctl(fd, QUERY, &query))
+		return -errno;
+	vma->start = query.start;
+	vma->end = query.end;
+	vma->offset = query.offset;
+	vma->device = makedev(query.major, query.minor);
+	vma->inode = query.inode;
+	vma->readable = query.permissions & QUERY_READABLE;
+	vma->writable = query.permissions & QUERY_WRITABLE;
+	vma->shared = query.permissions & QUERY_SHARED;
+	return 0;
+}
 
 /* "start-end rwxp offset major:minor inode name" */
 static bool
@@ -41,6 +87,20 @@ parse_line(char *at, struct crag_vma *vma)
 	return true;
 }
 
+/* The text costs time for every mapping before this one. Addresses must rise from call to call. */
+static bool
+find(struct reader *reader, uint64_t addr, struct crag_vma *vma)
+{
+	if (!reader->as_text && !query_kernel(fileno(reader->file), addr, vma))
+		return true;
+	reader->as_text = true;
+	while (getline(&reader->line, &reader->room, reader->file) > 0 &&
+	       parse_line(reader->line, vma))
+		if (vma->end > addr)
+			return vma->start <= addr;
+	return false;
+}
+
 static void
 merge(struct crag_vma *first, const struct crag_vma *next)
 {
@@ -63,24 +123,18 @@ crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
 	if (fd < 0)
 		return -errno;
 
-	FILE *maps = fdopen(fd, "r");
+	struct reader reader = {.file = fdopen(fd, "r")};
 
-	if (!maps) {
+	if (!reader.file) {
 		close(fd);
 		return -ENOMEM;
 	}
 
 	uint64_t covered = addr;
 	struct crag_vma vma;
-	char *line = NULL;
-	size_t room = 0;
 	int err = -EFAULT;
 
-	while (err && getline(&line, &room, maps) > 0 && parse_line(line, &vma)) {
-		if (vma.end <= covered)
-			continue;
-		if (vma.start > covered)
-			break;
+	while (err && find(&reader, covered, &vma)) {
 		if (covered == addr)
 			*first = vma;
 		else
@@ -89,7 +143,7 @@ crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
 		if (covered >= addr + length)
 			err = 0;
 	}
-	free(line);
-	fclose(maps);
+	free(reader.line);
+	fclose(reader.file);
 	return err;
 }

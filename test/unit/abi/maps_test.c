@@ -2,6 +2,7 @@
 /* Describes mappings that the test makes in its own address space. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -92,6 +93,36 @@ Test(maps, scattered_or_partly_private_pieces_are_not)
 	cr_assert_not(vma.shared);
 	cr_assert_eq(describe(area + page, 2 * page), 0);
 	cr_assert_not(vma.shared);
+}
+
+/* A copy of the list answers no query, just as the list of a kernel before 6.11. */
+Test(maps, the_text_and_the_kernels_answer_agree)
+{
+	int copy = memfd_create("copy", 0);
+	char path[32], text[4096];
+	struct crag_vma parsed;
+
+	share(0, 2, READ_WRITE);
+	share(1, 3, PROT_READ);
+
+	int list = open("/proc/self/maps", O_RDONLY);
+
+	for (ssize_t size; (size = read(list, text, sizeof(text))) > 0;)
+		cr_assert_eq(write(copy, text, size), size);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", copy);
+	for (size_t from = 0; from < 3 * page; from += page / 2) {
+		for (size_t to = from + 1; to <= 3 * page; to += page / 2) {
+			cr_assert_eq(describe(area + from, to - from), 0);
+			cr_assert_eq(crag_maps_describe(AT_FDCWD, path, (uintptr_t)area + from,
+							to - from, &parsed),
+				     0);
+			cr_assert(vma.readable == parsed.readable &&
+				  vma.writable == parsed.writable && vma.shared == parsed.shared);
+			cr_assert(vma.start == parsed.start && vma.offset == parsed.offset);
+			cr_assert(vma.device == parsed.device && vma.inode == parsed.inode);
+			cr_assert_str_eq(vma.name, parsed.name);
+		}
+	}
 }
 
 Test(maps, a_missing_list_gives_its_errno)
