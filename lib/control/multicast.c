@@ -9,8 +9,8 @@ struct crag_member {
 	LIST_ENTRY(crag_member) link;
 	struct crag_gid group;
 	struct crag_held_qp *held;
-	int joined; /* the kernel stays in the group while this is open */
-	bool leads; /* one member of each group does, so that groups can be counted */
+	/* The kernel stays in the group while this is open. One member has it, the others -1. */
+	int joined;
 };
 
 int
@@ -52,12 +52,13 @@ leave(struct crag_daemon *daemon, struct crag_member *member)
 
 	LIST_REMOVE(member, link);
 	LIST_FOREACH(heir, &daemon->members, link)
-		if (member->leads && crag_gid_equal(&heir->group, &member->group))
+		if (member->joined >= 0 && crag_gid_equal(&heir->group, &member->group))
 			break;
 	if (heir)
-		heir->leads = true;
+		heir->joined = member->joined;
+	else if (member->joined >= 0)
+		close(member->joined);
 	member->held->groups--;
-	close(member->joined);
 	free(member);
 }
 
@@ -83,7 +84,7 @@ take_census(struct crag_request *request, struct census *census)
 	if (qp->held->qp.type != IBV_QPT_UD || !crag_gid_is_multicast(&census->group))
 		return crag_refuse(request, -EINVAL, "multicast needs a UD QP and a multicast GID");
 	LIST_FOREACH(member, &request->daemon->members, link) {
-		census->groups += member->leads;
+		census->groups += member->joined >= 0;
 		if (!crag_gid_equal(&member->group, &census->group))
 			continue;
 		census->members++;
@@ -115,10 +116,9 @@ crag_on_attach_mcast(struct crag_request *request)
 	*member = (struct crag_member){
 		.group = census.group,
 		.held = census.held,
-		.joined = crag_net_join(daemon->net, &census.group),
-		.leads = !census.members,
+		.joined = census.members ? -1 : crag_net_join(daemon->net, &census.group),
 	};
-	if (member->joined < 0) {
+	if (!census.members && member->joined < 0) {
 		err = member->joined;
 		free(member);
 		return crag_refuse(request, err,

@@ -245,4 +245,15 @@ Test(exhaustion, multicast_groups)
 		eventually(ibv_attach_mcast(a.qp, &gid, 0) == 0);
 	}
 	require_eq(ibv_attach_mcast(a.qp, &extra, 0), ENOMEM);
+
+	for (int i = host.limits.max_mcast_grp; i < host.limits.max_total_mcast_qp_attach; i++) {
+		const union ibv_gid gid = group(i % host.limits.max_mcast_grp);
+
+		if (i % host.limits.max_mcast_grp == 0)
+			open_member(&b, &gid);
+		succeeds(ibv_attach_mcast(b.qp, &gid, 0));
+	}
+	ends_connect(&a, &a);
+	send_to_group(group(host.limits.max_mcast_grp - 1));
+	expect_one_copy(&b);
 }
