@@ -13,7 +13,7 @@ TOUCH_MEMORY = ["protection", "errors", "regions", "windows", "builders", "threa
 SUITES = [*TOUCH_MEMORY, "vanishing", "on_demand", "states", "completions", "timestamps",
           "unreliable", "multicast", "srq", "xrc", "refusals", "limits"]
 EXHAUSTION = ["pds", "regions", "windows", "cqs", "qps", "srqs", "address_handles",
-              "multicast_groups"]
+              "multicast_groups", "xrc_domains", "channels"]
 
 
 def run_cases(host, cases, user=None, settings=""):

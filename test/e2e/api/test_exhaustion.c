@@ -1,6 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The limits of the whole device. These tests must run one at a time, and with no other client. */
+#include <fcntl.h>
+#include <sys/resource.h>
+
 #include "api/fixture.h"
+
+/* No verb reports these two: doc/verbs.md does. */
+#define MAX_XRC_DOMAINS 4096
+#define MAX_CHANNELS 4096
 
 SUITE(exhaustion);
 
@@ -58,4 +65,18 @@ Test(exhaustion, address_handles)
 	struct ibv_ah_attr attr = path_to(host.gid);
 
 	EXHAUST(host.limits.max_ah, ibv_create_ah(host.pd, &attr), ibv_destroy_ah);
+}
+
+Test(exhaustion, xrc_domains)
+{
+	EXHAUST(MAX_XRC_DOMAINS, xrcd_open(host.context, -1, O_CREAT), ibv_close_xrcd);
+}
+
+Test(exhaustion, channels)
+{
+	struct rlimit files;
+
+	succeeds(getrlimit(RLIMIT_NOFILE, &files));
+	succeeds(setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}));
+	EXHAUST(MAX_CHANNELS, ibv_create_comp_channel(host.context), ibv_destroy_comp_channel);
 }

@@ -133,6 +133,46 @@ Test(refusals, a_list_is_posted_up_to_its_first_bad_request)
 	expect_copied(&a, &b, 0, 8);
 }
 
+Test(refusals, what_the_device_lacks_is_neither_advertised_nor_done)
+{
+	struct ibv_context *context = host.context;
+	struct ibv_qp_attr path = {.path_mig_state = IBV_MIG_REARM};
+	struct ibv_srq *srq = new_srq(1);
+	struct ibv_ops_wr *bad;
+
+	pair_open(IBV_QPT_RC);
+	require_eq(host.extended.max_dm_size, 0);
+	refused(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){.length = 8}), EOPNOTSUPP);
+	refused(ibv_alloc_null_mr(host.pd), EOPNOTSUPP);
+	refused(ibv_import_pd(context, host.pd->handle), EOPNOTSUPP);
+	refused(ibv_import_mr(host.pd, a.mr->handle), EOPNOTSUPP);
+	refused(ibv_import_dm(context, 1), EOPNOTSUPP);
+
+	require_eq(host.limits.device_cap_flags & IBV_DEVICE_MANAGED_FLOW_STEERING, 0);
+	refused(ibv_create_flow(a.qp, &(struct ibv_flow_attr){0}), EOPNOTSUPP);
+	refused(ibv_create_counters(context, &(struct ibv_counters_init_attr){0}), EOPNOTSUPP);
+
+	require_eq(host.extended.max_wq_type_rq | host.extended.rss_caps.supported_qpts, 0);
+	refused(ibv_create_wq(context, &(struct ibv_wq_init_attr){0}), EOPNOTSUPP);
+	refused(ibv_create_rwq_ind_table(context, &(struct ibv_rwq_ind_table_init_attr){0}),
+		EOPNOTSUPP);
+
+	require_eq(host.extended.tm_caps.max_num_tags, 0);
+	require_eq(ibv_post_srq_ops(srq, &(struct ibv_ops_wr){0}, &bad), EOPNOTSUPP);
+	require_eq(host.limits.device_cap_flags & IBV_DEVICE_SRQ_RESIZE, 0);
+	require_eq(ibv_modify_srq(srq, &(struct ibv_srq_attr){.max_wr = 2}, IBV_SRQ_MAX_WR),
+		   EINVAL);
+
+	require_eq(host.extended.cq_mod_caps.max_cq_count, 0);
+	require_eq(ibv_modify_cq(a.send_cq, &(struct ibv_modify_cq_attr){0}), EOPNOTSUPP);
+	require_eq(host.extended.packet_pacing_caps.supported_qpts, 0);
+	require_eq(ibv_modify_qp_rate_limit(a.qp, &(struct ibv_qp_rate_limit_attr){0}), EOPNOTSUPP);
+	require_eq(host.limits.device_cap_flags & IBV_DEVICE_AUTO_PATH_MIG, 0);
+	require_eq(ibv_modify_qp(a.qp, &path, IBV_QP_PATH_MIG_STATE), EOPNOTSUPP);
+	require_eq(ibv_set_ece(a.qp, &(struct ibv_ece){0}), EOPNOTSUPP);
+	expect_working(&a, &b);
+}
+
 SUITE(limits);
 
 #define MAX_INLINE 256
@@ -269,6 +309,40 @@ Test(limits, a_message_longer_than_the_ports_limit_sends_nothing)
 		expect_send(&a, IBV_WC_LOC_LEN_ERR);
 	expect_empty(b.recv_cq);
 	expect_untouched(&b);
+}
+
+/* Every piece names the same bytes, which spares the test two gigabytes. */
+Test(limits, the_longest_message_arrives)
+{
+	const int pieces = host.limits.max_sge;
+	struct ibv_sge from[pieces], to[pieces];
+	struct ibv_recv_wr scatter = {.sg_list = to, .num_sge = pieces}, *bad;
+	struct ibv_port_attr port;
+	struct memory large;
+
+	succeeds(ibv_query_port(host.context, PORT, &port));
+
+	const uint32_t length = port.max_msg_sz / pieces;
+
+	succeeds(memory_open(&large, MEMORY_MEMFD, 2ul * length));
+	OPEN(&a, .cap.max_send_sge = pieces);
+	OPEN(&b, .cap.max_recv_sge = pieces);
+	ends_connect(&a, &b);
+	pattern_fill(large.bytes, length, a.pattern, 0);
+
+	uint32_t key = made(ibv_reg_mr(host.pd, large.bytes, large.size, ACCESS_ALL))->lkey;
+	struct work send = work(IBV_WR_SEND, 0);
+
+	for (int i = 0; i < pieces; i++) {
+		from[i] = (struct ibv_sge){(uintptr_t)large.bytes, length, key};
+		to[i] = (struct ibv_sge){(uintptr_t)large.bytes + length, length, key};
+	}
+	send.wr.sg_list = from;
+	send.wr.num_sge = pieces;
+	succeeds(ibv_post_recv(b.qp, &scatter, &bad));
+	perform(send, IBV_WC_SUCCESS);
+	require_eq(expect_receive(&b, IBV_WC_SUCCESS).byte_len, port.max_msg_sz);
+	expect_bytes(large.bytes + length, length, a.pattern, 0);
 }
 
 static void
