@@ -8,6 +8,7 @@
 
 #include "commands.h"
 #include "library_path.h"
+#include "sysfs.h"
 
 /* As env(1) and the shell report them. */
 enum {
@@ -31,6 +32,7 @@ command_run(int argc, char **argv)
 	if (setenv("LD_LIBRARY_PATH", path, 1))
 		err(EXIT_NOT_PREPARED, "cannot set LD_LIBRARY_PATH");
 	free(path);
+	sysfs_supply();
 	execvp(*program, program);
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE, "cannot run %s", *program);
 }
