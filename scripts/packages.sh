@@ -10,7 +10,7 @@ demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
-	ibverbs-utils nftables python3-pytest socat strace tshark)
+	ibverbs-utils nftables python3-pytest python3-pyverbs rdma-core socat strace tshark)
 lint_packages=("${unit_packages[@]}" clang clang-format clang-tidy flake8 mypy shellcheck)
 bench_packages=("${demo_packages[@]}" dpdk-dev ucx-utils)
 

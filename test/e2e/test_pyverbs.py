@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""
+rdma-core's own test suite, as Debian 12 installs it.
+
+pyverbs.tsv names its vendor-neutral tests, with their outcomes on Linux 6.1's Soft-RoCE and on
+Crag. The suite skips whatever a device lacks, so the whole list is compared.
+"""
+
+import csv
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bench.machine import hugepages
+from lab import ROOT, run
+
+HERE = Path(__file__).resolve().parent
+SUITE = "usr/share/doc/rdma-core/tests"
+# Enough for the suite's buffers, and too few for a daemon to start on.
+HUGEPAGES = 16
+
+with open(HERE / "pyverbs.tsv") as table:
+    TESTS = list(csv.DictReader(table, delimiter="\t"))
+MODULES = sorted({row["test"].split(".")[0] for row in TESTS})
+
+
+def packed_suite(scratch):
+    """A minimal system has dpkg leave out /usr/share/doc, so there the package is fetched again."""
+    if Path("/", SUITE, "run_tests.py").exists():
+        return Path("/", SUITE)
+    version = run("dpkg-query -W -f ${Version} python3-pyverbs").stdout
+    run(f"apt-get -o APT::Sandbox::User=root download rdma-core={version}", cwd=scratch)
+    run(["dpkg-deb", "-x", *scratch.glob("*.deb"), scratch])
+    return scratch / SUITE
+
+
+@pytest.fixture(scope="module")
+def suite(prefix, tmp_path_factory):
+    """Unpacked where every user can read it."""
+    folder = prefix / "pyverbs"
+    shutil.copytree(packed_suite(tmp_path_factory.mktemp("rdma-core")), folder / "tests")
+    for packed in folder.glob("tests/*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    shutil.copy(HERE / "run_pyverbs.py", folder)
+    run(["chmod", "-R", "a+rX", folder])
+    return folder
+
+
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_exactly_the_listed_tests_pass(lab, suite, user):
+    with hugepages(HUGEPAGES):
+        report = lab.a.run(["/usr/bin/python3", "-B", suite / "run_pyverbs.py", suite, *MODULES],
+                           user, timeout=120)
+
+    outcomes = json.loads(report.stdout.splitlines()[-1])
+    expected = {row["test"]: row["crag"] for row in TESTS}
+    assert outcomes.keys() == expected.keys()
+    surprises = [f"{test}: {outcome}, expected {expected[test]}\n{why}"
+                 for test, (outcome, why) in outcomes.items() if outcome != expected[test]]
+    assert not surprises, "\n".join(surprises)
+
+
+def test_the_list_has_all_that_softroce_passes_and_the_manual_explains_each_skip():
+    manual = (ROOT / "doc/verbs.md").read_text()
+
+    for row in TESTS:
+        if row["crag"] != "pass":
+            assert (row["crag"], row["softroce"]) == ("skip", "skip"), row["test"]
+            assert f"`{row['test'].split('.')[1]}`" in manual
