@@ -9,6 +9,8 @@ executable('verbs-check',
 	link_with: e2e_support,
 	dependencies: ibverbs)
 
+executable('verbs-group', 'group.c', link_with: e2e_support, dependencies: ibverbs)
+
 if criterion.found()
 	executable('verbs-api',
 		files('api/end.c', 'api/host.c', 'api/require.c', 'api/test_builders.c',
