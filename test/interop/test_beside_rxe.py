@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A kernel's RDMA device, here Soft-RoCE in the guest, stays usable under `crag run`."""
+
+import json
+import re
+
+from guest import HERE, fetch_kernel
+from lab import run
+
+LIMIT = 240
+
+
+def test_rxe0_stays_listed_and_usable_beside_crag0(no_lab, tmp_path):
+    def left(name):
+        return (tmp_path / name).read_text()
+
+    fetch_kernel()
+    run([HERE / "softroce-guest", "--share", tmp_path, "--timeout", LIMIT, HERE / "beside-rxe",
+         tmp_path], timeout=LIMIT + 10)
+
+    assert re.findall(r"(\w+)\s+[0-9a-f]{16}$", left("devices"), re.M) == ["crag0", "rxe0"]
+    assert left("sysfs").split() == ["crag0", "rxe0"]
+    assert "PORT_ACTIVE" in left("rxe0-crag")
+    assert left("rxe0-crag") == left("rxe0-stock")
+    for device, through_crag in (("rxe0", 0), ("crag0", 40)):
+        assert "20 iters in" in left(f"server-{device}")
+        assert "20 iters in" in left(f"client-{device}")
+        assert json.loads(left(f"stats-{device}"))["counters"]["rx_send_requests"] == through_crag
