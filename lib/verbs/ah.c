@@ -5,6 +5,7 @@
 #include <netinet/ip.h>
 #include <stdlib.h>
 
+#include "client/attr.h"
 #include "client/log.h"
 #include "verbs/domain.h"
 #include "verbs/query.h"
@@ -23,38 +24,6 @@ struct arrival {
 	uint8_t traffic_class;
 	bool multicast;
 };
-
-struct crag_ah_attr
-vb_ah_attr_encode(const struct ibv_ah_attr *attr)
-{
-	struct crag_ah_attr out = {.flow_label = attr->grh.flow_label,
-				   .sgid_index = attr->grh.sgid_index,
-				   .hop_limit = attr->grh.hop_limit,
-				   .traffic_class = attr->grh.traffic_class,
-				   .sl = attr->sl,
-				   .is_global = attr->is_global,
-				   .port_num = attr->port_num,
-				   .static_rate = attr->static_rate};
-
-	memcpy(out.dgid, attr->grh.dgid.raw, sizeof(out.dgid));
-	return out;
-}
-
-struct ibv_ah_attr
-vb_ah_attr_decode(const struct crag_ah_attr *attr)
-{
-	struct ibv_ah_attr out = {.grh = {.flow_label = attr->flow_label,
-					  .sgid_index = attr->sgid_index,
-					  .hop_limit = attr->hop_limit,
-					  .traffic_class = attr->traffic_class},
-				  .sl = attr->sl,
-				  .static_rate = attr->static_rate,
-				  .is_global = attr->is_global,
-				  .port_num = attr->port_num};
-
-	memcpy(out.grh.dgid.raw, attr->dgid, sizeof(attr->dgid));
-	return out;
-}
 
 static bool
 is_ipv4(const union ibv_gid *gid)

@@ -9,8 +9,6 @@ struct vb_ah {
 	uint32_t number;
 };
 
-struct crag_ah_attr vb_ah_attr_encode(const struct ibv_ah_attr *attr);
-struct ibv_ah_attr vb_ah_attr_decode(const struct crag_ah_attr *attr);
 int vb_ah_attr_from_wc(struct vb_context *ctx, uint8_t port, const struct ibv_wc *wc,
 		       const struct ibv_grh *grh, struct ibv_ah_attr *attr);
 

@@ -17,12 +17,9 @@
 
 #include "abi/rings.h"
 #include "abi/socket.h"
+#include "client/common.h"
 #include "verbs/keys.h"
 #include "verbs/table.h"
-
-#define VB_PORT 1
-
-#define vb_container(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 struct vb_mapping {
 	char *start;
@@ -94,10 +91,6 @@ void vb_context_init_locks(struct vb_context *ctx);
 /* Makes a call, and logs the reason if it is refused. */
 int vb_call(struct vb_context *ctx, struct crag_call *call);
 int vb_call_quietly(struct vb_context *ctx, struct crag_call *call);
-
-/* The fields of a struct crag_call for the variable that holds its request, or its reply. */
-#define VB_REQUEST(variable) .request = &(variable), .request_size = sizeof(variable)
-#define VB_REPLY(variable) .reply = &(variable), .reply_size = sizeof(variable)
 
 /* Succeeds, too, when the daemon has gone and taken the object with it. */
 int vb_destroy(struct vb_context *ctx, enum crag_kind kind, uint32_t handle);

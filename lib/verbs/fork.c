@@ -85,7 +85,8 @@ in_child(void)
 	pthread_mutex_unlock(&contexts_lock);
 }
 
-static void
+/* At load, so that librdmacm installs its own later and a fork takes that library's lock first. */
+__attribute__((constructor)) static void
 install_handlers(void)
 {
 	pthread_atfork(before_fork, in_parent, in_child);
@@ -94,10 +95,8 @@ install_handlers(void)
 int
 vb_fork_watch(struct vb_context *ctx, int (*attach)(struct vb_context *ctx))
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int cancel;
 
-	pthread_once(&once, install_handlers);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	pthread_mutex_lock(&contexts_lock);
 

@@ -1,55 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A QP's attributes and multicast groups. The daemon judges every change. */
-#include "verbs/ah.h"
+#include "client/attr.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
-
-static struct crag_qp_attr
-encode(const struct ibv_qp_attr *attr)
-{
-	return (struct crag_qp_attr){.ah = vb_ah_attr_encode(&attr->ah_attr),
-				     .state = attr->qp_state,
-				     .cur_state = attr->cur_qp_state,
-				     .path_mtu = attr->path_mtu,
-				     .qkey = attr->qkey,
-				     .rq_psn = attr->rq_psn,
-				     .sq_psn = attr->sq_psn,
-				     .dest_qpn = attr->dest_qp_num,
-				     .access = attr->qp_access_flags,
-				     .pkey_index = attr->pkey_index,
-				     .port_num = attr->port_num,
-				     .notify_drained = attr->en_sqd_async_notify,
-				     .max_rd_atomic = attr->max_rd_atomic,
-				     .max_dest_rd_atomic = attr->max_dest_rd_atomic,
-				     .min_rnr_timer = attr->min_rnr_timer,
-				     .timeout = attr->timeout,
-				     .retry_cnt = attr->retry_cnt,
-				     .rnr_retry = attr->rnr_retry};
-}
-
-static struct ibv_qp_attr
-decode(const struct crag_qp_attr *attr)
-{
-	return (struct ibv_qp_attr){.qp_state = attr->state,
-				    .cur_qp_state = attr->state,
-				    .path_mtu = attr->path_mtu,
-				    .qkey = attr->qkey,
-				    .rq_psn = attr->rq_psn,
-				    .sq_psn = attr->sq_psn,
-				    .dest_qp_num = attr->dest_qpn,
-				    .qp_access_flags = attr->access,
-				    .ah_attr = vb_ah_attr_decode(&attr->ah),
-				    .pkey_index = attr->pkey_index,
-				    .en_sqd_async_notify = attr->notify_drained,
-				    .sq_draining = attr->sq_draining,
-				    .max_rd_atomic = attr->max_rd_atomic,
-				    .max_dest_rd_atomic = attr->max_dest_rd_atomic,
-				    .min_rnr_timer = attr->min_rnr_timer,
-				    .port_num = attr->port_num,
-				    .timeout = attr->timeout,
-				    .retry_cnt = attr->retry_cnt,
-				    .rnr_retry = attr->rnr_retry};
-}
 
 /* Holds off posting, so that the positions in the request stay true. */
 static int
@@ -81,7 +34,7 @@ vb_qp_modify(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	struct vb_context *ctx = vb_context(qp->context);
 	struct crag_modify_request request = {
-		.handle = qp->handle, .mask = mask, .attr = encode(attr)};
+		.handle = qp->handle, .mask = mask, .attr = vb_qp_attr_encode(attr)};
 	struct crag_call call = {.op = CRAG_OP_MODIFY_QP, VB_REQUEST(request)};
 	bool resets = mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET && !ctx->inherited;
 	int err = resets ? reset(vb_qp(qp), &request, &call) : vb_call(ctx, &call);
@@ -102,7 +55,7 @@ vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr
 	if (err)
 		return err;
 
-	struct ibv_qp_attr all = decode(&reply);
+	struct ibv_qp_attr all = vb_qp_attr_decode(&reply);
 
 	all.cap = vb_qp_caps(vb_qp(qp));
 	/* The structure of a program that was built before `rate_limit` ends there. */
