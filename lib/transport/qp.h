@@ -56,6 +56,7 @@ struct crag_requester {
 	uint64_t round_trip; /* smoothed; 0 until measured */
 	uint64_t timeout_at;
 	uint64_t probe_at;
+	uint64_t probed_at;
 	uint64_t rnr_until; /* 0 unless waiting out an RNR NAK */
 	uint64_t epoch;	    /* that all engines must reach before a bind completes; or 0 */
 };
@@ -72,6 +73,7 @@ struct crag_answer {
 	uint32_t limit;
 	uint32_t msn;
 	uint32_t srqn;
+	struct crag_fault replay_fault; /* withholds its packets, and fails nothing */
 	bool atomic;
 	bool replay;
 };
