@@ -73,33 +73,34 @@ measure_round_trip(struct crag_requester *req, uint64_t now)
 	else
 		req->round_trip -= (req->round_trip - sample) / 16;
 	req->timing = false;
+	req->backoff = 0;
 }
 
-void
-crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
+/*
+ * An ACK that comes promptly after an early resend is probably the answer to it. Timing that from
+ * the first transmission would lengthen the next wait, and so the next sample, without end. The
+ * back-off stays instead, until a packet is acknowledged that was sent only once. An ACK that comes
+ * later shows a slow peer, and is worth learning from.
+ */
+static bool
+answers_probe(const struct crag_requester *req, uint64_t now)
+{
+	return req->probing && now - req->probed_at <= 2 * req->round_trip;
+}
+
+/*
+ * An ACK could now be for either transmission, so it measures nothing. The NAK itself gives a first
+ * estimate, and shows that the wait has been long enough.
+ */
+static void
+heard_nak(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 
-	if (req->timing && crag_before(req->timed_psn, req->unacked))
+	if (req->timing && !req->round_trip)
 		measure_round_trip(req, qp->worker->now);
-	if (req->window < CRAG_WINDOW_MAX) {
-		/* One more PSN for every eight that are acknowledged. */
-		req->window_credit += packets;
-		req->window = crag_min(req->window + req->window_credit / 8, CRAG_WINDOW_MAX);
-		req->window_credit %= 8;
-	}
-	req->retries = qp->attr.retry_cnt;
-	req->rnr_retries = qp->attr.rnr_retry;
+	req->timing = false;
 	req->backoff = 0;
-	req->rnr_until = 0;
-	req->rewound = req->probing = false;
-	if (crag_before(req->psn, req->unacked))
-		req->psn = req->unacked;
-	if (crag_before(req->cursor, req->acked))
-		req->cursor = req->acked;
-	if (req->unacked != req->high)
-		restart_timers(qp);
-	crag_qp_schedule(qp);
 }
 
 static void
@@ -113,7 +114,38 @@ go_back(struct crag_qp *qp)
 }
 
 void
-crag_recovery_loss(struct crag_qp *qp)
+crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (answers_probe(req, qp->worker->now))
+		req->timing = false;
+	if (req->timing && crag_before(req->timed_psn, req->unacked))
+		measure_round_trip(req, qp->worker->now);
+	if (req->window < CRAG_WINDOW_MAX) {
+		/* One more PSN for every eight that are acknowledged. */
+		req->window_credit += packets;
+		req->window = crag_min(req->window + req->window_credit / 8, CRAG_WINDOW_MAX);
+		req->window_credit %= 8;
+	}
+	req->retries = qp->attr.retry_cnt;
+	req->rnr_retries = qp->attr.rnr_retry;
+	/* A duplicate has found a receive, but what followed the original was dropped. */
+	if (crag_unlikely(req->rnr_until))
+		go_back(qp);
+	req->rnr_until = 0;
+	req->rewound = req->probing = false;
+	if (crag_before(req->psn, req->unacked))
+		req->psn = req->unacked;
+	if (crag_before(req->cursor, req->acked))
+		req->cursor = req->acked;
+	if (req->unacked != req->high)
+		restart_timers(qp);
+	crag_qp_schedule(qp);
+}
+
+static void
+resend_window(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 
@@ -121,9 +153,16 @@ crag_recovery_loss(struct crag_qp *qp)
 		req->window = req->window / 2 > CRAG_WINDOW_MIN ? req->window / 2 : CRAG_WINDOW_MIN;
 	req->rewound = true;
 	req->probing = false;
-	/* An ACK could now be for either transmission, so it measures nothing. */
-	req->timing = false;
 	go_back(qp);
+}
+
+void
+crag_recovery_loss(struct crag_qp *qp)
+{
+	heard_nak(qp);
+	resend_window(qp);
+	set_probe(qp);
+	wake_for_deadlines(qp);
 }
 
 /* Code 0 is the longest; the others double every second step from 10 us. */
@@ -153,7 +192,7 @@ crag_recovery_rnr(struct crag_qp *qp, unsigned int code)
 	if (req->rnr_retries != ENDLESS_RNR_RETRIES)
 		req->rnr_retries--;
 	req->retries = qp->attr.retry_cnt;
-	req->timing = false;
+	heard_nak(qp);
 	req->rnr_until = qp->worker->now + rnr_delay(code);
 	crag_qp_wake_at(qp, req->rnr_until);
 }
@@ -170,14 +209,12 @@ time_out(struct crag_qp *qp)
 		return;
 	}
 	req->retries--;
-	crag_recovery_loss(qp);
+	req->timing = false;
+	resend_window(qp);
 	restart_timers(qp);
 }
 
-/*
- * The peer may only be slow, so resend one packet and not the window. Timing goes on: if the ACK
- * was merely late, the round trip grows and the next wait with it.
- */
+/* The peer may only be slow, so resend one packet and not the window. */
 static void
 probe(struct crag_qp *qp)
 {
@@ -185,8 +222,7 @@ probe(struct crag_qp *qp)
 
 	CRAG_COUNT(qp->worker, early_resends);
 	req->probing = true;
-	if (req->backoff)
-		req->timing = false;
+	req->probed_at = qp->worker->now;
 	if (req->backoff < PROBE_MAX_BACKOFF)
 		req->backoff++;
 	go_back(qp);
