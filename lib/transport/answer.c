@@ -114,7 +114,7 @@ crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
 
 /*
  * A duplicate may be an old one, whose region is rightly gone by now. So one that does not fit what
- * is remembered, or whose key fails, is ignored and ends no connection.
+ * is remembered, or whose key or memory fails, is ignored and ends no connection.
  */
 void
 crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn)
@@ -131,6 +131,7 @@ crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t
 		    (answer->psn != answer->end && !crag_before(psn, answer->psn)))
 			return;
 		again.replay |= answer->psn == answer->end;
+		again.replay_fault.cause = 0;
 		again.first = again.psn = psn;
 		if (packet->op.flags & CRAG_IS_READ) {
 			const uint8_t *reth = crag_packet_extension(packet);
@@ -152,11 +153,11 @@ crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t
 
 static inline __attribute__((always_inline)) struct crag_draft
 begin(struct crag_qp *qp, uint64_t hop, uint8_t operation, uint32_t psn, uint32_t size,
-      uint32_t aeth)
+      uint32_t aeth, struct crag_fault *fault)
 {
 	struct crag_bth bth = {
 		.qpn = qp->attr.dest_qpn, .psn = psn, .opcode = qp->transport | operation};
-	struct crag_blame blame = {&qp->resp.fault, psn, CRAG_REFUSE_UNMAPPED};
+	struct crag_blame blame = {fault, psn, CRAG_REFUSE_UNMAPPED};
 	struct crag_draft draft = crag_frame_begin(qp->worker, &qp->route, hop, bth, size, blame);
 
 	if (operation != CRAG_READ_MIDDLE)
@@ -176,10 +177,12 @@ send_packet(struct crag_qp *qp, uint64_t hop, struct crag_answer *answer)
 	static const uint8_t operations[] = {CRAG_READ_MIDDLE, CRAG_READ_FIRST, CRAG_READ_LAST,
 					     CRAG_READ_ONLY};
 	uint32_t psn = answer->psn++, aeth = aeth_of(CRAG_ACK_NO_CREDITS, answer->msn);
+	struct crag_fault *fault = answer->replay ? &answer->replay_fault : &qp->resp.fault;
 
 	if (answer->atomic) {
-		crag_put64(begin(qp, hop, CRAG_ATOMIC_ACK, psn, 0, aeth).extension + CRAG_AETH_LEN,
-			   answer->addr);
+		struct crag_draft draft = begin(qp, hop, CRAG_ATOMIC_ACK, psn, 0, aeth, fault);
+
+		crag_put64(draft.extension + CRAG_AETH_LEN, answer->addr);
 		return;
 	}
 
@@ -189,14 +192,14 @@ send_packet(struct crag_qp *qp, uint64_t hop, struct crag_answer *answer)
 
 	if (size && !crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr + offset,
 					    size, IBV_ACCESS_REMOTE_READ, &span)) {
-		if (!answer->replay)
-			crag_fault_raise(&qp->resp.fault, psn, CRAG_REFUSE_ACCESS);
+		crag_fault_raise(fault, psn, CRAG_REFUSE_ACCESS);
 		answer->psn = answer->end;
 		return;
 	}
 
-	struct crag_draft draft = begin(
-		qp, hop, operations[!offset + 2 * (answer->psn == answer->end)], psn, size, aeth);
+	struct crag_draft draft =
+		begin(qp, hop, operations[!offset + 2 * (answer->psn == answer->end)], psn, size,
+		      aeth, fault);
 
 	if (size)
 		crag_frame_load(qp->worker, &draft, span);
@@ -223,7 +226,7 @@ crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		return true;
 	/* An ACK names the last PSN that was taken, and a NAK the one that was not. */
 	begin(qp, hop, CRAG_ACK, resp->psn - (resp->owed == CRAG_ACK_NO_CREDITS), 0,
-	      aeth_of(resp->owed, resp->msn));
+	      aeth_of(resp->owed, resp->msn), &resp->fault);
 	resp->owed = 0;
 	return false;
 }
