@@ -249,6 +249,12 @@ fetch_next(struct crag_qp *qp, struct crag_request *request)
 	crag_request_read(qp, req->fetched, request);
 	if ((request->head.flags & IBV_SEND_FENCE) && req->reads)
 		return false;
+	/* Fetching carries a local request out, so the copies before it must have succeeded. */
+	if (crag_unlikely(request->head.opcode == IBV_WR_LOCAL_INV ||
+			  request->head.opcode == IBV_WR_BIND_MW))
+		crag_copier_finish(&qp->worker->copier);
+	if (req->fault.cause)
+		return false;
 	crag_request_fetch(qp, request);
 	return true;
 }

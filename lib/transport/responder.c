@@ -62,6 +62,21 @@ hold_receive(struct crag_qp *qp, struct crag_rq *rq)
 	return false;
 }
 
+/* Like a store, this waits for the copies before it, since one of them may fail. */
+static bool
+invalidate(struct crag_qp *qp, const struct crag_rq *rq, const struct crag_packet *packet)
+{
+	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_INVALIDATE);
+
+	if (crag_store_may_follow(&qp->worker->copier, &blame) &&
+	    crag_window_invalidate(&qp->worker->shared->keys,
+				   &(struct crag_accessor){rq->pd, qp->accessor.qpn},
+				   crag_packet_imm(packet), true))
+		return true;
+	crag_responder_refuse(qp, CRAG_REFUSE_INVALIDATE);
+	return false;
+}
+
 static void
 take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *packet)
 {
@@ -76,13 +91,8 @@ take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pack
 		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
 		return;
 	}
-	if ((packet->op.flags & CRAG_HAS_IETH) &&
-	    !crag_window_invalidate(&qp->worker->shared->keys,
-				    &(struct crag_accessor){rq->pd, qp->accessor.qpn},
-				    crag_packet_imm(packet), true)) {
-		crag_responder_refuse(qp, CRAG_REFUSE_INVALIDATE);
+	if ((packet->op.flags & CRAG_HAS_IETH) && !invalidate(qp, rq, packet))
 		return;
-	}
 	if (packet->op.flags & CRAG_IS_LAST)
 		arrival = crag_arrival_prepare(qp, rq, packet, total);
 	if (!arrival || resp->offset || !crag_arrival_ride(arrival, rq, packet, 0))
