@@ -1,0 +1,11 @@
+sim_deps = [criterion, transport, threads]
+sim = declare_dependency(
+	dependencies: sim_deps,
+	link_with: static_library('crag_sim',
+		'buffer.c', 'flow.c', 'host.c', 'network.c', 'qp.c', 'queue.c', 'sim.c', 'story.c',
+		dependencies: sim_deps))
+
+foreach name : ['fault', 'load', 'mix', 'recovery', 'rubbish', 'service']
+	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
+		suite: 'sim', timeout: 300)
+endforeach

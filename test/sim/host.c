@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Hosts, whose workers are driven in rounds as an engine drives its own. */
+#include <stdlib.h>
+
+#include "sim.h"
+
+#define ROUND_NS SIM_US
+#define IDLE_NS (8 * SIM_US)
+/* A port takes no more frames while it holds this much to send. */
+#define PORT_QUEUE_NS (2 * SIM_US)
+
+static uint8_t blanks[CRAG_BURST][CRAG_MAX_FRAME];
+
+static void
+release_host(void *memory)
+{
+	struct sim_host *host = memory;
+
+	for (struct sim_frame *frame; (frame = TAILQ_FIRST(&host->inbox)); free(frame))
+		TAILQ_REMOVE(&host->inbox, frame, link);
+	crag_shared_free(&host->shared);
+}
+
+static void
+make_numbers_repeatable(struct crag_table *table)
+{
+	table->scattered = false;
+	table->next = sim_random();
+}
+
+static void
+give_address(struct sim_host *host, uint8_t number)
+{
+	struct crag_listeners *own = sim_alloc(sizeof(*own) + sizeof(*own->list), NULL);
+
+	host->gid = sim.ipv6 ? (struct crag_gid){{0x20, 0x01, 0x0d, 0xb8, [15] = number}}
+			     : crag_gid_from_ipv4((uint8_t[]){192, 0, 2, number});
+	host->hop.word = crag_hop_word(CRAG_HOP_READY, (uint8_t[6]){2, [5] = number});
+	own->own = own->count = 1;
+	own->list[0] = (struct crag_listener){.gid = host->gid, .vlan = CRAG_NO_VLAN};
+	host->shared.listeners = own;
+}
+
+struct sim_host *
+sim_host(unsigned int workers)
+{
+	struct sim_host *host = sim_alloc(sizeof(*host), release_host);
+
+	sim_check(sim.host_count < SIM_MAX_HOSTS && workers <= SIM_MAX_WORKERS);
+	sim_equal(crag_shared_init(&host->shared, -1), 0);
+	make_numbers_repeatable(&host->shared.keys);
+	make_numbers_repeatable(&host->shared.qps);
+	make_numbers_repeatable(&host->shared.srqs);
+	make_numbers_repeatable(&host->shared.ahs);
+	host->shared.mtu = CRAG_MAX_MTU;
+	TAILQ_INIT(&host->inbox);
+	sim.hosts[sim.host_count++] = host;
+	give_address(host, sim.host_count);
+	while (workers--) {
+		struct crag_worker *worker = sim_alloc(sizeof(*worker), NULL);
+
+		crag_worker_init(worker, &host->shared, sim.now);
+		for (int i = 0; i < CRAG_BURST; i++)
+			worker->burst.frames[i].bytes = blanks[i];
+	}
+	return host;
+}
+
+/* Every packet lands on the first worker, which passes on those that are not its own. */
+static void
+receive(struct sim_host *host)
+{
+	struct sim_frame *frames[CRAG_BURST], *frame;
+	unsigned int count = 0;
+
+	while (count < CRAG_BURST && (frame = TAILQ_FIRST(&host->inbox)) && frame->due <= sim.now) {
+		struct crag_worker *worker = host->shared.workers[0];
+		struct crag_packet packet;
+
+		TAILQ_REMOVE(&host->inbox, frame, link);
+		frames[count++] = frame;
+		if (crag_packet_parse(frame->bytes, frame->length, &packet) == CRAG_PARSE_ROCE)
+			while (worker)
+				worker = crag_worker_receive(worker, &packet);
+	}
+	for (unsigned int i = 0; i < host->shared.worker_count; i++)
+		crag_worker_settle(host->shared.workers[i]);
+	while (count)
+		free(frames[--count]);
+}
+
+/* Returns whether the worker had work, or has some left. */
+static bool
+transmit(struct sim_host *host, struct crag_worker *worker)
+{
+	struct crag_burst *burst = &worker->burst;
+
+	burst->room = host->sending_until > sim.now + PORT_QUEUE_NS ? 0 : CRAG_BURST;
+	crag_worker_doorbell(worker, &host->bells[worker->index]);
+	crag_worker_transmit(worker);
+	for (unsigned int i = 0; i < burst->count; i++)
+		if (burst->frames[i].way & CRAG_WAY_WIRE)
+			sim_network_send(host, burst->frames[i].bytes, burst->frames[i].length);
+
+	bool worked = burst->count || worker->runnable;
+
+	burst->count = burst->room = 0;
+	return worked;
+}
+
+static bool
+run_host(struct sim_host *host)
+{
+	unsigned int count = host->shared.worker_count;
+	bool worked = false;
+
+	for (unsigned int i = 0; i < count; i++)
+		crag_worker_begin(host->shared.workers[i], sim.now);
+	receive(host);
+	/* The workers share the port, so none may always be the first to fill it. */
+	for (unsigned int i = 0, first = sim_below(count); i < count; i++)
+		worked |= transmit(host, host->shared.workers[(first + i) % count]);
+	return worked;
+}
+
+void
+sim_step(void)
+{
+	bool busy = false;
+
+	for (unsigned int i = 0; i < sim.host_count; i++) {
+		struct sim_host *host = sim.hosts[i];
+		const struct sim_frame *next;
+
+		if (host->paused_until > sim.now)
+			continue;
+		next = TAILQ_FIRST(&host->inbox);
+		busy |= next && next->due < sim.now + IDLE_NS;
+		busy |= run_host(host);
+	}
+	sim.now += busy ? ROUND_NS : IDLE_NS;
+}
+
+void
+sim_run(uint64_t ns)
+{
+	for (uint64_t end = sim.now + ns; sim.now < end;)
+		sim_step();
+}
+
+uint64_t
+sim_counter_sum(const struct sim_host *host, enum crag_counter which)
+{
+	uint64_t sum = 0;
+
+	for (unsigned int i = 0; i < sim.host_count; i++) {
+		const struct crag_shared *shared = &sim.hosts[i]->shared;
+
+		for (unsigned int w = 0;
+		     (!host || host == sim.hosts[i]) && w < shared->worker_count; w++)
+			sum += shared->workers[w]->counters.value[which];
+	}
+	return sum;
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Random mixes of every reliable operation arrive once, in order and byte for byte. */
+#include "flow.h"
+
+#define MAX_PAIRS 6
+#define MESSAGES 100
+
+/* What happened over all of a test's seeds. */
+static struct {
+	uint64_t counters[CRAG_COUNTER_END];
+	struct sim_tally tally;
+	unsigned int rides, wraps_24, wraps_32;
+} seen;
+
+#define SEEN(name) seen.counters[CRAG_COUNTER_##name]
+
+static struct sim_options
+random_options(void)
+{
+	struct sim_options options = sim_defaults();
+	const uint32_t wraps[] = {0, 1u << 24, 1u << 31};
+
+	options.type = sim_chance(0.2) ? IBV_QPT_XRC_SEND : IBV_QPT_RC;
+	options.depth = 1 << sim_below(10);
+	options.psn = wraps[sim_below(3)] - 1 - sim_below(MESSAGES);
+	options.attr.path_mtu = IBV_MTU_256 + sim_below(5);
+	options.attr.max_rd_atomic = 1 + sim_below(sim_chance(0.7) ? 3 : 16);
+	options.attr.max_dest_rd_atomic = options.attr.max_rd_atomic;
+	options.attr.min_rnr_timer = 1 + sim_below(8);
+	return options;
+}
+
+static bool
+advance_all(struct sim_flow **flows, unsigned int count)
+{
+	bool done = true;
+
+	for (unsigned int i = 0; i < count; i++)
+		done &= sim_flow_advance(flows[i]);
+	return done;
+}
+
+static void
+note_pair(struct sim_pair pair, uint32_t first_psn)
+{
+	seen.rides += pair.b->receives.cq->rides;
+	seen.wraps_24 += (pair.a->qp.req.high & CRAG_24_BITS) < (first_psn & CRAG_24_BITS);
+	seen.wraps_32 += pair.a->qp.req.high < first_psn;
+}
+
+static void
+note_network(void)
+{
+	for (int i = 0; i < CRAG_COUNTER_END; i++)
+		seen.counters[i] += sim_counter_sum(NULL, i);
+	seen.tally.lost += sim.tally.lost;
+	seen.tally.duplicated += sim.tally.duplicated;
+	seen.tally.reordered += sim.tally.reordered;
+	seen.tally.corrupted += sim.tally.corrupted;
+}
+
+static void
+run_mix(void)
+{
+	struct sim_flow *flows[2 * MAX_PAIRS];
+	struct sim_pair pairs[MAX_PAIRS];
+	uint32_t first_psns[MAX_PAIRS];
+	unsigned int pair_count = 1 + sim_below(sim_chance(0.8) ? 2 : MAX_PAIRS), count = 0;
+
+	sim.ipv6 = sim_chance(0.3);
+	sim.network.delay = (1 + sim_below(20)) * SIM_US;
+
+	struct sim_host *a = sim_host(1 + sim_below(2)), *b = sim_host(1 + sim_below(2));
+
+	for (unsigned int i = 0; i < pair_count; i++) {
+		struct sim_options options = random_options();
+
+		pairs[i] = sim_connect(a, b, &options);
+		first_psns[i] = options.psn;
+		flows[count++] = sim_flow(pairs[i].a, pairs[i].b, MESSAGES);
+		if (options.type == IBV_QPT_RC)
+			flows[count++] = sim_flow(pairs[i].b, pairs[i].a, MESSAGES);
+	}
+	sim_await(advance_all(flows, count), 2000 * SIM_MS);
+	/* Stragglers are still on their way, and must change nothing. */
+	sim_run(SIM_MS);
+	for (unsigned int i = 0; i < count; i++)
+		sim_flow_check(flows[i]);
+	for (unsigned int i = 0; i < pair_count; i++)
+		note_pair(pairs[i], first_psns[i]);
+	note_network();
+}
+
+static double
+up_to(double most)
+{
+	return most * (1 + sim_below(10)) / 10;
+}
+
+Test(mix, on_a_perfect_link_nothing_is_taken_for_lost)
+{
+	sim_for_seeds(40)
+		run_mix();
+	cr_expect(seen.rides && seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
+	cr_expect_eq(SEEN(packet_seq_err) + SEEN(implied_nak_seq_err), 0);
+	cr_expect_eq(SEEN(local_ack_timeout_err), 0);
+}
+
+Test(mix, survives_loss)
+{
+	sim_for_seeds(60) {
+		sim.network.loss = up_to(0.1);
+		run_mix();
+	}
+	cr_expect(seen.tally.lost && SEEN(retransmitted_packets) && SEEN(early_resends));
+	cr_expect(SEEN(packet_seq_err) && SEEN(implied_nak_seq_err));
+}
+
+Test(mix, survives_duplicates_and_reordering)
+{
+	sim_for_seeds(60) {
+		sim.network.duplication = up_to(0.2);
+		sim.network.reordering = up_to(0.1);
+		run_mix();
+	}
+	cr_expect(seen.tally.duplicated && SEEN(duplicate_request) && SEEN(drop_stale_response));
+	cr_expect(seen.tally.reordered && SEEN(out_of_sequence));
+}
+
+Test(mix, survives_everything_at_once)
+{
+	sim_for_seeds(150) {
+		sim.network.loss = up_to(0.1);
+		sim.network.duplication = up_to(0.1);
+		sim.network.reordering = up_to(0.1);
+		sim.network.corruption = up_to(0.05);
+		run_mix();
+	}
+	cr_expect(seen.tally.corrupted && SEEN(rx_icrc_encapsulated) && SEEN(drop_unknown_qp));
+	cr_expect(seen.rides && seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
+	cr_expect(SEEN(retransmitted_packets) && SEEN(local_ack_timeout_err));
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The network: a switch with endless queues, and links that take time and harm frames. */
+#include <stdlib.h>
+
+#include "sim.h"
+
+/* The most that a frame falls behind, in one-way delays. */
+#define STRAGGLE 8
+
+struct crag_route
+sim_route(const struct sim_host *from, const struct sim_host *to)
+{
+	struct crag_route route;
+
+	crag_route_init(&route, &(struct crag_route_config){.source = from->gid,
+							    .destination = to->gid,
+							    .hop = &to->hop,
+							    .vlan = CRAG_NO_VLAN,
+							    .hop_limit = 64});
+	return route;
+}
+
+static struct sim_frame *
+enqueue(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t due)
+{
+	/* No larger than the frame, so that AddressSanitizer sees a read past its end. */
+	struct sim_frame *frame = malloc(offsetof(struct sim_frame, bytes) + length);
+	struct sim_frame *before = TAILQ_LAST(&to->inbox, sim_frames);
+
+	sim_check(frame);
+	frame->due = due;
+	frame->length = length;
+	memcpy(frame->bytes, bytes, length);
+	while (before && before->due > due)
+		before = TAILQ_PREV(before, sim_frames, link);
+	if (before)
+		TAILQ_INSERT_AFTER(&to->inbox, before, frame, link);
+	else
+		TAILQ_INSERT_HEAD(&to->inbox, frame, link);
+	return frame;
+}
+
+void
+sim_network_inject(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t delay)
+{
+	enqueue(to, bytes, length, sim.now + delay);
+}
+
+/* Returns when the frame has crossed a link that is busy until `*until`. */
+static uint64_t
+cross(uint64_t *until, uint64_t start, uint32_t length)
+{
+	*until = (*until > start ? *until : start) + length * 8 / sim.network.gbps;
+	return *until;
+}
+
+static uint64_t
+straggle(void)
+{
+	return 1 + sim_below(STRAGGLE * sim.network.delay);
+}
+
+/* Half of the errors hit the headers, where they can do the most harm. */
+static void
+corrupt(struct sim_frame *frame, uint32_t headers)
+{
+	frame->bytes[sim_below(sim_chance(0.5) ? headers : frame->length)] ^= 1 << sim_below(8);
+	sim.tally.corrupted++;
+}
+
+void
+sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
+{
+	const struct sim_network *network = &sim.network;
+	struct sim_host *to = sim.hosts[bytes[5] - 1];
+	uint64_t due = cross(&from->sending_until, sim.now, length);
+	struct crag_packet packet;
+
+	sim_equal(crag_packet_parse(bytes, length, &packet), CRAG_PARSE_ROCE);
+	sim_check(length >= CRAG_MIN_FRAME && crag_packet_intact(&packet));
+	sim.tally.sent++;
+	if ((network->filter && !network->filter(from, &packet)) || sim_chance(network->loss)) {
+		sim.tally.lost++;
+		return;
+	}
+	due = cross(&to->receiving_until, due, length) + network->delay;
+	if (sim_chance(network->duplication)) {
+		enqueue(to, bytes, length, due + straggle());
+		sim.tally.duplicated++;
+	}
+	if (sim_chance(network->reordering)) {
+		due += straggle();
+		sim.tally.reordered++;
+	}
+
+	struct sim_frame *frame = enqueue(to, bytes, length, due);
+
+	if (sim_chance(network->corruption))
+		corrupt(frame, packet.payload - bytes);
+}
