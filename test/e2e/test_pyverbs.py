@@ -14,8 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.machine import hugepages
-from lab import ROOT, run
+from lab import ROOT, hugepages, run
 
 HERE = Path(__file__).resolve().parent
 SUITE = "usr/share/doc/rdma-core/tests"
