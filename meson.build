@@ -19,6 +19,7 @@ mnl = dependency('libmnl')
 jansson = dependency('jansson')
 # Only rdma-core's headers: linking the library would put the stock verbs in front of Crag's.
 ibverbs = dependency('libibverbs')
+rdmacm = dependency('librdmacm')
 verbs_headers = ibverbs.partial_dependency(compile_args: true, includes: true)
 
 # The client libraries stay off the system's library path. `crag run` finds them in
@@ -36,6 +37,7 @@ subdir('lib/cm')
 subdir('lib/control')
 subdir('lib/client')
 subdir('lib/verbs')
+subdir('lib/rdmacm')
 subdir('app')
 if get_option('tests').allowed()
 	subdir('test')

@@ -5,12 +5,12 @@
 # libdpdk-dev depends on every DPDK driver, among them memif, af_packet and the ring mempool,
 # whose own package names change with each release.
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
-	libinih-dev libjansson-dev libmnl-dev)
+	libinih-dev libjansson-dev libmnl-dev librdmacm-dev)
 demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
-	ibverbs-utils nftables python3-pytest python3-pyverbs rdma-core socat strace tshark)
+	ibverbs-utils nftables python3-pytest python3-pyverbs rdma-core rdmacm-utils socat strace tshark)
 lint_packages=("${unit_packages[@]}" clang clang-format clang-tidy flake8 mypy shellcheck)
 bench_packages=("${demo_packages[@]}" dpdk-dev ucx-utils)
 
