@@ -18,11 +18,13 @@
 #define LOST_LIMIT (6 * MS)
 /* A yielding engine that is switched out no more often than this in a period is alone again. */
 #define FEW_SWITCHES 8
+/* And one that is switched out this often has a neighbour that yields in turn. */
+#define MANY_SWITCHES 64
 
 /* Naps grow with the time since the last work. */
-#define NAP_MIN (20 * US)
+#define NAP_MIN (10 * US)
 #define NAP_MAX (500 * US)
-/* How long it naps before it tries a yield again. This doubles while those come back late. */
+/* How long it naps before it tries to yield again. This grows until a neighbour yields back. */
 #define NAP_PERIOD_MIN (1 * MS)
 #define NAP_PERIOD_MAX (256 * MS)
 /* Real-time priority is for waking promptly. An engine that stays busy gives it up. */
@@ -98,19 +100,22 @@ yield(struct crag_idle *idle, uint64_t before)
 		return;
 
 	uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
+	bool late = now - before > LATE;
 
-	if (now - before > LATE) {
-		if (before - idle->since > LATE)
-			idle->nap_period = NAP_PERIOD_MIN;
-		else if (idle->nap_period < NAP_PERIOD_MAX)
-			idle->nap_period *= 2;
-		set_mode(idle, CRAG_IDLE_NAP, now);
-	} else if (now - idle->since > PERIOD) {
-		bool alone = count_switches() - idle->switches <= FEW_SWITCHES;
+	if (!late && now - idle->since <= PERIOD)
+		return;
 
+	/* A yield that returns at once may have switched to nobody, so count those that did. */
+	long switches = count_switches() - idle->switches;
+
+	if (switches >= MANY_SWITCHES)
 		idle->nap_period = NAP_PERIOD_MIN;
-		set_mode(idle, alone ? CRAG_IDLE_SPIN : CRAG_IDLE_YIELD, now - LATE * !alone);
-	}
+	else if (late && idle->nap_period < NAP_PERIOD_MAX)
+		idle->nap_period *= 4;
+	if (late)
+		set_mode(idle, CRAG_IDLE_NAP, now);
+	else
+		set_mode(idle, switches <= FEW_SWITCHES ? CRAG_IDLE_SPIN : CRAG_IDLE_YIELD, now);
 }
 
 static void
