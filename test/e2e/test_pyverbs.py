@@ -31,7 +31,7 @@ def packed_suite(scratch):
     if Path("/", SUITE, "run_tests.py").exists():
         return Path("/", SUITE)
     version = run("dpkg-query -W -f ${Version} python3-pyverbs").stdout
-    run(f"apt-get -o APT::Sandbox::User=root download rdma-core={version}", cwd=scratch)
+    run(f"apt-get -o APT::Sandbox::User=root download python3-pyverbs={version}", cwd=scratch)
     run(["dpkg-deb", "-x", *scratch.glob("*.deb"), scratch])
     return scratch / SUITE
 
@@ -40,7 +40,7 @@ def packed_suite(scratch):
 def suite(prefix, tmp_path_factory):
     """Unpacked where every user can read it."""
     folder = prefix / "pyverbs"
-    shutil.copytree(packed_suite(tmp_path_factory.mktemp("rdma-core")), folder / "tests")
+    shutil.copytree(packed_suite(tmp_path_factory.mktemp("pyverbs")), folder / "tests")
     for packed in folder.glob("tests/*.gz"):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
     shutil.copy(HERE / "run_pyverbs.py", folder)
