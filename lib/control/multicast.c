@@ -9,7 +9,10 @@ struct crag_member {
 	LIST_ENTRY(crag_member) link;
 	struct crag_gid group;
 	struct crag_held_qp *held;
-	/* The kernel stays in the group while this is open. One member has it, the others -1. */
+	/*
+	 * The kernel stays in the group while this is open. A group's members are neighbours in the
+	 * list: the first has the socket, and the others -1.
+	 */
 	int joined;
 };
 
@@ -46,18 +49,15 @@ crag_listeners_publish(struct crag_daemon *daemon)
 }
 
 static void
-leave(struct crag_daemon *daemon, struct crag_member *member)
+leave(struct crag_member *member)
 {
-	struct crag_member *heir;
+	struct crag_member *next = LIST_NEXT(member, link);
 
-	LIST_REMOVE(member, link);
-	LIST_FOREACH(heir, &daemon->members, link)
-		if (member->joined >= 0 && crag_gid_equal(&heir->group, &member->group))
-			break;
-	if (heir)
-		heir->joined = member->joined;
+	if (next && next->joined < 0)
+		next->joined = member->joined;
 	else if (member->joined >= 0)
 		close(member->joined);
+	LIST_REMOVE(member, link);
 	member->held->groups--;
 	free(member);
 }
@@ -66,6 +66,7 @@ struct census {
 	struct crag_held_qp *held;
 	struct crag_gid group;
 	struct crag_member *member; /* of this QP in this group */
+	struct crag_member *last;   /* of this group */
 	unsigned int members;
 	unsigned int groups;
 };
@@ -88,6 +89,7 @@ take_census(struct crag_request *request, struct census *census)
 		if (!crag_gid_equal(&member->group, &census->group))
 			continue;
 		census->members++;
+		census->last = member;
 		if (member->held == qp->held)
 			census->member = member;
 	}
@@ -125,11 +127,14 @@ crag_on_attach_mcast(struct crag_request *request)
 				   "the kernel cannot join the group on " CRAG_DEVICE_NAME ": %s",
 				   strerror(-err));
 	}
-	LIST_INSERT_HEAD(&daemon->members, member, link);
+	if (census.last)
+		LIST_INSERT_AFTER(census.last, member, link);
+	else
+		LIST_INSERT_HEAD(&daemon->members, member, link);
 	census.held->groups++;
 	err = crag_listeners_publish(daemon);
 	if (err)
-		leave(daemon, member);
+		leave(member);
 	return err;
 }
 
@@ -143,7 +148,7 @@ crag_on_detach_mcast(struct crag_request *request)
 		return err;
 	if (!census.member)
 		return crag_refuse(request, -EINVAL, "the QP is not attached to that group");
-	leave(request->daemon, census.member);
+	leave(census.member);
 	return crag_listeners_publish(request->daemon);
 }
 
@@ -156,7 +161,7 @@ crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held)
 	     member = next) {
 		next = LIST_NEXT(member, link);
 		if (member->held == held)
-			leave(daemon, member);
+			leave(member);
 	}
 	/* If this fails, the old list names a QP number that is no longer there, which is harmless.
 	 */

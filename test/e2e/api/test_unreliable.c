@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* UC and UD: what is dropped, address handles, and multicast. */
 #include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "api/fixture.h"
 
@@ -206,6 +208,46 @@ Test(multicast, each_member_gets_one_copy_until_it_leaves)
 	expect_one_copy(&staying);
 	expect_empty(leaving.recv_cq);
 	expect_empty(outsider.recv_cq);
+}
+
+/* The kernel lists an IPv4 group as a number in host order, and an IPv6 group as its bytes. */
+static bool
+kernel_is_in(const union ibv_gid *gid)
+{
+	FILE *groups = made(fopen(host_is_ipv4() ? "/proc/net/igmp" : "/proc/net/igmp6", "r"));
+	char name[2 * sizeof(*gid) + 1], line[128];
+	bool found = false;
+
+	if (host_is_ipv4())
+		snprintf(name, sizeof(name), "%08X",
+			 (uint32_t)htonl(be64toh(gid->global.interface_id)));
+	else
+		snprintf(name, sizeof(name), "%016lx%016lx", be64toh(gid->global.subnet_prefix),
+			 be64toh(gid->global.interface_id));
+	while (!found && fgets(line, sizeof(line), groups))
+		found = strstr(line, name);
+	fclose(groups);
+	return found;
+}
+
+Test(multicast, the_host_stays_in_a_group_until_its_last_member_leaves)
+{
+	const union ibv_gid ours = group(5), other = group(6);
+	struct end members[3];
+
+	for (size_t first = 0; first < COUNT(members); first++) {
+		in_case("member %zu leaves first", first);
+		for (size_t i = 0; i < COUNT(members); i++) {
+			open_member(&members[i], &ours);
+			open_member(&b, &other);
+		}
+		for (size_t i = 0; i < COUNT(members); i++) {
+			require(kernel_is_in(&ours), "it left too early");
+			succeeds(ibv_detach_mcast(members[(first + i) % COUNT(members)].qp, &ours,
+						  0));
+		}
+		require(!kernel_is_in(&ours) && kernel_is_in(&other), "it left the wrong group");
+	}
 }
 
 Test(multicast, only_ud_joins_only_groups_and_a_member_is_in_use)
