@@ -48,11 +48,7 @@ on_tick(struct crag_source *source)
 static void
 on_net_event(struct crag_source *source)
 {
-	struct crag_daemon *daemon = DAEMON_OF(source, net_events);
-	unsigned int changes = crag_net_process(daemon->net);
-
-	if (changes)
-		crag_link_refresh(daemon, changes);
+	crag_link_catch_up(DAEMON_OF(source, net_events));
 }
 
 static void
@@ -94,6 +90,8 @@ run_control(void *argument)
 	crag_listener_close(daemon);
 	while (!LIST_EMPTY(&daemon->clients))
 		crag_client_end(LIST_FIRST(&daemon->clients));
+	/* Their peers are being told. */
+	crag_engines_flush(daemon->engines);
 	crag_engines_stop(daemon->engines);
 	return NULL;
 }
@@ -265,7 +263,7 @@ open_all(struct crag_daemon *daemon)
 	if ((err = crag_listener_open(daemon)) || (err = open_port(daemon)) ||
 	    (err = open_net(daemon)))
 		return err;
-	err = open_engines(daemon);
+	err = open_engines(daemon) ?: crag_manager_open(daemon);
 	if (err)
 		crag_log("cannot start the engines (%s): give DPDK more memory with -m, or more "
 			 "hugepages",
@@ -305,6 +303,7 @@ crag_daemon_close(struct crag_daemon *daemon)
 	crag_listener_close(daemon);
 	for (size_t i = 0; i < RTE_DIM(sources); i++)
 		crag_source_close(daemon->loop, sources[i]);
+	crag_manager_close(daemon);
 	if (daemon->engines)
 		crag_engines_destroy(daemon->engines);
 	if (daemon->net)

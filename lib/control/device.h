@@ -65,6 +65,7 @@ struct crag_daemon {
 	bool has_port;
 	struct crag_net *net;
 	struct crag_engines *engines;
+	struct crag_manager *manager;
 	struct crag_device_page *page;
 	int page_fd;
 
@@ -100,6 +101,8 @@ bool crag_client_trusted(const struct crag_client *client);
 
 /* link.c: follows the port and the kernel's interface, and tells the clients what changed. */
 void crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes);
+/* Reads the kernel's news first: a program that runs right after `ip` must see what `ip` did. */
+void crag_link_catch_up(struct crag_daemon *daemon);
 uint64_t crag_link_guid(const struct crag_daemon *daemon);
 unsigned int crag_link_mtu(const struct crag_daemon *daemon);
 
@@ -109,6 +112,12 @@ unsigned int crag_link_mtu(const struct crag_daemon *daemon);
  */
 int crag_qp_apply_service(struct crag_daemon *daemon, uid_t uid, uint32_t qpn,
 			  const struct crag_qos_class *class);
+
+/* manager.c: the connection manager. It opens after the engines, and closes before them. */
+int crag_manager_open(struct crag_daemon *daemon);
+void crag_manager_close(struct crag_daemon *daemon);
+void crag_manager_follow_net(struct crag_daemon *daemon, unsigned int net_changes);
+void crag_manager_heard(struct crag_daemon *daemon, uint32_t qpn, uint32_t peer_qpn);
 
 /* events.c */
 void crag_events_deliver(struct crag_daemon *daemon);

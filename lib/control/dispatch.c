@@ -2,6 +2,7 @@
 /* Checks a message's form and passes it to its handler. */
 #include <fcntl.h>
 
+#include "abi/cm.h"
 #include "control/object.h"
 
 struct operation {
@@ -39,6 +40,26 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_OPEN_QP] = {crag_on_open_qp, SIZE(open_qp_request), SIZE(qp_reply)},
 	[CRAG_OP_ATTACH_MCAST] = {crag_on_attach_mcast, SIZE(mcast_request), 0},
 	[CRAG_OP_DETACH_MCAST] = {crag_on_detach_mcast, SIZE(mcast_request), 0},
+	[CRAG_OP_CM_CREATE_CHANNEL] = {crag_on_cm_create_channel, 0, SIZE(handle_reply)},
+	[CRAG_OP_CM_CREATE_ID] = {crag_on_cm_create_id, SIZE(cm_create_request),
+				  SIZE(handle_reply)},
+	[CRAG_OP_CM_BIND] = {crag_on_cm_call, SIZE(cm_bind_request), SIZE(cm_info)},
+	[CRAG_OP_CM_RESOLVE_ADDR] = {crag_on_cm_call, SIZE(cm_resolve_request), SIZE(cm_info)},
+	[CRAG_OP_CM_RESOLVE_ROUTE] = {crag_on_cm_call, SIZE(index_request), 0},
+	[CRAG_OP_CM_QUERY] = {crag_on_cm_call, SIZE(index_request), SIZE(cm_info)},
+	[CRAG_OP_CM_LISTEN] = {crag_on_cm_call, SIZE(cm_listen_request), SIZE(cm_info)},
+	[CRAG_OP_CM_CONNECT] = {crag_on_cm_call, SIZE(cm_param_request), 0},
+	[CRAG_OP_CM_ACCEPT] = {crag_on_cm_call, SIZE(cm_param_request), 0},
+	[CRAG_OP_CM_REJECT] = {crag_on_cm_call, SIZE(cm_param_request), 0},
+	[CRAG_OP_CM_ESTABLISH] = {crag_on_cm_call, SIZE(index_request), 0},
+	[CRAG_OP_CM_NOTIFY] = {crag_on_cm_call, SIZE(index_request), 0},
+	[CRAG_OP_CM_DISCONNECT] = {crag_on_cm_call, SIZE(index_request), 0},
+	[CRAG_OP_CM_QP_ATTR] = {crag_on_cm_call, SIZE(cm_qp_attr_request), SIZE(cm_qp_attr_reply)},
+	[CRAG_OP_CM_SET_OPTION] = {crag_on_cm_call, SIZE(cm_option_request), 0},
+	[CRAG_OP_CM_MIGRATE] = {crag_on_cm_migrate, SIZE(cm_migrate_request), 0},
+	[CRAG_OP_CM_JOIN] = {crag_on_cm_call, SIZE(cm_group_request), 0},
+	[CRAG_OP_CM_LEAVE] = {crag_on_cm_call, SIZE(cm_group_request), 0},
+	[CRAG_OP_CM_GET_EVENT] = {crag_on_cm_get_event, SIZE(cm_get_event_request), SIZE(cm_event)},
 };
 
 int
@@ -50,6 +71,17 @@ crag_reply_share(struct crag_request *request, int fd)
 		return -errno;
 	request->reply_fds.fd[request->reply_fds.count++] = copy;
 	return 0;
+}
+
+/* The connection manager's objects need none. */
+static bool
+needs_context(const struct crag_request *request)
+{
+	if (request->op == CRAG_OP_DESTROY)
+		return ((const struct crag_destroy_request *)request->body)->kind <
+		       CRAG_KIND_CM_CHANNEL;
+	return request->op > CRAG_OP_OPEN &&
+	       (request->op < CRAG_OP_CM_CREATE_CHANNEL || request->op > CRAG_OP_CM_GET_EVENT);
 }
 
 static int
@@ -66,7 +98,7 @@ serve(struct crag_request *request, const struct crag_msg *msg)
 		return crag_refuse(request, -EOPNOTSUPP,
 				   "the library is newer than the daemon (" CRAG_VERSION
 				   "): restart cragd from the same installation");
-	if (header->op > CRAG_OP_OPEN && !request->client->opened)
+	if (needs_context(request) && !request->client->opened)
 		return crag_refuse(request, -EINVAL, "open the device first");
 	return operations[header->op].handler(request);
 }
@@ -77,6 +109,7 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg 
 	struct crag_request request = {
 		.daemon = client->daemon,
 		.client = client,
+		.op = msg->header.op,
 		.body = msg->body,
 		.fds = &msg->fds,
 		.reply = reply->body,
@@ -96,8 +129,8 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg 
 	reply->header.status = err;
 	reply->header.size = snprintf((char *)reply->body, sizeof(reply->body), "%s",
 				      request.why[0] ? request.why : strerror(-err));
-	/* Looking through the GID table meets unused entries as a matter of course. */
-	if (err != -ENODATA)
+	/* These are answers, not faults: an unused GID, no event, and so on. */
+	if (err != -ENODATA && err != -EAGAIN && err != -EISCONN && err != CRAG_CM_FOREIGN)
 		crag_log_limited("refused %s (pid %d): %s", client->name, client->space.pid,
 				 reply->body);
 }

@@ -15,21 +15,29 @@ failure_reason(const struct crag_held_qp *held, enum crag_hop_state hop)
 	return held->qp.failure;
 }
 
-void
-crag_failure_record(const struct crag_client *client, const struct crag_held_qp *held,
-		    const struct crag_gid *peer, enum crag_hop_state hop)
+const struct crag_failure *
+crag_failure_keep(const struct crag_client *client, uint32_t qpn, const struct crag_gid *peer,
+		  const char *reason)
 {
 	struct crag_daemon *daemon = client->daemon;
 	struct crag_failure *failure =
 		&daemon->failures[daemon->failure_count++ % CRAG_KEPT_FAILURES];
 
-	*failure = (struct crag_failure){.time = time(NULL),
-					 .uid = client->uid,
-					 .qpn = held->qp.entry.number,
-					 .reason = failure_reason(held, hop)};
+	*failure = (struct crag_failure){
+		.time = time(NULL), .uid = client->uid, .qpn = qpn, .reason = reason};
 	memcpy(failure->client, client->name, sizeof(failure->client));
 	if (peer)
 		crag_gid_format(peer, failure->peer);
+	return failure;
+}
+
+void
+crag_failure_record(const struct crag_client *client, const struct crag_held_qp *held,
+		    const struct crag_gid *peer, enum crag_hop_state hop)
+{
+	const struct crag_failure *failure =
+		crag_failure_keep(client, held->qp.entry.number, peer, failure_reason(held, hop));
+
 	crag_log_limited("QP %u of %s (pid %d)%s%s failed: %s", failure->qpn, client->name,
 			 client->space.pid, peer ? " to " : "", failure->peer, failure->reason);
 }
@@ -47,7 +55,7 @@ record_failure(const struct crag_qp_object *opener)
 static void
 send_events(const struct crag_object *object, uint32_t bits)
 {
-	for (uint32_t type = 0; type < CRAG_EVENT_QP_FAILED; type++)
+	for (uint32_t type = 0; type < CRAG_EVENT_QP_HEARD; type++)
 		if (bits & 1u << type)
 			crag_outbox_send(
 				&object->client->events,
@@ -60,6 +68,9 @@ deliver(struct crag_object *object, uint32_t bits)
 	if (object->kind == CRAG_KIND_QP) {
 		const struct crag_qp_object *opener = (struct crag_qp_object *)object;
 
+		if (bits & 1u << CRAG_EVENT_QP_HEARD)
+			crag_manager_heard(object->client->daemon, opener->held->qp.entry.number,
+					   opener->held->peer_qpn);
 		if (bits & 1u << CRAG_EVENT_QP_FAILED)
 			record_failure(opener);
 		LIST_FOREACH(opener, &((struct crag_qp_object *)object)->held->openers, link)

@@ -46,16 +46,18 @@ crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 			crag_log("out of memory: datagrams do not follow the change of addresses");
 		crag_events_broadcast(daemon, IBV_EVENT_GID_CHANGE);
 	}
+	crag_manager_follow_net(daemon, net_changes);
 }
 
-/* A program that runs right after `ip` must see what `ip` did. */
-static void
-catch_up(struct crag_daemon *daemon)
+void
+crag_link_catch_up(struct crag_daemon *daemon)
 {
 	unsigned int changes = crag_net_process(daemon->net);
 
 	if (changes)
 		crag_link_refresh(daemon, changes);
+	else
+		crag_manager_follow_net(daemon, 0);
 }
 
 int
@@ -63,7 +65,7 @@ crag_on_query_device(struct crag_request *request)
 {
 	struct crag_daemon *daemon = request->daemon;
 
-	catch_up(daemon);
+	crag_link_catch_up(daemon);
 	*(struct crag_device_reply *)request->reply = (struct crag_device_reply){
 		.name = CRAG_DEVICE_NAME,
 		.guid = htobe64(crag_link_guid(daemon)),
@@ -78,7 +80,7 @@ crag_on_query_port(struct crag_request *request)
 {
 	struct crag_daemon *daemon = request->daemon;
 
-	catch_up(daemon);
+	crag_link_catch_up(daemon);
 	*(struct crag_port_reply *)request->reply = (struct crag_port_reply){
 		.state = daemon->active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.active_mtu = IBV_MTU_256 + __builtin_ctz(daemon->shared.mtu / 256),

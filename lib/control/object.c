@@ -12,10 +12,6 @@ static const struct crag_object_type pd_type = {
 	.size = sizeof(struct crag_object),
 };
 
-static const struct crag_object_type cm_channel_type = {.name = "event channel",
-							.key = "cm_channel"};
-static const struct crag_object_type cm_id_type = {.name = "rdma_cm id", .key = "cm_id"};
-
 const struct crag_object_type *const crag_object_types[CRAG_KIND_END] = {
 	[CRAG_KIND_PD] = &pd_type,
 	[CRAG_KIND_XRCD] = &crag_xrcd_type,
@@ -26,8 +22,8 @@ const struct crag_object_type *const crag_object_types[CRAG_KIND_END] = {
 	[CRAG_KIND_SRQ] = &crag_srq_type,
 	[CRAG_KIND_QP] = &crag_qp_type,
 	[CRAG_KIND_MW] = &crag_mw_type,
-	[CRAG_KIND_CM_CHANNEL] = &cm_channel_type,
-	[CRAG_KIND_CM_ID] = &cm_id_type,
+	[CRAG_KIND_CM_CHANNEL] = &crag_cm_channel_type,
+	[CRAG_KIND_CM_ID] = &crag_cm_id_type,
 };
 
 /* No limit is above the number of indices, so there is always one. */

@@ -12,6 +12,7 @@
 struct crag_request {
 	struct crag_daemon *daemon;
 	struct crag_client *client;
+	enum crag_op op;
 	const void *body;
 	struct crag_fds *fds; /* closed afterwards, unless the handler takes them */
 	void *reply;
@@ -48,7 +49,8 @@ struct crag_object_type {
 
 extern const struct crag_object_type *const crag_object_types[CRAG_KIND_END];
 extern const struct crag_object_type crag_xrcd_type, crag_channel_type, crag_cq_type, crag_mr_type,
-	crag_ah_type, crag_srq_type, crag_qp_type, crag_mw_type;
+	crag_ah_type, crag_srq_type, crag_qp_type, crag_mw_type, crag_cm_channel_type,
+	crag_cm_id_type;
 
 /* These two return NULL with the reason in the request: -ENOMEM and -EINVAL are then to follow. */
 void *crag_object_create(struct crag_request *request, enum crag_kind kind);
@@ -142,6 +144,9 @@ int crag_address_resolve(struct crag_request *request, const struct crag_ah_attr
 /* events.c: keeps a QP's failure for the operator. `peer` may be NULL. */
 void crag_failure_record(const struct crag_client *client, const struct crag_held_qp *held,
 			 const struct crag_gid *peer, enum crag_hop_state hop);
+/* The same without a line in the log; `qpn` is 0 for a connection that has none yet. */
+const struct crag_failure *crag_failure_keep(const struct crag_client *client, uint32_t qpn,
+					     const struct crag_gid *peer, const char *reason);
 
 /* multicast.c */
 void crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held);
@@ -157,6 +162,9 @@ crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_o
 	crag_on_create_cq, crag_on_resize_cq, crag_on_create_qp, crag_on_modify_qp,
 	crag_on_query_qp, crag_on_create_srq, crag_on_arm_srq, crag_on_query_srq, crag_on_create_ah,
 	crag_on_open_xrcd, crag_on_open_qp, crag_on_attach_mcast, crag_on_detach_mcast;
+/* The last serves every other request of abi/cm.h. */
+crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
+	crag_on_cm_migrate, crag_on_cm_call;
 
 /* dispatch.c: serves one message and fills in its reply. */
 void crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg *reply);

@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The JSON that `crag status` and `crag stats` show. Fields may be added, and are never removed. */
+#include <arpa/inet.h>
 #include <jansson.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_ethdev.h>
 
-#include "control/object.h"
+#include "control/manager.h"
 
 #define LISTED_QPS 1000
+#define LISTED_CM_IDS 1000
 
 static const char *
 type_name(uint8_t type)
@@ -75,6 +77,53 @@ list_clients(const struct crag_client *viewer)
 	LIST_FOREACH(client, &viewer->daemon->clients, link)
 		if (client->opened && may_see(viewer, client->uid))
 			json_array_insert_new(list, 0, describe_client(client));
+	return list;
+}
+
+static json_t *
+describe_address(const union crag_cm_address *address)
+{
+	int family = address->any.sa_family;
+	char text[INET6_ADDRSTRLEN];
+
+	if (!inet_ntop(family,
+		       family == AF_INET ? (const void *)&address->v4.sin_addr
+					 : &address->v6.sin6_addr,
+		       text, sizeof(text)))
+		return json_null();
+	return json_pack("{ss si}", "address", text, "port", ntohs(address->v4.sin_port));
+}
+
+static json_t *
+describe_cm_id(const struct crag_cm_id_object *id)
+{
+	const struct crag_client *client = id->object.client;
+	struct crag_cm_summary summary = crag_cm_summarize(id->id);
+	struct crag_cm_info info;
+
+	crag_cm_query(id->id, &info);
+	return json_pack("{si ss ss ss so so ss? si si si si}", "pid", client->space.pid, "client",
+			 client->name, "port_space", summary.port_space, "state", summary.state,
+			 "source", describe_address(&info.source), "destination",
+			 describe_address(&info.destination), "type",
+			 !(info.flags & CRAG_CM_HAS_DEVICE) ? NULL
+			 : info.flags & CRAG_CM_ROCE_V1	    ? "v1"
+							    : "v2",
+			 "traffic_class", info.traffic_class, "sl", info.sl, "qpn", summary.qpn,
+			 "peer_qpn", summary.peer_qpn);
+}
+
+static json_t *
+list_cm_ids(const struct crag_client *viewer)
+{
+	const struct crag_client *client;
+	const struct crag_cm_id_object *id;
+	json_t *list = json_array();
+
+	LIST_FOREACH(client, &viewer->daemon->clients, link)
+		CRAG_OBJECT_FOREACH(id, client, CRAG_KIND_CM_ID)
+			if (json_array_size(list) < LISTED_CM_IDS && may_see(viewer, client->uid))
+				json_array_append_new(list, describe_cm_id(id));
 	return list;
 }
 
@@ -189,7 +238,7 @@ crag_on_status(struct crag_request *request)
 	crag_events_deliver(daemon);
 	return reply_with(
 		request,
-		json_pack("{ss ss si so sb ss so so so so s{si si} so so}", "device",
+		json_pack("{ss ss si so sb ss so so so so s{si si} so so so}", "device",
 			  CRAG_DEVICE_NAME, "version", CRAG_VERSION, "pid", getpid(), "guid",
 			  json_sprintf("%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
 				       (uint16_t)(guid >> 32), (uint16_t)(guid >> 16),
@@ -198,8 +247,8 @@ crag_on_status(struct crag_request *request)
 			  describe_port(daemon), "gids", list_gids(daemon), "engines",
 			  list_engines(daemon), "objects", count_objects(daemon), "buffers",
 			  "total", pool->size, "free", rte_mempool_avail_count(pool), "clients",
-			  list_clients(request->client), "failures",
-			  list_failures(request->client)));
+			  list_clients(request->client), "cm_ids", list_cm_ids(request->client),
+			  "failures", list_failures(request->client)));
 }
 
 int

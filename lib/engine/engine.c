@@ -146,7 +146,7 @@ crag_engines_set_hook(struct crag_engines *all, struct crag_hook *hook)
 uint64_t
 crag_engines_counter(const struct crag_engines *all, enum crag_counter which)
 {
-	uint64_t sum = all->tap_counters.value[which];
+	uint64_t sum = all->tap_counters.value[which] + all->control_counters.value[which];
 
 	for (unsigned int i = 0; i < all->count; i++)
 		sum += all->engine[i]->worker.counters.value[which];
@@ -224,10 +224,14 @@ crag_engines_create(const struct crag_engines_config *config, struct crag_engine
 	all->config = *config;
 	all->tap_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	all->to_kernel = make_ring("kernel", 0, CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
+	all->mads_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	all->mads = rte_ring_create_elem("crag_mads", sizeof(struct crag_cm_datagram),
+					 CRAG_MAD_QUEUE_SIZE, SOCKET_ID_ANY, RING_F_SC_DEQ);
 	config->shared->stamp = stamp;
 
-	int err = all->tap_wake < 0 || !all->to_kernel ? -ENOMEM
-						       : add_engine(all, rte_get_main_lcore());
+	int err = all->tap_wake < 0 || !all->to_kernel || all->mads_wake < 0 || !all->mads
+			  ? -ENOMEM
+			  : add_engine(all, rte_get_main_lcore());
 
 	RTE_LCORE_FOREACH_WORKER(lcore)
 		if (!err)
@@ -251,5 +255,8 @@ crag_engines_destroy(struct crag_engines *all)
 	rte_ring_free(all->to_kernel);
 	if (all->tap_wake >= 0)
 		close(all->tap_wake);
+	rte_ring_free(all->mads);
+	if (all->mads_wake >= 0)
+		close(all->mads_wake);
 	rte_free(all);
 }

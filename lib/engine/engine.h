@@ -9,6 +9,7 @@
 #include "port/port.h"
 #include "transport/worker.h"
 
+struct crag_cm_datagram;
 struct crag_engines;
 
 struct crag_engines_config {
@@ -57,6 +58,18 @@ void crag_engines_remove_bell(struct crag_engines *engines, unsigned int index,
 /* Any thread may call this. A hook that removes itself is not called again. */
 void crag_engines_set_hook(struct crag_engines *engines, struct crag_hook *hook);
 
+/* Readable while datagrams for the connection manager wait, and until none is found. */
+int crag_engines_mad_fd(const struct crag_engines *engines);
+bool crag_engines_next_mad(struct crag_engines *engines, struct crag_cm_datagram *datagram);
+/* To this host's own QP 1, and to another's. Both return -ENOBUFS when there is no room. */
+int crag_engines_loop_mad(struct crag_engines *engines, const struct crag_cm_datagram *datagram);
+int crag_engines_send_mad(struct crag_engines *engines, const struct crag_route *route,
+			  uint64_t hop, const uint8_t *mad);
+/* Returns when those have been offered to the port. */
+void crag_engines_flush(struct crag_engines *engines);
+
+/* The control thread's own. */
+struct crag_counters *crag_engines_control_counters(struct crag_engines *engines);
 /* The sum over all threads. */
 uint64_t crag_engines_counter(const struct crag_engines *engines, enum crag_counter which);
 unsigned int crag_engines_lcore(const struct crag_engines *engines, unsigned int index);

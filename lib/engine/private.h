@@ -5,11 +5,13 @@
 #include <rte_mbuf.h>
 #include <rte_ring.h>
 
+#include "cm/cm.h"
 #include "engine/engine.h"
 
 #define CRAG_INBOX_SIZE 1024
 #define CRAG_OUTBOX_SIZE 256
 #define CRAG_KERNEL_QUEUE_SIZE 512
+#define CRAG_MAD_QUEUE_SIZE 2048
 #define CRAG_BACKLOG_SIZE (2 * CRAG_BURST)
 
 /* Frames that wait, in order, for room further on. While any do, the engine builds no more. */
@@ -56,11 +58,19 @@ struct crag_engines {
 	struct crag_engine *engine[CRAG_MAX_ENGINES];
 	_Alignas(CRAG_CACHE_LINE) _Atomic bool tap_asleep;
 	struct crag_counters tap_counters;
+
+	struct rte_ring *mads; /* of struct crag_cm_datagram */
+	int mads_wake;	       /* an eventfd */
+	_Atomic bool mads_announced;
+	uint32_t mad_psn;
+	struct crag_counters control_counters;
 };
 
 /* Each returns whether it found work. */
 bool crag_engine_receive(struct crag_engine *engine);
 bool crag_engine_transmit(struct crag_engine *engine);
+
+void crag_engine_take_mad(struct crag_engine *engine, const struct crag_packet *packet);
 
 /* Takes the frame, and drops it if the kernel is not keeping up. */
 void crag_engine_to_kernel(struct crag_engine *engine, struct rte_mbuf *frame);

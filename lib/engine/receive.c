@@ -53,6 +53,10 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 		CRAG_COUNT(worker, drop_malformed);
 		return USED;
 	}
+	if (unlikely(packet.qpn == CRAG_MAD_QPN)) {
+		crag_engine_take_mad(engine, &packet);
+		return USED;
+	}
 	if (packet.qpn == CRAG_QPN_MULTICAST && source != FROM_ENGINE)
 		share_multicast(engine, frame);
 

@@ -93,3 +93,5 @@ int crag_net_source_for(struct crag_net *net, const struct crag_gid *destination
  * closing it leaves the group.
  */
 int crag_net_join(struct crag_net *net, const struct crag_gid *group);
+/* The same, on the interface of a GID. */
+int crag_net_join_on(unsigned int ifindex, const struct crag_gid *group);

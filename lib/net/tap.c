@@ -98,8 +98,14 @@ crag_net_set_carrier(struct crag_net *net, bool on)
 int
 crag_net_join(struct crag_net *net, const struct crag_gid *group)
 {
-	struct ip_mreqn ipv4 = {.imr_ifindex = (int)net->link.ifindex};
-	struct ipv6_mreq ipv6 = {.ipv6mr_interface = net->link.ifindex};
+	return crag_net_join_on(net->link.ifindex, group);
+}
+
+int
+crag_net_join_on(unsigned int ifindex, const struct crag_gid *group)
+{
+	struct ip_mreqn ipv4 = {.imr_ifindex = (int)ifindex};
+	struct ipv6_mreq ipv6 = {.ipv6mr_interface = ifindex};
 
 	if (!crag_gid_is_multicast(group))
 		return -EINVAL;

@@ -44,6 +44,19 @@
 	X(cq_overruns)                                                                             \
 	X(rx_icrc_encapsulated)                                                                    \
 	X(rp_cnp_ignored)                                                                          \
+	X(cm_rx_mads)                                                                              \
+	X(cm_tx_mads)                                                                              \
+	X(cm_established)                                                                          \
+	X(cm_retries)                                                                              \
+	X(cm_duplicates)                                                                           \
+	X(cm_timeouts)                                                                             \
+	X(cm_rejects_sent)                                                                         \
+	X(cm_rejects_received)                                                                     \
+	X(cm_stale_connections)                                                                    \
+	X(drop_mad_malformed)                                                                      \
+	X(drop_mad_unexpected)                                                                     \
+	X(drop_mad_backlog)                                                                        \
+	X(drop_mad_queue_full)                                                                     \
 	X(drop_malformed)                                                                          \
 	X(drop_unknown_qp)                                                                         \
 	X(drop_pkey)                                                                               \

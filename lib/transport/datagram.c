@@ -47,24 +47,31 @@ deliver(struct crag_qp *qp, const struct crag_packet *packet)
 	resp->psn++;
 }
 
-void
-crag_datagram_receive(struct crag_qp *qp, const struct crag_packet *packet)
+bool
+crag_datagram_is_ours(const struct crag_worker *worker, const struct crag_packet *packet)
 {
-	const struct crag_listeners *listeners = qp->worker->shared->listeners;
+	const struct crag_listeners *listeners = worker->shared->listeners;
 	struct crag_gid destination = crag_packet_destination(packet);
 
-	if (!crag_worker_verify(qp->worker, packet))
-		return;
 	for (unsigned int i = 0; listeners && i < listeners->own; i++) {
 		const struct crag_listener *own = &listeners->list[i];
 
 		if (crag_gid_equal(&own->gid, &destination) && own->vlan == packet->vlan &&
-		    own->roce_v1 == (packet->network == CRAG_NET_GRH)) {
-			deliver(qp, packet);
-			return;
-		}
+		    own->roce_v1 == (packet->network == CRAG_NET_GRH))
+			return true;
 	}
-	CRAG_COUNT(qp->worker, drop_address);
+	return false;
+}
+
+void
+crag_datagram_receive(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (!crag_worker_verify(qp->worker, packet))
+		return;
+	if (crag_datagram_is_ours(qp->worker, packet))
+		deliver(qp, packet);
+	else
+		CRAG_COUNT(qp->worker, drop_address);
 }
 
 void

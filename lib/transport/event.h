@@ -12,6 +12,7 @@
 
 /* The bits below these are the values of enum ibv_event_type. */
 enum crag_event_bit {
+	CRAG_EVENT_QP_HEARD = 29,     /* the first request has come to a QP that is `awaited` */
 	CRAG_EVENT_QP_FAILED = 30,    /* crag_qp.failure says why */
 	CRAG_EVENT_CHANNEL_FULL = 31, /* crag_cq.events_owed is not 0 */
 };

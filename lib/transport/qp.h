@@ -133,6 +133,7 @@ struct crag_qp {
 	struct crag_qp_attr attr;
 	struct crag_rq own_rq;
 	const char *_Atomic failure;
+	_Atomic bool awaited; /* the control thread may set it */
 	struct crag_event_source events;
 };
 

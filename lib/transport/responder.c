@@ -245,6 +245,8 @@ crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet)
 		resp->established = true;
 		if (qp->state == IBV_QPS_RTR)
 			crag_qp_raise(qp, IBV_EVENT_COMM_EST);
+		if (atomic_exchange(&qp->awaited, false))
+			crag_qp_raise(qp, CRAG_EVENT_QP_HEARD);
 	}
 	if (crag_unlikely(psn != resp->psn) && !take_unexpected(qp, packet, psn))
 		return;

@@ -155,6 +155,9 @@ void crag_worker_begin(struct crag_worker *worker, uint64_t now);
 struct crag_worker *crag_worker_receive(struct crag_worker *worker,
 					const struct crag_packet *packet);
 
+/* Whether the packet is to an address of the device, on its VLAN and in its version of RoCE. */
+bool crag_datagram_is_ours(const struct crag_worker *worker, const struct crag_packet *packet);
+
 void crag_worker_settle(struct crag_worker *worker);
 void crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell);
 
