@@ -248,8 +248,11 @@ perf_load(struct perf_end *end, struct crag_engines *engines, double seconds,
 	uint32_t count = load.sample_count < MAX_SAMPLES ? load.sample_count : MAX_SAMPLES;
 
 	qsort(samples, count, sizeof(*samples), compare_samples);
+
+	uint32_t median = samples[count / 2];
+
 	result->messages = load.messages;
 	result->ns = load.now;
-	result->usec = samples[count / 2] / 2e3;
+	result->usec = median / 2e3;
 	return true;
 }

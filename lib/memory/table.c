@@ -19,7 +19,7 @@ crag_table_init(struct crag_table *table, uint32_t limit, bool scattered)
 {
 	/* Half empty at worst, so a free slot is soon found. */
 	*table = (struct crag_table){
-		.slots = calloc((size_t)limit * 2, sizeof(void *)),
+		.slots = calloc((size_t)limit * 2, sizeof(*table->slots)),
 		.mask = limit * 2 - 1,
 		.limit = limit,
 		.next = crag_random(),

@@ -91,8 +91,9 @@ crag_pieces_drain(struct crag_worker *worker, const struct crag_packet *packet,
 		  struct crag_pieces pieces, const struct crag_blame *blame)
 {
 	struct crag_span span;
+	uint32_t size = crag_pieces_next(&pieces, packet->size, &span);
 
-	if (crag_pieces_next(&pieces, packet->size, &span) != packet->size)
+	if (!size || size != packet->size)
 		return CRAG_DRAIN_NOT_TRIED;
 	return crag_drain(worker, packet, span, blame);
 }

@@ -153,7 +153,7 @@ reset(struct crag_qp *qp, struct crag_qp_change *change)
 static void
 copy_attributes(struct crag_qp_attr *to, const struct crag_qp_attr *from, uint32_t mask)
 {
-#define COPY(bit, field) to->field = mask & (bit) ? from->field : to->field
+#define COPY(bit, field) (to->field = mask & (bit) ? from->field : to->field)
 	COPY(IBV_QP_AV, ah);
 	COPY(IBV_QP_PATH_MTU, path_mtu);
 	COPY(IBV_QP_QKEY, qkey);

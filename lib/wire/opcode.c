@@ -14,7 +14,7 @@
 #define IMM CRAG_HAS_IMM
 #define IETH CRAG_HAS_IETH
 
-#define LEN_IF(flags, which, length) (((flags) & (which)) != 0) * (length)
+#define LEN_IF(flags, which, length) ((((flags) & (which)) != 0) * (length))
 
 /* `lead` is the transport's own header; `more` is any header that no flag stands for. */
 #define ROW(opcode, lead, flags, more)                                                             \
