@@ -118,7 +118,7 @@ crag_cq_notify(struct crag_worker *worker)
 
 		/* Entries that were polled before the arming do not answer it. */
 		if (!(cq->shared->arm & wanted) ||
-		    (int32_t)(notice->end - cq->shared->armed_at) <= 0 ||
+		    cq->shared->armed_at - notice->end <= CRAG_MAX_CQE ||
 		    !atomic_exchange(&cq->shared->arm, 0) || crag_cq_send_event(cq))
 			continue;
 		cq->events_owed++;
