@@ -7,7 +7,7 @@
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
 	libinih-dev libjansson-dev libmnl-dev librdmacm-dev)
 demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
-unit_packages=("${build_packages[@]}" libcriterion-dev)
+unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	ibverbs-utils nftables python3-pytest python3-pyverbs rdma-core rdmacm-utils socat strace tshark)
