@@ -1,0 +1,4 @@
+foreach name : ['copier', 'keys', 'mapping', 'table']
+	test(name, executable(name + '-test', name + '_test.c',
+		dependencies: [criterion, memory, threads]), suite: 'unit')
+endforeach

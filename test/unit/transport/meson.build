@@ -1,0 +1,2 @@
+test('timer', executable('timer-test', 'timer_test.c', dependencies: [criterion, transport]),
+	suite: 'unit')
