@@ -46,8 +46,7 @@ static struct frame {
 } frames[MOST_PACKETS];
 static unsigned int count;
 
-#define for_each_frame(frame)                                                                      \
-	for (struct frame *frame = frames; (frame) < frames + count; (frame)++)
+#define for_each_frame() for (struct frame *frame = frames; frame < frames + count; frame++)
 
 static void
 append(const char *name)
@@ -111,7 +110,7 @@ messages(uint8_t flip)
 {
 	struct row lengths = {0};
 
-	for_each_frame(frame) {
+	for_each_frame() {
 		const struct crag_packet *packet = &frame->packet;
 		uint32_t *length = &lengths.values[lengths.count];
 
@@ -139,7 +138,7 @@ column(unsigned int flags, enum field field)
 {
 	struct row row = {0};
 
-	for_each_frame(frame) {
+	for_each_frame() {
 		const struct crag_packet *packet = &frame->packet;
 
 		if ((packet->op.flags & flags) == flags)
@@ -160,7 +159,7 @@ Test(capture, every_kernel_reproduces_every_icrc)
 
 	load_all();
 	for (unsigned int i = 0; (kernel = crag_icrc_available(i)); i++)
-		for_each_frame(frame)
+		for_each_frame()
 			cr_assert_eq(kernel->sum(frame->packet.l3, frame->packet.network,
 						 frame->packet.length),
 				     crag_packet_icrc(&frame->packet), "%s, packet %td",
@@ -172,7 +171,7 @@ Test(capture, every_packet_runs_between_the_two_hosts)
 	char source[CRAG_GID_TEXT_MAX], destination[CRAG_GID_TEXT_MAX];
 
 	load_all();
-	for_each_frame(frame) {
+	for_each_frame() {
 		struct crag_gid from = crag_packet_source(&frame->packet);
 		struct crag_gid to = crag_packet_destination(&frame->packet);
 		bool ipv4 = frame->packet.network == CRAG_NET_IPV4, outward = from.raw[15] == 1;
@@ -190,7 +189,7 @@ Test(capture, every_truncation_is_refused)
 	struct crag_packet packet;
 
 	load_all();
-	for_each_frame(frame) {
+	for_each_frame() {
 		for (uint32_t length = 1; length < frame->length; length++) {
 			/* Of its exact size, so that AddressSanitizer sees a read past the end. */
 			uint8_t *cut = memcpy(malloc(length), frame->bytes, length);
@@ -218,7 +217,7 @@ router_may_change(const struct crag_packet *packet, uint32_t at, uint8_t bit)
 Test(capture, the_icrc_covers_the_ip_id_and_all_else_that_no_router_changes)
 {
 	load_all();
-	for_each_frame(frame) {
+	for_each_frame() {
 		const struct crag_packet *packet = &frame->packet;
 		uint8_t *l3 = frame->bytes + CRAG_ETH_LEN;
 
@@ -240,7 +239,7 @@ Test(capture, sends)
 	EXPECT_ROW(messages(0), 0, 1, 2, 3, 64, 1024, 1025, 2501, 61, 2501, 8);
 	EXPECT_ROW(column(CRAG_HAS_IMM, IMM), IMMEDIATE, IMMEDIATE);
 	cr_expect_eq(frames[0].packet.psn, FIRST_PSN);
-	for_each_frame(frame)
+	for_each_frame()
 		cr_expect_eq(!!(frame->packet.bth[1] & CRAG_BTH_SOLICITED),
 			     frame->packet.size == 8);
 }
@@ -261,7 +260,7 @@ Test(capture, requests_for_acks_in_a_long_write)
 
 	load("rc-write-long");
 	EXPECT_ROW(messages(0), 140 * 256);
-	for_each_frame(frame)
+	for_each_frame()
 		if (frame->packet.ack_request)
 			asking.values[asking.count++] = frame->packet.psn - FIRST_PSN + 1;
 	EXPECT_ROW(asking, 66, 132, 140);
@@ -315,7 +314,7 @@ Test(capture, naks)
 Test(capture, unreliable_connections)
 {
 	load("uc");
-	for_each_frame(frame)
+	for_each_frame()
 		cr_expect_eq(frame->packet.opcode & CRAG_TRANSPORT_MASK, CRAG_UC);
 	EXPECT_ROW(messages(0), 61, 2501, 61, 2501, 61, 2501, 61, 2501);
 	EXPECT_ROW(column(CRAG_HAS_IMM, IMM), IMMEDIATE, IMMEDIATE, IMMEDIATE, IMMEDIATE);
@@ -327,7 +326,7 @@ Test(capture, datagrams)
 	append("ipv6-ud");
 	EXPECT_ROW(messages(0), 0, 61, 1024, 61, 0, 61, 1024, 61);
 	EXPECT_ROW(column(CRAG_HAS_IMM, IMM), IMMEDIATE, IMMEDIATE);
-	for_each_frame(frame) {
+	for_each_frame() {
 		uint8_t grh[CRAG_GRH_LEN];
 		unsigned int zeros = frame < frames + 4 ? 20 : 0;
 
@@ -341,7 +340,7 @@ Test(capture, datagrams)
 Test(capture, management_datagrams)
 {
 	load("cm-rej");
-	for_each_frame(frame)
+	for_each_frame()
 		cr_expect(frame->packet.qpn == 1 && frame->packet.size == 256 &&
 			  frame->packet.ack_request);
 }
