@@ -10,7 +10,6 @@
 #define BYTES_A_MESSAGE 2048
 /* More than one READ request can ask for, at the smaller MTUs. */
 #define LONGEST (80 << 10)
-#define BUFFERS 5
 
 struct part {
 	struct sim_buffer *buffer;
@@ -38,16 +37,12 @@ struct area {
 
 struct sim_flow {
 	struct sim_qp *from, *to;
-	union {
-		struct {
-			struct area local[2], receives[2], target;
-		};
-		struct area areas[BUFFERS];
-	};
+	struct area local[2], receives[2], target;
 	uint32_t budget; /* of bytes, for the messages that are yet to be planned */
 	bool hot_read;	 /* since the last fence */
 	const struct message *last_read;
-	double eagerness; /* to post receives and to poll them */
+	const struct crag_window *window; /* to invalidate, which puts nothing on the wire */
+	double eagerness;		  /* to post receives and to poll them */
 	uint32_t count, posted, completed, offered, received;
 	uint32_t receives_done;
 	struct message messages[];
@@ -74,8 +69,9 @@ carve(struct area *area, uint32_t length)
 	return part;
 }
 
+/* Takes each part from either of two areas. */
 static struct list
-scatter(struct area areas[2], uint32_t length)
+scatter(struct area *areas, uint32_t length)
 {
 	struct list list = {.count = sim_chance(0.5) ? 1 : 1 + sim_below(SIM_MAX_SGE),
 			    .length = length};
@@ -170,6 +166,11 @@ plan_atomic(struct sim_flow *flow, struct message *message)
 	message->hot = true;
 	message->local = scatter(flow->local, sizeof(*word));
 	message->remote = single((struct part){flow->target.buffer, 0, sizeof(*word)});
+	if (message->request.opcode == IBV_WR_ATOMIC_WRITE) {
+		message->request.flags = IBV_SEND_INLINE;
+		copy_model(&message->local, &message->remote);
+		return;
+	}
 	copy_model(&message->remote, &message->local);
 	sim_fill(operands, sizeof(*operands));
 	if (message->request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
@@ -223,6 +224,14 @@ plan_send_or_write(struct sim_flow *flow, struct message *message)
 	copy_model(&message->local, &message->remote);
 }
 
+static enum ibv_wr_opcode
+pick_opcode(void)
+{
+	if (sim_chance(0.1))
+		return sim_chance(0.5) ? IBV_WR_LOCAL_INV : IBV_WR_ATOMIC_WRITE;
+	return sim_below(IBV_WR_ATOMIC_FETCH_AND_ADD + 1);
+}
+
 static void
 plan(struct sim_flow *flow, uint32_t index)
 {
@@ -230,13 +239,15 @@ plan(struct sim_flow *flow, uint32_t index)
 	struct sim_request *request = &message->request;
 	uint32_t mask = flow->from->qp.req.ring.mask;
 
-	request->opcode = sim_below(IBV_WR_ATOMIC_FETCH_AND_ADD + 1);
+	request->opcode = pick_opcode();
 	request->imm = sim_random();
 	request->srqn = flow->to->receives.rq->entry.number;
 	/* A full queue must hold a signalled request, or it would never drain. */
 	request->unsignalled = (index & mask) && index + 1 != flow->count && sim_chance(0.4);
 	if (request->opcode == IBV_WR_RDMA_READ)
 		plan_read(flow, message);
+	else if (request->opcode == IBV_WR_LOCAL_INV)
+		request->imm = flow->window->key;
 	else if (request->opcode > IBV_WR_RDMA_READ)
 		plan_atomic(flow, message);
 	else
@@ -265,6 +276,7 @@ sim_flow(struct sim_qp *from, struct sim_qp *to, unsigned int messages)
 		flow->receives[i].buffer = sim_buffer(to->host, sim_below(SIM_WAYS), size);
 	}
 	flow->target.buffer = sim_buffer(to->host, sim_below(SIM_RIDING), size);
+	flow->window = sim_window(flow->local[0].buffer, from->qp.entry.number);
 	flow->target.used = HOT_START + HOT_LENGTH;
 	for (uint32_t i = 0; i < messages; i++)
 		plan(flow, i);
@@ -362,10 +374,14 @@ sim_flow_advance(struct sim_flow *flow)
 void
 sim_flow_check(const struct sim_flow *flow)
 {
+	size_t size = flow->target.buffer->length;
 	struct crag_cqe cqe;
 
-	for (int i = 0; i < BUFFERS; i++)
-		sim_buffer_check(flow->areas[i].buffer, 0, flow->areas[i].buffer->length);
+	for (int i = 0; i < 2; i++) {
+		sim_buffer_check(flow->local[i].buffer, 0, size);
+		sim_buffer_check(flow->receives[i].buffer, 0, size);
+	}
+	sim_buffer_check(flow->target.buffer, 0, size);
 	sim_check(!sim_poll(flow->from->send_cq, &cqe));
 	sim_check(!sim_poll(flow->to->receives.cq, &cqe));
 	sim_equal(flow->from->qp.state, IBV_QPS_RTS);

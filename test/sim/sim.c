@@ -48,7 +48,8 @@ watch_for_crashes(void)
 void
 sim_begin(unsigned int seed)
 {
-	sim = (struct sim){.seed = seed, .random = seed, .network = {5 * SIM_US, 100}};
+	sim = (struct sim){
+		.seed = seed, .random = seed, .network = {.delay = 5 * SIM_US, .gbps = 100}};
 	sim.start = sim.now = SIM_MS + sim_below(UINT32_MAX);
 	snprintf(last_words, sizeof(last_words), "seed %u crashed\n", seed);
 }
