@@ -9,3 +9,5 @@ foreach name : ['fault', 'load', 'mix', 'recovery', 'rubbish', 'service']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach
+
+subdir('cm')

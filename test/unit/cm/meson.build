@@ -1,0 +1,3 @@
+test('mad', executable('mad-test', 'mad_test.c', dependencies: [criterion, cm],
+		c_args: '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/interop/captures')),
+	suite: 'unit')
