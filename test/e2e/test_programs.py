@@ -4,6 +4,7 @@
 import json
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -38,13 +39,20 @@ def test_rc_pingpong(lab, waiting):
 
 
 @pytest.mark.parametrize("figure", ["bw", "lat"])
-@pytest.mark.parametrize("operation", ["send", "write", "read"])
-def test_perftest_at_every_size(lab, operation, figure):
-    with lab.a.counting() as grown:
-        _, client = lab.pair(f"ib_{operation}_{figure} -d crag0 -F -a -n 10")
+def test_perftest_at_every_size(lab, figure):
+    """Side by side, since perftest spends most of its time calibrating its clock for each size."""
+    def measure(operation, port):
+        return lab.pair(f"ib_{operation}_{figure} -d crag0 -F -a -n 10 -p {port}", port=port,
+                        timeout=180)[1]
 
-    assert sizes_measured(client) == ALL_SIZES
-    assert grown["rx_packets"] + grown["tx_packets"] >= 10 * sum(ALL_SIZES) // 4096
+    with lab.a.counting() as grown, ThreadPoolExecutor() as pool:
+        clients = list(pool.map(measure, ["send", "write", "read"], [18515, 18516, 18517]))
+
+    for client in clients:
+        assert sizes_measured(client) == ALL_SIZES
+    for operation in ("send", "write", "read"):
+        assert grown[f"rx_{operation}_requests"] >= 10 * len(ALL_SIZES)
+    assert grown["rx_packets"] + grown["tx_packets"] >= 3 * 10 * sum(ALL_SIZES) // 4096
 
 
 @pytest.mark.parametrize("figure", ["bw", "lat"])
