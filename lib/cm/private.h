@@ -23,6 +23,8 @@
 #define CM_TIME_WAIT 18
 /* How many silent tries of RoCE v2 make discovery turn to v1. */
 #define CM_DISCOVERY_TRIES 2
+/* How many tries a service that has just had a listener gets to find a new one. */
+#define CM_RELISTEN_TRIES 2
 
 #define CM_MAX_BACKLOG 1024
 #define CM_MAX_UNCLAIMED (1u << 16) /* of all listeners */
