@@ -11,13 +11,24 @@ executable('verbs-check',
 
 executable('verbs-group', 'group.c', link_with: e2e_support, dependencies: ibverbs)
 
+executable('cm-peer', 'cm/peer.c', include_directories: '../../include',
+	dependencies: [ibverbs, rdmacm])
+
 if criterion.found()
+	executable('cm-api',
+		files('cm/fixture.c', 'cm/test_channels.c', 'cm/test_connections.c',
+			'cm/test_datagrams.c', 'cm/test_endpoints.c', 'cm/test_refusals.c',
+			'support/require.c'),
+		include_directories: '../../include',
+		link_with: e2e_support,
+		dependencies: [criterion, ibverbs, rdmacm, threads])
+
 	executable('verbs-api',
-		files('api/end.c', 'api/host.c', 'api/require.c', 'api/test_builders.c',
+		files('api/end.c', 'api/host.c', 'api/test_builders.c',
 			'api/test_completions.c', 'api/test_concurrency.c', 'api/test_errors.c',
 			'api/test_exhaustion.c', 'api/test_protection.c', 'api/test_refusals.c',
 			'api/test_regions.c', 'api/test_shared.c', 'api/test_states.c',
-			'api/test_unreliable.c', 'api/test_windows.c'),
+			'api/test_unreliable.c', 'api/test_windows.c', 'support/require.c'),
 		link_with: e2e_support,
 		dependencies: [criterion, ibverbs, threads])
 endif

@@ -50,9 +50,10 @@ def suite(prefix, tmp_path_factory):
 
 @pytest.mark.parametrize("user", ["root", "nobody"])
 def test_exactly_the_listed_tests_pass(lab, suite, user):
+    # The rdmacm tests find their address through /sys, which only root's `crag run` can supply.
     with hugepages(HUGEPAGES):
-        report = lab.a.run(["/usr/bin/python3", "-B", suite / "run_pyverbs.py", suite, *MODULES],
-                           user, timeout=120)
+        report = lab.a.run(["setpriv", "--reuid", user, "--clear-groups", "/usr/bin/python3", "-B",
+                            suite / "run_pyverbs.py", suite, *MODULES], timeout=120)
 
     outcomes = json.loads(report.stdout.splitlines()[-1])
     expected = {row["test"]: row["crag"] for row in TESTS}

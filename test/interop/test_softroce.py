@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import connections
 from guest import IPV4_GID, IPV6_GID, Guest, fetch_kernel
 from lab import PERFTEST_PORT
 from verbs_check import check, ipv6_gid
@@ -85,3 +86,17 @@ def test_ib_write_bw(sides):
     _, client = run_pair(sides, "ib_write_bw -F -s 16384 -n 100 -t 16 -u 18", "-x")
 
     assert re.search(r"^ 16384\s+100\s+\d", client.stdout, re.M)
+
+
+@pytest.mark.parametrize("family", ["address", "address6"], ids=["ipv4", "ipv6"])
+@pytest.mark.parametrize("program", ["rping", "ucmatose", "udaddy"])
+def test_rdma_cm(sides, program, family):
+    connections.run_program(program, *sides, getattr(sides[0], family))
+
+
+def test_ib_write_bw_by_rdma_cm(sides):
+    command = "ib_write_bw -R -F -s 16384 -n 100 -t 16"
+
+    output = connections.run_pair(*sides, command, f"{command} {sides[0].address}")
+
+    assert re.search(r"^ 16384\s+100\s+\d", output, re.M)

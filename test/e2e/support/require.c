@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Assertions, and the helper processes that may make them. */
+#include "support/require.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -8,8 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include "api/fixture.h"
 
 static char current_case[160];
 static bool in_helper;
