@@ -61,7 +61,9 @@ print_failure(json_t *failure)
 	if (localtime_r(&when, &local))
 		strftime(text, sizeof(text), "%F %T", &local);
 	printf("  %s ", text);
-	report_print(failure, "{client}, QP {qpn}");
+	report_print(failure, "{client}");
+	if (json_integer_value(json_object_get(failure, "qpn")))
+		report_print(failure, ", QP {qpn}");
 	if (json_is_string(json_object_get(failure, "peer")))
 		report_print(failure, " to {peer}");
 	report_print(failure, ": {reason}\n");

@@ -4,11 +4,9 @@
 
 #include <criterion/criterion.h>
 #include <errno.h>
-#include <stdio.h>
+#include <pcap/pcap.h>
 
 #include "wire/packet.h"
-
-#define PCAP_HEADER 24
 
 struct capture {
 	unsigned int count;
@@ -20,19 +18,16 @@ static struct capture
 read_capture(const char *path)
 {
 	struct capture capture = {0};
-	FILE *file = fopen(path, "rb");
-	struct {
-		uint32_t time[2], size, original_size;
-	} record;
+	char error[PCAP_ERRBUF_SIZE];
+	pcap_t *file = pcap_open_offline(path, error);
+	struct pcap_pkthdr *record;
 
-	cr_assert_not_null(file, "cannot open %s", path);
-	cr_assert_eq(fseek(file, PCAP_HEADER, SEEK_SET), 0);
-	while (fread(&record, sizeof(record), 1, file) == 1) {
-		uint8_t frame[CRAG_MAX_FRAME], again[CRAG_MAD_SIZE];
+	cr_assert_not_null(file, "%s", error);
+	for (const uint8_t *frame; pcap_next_ex(file, &record, &frame) == 1;) {
+		uint8_t again[CRAG_MAD_SIZE];
 		struct crag_packet packet;
 
-		cr_assert(record.size <= sizeof(frame) && fread(frame, record.size, 1, file) == 1);
-		cr_assert_eq(crag_packet_parse(frame, record.size, &packet), CRAG_PARSE_ROCE);
+		cr_assert_eq(crag_packet_parse(frame, record->caplen, &packet), CRAG_PARSE_ROCE);
 		if (packet.qpn != CRAG_MAD_QPN)
 			continue;
 		cr_assert_eq(packet.size, CRAG_MAD_SIZE);
@@ -40,7 +35,7 @@ read_capture(const char *path)
 		crag_mad_encode(&capture.mads[capture.count++], again);
 		cr_assert_arr_eq(again, packet.payload, CRAG_MAD_SIZE);
 	}
-	fclose(file);
+	pcap_close(file);
 	return capture;
 }
 
