@@ -61,6 +61,20 @@ set_up(struct crag_net *net, const struct crag_net_config *config)
 	return crag_netlink_ask(&net->netlink, NULL, NULL);
 }
 
+/*
+ * The kernel asks for a neighbour on Crag's behalf only from a link-local address, and would keep
+ * its own tentative for up to two seconds. This is the same address, as unique as the MAC. It is
+ * refused where IPv6 is off.
+ */
+static void
+add_link_local(struct crag_net *net, const uint8_t *mac)
+{
+	const struct crag_gid address = {
+		{0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}};
+
+	crag_net_add_address(net, &address, 64);
+}
+
 int
 crag_tap_open(struct crag_net *net, const struct crag_net_config *config, char *why,
 	      size_t why_size)
@@ -72,6 +86,7 @@ crag_tap_open(struct crag_net *net, const struct crag_net_config *config, char *
 			 strerror(-err), creation_cure(err));
 		return err;
 	}
+	add_link_local(net, config->mac);
 	err = set_up(net, config);
 	if (err)
 		snprintf(why, why_size, "cannot set up %s with MTU %u (%s): %s", config->name,
