@@ -15,6 +15,9 @@
  *   datagram CONNECT; the listener gets CONNECT_REQUEST and answers by ACCEPT or REJECT; the asker
  *            gets ESTABLISHED with `ud` filled in, or UNREACHABLE.
  *
+ * An id whose address is removed gets ADDR_CHANGE, and then DISCONNECTED or UNREACHABLE with
+ * -EADDRNOTAVAIL if it has a peer. A listener stays, and serves again when the address is back.
+ *
  * Events wait in the daemon. A channel's socket holds one byte exactly while some are waiting, and
  * the daemon takes that byte back itself. So the library waits with recv(MSG_PEEK), which honours
  * O_NONBLOCK and signals and returns 0 once the daemon has gone, and then calls CM_GET_EVENT. That

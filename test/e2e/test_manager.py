@@ -43,15 +43,18 @@ def test_the_first_data_establishes_a_connection_whose_rtu_is_lost(lab):
 
 def test_an_answer_waits_for_its_neighbour(lab):
     [interface] = json.loads(lab.a.run("ip -j link show crag0").stdout)
+    # b calls from an address that a has never seen, and gives it no ARP request to learn from.
+    stranger = "192.0.2.60"
+    lab.b.run(f"ip address add {stranger}/24 dev crag0")
     lab.b.run(f"ip neighbour replace {lab.a.address} lladdr {interface['address']} dev crag0")
-    lab.a.run("ip neighbour flush dev crag0")
 
     with lab.b.counting() as grown:
-        refused = lab.b.run(f"rping -c -a {lab.a.address}", check=False)
+        refused = lab.b.run(f"rping -c -I {stranger} -a {lab.a.address}", check=False)
 
     assert "REJECTED, error 8" in refused.stderr
     assert grown["cm_retries"] == 0
     lab.b.run(f"ip neighbour delete {lab.a.address} dev crag0")
+    lab.b.run(f"ip address delete {stranger}/24 dev crag0")
 
 
 def test_a_daemon_that_is_stopped_disconnects_its_peers(lab):
@@ -62,6 +65,15 @@ def test_a_daemon_that_is_stopped_disconnects_its_peers(lab):
 
     wait_for(lambda: "DISCONNECT EVENT" in server.stderr, "the server to hear of it")
     lab.b.start_daemon()
+
+
+def test_ipv6_neighbours_can_be_resolved_as_soon_as_a_daemon_has_started(lab):
+    lab.b.stop_daemon()
+    lab.b.start_daemon()
+
+    assert "tentative" not in lab.b.run("ip -6 address show crag0").stdout
+    refused = lab.b.run(f"rping -c -a {lab.a.address6}", check=False)
+    assert "REJECTED, error 8" in refused.stderr
 
 
 def test_qp_1_checks_the_headers_before_the_manager_sees_a_message(lab):
