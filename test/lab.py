@@ -176,8 +176,9 @@ def leftovers() -> list[Path]:
 class Shape:
     link: str = "memif"
     nodes: int = 2
-    engines: int = 1
+    engines: int = int(os.environ.get("CRAG_ENGINES", 1))  # of each device
     options: str = ""  # of cragd
+    ports: int = 1
 
 
 class Host:
@@ -235,7 +236,8 @@ class Lab:
         self.shape = shape
         self.hosts = [Host(chr(ord("a") + i), i + 1) for i in range(shape.nodes)]
         up = Process(["crag-lab", "up", "--link", shape.link, "--nodes", shape.nodes,
-                      "--engines", shape.engines, "--", *words(shape.options)])
+                      "--engines", shape.engines, "--ports", shape.ports,
+                      "--", *words(shape.options)])
         try:
             up.popen.wait()
         except KeyboardInterrupt:

@@ -58,10 +58,10 @@ open_device(struct perf_end *end)
 	struct ibv_port_attr port;
 
 	for (int i = 0; list && list[i] && !end->context; i++)
-		if (!strcmp(ibv_get_device_name(list[i]), CRAG_DEVICE_NAME))
+		if (!strcmp(ibv_get_device_name(list[i]), CRAG_FIRST_DEVICE))
 			end->context = ibv_open_device(list[i]);
 	if (!end->context)
-		return failed("open " CRAG_DEVICE_NAME);
+		return failed("open " CRAG_FIRST_DEVICE);
 	ibv_free_device_list(list);
 	for (int ms = 0; ms < LINK_PATIENCE_MS; ms++) {
 		if (!ibv_query_port(end->context, 1, &port) && port.state == IBV_PORT_ACTIVE)

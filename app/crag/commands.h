@@ -7,6 +7,7 @@
 
 #define EXIT_USAGE 2
 
+int command_devices(int argc, char **argv);
 int command_env(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_stats(int argc, char **argv);

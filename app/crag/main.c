@@ -17,9 +17,12 @@ static const struct command {
 } commands[] = {
 	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run},
 	{"env", "", "Print the settings of `crag run` as shell commands", command_env},
-	{"status", "[--json]", "Show the port and its clients; exit 0 if it is active",
+	{"status", "[--json] [DEVICE]", "Show the port and its clients; exit 0 if it is active",
 	 command_status},
-	{"stats", "[--json]", "Show the counters of the device and the NIC", command_stats},
+	{"stats", "[--json] [DEVICE]", "Show the counters of the device and the NIC",
+	 command_stats},
+	{"devices", "[--json]", "List the devices; DEVICE is the first unless it is named",
+	 command_devices},
 	{0},
 };
 
@@ -47,7 +50,8 @@ print_help(void)
 {
 	puts("Usage: crag COMMAND [ARG]...\n       crag --help | --version\n");
 	for (const struct command *c = commands; c->name; c++)
-		printf("  %-6s %-13s %s\n", c->name, c->arguments, c->summary);
+		printf("  %s %-*s %s\n", c->name, 24 - (int)strlen(c->name), c->arguments,
+		       c->summary);
 	puts("\ncrag talks to the daemon of its network namespace, or the one at $CRAG_SOCKET.");
 	return EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
 executable('crag',
-	'main.c', 'env.c', 'library_path.c', 'report.c', 'run.c', 'stats.c', 'status.c', 'sysfs.c',
+	'main.c', 'devices.c', 'env.c', 'library_path.c', 'report.c', 'run.c', 'stats.c', 'status.c', 'sysfs.c',
 	c_args: '-DCRAG_PRIVATE_LIBDIR="@0@"'.format(private_libdir),
 	dependencies: [abi, jansson],
 	install: true)

@@ -2,6 +2,7 @@
 #include "report.h"
 
 #include <err.h>
+#include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,17 +12,18 @@
 #include "abi/socket.h"
 #include "commands.h"
 
-static json_t *
-fetch(enum crag_op op)
+json_t *
+report_fetch(enum crag_op op, unsigned int device)
 {
 	struct crag_call call = {.op = op, .expected_fds = 1};
-	int sock = crag_socket_connect(call.why);
+	int sock = crag_socket_connect(device, call.why);
 	int err = sock < 0 ? sock : crag_socket_call(sock, &call);
 
 	if (sock >= 0)
 		close(sock);
 	if (err) {
-		warnx("%s", call.why);
+		if (!device || (err != -ENOENT && err != -ECONNREFUSED))
+			warnx("%s", call.why);
 		return NULL;
 	}
 
@@ -44,27 +46,51 @@ fetch(enum crag_op op)
 	return root;
 }
 
+static json_t *
+fetch_named(enum crag_op op, const char *name)
+{
+	for (unsigned int device = 0; device < CRAG_MAX_DEVICES; device++) {
+		json_t *root = report_fetch(op, device);
+		const char *found = json_string_value(json_object_get(root, "device"));
+
+		if (!name || (!root && !device) || (found && !strcmp(found, name)))
+			return root;
+		json_decref(root);
+	}
+	warnx("the daemon has no device %s: see crag devices", name);
+	return NULL;
+}
+
+void
+report_print_json(const json_t *root)
+{
+	json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+	putchar('\n');
+}
+
 int
 report_command(const struct report *report, int argc, char **argv)
 {
+	const char *name = NULL;
 	bool as_json = false;
 
 	for (int i = 1; i < argc; i++) {
-		if (strcmp(argv[i], "--json") != 0)
+		if (!strcmp(argv[i], "--json"))
+			as_json = true;
+		else if (!name && !strncmp(argv[i], "crag", strlen("crag")))
+			name = argv[i];
+		else
 			return usage_error("%s does not take '%s'", argv[0], argv[i]);
-		as_json = true;
 	}
 
-	json_t *root = fetch(report->op);
+	json_t *root = fetch_named(report->op, name);
 
 	if (!root)
 		return EXIT_FAILURE;
-	if (as_json) {
-		json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-		putchar('\n');
-	} else {
+	if (as_json)
+		report_print_json(root);
+	else
 		report->print(root);
-	}
 
 	int status = report->judge ? report->judge(root) : EXIT_SUCCESS;
 

@@ -12,7 +12,11 @@ struct report {
 	int (*judge)(json_t *root); /* gives the exit status; optional */
 };
 
-/* The whole of a command that takes only --json. Returns the exit status. */
+/* Returns NULL, after saying why, on failure. A device beyond the last fails without a word. */
+json_t *report_fetch(enum crag_op op, unsigned int device);
+void report_print_json(const json_t *root);
+
+/* The whole of a command that takes only --json and a device. Returns the exit status. */
 int report_command(const struct report *report, int argc, char **argv);
 
 /*

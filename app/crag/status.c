@@ -94,6 +94,35 @@ print_objects(json_t *objects)
 }
 
 static void
+print_duties(json_t *duties, const char *doer, const char *title)
+{
+	const char *separator = " ", *duty;
+	json_t *by;
+
+	printf("  %s:", title);
+	json_object_foreach(duties, duty, by) {
+		if (!json_is_string(by) || strcmp(json_string_value(by), doer) != 0)
+			continue;
+		fputs(separator, stdout);
+		report_print_text(duty);
+		separator = ", ";
+	}
+	puts(*separator == ' ' ? " nothing" : "");
+}
+
+static void
+print_nic(json_t *port)
+{
+	json_t *members = json_object_get(port, "members");
+
+	print_duties(json_object_get(port, "offloads"), "nic", "by the NIC");
+	print_duties(json_object_get(port, "offloads"), "software", "in software");
+	report_print(port, "  pause {pause}, PFC {pfc}, NUMA node {numa_node}\n");
+	for (size_t i = 0; i < json_array_size(members); i++)
+		report_print(json_array_get(members, i), "  member {name}: {state}\n");
+}
+
+static void
 print_status(json_t *root)
 {
 	report_print(root, "{device}: cragd {version}, pid {pid}, GUID {guid}\n"
@@ -102,6 +131,7 @@ print_status(json_t *root)
 		     "Port: {state}, {name} ({driver}), {mac}\n"
 		     "  link MTU {link_mtu}, RoCE MTU {roce_mtu}, queues {queues}, "
 		     "IPv4 checksum by {ipv4_checksum}\n");
+	print_nic(json_object_get(root, "port"));
 	report_print(json_object_get(root, "buffers"), "Buffers: {free} of {total} free\n");
 	print_objects(json_object_get(root, "objects"));
 	print_list("GIDs", json_object_get(root, "gids"), print_gid);

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/limits.h"
+
 #define CLASSES "/sys/class"
 #define RDMA_CLASS CLASSES "/infiniband"
 #define DEVICE RDMA_CLASS "/crag0"
@@ -33,14 +35,35 @@ show_again(DIR *covered, const char *folder, const struct dirent *entry)
 }
 
 static bool
+add_device(unsigned int number)
+{
+	static const char *const folders[] = {"", "/device", "/device/net"};
+	char interface[PATH_MAX], path[PATH_MAX];
+
+	snprintf(interface, sizeof(interface), CLASSES "/net/crag%u", number);
+	if (access(interface, F_OK))
+		return true;
+	for (size_t i = 0; i < sizeof(folders) / sizeof(*folders); i++) {
+		snprintf(path, sizeof(path), RDMA_CLASS "/crag%u%s", number, folders[i]);
+		if (mkdir(path, 0755))
+			return false;
+	}
+	snprintf(path, sizeof(path), RDMA_CLASS "/crag%u/device/net/crag%u", number, number);
+	return !symlink(interface, path);
+}
+
+static bool
 fill(DIR *covered, const char *folder)
 {
 	for (const struct dirent *entry; (entry = readdir(covered));)
 		if (entry->d_name[0] != '.' && !show_again(covered, folder, entry))
 			return false;
-	return (!access(RDMA_CLASS, F_OK) || !mkdir(RDMA_CLASS, 0755)) && !mkdir(DEVICE, 0755) &&
-	       !mkdir(DEVICE "/device", 0755) && !mkdir(DEVICE "/device/net", 0755) &&
-	       !symlink(INTERFACE, DEVICE "/device/net/crag0");
+	if (access(RDMA_CLASS, F_OK) && mkdir(RDMA_CLASS, 0755))
+		return false;
+	for (unsigned int number = 0; number < CRAG_MAX_DEVICES; number++)
+		if (!add_device(number))
+			return false;
+	return true;
 }
 
 void

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Shows crag0 under /sys/class/infiniband. The process must have only one thread. */
+/* Shows crag0, crag1, ... under /sys/class/infiniband. The process must have only one thread. */
 #pragma once
 
 /*

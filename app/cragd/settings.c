@@ -252,6 +252,67 @@ show_qos(SHOW)
 }
 
 static bool
+parse_bond(struct settings *settings, const char *text)
+{
+	return read_switch(settings, text, &settings->config.bond);
+}
+
+static void
+show_bond(SHOW)
+{
+	if (config->bond)
+		fputs("on", out);
+}
+
+static bool
+parse_pause(struct settings *settings, const char *text)
+{
+	for (enum crag_pause pause = 0; pause < CRAG_PAUSE_END; pause++) {
+		settings->config.flow_control.pause = pause;
+		if (!strcasecmp(text, crag_pause_names[pause]))
+			return true;
+	}
+	return refuse(settings, "give keep, off, rx, tx or on");
+}
+
+static void
+show_pause(SHOW)
+{
+	if (config->flow_control.pause != CRAG_PAUSE_KEEP)
+		fputs(crag_pause_names[config->flow_control.pause], out);
+}
+
+static bool
+parse_pfc(struct settings *settings, const char *text)
+{
+	struct crag_flow_control *flow = &settings->config.flow_control;
+	unsigned int priority;
+
+	flow->pfc = 0;
+	flow->has_pfc = strcasecmp(text, "keep") != 0;
+	if (!flow->has_pfc || !strcasecmp(text, "off"))
+		return true;
+	for (; *text; text += strspn(text, SEPARATORS)) {
+		if (!(text = scan_number(text, 0, 7, &priority)))
+			return refuse(settings,
+				      "give keep, off, or priorities from 0 to 7, as in 3, 4");
+		flow->pfc |= 1u << priority;
+	}
+	return true;
+}
+
+static void
+show_pfc(SHOW)
+{
+	unsigned int rest = config->flow_control.pfc;
+
+	if (config->flow_control.has_pfc && !rest)
+		fputs("off", out);
+	for (; rest; rest &= rest - 1)
+		fprintf(out, "%d%s", __builtin_ctz(rest), rest & (rest - 1) ? ", " : "");
+}
+
+static bool
 parse_ports(struct settings *settings, const char *text)
 {
 	struct crag_qos_class *class = settings->class;
@@ -381,6 +442,9 @@ const struct setting setting_table[] = {
 	{"roce-v1", SETTING_SWITCH, parse_roce_v1, show_roce_v1},
 	{"default-dscp", 0, parse_default_dscp, show_default_dscp},
 	{"qos", SETTING_SWITCH, parse_qos, show_qos},
+	{"bond", SETTING_SWITCH, parse_bond, show_bond},
+	{"pause", 0, parse_pause, show_pause},
+	{"pfc", 0, parse_pfc, show_pfc},
 	{"ports", SETTING_OF_SERVICE, parse_ports, show_ports},
 	{"port-space", SETTING_OF_SERVICE, parse_port_space, show_port_space},
 	{"sl", SETTING_OF_SERVICE, parse_sl, show_sl},

@@ -33,6 +33,12 @@ crag_port_kernel_mtu(const char *interface)
 	return err ? err : answer.ifr_mtu;
 }
 
+int
+crag_port_kernel_set_mtu(const char *interface, int mtu)
+{
+	return ask(interface, SIOCSIFMTU, &(struct ifreq){.ifr_mtu = mtu});
+}
+
 bool
 crag_port_kernel_running(const char *interface)
 {

@@ -1,5 +1,9 @@
+# DPDK's pkg-config file names no driver, and this one has calls of its own.
+port_deps = [dpdk, cc.find_library('rte_net_bond',
+	dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))]
 port = declare_dependency(
 	include_directories: includes,
-	dependencies: dpdk,
-	link_with: static_library('crag_port', 'kernel.c', 'pool.c', 'port.c', 'quirks.c',
-		include_directories: includes, dependencies: dpdk))
+	dependencies: port_deps,
+	link_with: static_library('crag_port',
+		'bond.c', 'kernel.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
+		include_directories: includes, dependencies: port_deps))

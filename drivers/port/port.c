@@ -39,8 +39,18 @@ driver_failed(struct port_setup *setup, int err, const char *step, const char *c
 				cure ? cure : "run with --log-level=pmd.*:debug for its reason");
 }
 
-static int
-identify(struct port_setup *setup, struct rte_eth_dev_info *info)
+int
+crag_port_node(uint16_t id)
+{
+	struct rte_eth_dev_info info;
+
+	if (rte_eth_dev_info_get(id, &info) || crag_port_quirks_of(info.driver_name)->software)
+		return -1;
+	return rte_eth_dev_socket_id(id);
+}
+
+int
+crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info)
 {
 	struct crag_port *port = setup->port;
 
@@ -53,7 +63,7 @@ identify(struct port_setup *setup, struct rte_eth_dev_info *info)
 	}
 	rte_eth_dev_get_name_by_port(port->id, port->name);
 	port->driver = info->driver_name;
-	port->quirks = crag_port_quirks_of(port->driver);
+	port->quirks = port->members ? port->members->quirks : crag_port_quirks_of(port->driver);
 	port->socket = rte_eth_dev_socket_id(port->id);
 	if (port->socket < 0 || !rte_eal_has_hugepages())
 		port->socket = SOCKET_ID_ANY;
@@ -141,6 +151,8 @@ size_buffers(struct port_setup *setup, const struct rte_eth_dev_info *info)
 
 	frame = RTE_MAX(frame + NIC_FRAME_SLACK, info->min_rx_bufsize);
 	setup->buffer_size = RTE_ALIGN_CEIL(frame, unit);
+	if (setup->port->members)
+		return crag_bond_prepare(setup);
 	return quirks->prepare ? quirks->prepare(setup) : 0;
 }
 
@@ -182,6 +194,7 @@ make_queues(struct port_setup *setup, unsigned int spare_buffers)
 		return driver_failed(setup, err, "size its rings", NULL);
 	if (!port->quirks->copies && !setup->ring_buffers)
 		setup->ring_buffers = rx + tx;
+	setup->ring_buffers *= RTE_MAX(port->member_count, 1u);
 	err = crag_port_make_pools(setup, spare_buffers);
 	if (err)
 		return err;
@@ -229,7 +242,8 @@ open_filters(struct port_setup *setup)
 static int
 start(struct port_setup *setup)
 {
-	int err = rte_eth_dev_start(setup->port->id);
+	int err =
+		setup->port->members ? crag_bond_start(setup) : rte_eth_dev_start(setup->port->id);
 
 	return err ? driver_failed(setup, err, "start", setup->port->quirks->start_cure)
 		   : open_filters(setup);
@@ -245,8 +259,10 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 	*port = (struct crag_port){.id = config->id,
 				   .mtu = config->mtu ? config->mtu : CRAG_PORT_DEFAULT_MTU};
 
-	int err = identify(&setup, &info);
+	int err = config->member_count ? crag_bond_create(&setup, config) : 0;
 
+	if (!err)
+		err = crag_port_identify(&setup, &info);
 	if (!err)
 		err = check_mtu(&setup, &info);
 	if (!err)
@@ -270,16 +286,23 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 void
 crag_port_close(struct crag_port *port)
 {
-	if (!port->pool && !port->driver_pool)
+	if (!port->pool && !port->driver_pool && !port->members)
 		return;
 	/* On a kernel interface the mode would outlast the process. */
 	if (port->promiscuous)
 		rte_eth_promiscuous_disable(port->id);
 	rte_eth_dev_stop(port->id);
 	rte_eth_dev_close(port->id);
+	crag_bond_close(port);
 	rte_mempool_free(port->pool);
 	rte_mempool_free(port->driver_pool);
 	port->pool = port->driver_pool = NULL;
+}
+
+bool
+crag_port_filters(const struct crag_port *port)
+{
+	return !port->promiscuous && !port->quirks->software;
 }
 
 struct crag_port_link
@@ -287,8 +310,13 @@ crag_port_link(const struct crag_port *port)
 {
 	struct rte_eth_link link;
 
-	if (rte_eth_link_get_nowait(port->id, &link) || !link.link_status ||
-	    (*port->kernel_interface && !crag_port_kernel_running(port->kernel_interface)))
+	if (rte_eth_link_get_nowait(port->id, &link) || !link.link_status)
+		return (struct crag_port_link){.up = false};
+
+	const char *interface =
+		(port->members ? &port->members[port->active_member] : port)->kernel_interface;
+
+	if (*interface && !crag_port_kernel_running(interface))
 		return (struct crag_port_link){.up = false};
 	/* A software driver's speed is a constant in its source. */
 	if (port->quirks->software || link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)

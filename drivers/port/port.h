@@ -13,6 +13,9 @@ struct rte_mempool;
 
 struct crag_port_config {
 	uint16_t id;
+	/* If there are any, the port is a new bond of these, and `id` is ignored. */
+	const uint16_t *members;
+	unsigned int member_count;
 	unsigned int mtu;    /* 0 for CRAG_PORT_DEFAULT_MTU */
 	unsigned int queues; /* wanted, one for each engine */
 	/* Buffers that the caller may hold at once, besides those in the port's own rings. */
@@ -43,6 +46,13 @@ struct crag_port {
 	bool promiscuous;   /* its filters could not be set, so frames for others arrive too */
 	const struct crag_port_quirks *quirks;
 	char kernel_interface[16]; /* of a driver that sits on one, else empty */
+	/* What became of the settings of flow control, in words. */
+	char pause[16];
+	char pfc[16];
+	/* Of a bond. Of each, only what names it and what crag_port_link needs is filled in. */
+	struct crag_port *members;
+	unsigned int member_count;
+	unsigned int active_member;
 };
 
 struct crag_port_link {
@@ -50,11 +60,51 @@ struct crag_port_link {
 	uint32_t speed_mbps; /* 0 if unknown */
 };
 
+enum crag_pause {
+	CRAG_PAUSE_KEEP,
+	CRAG_PAUSE_OFF,
+	CRAG_PAUSE_RX, /* obeys pause frames */
+	CRAG_PAUSE_TX, /* sends them */
+	CRAG_PAUSE_ON,
+	CRAG_PAUSE_END
+};
+
+extern const char *const crag_pause_names[CRAG_PAUSE_END];
+
+struct crag_flow_control {
+	enum crag_pause pause;
+	bool has_pfc; /* else the NIC keeps what it has */
+	uint8_t pfc;  /* a bit for each priority that is paused by itself */
+};
+
+#define CRAG_PCI_DEVICES "/sys/bus/pci/devices"
+
+/*
+ * Needs no EAL. Looks in `folder` for what would keep DPDK from the NIC that `device` names, as
+ * -a takes it. If there is such a thing, `why` names it and the command that cures it.
+ */
+int crag_port_check_pci(const char *folder, const char *device, bool has_memory, char *why,
+			size_t why_size);
+
+/* The NUMA node of an ethdev, or -1 if it is virtual or that is unknown. */
+int crag_port_node(uint16_t id);
+
 /* Configures and starts the port. On failure `why` names the cause and the cure. */
 int crag_port_open(const struct crag_port_config *config, struct crag_port *port, char *why,
 		   size_t why_size);
 /* No engine may be using the port. The ethdev is released, and the pool freed. */
 void crag_port_close(struct crag_port *port);
+
+/* Returns false, and says `why`, if the NIC has not taken it all. The port works all the same. */
+bool crag_port_set_flow_control(struct crag_port *port, const struct crag_flow_control *wanted,
+				char *why, size_t why_size);
+
+/* Whether the NIC keeps out the frames for other hosts. */
+bool crag_port_filters(const struct crag_port *port);
+
+/* Call it often. Moves a bond off a dead link, and returns whether the active member has changed.
+ */
+bool crag_port_fail_over(struct crag_port *port);
 
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);

@@ -5,6 +5,7 @@
 #include "port/port.h"
 #include "wire/headers.h"
 
+struct rte_eth_dev_info;
 struct rte_kvargs;
 
 /* A port while it is being opened. */
@@ -49,10 +50,20 @@ const struct crag_port_quirks *crag_port_quirks_of(const char *driver);
 __attribute__((format(printf, 3, 4))) int crag_port_refuse(struct port_setup *setup, int err,
 							   const char *format, ...);
 
+/* Fills in what names the port, and the device's arguments, which the caller frees. */
+int crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info);
+
+/* bond.c, in the order of their use. Any port may be given to the last. */
+int crag_bond_create(struct port_setup *setup, const struct crag_port_config *config);
+int crag_bond_prepare(struct port_setup *setup);
+int crag_bond_start(struct port_setup *setup);
+void crag_bond_close(struct crag_port *port);
+
 int crag_port_make_pools(struct port_setup *setup, unsigned int spare_buffers);
 
 /* The MTU, or a negative errno. */
 int crag_port_kernel_mtu(const char *interface);
+int crag_port_kernel_set_mtu(const char *interface, int mtu);
 bool crag_port_kernel_running(const char *interface);
 
 static inline unsigned int

@@ -2,6 +2,8 @@
 /* Every limit that the device advertises. */
 #pragma once
 
+/* Of one daemon. */
+#define CRAG_MAX_DEVICES 8
 #define CRAG_MAX_ENGINES 32
 #define CRAG_MAX_PD (1u << 18)
 #define CRAG_MAX_MR (1u << 18)

@@ -33,6 +33,15 @@ crag_socket_path(char path[CRAG_SOCKET_PATH_MAX])
 	return 0;
 }
 
+int
+crag_socket_of_device(char path[CRAG_SOCKET_PATH_MAX], unsigned int device)
+{
+	size_t length = strlen(path), room = CRAG_SOCKET_PATH_MAX - length;
+
+	return device && snprintf(path + length, room, ".%u", device) >= (int)room ? -ENAMETOOLONG
+										   : 0;
+}
+
 static int
 check_owner(int sock, const char *path, char *why)
 {
@@ -69,10 +78,10 @@ explain_connect(int err, const char *path, char *why)
 }
 
 int
-crag_socket_connect(char why[CRAG_WHY_MAX])
+crag_socket_connect(unsigned int device, char why[CRAG_WHY_MAX])
 {
 	struct sockaddr_un addr = {.sun_family = AF_UNIX};
-	int err = crag_socket_path(addr.sun_path);
+	int err = crag_socket_path(addr.sun_path) ?: crag_socket_of_device(addr.sun_path, device);
 
 	if (err) {
 		snprintf(why, CRAG_WHY_MAX,

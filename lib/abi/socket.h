@@ -40,11 +40,15 @@ struct crag_call {
 /* $CRAG_SOCKET, or else the file that is named after the caller's network namespace. */
 int crag_socket_path(char path[CRAG_SOCKET_PATH_MAX]);
 
+/* Turns the path of a daemon's first device into that of another: PATH.1, PATH.2, ... */
+int crag_socket_of_device(char path[CRAG_SOCKET_PATH_MAX], unsigned int device);
+
 /*
  * Returns a socket to a daemon that runs as root, as the caller, or as the owner of CRAG_RUN_DIR.
  * Otherwise returns a negative errno and says in `why` what is wrong and how to mend it.
+ * A daemon's devices count from 0 without a gap, and all listen before any answers.
  */
-int crag_socket_connect(char why[CRAG_WHY_MAX]);
+int crag_socket_connect(unsigned int device, char why[CRAG_WHY_MAX]);
 
 /* Makes a call and waits for the reply. Returns its status; -ENODEV if the daemon has gone. */
 int crag_socket_call(int sock, struct crag_call *call);

@@ -17,18 +17,18 @@ check_address(struct crag_request *request, const struct crag_ah_attr *attr,
 	char from[CRAG_GID_TEXT_MAX], to[CRAG_GID_TEXT_MAX];
 
 	if (attr->port_num != 1)
-		return crag_refuse(request, -EINVAL, CRAG_DEVICE_NAME " has only port 1, not %u",
-				   attr->port_num);
+		return crag_refuse(request, -EINVAL, "%s has only port 1, not %u",
+				   request->daemon->name, attr->port_num);
 	if (!attr->is_global)
 		return crag_refuse(request, -EINVAL,
 				   "RoCE addresses are GIDs: set is_global, or give the program a "
 				   "GID index (-g 0, -x 0)");
 	if (!source)
 		return crag_refuse(request, -EINVAL,
-				   "GID %u of " CRAG_DEVICE_NAME
-				   " is not in use: choose one that `crag status` lists, or add an "
+				   "GID %u of %s is not in use: choose one that `crag status` "
+				   "lists, or add an "
 				   "address with `ip address add`",
-				   attr->sgid_index);
+				   attr->sgid_index, request->daemon->name);
 	if (!source->roce_v1 && crag_gid_is_ipv4(&source->gid) != crag_gid_is_ipv4(destination))
 		return crag_refuse(
 			request, -EINVAL,
@@ -70,10 +70,11 @@ crag_address_resolve(struct crag_request *request, const struct crag_ah_attr *at
 	memcpy(config.source_mac, crag_net_link(net)->mac, sizeof(config.source_mac));
 	err = crag_net_hop_get(net, attr->sgid_index, &config.destination, hop);
 	if (err)
-		return crag_refuse(request, err,
-				   "no route leads to %s through " CRAG_DEVICE_NAME
-				   " (%s): add one with `ip route add`",
-				   crag_gid_format(&config.destination, to), strerror(-err));
+		return crag_refuse(
+			request, err,
+			"no route leads to %s through %s (%s): add one with `ip route add`",
+			crag_gid_format(&config.destination, to), request->daemon->name,
+			strerror(-err));
 	config.hop = *hop;
 	crag_route_init(route, &config);
 	return 0;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -13,7 +14,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include <rte_ethdev.h>
+#include <rte_common.h>
 
 #include "control/device.h"
 
@@ -22,6 +23,7 @@
 
 #define DAEMON_OF(source, member) CRAG_CONTAINER(source, struct crag_daemon, member)
 
+/* The signal is left pending, so that every device's thread sees it. */
 static void
 on_signal(struct crag_source *source)
 {
@@ -65,16 +67,16 @@ on_engine_event(struct crag_source *source)
  * ends. A pthread mutex would do the same, but would show the daemon's addresses to every client.
  */
 static void
-claim_page(struct crag_device_page *page)
+claim_page(struct crag_daemon *daemon)
 {
-	static struct robust_list_head head;
-	static struct robust_list entry;
+	struct robust_list_head *head = &daemon->robust_head;
+	struct robust_list *entry = &daemon->robust_entry;
 
-	head.list.next = &entry;
-	entry.next = &head.list;
-	head.futex_offset = (long)((uintptr_t)&page->owner - (uintptr_t)&entry);
-	page->owner = gettid();
-	syscall(SYS_set_robust_list, &head, sizeof(head));
+	head->list.next = entry;
+	entry->next = &head->list;
+	head->futex_offset = (long)((uintptr_t)&daemon->page->owner - (uintptr_t)entry);
+	daemon->page->owner = gettid();
+	syscall(SYS_set_robust_list, head, sizeof(*head));
 }
 
 static void *
@@ -83,7 +85,7 @@ run_control(void *argument)
 	struct crag_daemon *daemon = argument;
 
 	crag_thread_step_aside("crag-control");
-	claim_page(daemon->page);
+	claim_page(daemon);
 	crag_link_refresh(daemon, CRAG_NET_GIDS_CHANGED);
 	while (!daemon->stopping)
 		crag_loop_step(daemon->loop);
@@ -105,30 +107,17 @@ run_tap(void *engines)
 }
 
 int
-crag_daemon_run(struct crag_daemon *daemon)
+crag_device_start(struct crag_daemon *daemon)
 {
-	pthread_t control, tap;
-	int err = pthread_create(&tap, NULL, run_tap, daemon->engines);
+	int err = pthread_create(&daemon->threads[0], NULL, run_tap, daemon->engines);
 
-	if (!err) {
-		err = pthread_create(&control, NULL, run_control, daemon);
-		if (!err) {
-			crag_engines_run(daemon->engines);
-			pthread_join(control, NULL);
-		}
-		crag_engines_stop(daemon->engines);
-		pthread_join(tap, NULL);
-	}
+	daemon->thread_count += !err;
+	err = err ?: pthread_create(&daemon->threads[1], NULL, run_control, daemon);
+	daemon->thread_count += !err;
 	if (err)
 		crag_log("cannot start a thread (%s): raise the limit with ulimit -u",
 			 strerror(err));
 	return -err;
-}
-
-void
-crag_daemon_stop(struct crag_daemon *daemon)
-{
-	eventfd_write(daemon->stop.fd, 1);
 }
 
 struct crag_engines *
@@ -141,37 +130,22 @@ static int
 open_port(struct crag_daemon *daemon)
 {
 	const struct crag_config *config = &daemon->config;
-	unsigned int ports = rte_eth_dev_count_avail(), engines = rte_lcore_count();
+	const struct crag_plan *plan = &daemon->plan;
+	unsigned int engines = plan->lcore_count;
 	char why[CRAG_WHY_MAX];
-
-	if (!ports) {
-		crag_log("DPDK has no port: name a NIC with -a PCI-ADDRESS, once dpdk-devbind.py "
-			 "has "
-			 "bound it to vfio-pci, or a virtual device with --vdev");
-		return -ENODEV;
-	}
-	if (ports > 1) {
-		crag_log("DPDK has %u ports, and Crag drives one: give one -a or one --vdev",
-			 ports);
-		return -EINVAL;
-	}
-	if (engines > CRAG_MAX_ENGINES) {
-		crag_log("%u lcores are more than the %d engines that Crag can run: give fewer to "
-			 "-l",
-			 engines, CRAG_MAX_ENGINES);
-		return -EINVAL;
-	}
-
 	struct crag_port_config wanted = {
-		.id = rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER),
+		.id = plan->ports[0],
+		.members = plan->ports,
+		.member_count = config->bond ? plan->port_count : 0,
 		.mtu = config->mtu,
 		.queues = engines,
 		.spare_buffers = crag_engines_buffers(engines),
-		.mac = config->has_mac ? config->mac : NULL,
+		.mac = config->has_mac && !plan->number ? config->mac : NULL,
 	};
 	int err = crag_port_open(&wanted, &daemon->port, why, sizeof(why));
 
-	if (err)
+	if (err ||
+	    !crag_port_set_flow_control(&daemon->port, &config->flow_control, why, sizeof(why)))
 		crag_log("%s", why);
 	daemon->has_port = !err;
 	return err;
@@ -182,7 +156,7 @@ open_net(struct crag_daemon *daemon)
 {
 	const struct crag_config *config = &daemon->config;
 	struct crag_net_config wanted = {
-		.name = CRAG_DEVICE_NAME, .mtu = daemon->port.mtu, .roce_v1 = config->roce_v1};
+		.name = daemon->name, .mtu = daemon->port.mtu, .roce_v1 = config->roce_v1};
 	char why[CRAG_WHY_MAX];
 
 	memcpy(wanted.mac, daemon->port.mac, sizeof(wanted.mac));
@@ -193,10 +167,10 @@ open_net(struct crag_daemon *daemon)
 		crag_log("%s", why);
 		return err;
 	}
-	if (config->prefix_length)
+	if (config->prefix_length && !daemon->plan.number)
 		err = crag_net_add_address(daemon->net, &config->address, config->prefix_length);
 	if (err)
-		crag_log("cannot give " CRAG_DEVICE_NAME " its address: %s", strerror(-err));
+		crag_log("cannot give %s its address: %s", daemon->name, strerror(-err));
 	return err;
 }
 
@@ -246,6 +220,8 @@ open_engines(struct crag_daemon *daemon)
 			.shared = &daemon->shared,
 			.page = daemon->page,
 			.idle = daemon->config.idle,
+			.lcores = daemon->plan.lcores,
+			.lcore_count = daemon->plan.lcore_count,
 			.tap = crag_net_tap_fd(daemon->net),
 		},
 		&daemon->engines);
@@ -269,33 +245,36 @@ open_all(struct crag_daemon *daemon)
 			 "hugepages",
 			 strerror(-err));
 	else if (!daemon->config.quiet)
-		crag_log(CRAG_DEVICE_NAME " is on %s (%s) with link MTU %u, %u engine(s) and %u "
-					  "queue(s); clients use %s",
-			 daemon->port.name, daemon->port.driver, daemon->port.mtu,
+		crag_log("%s is on %s (%s) with link MTU %u, %u engine(s) and %u "
+			 "queue(s); clients use %s",
+			 daemon->name, daemon->port.name, daemon->port.driver, daemon->port.mtu,
 			 daemon->shared.worker_count, daemon->port.queues, daemon->socket_path);
 	return err;
 }
 
 int
-crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
+crag_device_open(const struct crag_config *config, const struct crag_plan *plan,
+		 struct crag_daemon **opened)
 {
 	struct crag_daemon *daemon = aligned_alloc(_Alignof(struct crag_daemon), sizeof(*daemon));
 
 	if (!daemon)
 		return -ENOMEM;
-	*daemon = (struct crag_daemon){.config = *config, .loop = epoll_create1(EPOLL_CLOEXEC)};
+	*daemon = (struct crag_daemon){
+		.plan = *plan, .config = *config, .loop = epoll_create1(EPOLL_CLOEXEC)};
+	snprintf(daemon->name, sizeof(daemon->name), "crag%u", plan->number);
 
 	int err = open_all(daemon);
 
 	if (err)
-		crag_daemon_close(daemon);
+		crag_device_close(daemon);
 	else
 		*opened = daemon;
 	return err;
 }
 
 void
-crag_daemon_close(struct crag_daemon *daemon)
+crag_device_close(struct crag_daemon *daemon)
 {
 	struct crag_source *sources[] = {&daemon->signals, &daemon->stop, &daemon->tick,
 					 &daemon->net_events, &daemon->engine_events};

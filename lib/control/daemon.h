@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A whole Crag device, for the programs that run one: cragd and crag-perf. */
+/* The Crag devices of a process, for the programs that run them: cragd and crag-perf. */
 #pragma once
 
 #include <signal.h>
@@ -11,14 +11,16 @@
 #include "engine/engine.h"
 #include "wire/address.h"
 
-#define CRAG_DEVICE_NAME "crag0"
+#define CRAG_FIRST_DEVICE "crag0"
 #define CRAG_MAX_TRUSTED 16
 
 struct crag_daemon;
 
 struct crag_config {
 	unsigned int mtu; /* 0 for the port's default */
-	bool has_mac;
+	bool bond;	  /* all ports make one device */
+	struct crag_flow_control flow_control;
+	bool has_mac; /* for the first device */
 	uint8_t mac[6];
 	const char *socket; /* NULL for the one that clients look for */
 	mode_t socket_mode;
@@ -27,7 +29,7 @@ struct crag_config {
 	uid_t trusted[CRAG_MAX_TRUSTED];
 	unsigned int trusted_count;
 	enum crag_idle_mode idle;
-	/* An address to give the interface at the start, if `prefix_length` is not 0. */
+	/* An address to give the first interface at the start, if `prefix_length` is not 0. */
 	struct crag_gid address;
 	unsigned int prefix_length;
 	bool roce_v1;
@@ -50,7 +52,8 @@ int crag_eal_init(int argc, char **argv, bool quiet);
 /* The signals that end a daemon. */
 void crag_stop_signals(sigset_t *signals);
 
-/* Takes over the one port that the EAL options named, and listens for clients. */
+/* Takes over the ports that the EAL options named, and listens for clients. Gives the first device.
+ */
 int crag_daemon_open(const struct crag_config *config, struct crag_daemon **daemon);
 
 /* On the main thread: serves until SIGINT, SIGTERM, SIGHUP or crag_daemon_stop. */

@@ -2,6 +2,8 @@
 /* The control thread's view of the device and of its clients. No other thread touches these. */
 #pragma once
 
+#include <linux/futex.h>
+#include <pthread.h>
 #include <signal.h>
 
 #include "abi/socket.h"
@@ -9,6 +11,7 @@
 #include "control/daemon.h"
 #include "control/log.h"
 #include "control/loop.h"
+#include "control/plan.h"
 #include "net/net.h"
 
 #define CRAG_KEPT_FAILURES 32
@@ -60,6 +63,9 @@ struct crag_failure {
 
 struct crag_daemon {
 	struct crag_shared shared;
+	struct crag_daemon *next; /* the process's next device */
+	char name[CRAG_NAME_MAX];
+	struct crag_plan plan;
 	struct crag_config config;
 	struct crag_port port;
 	bool has_port;
@@ -68,6 +74,10 @@ struct crag_daemon {
 	struct crag_manager *manager;
 	struct crag_device_page *page;
 	int page_fd;
+	struct robust_list_head robust_head;
+	struct robust_list robust_entry;
+	pthread_t threads[2]; /* the tap's, then the control thread */
+	unsigned int thread_count;
 
 	int loop;
 	bool stopping;
@@ -89,6 +99,13 @@ struct crag_daemon {
 	struct crag_failure failures[CRAG_KEPT_FAILURES];
 	unsigned int failure_count;
 };
+
+/* daemon.c: one device. devices.c runs all of the process's together. */
+int crag_device_open(const struct crag_config *config, const struct crag_plan *plan,
+		     struct crag_daemon **opened);
+/* Starts its threads other than the engines. */
+int crag_device_start(struct crag_daemon *daemon);
+void crag_device_close(struct crag_daemon *daemon);
 
 /* listener.c */
 int crag_listener_open(struct crag_daemon *daemon);

@@ -130,9 +130,45 @@ crag_stop_signals(sigset_t *signals)
 	sigaddset(signals, SIGHUP);
 }
 
+/* The value of the -a or --allow that begins at argv[i], or NULL. */
+static const char *
+allowed_device(int argc, char **argv, int i)
+{
+	if (!strcmp(argv[i], "-a") || !strcmp(argv[i], "--allow"))
+		return i + 1 < argc ? argv[i + 1] : NULL;
+	if (!strncmp(argv[i], "--allow=", strlen("--allow=")))
+		return argv[i] + strlen("--allow=");
+	return strncmp(argv[i], "-a", 2) ? NULL : argv[i] + 2;
+}
+
+/* DPDK would pass over such a NIC, mostly without a word, and shift the others' numbers. */
+static int
+check_nics(int argc, char **argv)
+{
+	/* With an IOMMU, one who asks for small pages can do with them. */
+	bool has_memory = HAS("--no-huge", "--huge-dir") || has_free_hugepages();
+	char why[CRAG_WHY_MAX];
+
+	for (int i = 1; i < argc && !HAS("--no-pci"); i++) {
+		const char *device = allowed_device(argc, argv, i);
+		int err = device ? crag_port_check_pci(CRAG_PCI_DEVICES, device, has_memory, why,
+						       sizeof(why))
+				 : 0;
+
+		if (err) {
+			crag_log("%s", why);
+			return err;
+		}
+	}
+	return 0;
+}
+
 int
 crag_eal_init(int argc, char **argv, bool quiet)
 {
+	if (check_nics(argc, argv))
+		return -ENODEV;
+
 	char **all = calloc(argc + MAX_DEFAULTS, sizeof(*all));
 	sigset_t signals;
 

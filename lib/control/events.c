@@ -8,7 +8,7 @@ failure_reason(const struct crag_held_qp *held, enum crag_hop_state hop)
 {
 	if (hop == CRAG_HOP_NO_ROUTE)
 		return "no route leads to the peer: check `ip route` and the addresses "
-		       "of " CRAG_DEVICE_NAME;
+		       "of the device";
 	if (hop == CRAG_HOP_NO_NEIGHBOUR)
 		return "no neighbour answered for the peer's address: check the address, the cable "
 		       "and the peer";

@@ -22,9 +22,21 @@ crag_link_guid(const struct crag_daemon *daemon)
 	return crag_get64(bytes);
 }
 
+static void
+follow_bond(struct crag_daemon *daemon)
+{
+	if (!crag_port_fail_over(&daemon->port))
+		return;
+	crag_engines_announce(daemon->engines, crag_net_link(daemon->net)->mac);
+	crag_log_limited("%s now uses %s", daemon->name,
+			 daemon->port.members[daemon->port.active_member].name);
+}
+
 void
 crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 {
+	follow_bond(daemon);
+
 	struct crag_port_link link = crag_port_link(&daemon->port);
 	bool active = link.up && crag_net_link(daemon->net)->up;
 	uint32_t mtu = CRAG_MAX_MTU;
@@ -38,7 +50,7 @@ crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 	if (active != daemon->active) {
 		daemon->active = active;
 		if (!daemon->config.quiet)
-			crag_log_limited(CRAG_DEVICE_NAME " is %s", active ? "active" : "down");
+			crag_log_limited("%s is %s", daemon->name, active ? "active" : "down");
 		crag_events_broadcast(daemon, active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 	}
 	if (net_changes & CRAG_NET_GIDS_CHANGED) {
@@ -63,15 +75,16 @@ crag_link_catch_up(struct crag_daemon *daemon)
 int
 crag_on_query_device(struct crag_request *request)
 {
+	struct crag_device_reply *reply = request->reply;
 	struct crag_daemon *daemon = request->daemon;
 
 	crag_link_catch_up(daemon);
-	*(struct crag_device_reply *)request->reply = (struct crag_device_reply){
-		.name = CRAG_DEVICE_NAME,
+	*reply = (struct crag_device_reply){
 		.guid = htobe64(crag_link_guid(daemon)),
 		.ifindex = crag_net_link(daemon->net)->ifindex,
 		.engines = daemon->shared.worker_count,
 	};
+	memcpy(reply->name, daemon->name, sizeof(reply->name));
 	return 0;
 }
 

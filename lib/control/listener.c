@@ -86,6 +86,7 @@ crag_listener_open(struct crag_daemon *daemon)
 	else if (snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", chosen) >=
 		 (int)sizeof(addr.sun_path))
 		err = -ENAMETOOLONG;
+	err = err ?: crag_socket_of_device(addr.sun_path, daemon->plan.number);
 	if (!err && !strncmp(addr.sun_path, CRAG_RUN_DIR "/", sizeof(CRAG_RUN_DIR)) &&
 	    !mkdir(CRAG_RUN_DIR, 0755))
 		chmod(CRAG_RUN_DIR, 0755);

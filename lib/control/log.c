@@ -30,8 +30,8 @@ crag_log(const char *format, ...)
 void
 crag_log_limited(const char *format, ...)
 {
-	static time_t second;
-	static unsigned int lines;
+	static _Thread_local time_t second;
+	static _Thread_local unsigned int lines;
 	time_t now = time(NULL);
 	va_list arguments;
 

@@ -5,5 +5,6 @@ control = declare_dependency(
 		'address.c', 'arena.c', 'client.c', 'cq.c', 'daemon.c', 'dispatch.c', 'eal.c',
 		'events.c', 'link.c', 'listener.c', 'log.c', 'loop.c', 'mr.c', 'multicast.c',
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
-		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c',
+		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
+		'plan.c',
 		dependencies: control_deps))

@@ -123,9 +123,8 @@ crag_on_attach_mcast(struct crag_request *request)
 	if (!census.members && member->joined < 0) {
 		err = member->joined;
 		free(member);
-		return crag_refuse(request, err,
-				   "the kernel cannot join the group on " CRAG_DEVICE_NAME ": %s",
-				   strerror(-err));
+		return crag_refuse(request, err, "the kernel cannot join the group on %s: %s",
+				   request->daemon->name, strerror(-err));
 	}
 	if (census.last)
 		LIST_INSERT_AFTER(census.last, member, link);

@@ -178,9 +178,10 @@ check_values(struct crag_request *request, uint32_t mask, const struct crag_qp_a
 					   ranges[i].least, ranges[i].most);
 	if ((mask & IBV_QP_PATH_MTU) && 128u << attr->path_mtu > mtu)
 		return crag_refuse(request, -EINVAL,
-				   "path MTU %u does not fit " CRAG_DEVICE_NAME
-				   " (link MTU %u): use %u, or raise the link MTU to %u",
-				   128u << attr->path_mtu, crag_link_mtu(request->daemon), mtu,
+				   "path MTU %u does not fit %s (link MTU %u): use %u, or raise "
+				   "the link MTU to %u",
+				   128u << attr->path_mtu, request->daemon->name,
+				   crag_link_mtu(request->daemon), mtu,
 				   ((128u << attr->path_mtu) + CRAG_MAX_OVERHEAD + 99) / 100 * 100);
 	return 0;
 }

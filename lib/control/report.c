@@ -195,19 +195,55 @@ count_objects(const struct crag_daemon *daemon)
 	return counts;
 }
 
+static const char *
+by(bool nic)
+{
+	return nic ? "nic" : "software";
+}
+
+/* Who does each job that a NIC might. */
+static json_t *
+describe_offloads(const struct crag_port *port)
+{
+	return json_pack("{ss ss ss ss ss ss}", "ipv4_checksum", by(port->ipv4_checksum), "rss",
+			 by(port->rss), "mac_filter", by(crag_port_filters(port)),
+			 "multicast_filter", by(false), "vlan", by(false), "icrc", by(false));
+}
+
+static json_t *
+list_members(const struct crag_port *port)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < port->member_count; i++)
+		json_array_append_new(list,
+				      json_pack("{ss ss}", "name", port->members[i].name, "state",
+						!crag_port_link(&port->members[i]).up ? "down"
+						: i == port->active_member	      ? "active"
+										      : "standby"));
+	return list;
+}
+
 static json_t *
 describe_port(const struct crag_daemon *daemon)
 {
 	const struct crag_port *port = &daemon->port;
 	const uint8_t *mac = port->mac;
 
-	return json_pack("{ss ss ss so si si si ss}", "name", port->name, "driver", port->driver,
-			 "state", daemon->active ? "active" : "down", "mac",
-			 json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
-				      mac[3], mac[4], mac[5]),
-			 "link_mtu", crag_link_mtu(daemon), "roce_mtu", (int)daemon->shared.mtu,
-			 "queues", port->queues, "ipv4_checksum",
-			 port->ipv4_checksum ? "nic" : "software");
+	json_t *described =
+		json_pack("{ss ss ss so si si si ss}", "name", port->name, "driver", port->driver,
+			  "state", daemon->active ? "active" : "down", "mac",
+			  json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+				       mac[3], mac[4], mac[5]),
+			  "link_mtu", crag_link_mtu(daemon), "roce_mtu", (int)daemon->shared.mtu,
+			  "queues", port->queues, "ipv4_checksum", by(port->ipv4_checksum));
+
+	json_object_update_new(
+		described, json_pack("{so ss ss so so}", "offloads", describe_offloads(port),
+				     "pause", port->pause, "pfc", port->pfc, "numa_node",
+				     port->socket < 0 ? json_null() : json_integer(port->socket),
+				     "members", list_members(port)));
+	return described;
 }
 
 /* A file, since the text has no bound and the daemon must not wait for its reader. */
@@ -239,7 +275,7 @@ crag_on_status(struct crag_request *request)
 	return reply_with(
 		request,
 		json_pack("{ss ss si so sb ss so so so so s{si si} so so so}", "device",
-			  CRAG_DEVICE_NAME, "version", CRAG_VERSION, "pid", getpid(), "guid",
+			  daemon->name, "version", CRAG_VERSION, "pid", getpid(), "guid",
 			  json_sprintf("%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
 				       (uint16_t)(guid >> 32), (uint16_t)(guid >> 16),
 				       (uint16_t)guid),
@@ -268,13 +304,12 @@ crag_on_stats(struct crag_request *request)
 			counters, names[i],
 			json_integer((json_int_t)crag_engines_counter(daemon->engines, i)));
 	rte_eth_stats_get(daemon->port.id, &nic);
-	return reply_with(request,
-			  json_pack("{ss so s{sI sI sI sI sI sI sI sI}}", "device",
-				    CRAG_DEVICE_NAME, "counters", counters, "nic", "rx_packets",
-				    (json_int_t)nic.ipackets, "tx_packets",
-				    (json_int_t)nic.opackets, "rx_bytes", (json_int_t)nic.ibytes,
-				    "tx_bytes", (json_int_t)nic.obytes, "rx_missed",
-				    (json_int_t)nic.imissed, "rx_errors", (json_int_t)nic.ierrors,
-				    "tx_errors", (json_int_t)nic.oerrors, "rx_no_buffer",
-				    (json_int_t)nic.rx_nombuf));
+	return reply_with(
+		request,
+		json_pack("{ss so s{sI sI sI sI sI sI sI sI}}", "device", daemon->name, "counters",
+			  counters, "nic", "rx_packets", (json_int_t)nic.ipackets, "tx_packets",
+			  (json_int_t)nic.opackets, "rx_bytes", (json_int_t)nic.ibytes, "tx_bytes",
+			  (json_int_t)nic.obytes, "rx_missed", (json_int_t)nic.imissed, "rx_errors",
+			  (json_int_t)nic.ierrors, "tx_errors", (json_int_t)nic.oerrors,
+			  "rx_no_buffer", (json_int_t)nic.rx_nombuf));
 }

@@ -58,12 +58,19 @@ run_engine(void *argument)
 }
 
 void
+crag_engines_launch(struct crag_engines *all)
+{
+	for (unsigned int i = 0; i < all->count; i++)
+		if (all->engine[i]->lcore != rte_get_main_lcore())
+			rte_eal_remote_launch(run_engine, all->engine[i], all->engine[i]->lcore);
+}
+
+void
 crag_engines_run(struct crag_engines *all)
 {
-	for (unsigned int i = 1; i < all->count; i++)
-		rte_eal_remote_launch(run_engine, all->engine[i], all->engine[i]->lcore);
-	run_engine(all->engine[0]);
-	rte_eal_mp_wait_lcore();
+	for (unsigned int i = 0; i < all->count; i++)
+		if (all->engine[i]->lcore == rte_get_main_lcore())
+			run_engine(all->engine[i]);
 }
 
 void
@@ -173,12 +180,13 @@ crag_engines_buffers(unsigned int count)
 	return CRAG_KERNEL_QUEUE_SIZE + count * (each + (count > 1 ? CRAG_INBOX_SIZE : 0));
 }
 
+/* The lcore makes the name one that no other device has. */
 static struct rte_ring *
-make_ring(const char *name, unsigned int index, unsigned int size, int socket)
+make_ring(const char *name, unsigned int lcore, unsigned int size, int socket)
 {
 	char full[RTE_RING_NAMESIZE];
 
-	snprintf(full, sizeof(full), "crag_%s_%u", name, index);
+	snprintf(full, sizeof(full), "crag_%s_%u", name, lcore);
 	return rte_ring_create(full, size, socket, RING_F_SC_DEQ);
 }
 
@@ -199,8 +207,8 @@ add_engine(struct crag_engines *all, unsigned int lcore)
 	engine->index = all->count++;
 	engine->lcore = lcore;
 	engine->has_queue = engine->index < all->config.port->queues;
-	engine->inbox = make_ring("inbox", engine->index, CRAG_INBOX_SIZE, socket);
-	engine->outbox = make_ring("outbox", engine->index, CRAG_OUTBOX_SIZE, socket);
+	engine->inbox = make_ring("inbox", lcore, CRAG_INBOX_SIZE, socket);
+	engine->outbox = make_ring("outbox", lcore, CRAG_OUTBOX_SIZE, socket);
 	all->engine[engine->index] = engine;
 	crag_worker_init(&engine->worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
 	return engine->inbox && engine->outbox ? 0 : -ENOMEM;
@@ -217,25 +225,25 @@ int
 crag_engines_create(const struct crag_engines_config *config, struct crag_engines **engines)
 {
 	struct crag_engines *all = rte_zmalloc(NULL, sizeof(*all), CRAG_CACHE_LINE);
-	unsigned int lcore;
+	char name[RTE_RING_NAMESIZE];
 
 	if (!all)
 		return -ENOMEM;
 	all->config = *config;
 	all->tap_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	all->to_kernel = make_ring("kernel", 0, CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
+	all->to_kernel =
+		make_ring("kernel", config->lcores[0], CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
 	all->mads_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	all->mads = rte_ring_create_elem("crag_mads", sizeof(struct crag_cm_datagram),
-					 CRAG_MAD_QUEUE_SIZE, SOCKET_ID_ANY, RING_F_SC_DEQ);
+	snprintf(name, sizeof(name), "crag_mads_%u", config->lcores[0]);
+	all->mads = rte_ring_create_elem(name, sizeof(struct crag_cm_datagram), CRAG_MAD_QUEUE_SIZE,
+					 SOCKET_ID_ANY, RING_F_SC_DEQ);
 	config->shared->stamp = stamp;
 
-	int err = all->tap_wake < 0 || !all->to_kernel || all->mads_wake < 0 || !all->mads
-			  ? -ENOMEM
-			  : add_engine(all, rte_get_main_lcore());
+	int err = all->tap_wake < 0 || !all->to_kernel || all->mads_wake < 0 || !all->mads ? -ENOMEM
+											   : 0;
 
-	RTE_LCORE_FOREACH_WORKER(lcore)
-		if (!err)
-			err = add_engine(all, lcore);
+	for (unsigned int i = 0; i < config->lcore_count && !err; i++)
+		err = add_engine(all, config->lcores[i]);
 	if (err)
 		crag_engines_destroy(all);
 	else

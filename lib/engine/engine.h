@@ -18,6 +18,8 @@ struct crag_engines_config {
 	struct crag_device_page *page;
 	enum crag_idle_mode idle;
 	int tap;
+	const unsigned int *lcores; /* read only while the engines are made */
+	unsigned int lcore_count;
 };
 
 /* A client's doorbell, as one engine polls it. */
@@ -34,11 +36,13 @@ struct crag_hook {
 /* The most packet buffers that `count` engines hold outside the port's rings. */
 unsigned int crag_engines_buffers(unsigned int count);
 
-/* Makes an engine for every lcore, and their workers in `shared`. */
+/* Makes an engine for each of the lcores, and their workers in `shared`. */
 int crag_engines_create(const struct crag_engines_config *config, struct crag_engines **engines);
 void crag_engines_destroy(struct crag_engines *engines);
 
-/* For the main lcore: runs all engines until crag_engines_stop. */
+/* For the main lcore: starts the engines of the other lcores. */
+void crag_engines_launch(struct crag_engines *engines);
+/* Then runs that of the main lcore, if it is among these, until crag_engines_stop. */
 void crag_engines_run(struct crag_engines *engines);
 /* For a thread of its own: serves the tap until crag_engines_stop. */
 void crag_engines_serve_tap(struct crag_engines *engines);
@@ -54,6 +58,9 @@ void crag_engines_add_bell(struct crag_engines *engines, unsigned int index,
 			   struct crag_bell_link *link);
 void crag_engines_remove_bell(struct crag_engines *engines, unsigned int index,
 			      struct crag_bell_link *link);
+
+/* Sends a frame that shows the switches where this MAC is now. */
+void crag_engines_announce(struct crag_engines *engines, const uint8_t mac[6]);
 
 /* Any thread may call this. A hook that removes itself is not called again. */
 void crag_engines_set_hook(struct crag_engines *engines, struct crag_hook *hook);

@@ -126,6 +126,27 @@ crag_engines_send_mad(struct crag_engines *all, const struct crag_route *route, 
 	return 0;
 }
 
+/* A RARP request, which needs no IP address and which hosts ignore. */
+void
+crag_engines_announce(struct crag_engines *all, const uint8_t mac[6])
+{
+	static const uint8_t request[] = {0x80, 0x35, 0, 1, 0x08, 0, 6, 4, 0, 3};
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(all->config.port->pool);
+
+	if (!frame)
+		return;
+
+	uint8_t *bytes = memset(rte_pktmbuf_mtod(frame, void *), 0, CRAG_MIN_FRAME);
+
+	memset(bytes, 0xff, 6);
+	bytes = mempcpy(mempcpy(bytes + 6, mac, 6), request, sizeof(request));
+	memcpy(bytes, mac, 6);
+	memcpy(bytes + 10, mac, 6);
+	frame->pkt_len = frame->data_len = CRAG_MIN_FRAME;
+	if (rte_ring_mp_enqueue(all->engine[0]->outbox, frame))
+		rte_pktmbuf_free(frame);
+}
+
 /* A round takes one burst from the outbox, unless the port is full. */
 void
 crag_engines_flush(struct crag_engines *all)

@@ -22,8 +22,9 @@
 
 _Thread_local struct crag_mapping *crag_mapping_current;
 
-static unsigned int mappings;
-static uint64_t mapped_bytes;
+/* Of the process: every device's control thread adds to them. */
+static _Atomic unsigned int mappings;
+static _Atomic uint64_t mapped_bytes;
 
 /*
  * Puts scratch pages under the whole mapping and lets the access run to its end, which spares the
@@ -70,7 +71,8 @@ crag_mapping_open(struct crag_mapping *mapping, int fd, uint64_t offset, uint64_
 	uint64_t lead = offset % page;
 	uint64_t size = (lead + length + page - 1) & -page;
 
-	if (mappings == MAX_MAPPINGS || size > MAX_MAPPED_BYTES - mapped_bytes)
+	if (mappings >= MAX_MAPPINGS || size > MAX_MAPPED_BYTES ||
+	    mapped_bytes > MAX_MAPPED_BYTES - size)
 		return NULL;
 
 	uint8_t *base = mmap(NULL, size, PROT_READ | (writable ? PROT_WRITE : 0),

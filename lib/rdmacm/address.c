@@ -9,6 +9,7 @@
 #include "client/log.h"
 #include "rdmacm/foreign.h"
 #include "rdmacm/own.h"
+#include "rdmacm/roam.h"
 
 size_t
 rcm_address_size(const struct sockaddr *address)
@@ -85,6 +86,12 @@ is_foreign(const struct rcm_id *id, int err)
 	return id->provider == &rcm_own && err == CRAG_CM_FOREIGN;
 }
 
+static int
+bind_here(struct rcm_id *id, void *address)
+{
+	return rcm_own.bind(id, address);
+}
+
 int
 rcm_bind(struct rcm_id *id, struct sockaddr *address)
 {
@@ -95,6 +102,8 @@ rcm_bind(struct rcm_id *id, struct sockaddr *address)
 
 	int err = id->provider->bind(id, address);
 
+	if (is_foreign(id, err))
+		err = rcm_roam(id, bind_here, address);
 	if (!is_foreign(id, err))
 		return err;
 	if (begin_move(id))
@@ -105,6 +114,21 @@ rcm_bind(struct rcm_id *id, struct sockaddr *address)
 	return -ENODEV;
 }
 
+struct question {
+	struct sockaddr *source;
+	struct sockaddr *destination;
+	int timeout_ms;
+};
+
+static int
+resolve_here(struct rcm_id *id, void *argument)
+{
+	const struct question *question = argument;
+
+	return rcm_own.resolve_addr(id, question->source, question->destination,
+				    question->timeout_ms);
+}
+
 static int
 start_resolving(struct rcm_id *id, struct sockaddr *source, struct sockaddr *destination,
 		int timeout_ms)
@@ -113,6 +137,11 @@ start_resolving(struct rcm_id *id, struct sockaddr *source, struct sockaddr *des
 	char text[NI_MAXHOST];
 	int err = id->provider->resolve_addr(id, source, destination, timeout_ms);
 
+	if (bound.src_addr.sa_family != AF_UNSPEC)
+		source = &bound.src_addr;
+	if (is_foreign(id, err))
+		err = rcm_roam(id, resolve_here,
+			       &(struct question){source, destination, timeout_ms});
 	if (!is_foreign(id, err))
 		return err;
 	if (!begin_move(id))
@@ -120,8 +149,6 @@ start_resolving(struct rcm_id *id, struct sockaddr *source, struct sockaddr *des
 				 "no route to %s leads through an RDMA device from this source: "
 				 "check the addresses, or add a route with `ip route`",
 				 spell(destination, text));
-	if (bound.src_addr.sa_family != AF_UNSPEC)
-		source = &bound.src_addr;
 	return end_move(id, id->provider->resolve_addr(id, source, destination, timeout_ms));
 }
 
@@ -165,8 +192,10 @@ rcm_listen(struct rcm_id *id, int backlog)
 {
 	int err = id->provider->listen(id, backlog);
 
-	if (!err && id->provider == &rcm_own && is_wildcard(&id->rdma.route.addr))
+	if (!err && id->provider == &rcm_own && is_wildcard(&id->rdma.route.addr)) {
+		rcm_roam_listener(id, backlog);
 		listen_on_other_devices(id, backlog);
+	}
 	return err;
 }
 
@@ -175,9 +204,13 @@ rcm_set_option(struct rcm_id *id, const struct rcm_option *option)
 {
 	int err = id->provider->set_option(id, option);
 
-	if (!err && id->provider == &rcm_own && option->level == RDMA_OPTION_ID) {
-		memcpy(&id->options[option->name].value, option->value, option->size);
-		id->options[option->name].size = option->size;
+	if (!err && id->provider == &rcm_own) {
+		struct rcm_saved_option *saved = option->level == RDMA_OPTION_ID
+							 ? &id->options[option->name]
+							 : &id->roce_version;
+
+		memcpy(&saved->value, option->value, option->size);
+		saved->size = option->size;
 	}
 	return err;
 }

@@ -29,10 +29,8 @@ rcm_channel_create(struct rdma_event_channel **made)
 
 	if (!channel)
 		return -ENOMEM;
-	*channel = (struct rcm_channel){.rdma.fd = epoll_create1(EPOLL_CLOEXEC),
-					.holds = 1,
-					.daemon_fd = -1,
-					.removal_fd = -1};
+	*channel = (struct rcm_channel){
+		.rdma.fd = epoll_create1(EPOLL_CLOEXEC), .holds = 1, .removal_fd = -1};
 	if (channel->rdma.fd < 0) {
 		free(channel);
 		return vb_refuse(-EMFILE, "no descriptor for an event channel: raise ulimit -n");
@@ -61,13 +59,25 @@ drop(struct rcm_channel *channel, int *fd)
 	*fd = -1;
 }
 
+static void
+drop_feeds(struct rcm_channel *channel)
+{
+	for (struct rcm_feed *feed = channel->feeds; feed < channel->feeds + CRAG_MAX_DEVICES;
+	     feed++) {
+		if (feed->handle)
+			drop(channel, &feed->fd);
+		feed->handle = 0;
+	}
+}
+
 void
 rcm_channel_destroy(struct rcm_channel *channel)
 {
 	struct rcm_id *id;
 
-	if (channel->handle)
-		rcm_session_destroy(CRAG_KIND_CM_CHANNEL, channel->handle);
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES; i++)
+		if (channel->feeds[i].handle)
+			rcm_session_destroy(i, CRAG_KIND_CM_CHANNEL, channel->feeds[i].handle);
 	/* The program may still destroy these, and can do nothing else with them. */
 	while ((id = TAILQ_FIRST(&channel->ids))) {
 		id->handle = 0;
@@ -75,10 +85,9 @@ rcm_channel_destroy(struct rcm_channel *channel)
 		rcm_channel_remove(id);
 	}
 	rcm_foreign_close_channel(channel);
-	drop(channel, &channel->daemon_fd);
+	drop_feeds(channel);
 	close(channel->rdma.fd);
 	channel->rdma.fd = -1;
-	channel->handle = 0;
 	LIST_REMOVE(channel, link);
 	rcm_channel_release(channel);
 }
@@ -215,8 +224,7 @@ rcm_channels_orphan(void)
 	struct rcm_channel *channel;
 
 	LIST_FOREACH(channel, &channels, link) {
-		channel->handle = 0;
-		drop(channel, &channel->daemon_fd);
+		drop_feeds(channel);
 		for (struct rcm_id *id = TAILQ_FIRST(&channel->ids), *next; id; id = next) {
 			next = TAILQ_NEXT(id, link);
 			if (id->handle)
@@ -252,8 +260,7 @@ rcm_channels_disown(void)
 
 	LIST_FOREACH(channel, &channels, link) {
 		renew_set(channel);
-		channel->handle = 0;
-		drop(channel, &channel->daemon_fd);
+		drop_feeds(channel);
 		drop(channel, &channel->removal_fd);
 		TAILQ_FOREACH(id, &channel->ids, link) {
 			id->handle = 0;

@@ -12,6 +12,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "abi/limits.h"
 #include "client/common.h"
 
 struct rcm_id;
@@ -22,8 +23,11 @@ struct rcm_channel {
 	LIST_ENTRY(rcm_channel) link;
 	TAILQ_HEAD(, rcm_id) ids; /* those that are owed a DEVICE_REMOVAL come first */
 
-	uint32_t handle; /* in the daemon, or 0 */
-	int daemon_fd;
+	struct rcm_feed {
+		uint32_t handle; /* in the daemon, or 0 */
+		int fd;		 /* only with a handle */
+	} feeds[CRAG_MAX_DEVICES];
+	unsigned int turn; /* of the feed to look at first */
 	struct rdma_event_channel *stock;
 	int removal_fd; /* exists, and is readable, exactly while a DEVICE_REMOVAL is owed */
 };

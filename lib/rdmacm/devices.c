@@ -33,15 +33,16 @@ rcm_devices_get(int *count, struct ibv_context ***contexts)
 	if (!own && !stock)
 		return vb_refuse(-ENODEV, "no RDMA device to connect with: %s", why);
 
-	struct list *list = calloc(1, sizeof(*list) + (others + 2) * sizeof(struct ibv_context *));
+	struct list *list = calloc(1, sizeof(*list) + (others + CRAG_MAX_DEVICES + 1) *
+							      sizeof(struct ibv_context *));
 
 	if (!list) {
 		free_stock_list(stock);
 		return -ENOMEM;
 	}
 	list->stock = stock;
-	if (own)
-		list->contexts[n++] = rcm_session_verbs();
+	for (unsigned int i = 0; i < rcm_session_devices(); i++)
+		list->contexts[n++] = rcm_session_verbs(i);
 	/* The stock library opens every device that the verbs list, and Crag's is among them. */
 	for (int i = 0; stock && i < others; i++)
 		if (!rcm_session_serves(stock[i]->device))

@@ -20,6 +20,9 @@ struct rcm_id {
 	/* A wildcard listener may have both of these, and then its provider is the daemon. */
 	uint32_t handle; /* in the daemon, or 0 */
 	struct rdma_cm_id *stock;
+	unsigned int device; /* the one of the daemon's that `handle` is on */
+	/* A wildcard listener's handles on the other devices. They count only beside `handle`. */
+	uint32_t twins[CRAG_MAX_DEVICES];
 
 	bool synchronous;
 	bool inherited; /* through fork */
@@ -35,6 +38,7 @@ struct rcm_id {
 
 	struct ibv_sa_path_rec path;
 	struct rcm_saved_option options[RCM_ID_OPTIONS];
+	struct rcm_saved_option roce_version;
 	LIST_HEAD(, rcm_group) groups;
 
 	/* A listener from rdma_create_ep gives each request a QP like this, unless the type is 0.

@@ -5,7 +5,7 @@ install_headers('../../include/infiniband/cragdv_cm.h', subdir: 'infiniband')
 librdmacm = shared_library('rdmacm',
 	'address.c', 'addrinfo.c', 'channel.c', 'connection.c', 'devices.c', 'endpoint.c',
 	'event.c', 'export.c', 'foreign.c', 'fork.c', 'id.c', 'lock.c', 'multicast.c', 'own.c',
-	'qp.c', 'rsocket.c', 'session.c',
+	'qp.c', 'roam.c', 'rsocket.c', 'session.c',
 	soversion: '1',
 	c_args: '-DCRAG_STOCK_LIBRARY="@0@"'.format(stock_rdmacm),
 	include_directories: '../../include',

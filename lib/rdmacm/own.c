@@ -24,7 +24,7 @@ static int
 ask(struct rcm_id *id, struct crag_call *call)
 {
 	if (id->handle)
-		return rcm_session_call(call);
+		return rcm_session_call(id->device, call);
 	return vb_refuse(-ENODEV, "%s: make a new id",
 			 id->inherited ? "this id belongs to the parent process"
 				       : "this id has gone with its daemon or its channel");
@@ -73,8 +73,8 @@ take_info(struct rcm_id *id, const struct crag_cm_info *info)
 	memcpy(addr->addr.ibaddr.dgid.raw, info->dgid, sizeof(info->dgid));
 	if (info->flags & CRAG_CM_HAS_DEVICE && !id->rdma.verbs) {
 		addr->addr.ibaddr.pkey = htons(CRAG_PKEY);
-		id->rdma.verbs = rcm_session_verbs();
-		id->rdma.pd = rcm_session_pd();
+		id->rdma.verbs = rcm_session_verbs(id->device);
+		id->rdma.pd = rcm_session_pd(id->device);
 		id->rdma.port_num = VB_PORT;
 	}
 	if (info->flags & CRAG_CM_HAS_PATH)
@@ -246,7 +246,14 @@ set_option(struct rcm_id *id, const struct rcm_option *option)
 		return vb_refuse(-EINVAL, "option %d is given %zu bytes: pass %s", option->name,
 				 option->size, is_byte ? "a uint8_t" : "an int");
 	request.value = is_byte ? *(uint8_t *)option->value : *(uint32_t *)option->value;
-	return ASK(id, CRAG_OP_CM_SET_OPTION, VB_REQUEST(request));
+
+	int err = ASK(id, CRAG_OP_CM_SET_OPTION, VB_REQUEST(request));
+
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && !err; i++)
+		if ((request.id = id->twins[i]))
+			err = rcm_session_call(i, &(struct crag_call){.op = CRAG_OP_CM_SET_OPTION,
+								      VB_REQUEST(request)});
+	return err;
 }
 
 static int
@@ -307,27 +314,26 @@ const struct rcm_provider rcm_own = {
 };
 
 static int
-open_channel(struct rcm_channel *channel)
+open_channel(struct rcm_channel *channel, unsigned int device)
 {
 	struct crag_handle_reply reply;
 	struct crag_call call = {
 		.op = CRAG_OP_CM_CREATE_CHANNEL, VB_REPLY(reply), .expected_fds = 1};
 
-	if (channel->handle)
+	if (channel->feeds[device].handle)
 		return 0;
 
-	int err = rcm_session_call(&call);
+	int err = rcm_session_call(device, &call);
 
 	if (err)
 		return err;
 	err = rcm_channel_watch(channel, call.reply_fds.fd[0]);
 	if (err) {
 		crag_fds_close(&call.reply_fds);
-		rcm_session_destroy(CRAG_KIND_CM_CHANNEL, reply.handle);
+		rcm_session_destroy(device, CRAG_KIND_CM_CHANNEL, reply.handle);
 		return err;
 	}
-	channel->handle = reply.handle;
-	channel->daemon_fd = call.reply_fds.fd[0];
+	channel->feeds[device] = (struct rcm_feed){reply.handle, call.reply_fds.fd[0]};
 	return 0;
 }
 
@@ -335,15 +341,15 @@ int
 rcm_own_create(struct rcm_id *id)
 {
 	struct rcm_channel *channel = rcm_channel(id->rdma.channel);
-	int err = open_channel(channel);
+	int err = open_channel(channel, id->device);
 	struct crag_cm_create_request request = {.cookie = (uintptr_t)id,
-						 .channel = channel->handle,
+						 .channel = channel->feeds[id->device].handle,
 						 .port_space = id->rdma.ps,
 						 .qp_type = id->rdma.qp_type};
 	struct crag_handle_reply reply;
 	struct crag_call call = {.op = CRAG_OP_CM_CREATE_ID, VB_REQUEST(request), VB_REPLY(reply)};
 
-	err = err ?: rcm_session_call(&call);
+	err = err ?: rcm_session_call(id->device, &call);
 	if (!err)
 		id->handle = reply.handle;
 	return err;
@@ -355,20 +361,41 @@ rcm_own_destroy(struct rcm_id *id)
 	uint32_t handle = id->handle;
 
 	id->handle = 0;
-	if (handle)
-		rcm_session_destroy(CRAG_KIND_CM_ID, handle);
+	if (!handle)
+		return;
+	rcm_session_destroy(id->device, CRAG_KIND_CM_ID, handle);
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES; i++)
+		if (id->twins[i])
+			rcm_session_destroy(i, CRAG_KIND_CM_ID, id->twins[i]);
+}
+
+static int
+migrate(unsigned int device, uint32_t handle, struct rcm_channel *channel)
+{
+	int err = open_channel(channel, device);
+	struct crag_cm_migrate_request request = {.id = handle,
+						  .channel = channel->feeds[device].handle};
+	struct crag_call call = {.op = CRAG_OP_CM_MIGRATE, VB_REQUEST(request)};
+
+	return err ?: rcm_session_call(device, &call);
 }
 
 int
 rcm_own_migrate(struct rcm_id *id, struct rcm_channel *channel)
 {
+	int err = 0;
+
 	if (!id->handle)
 		return 0;
-
-	int err = open_channel(channel);
-	struct crag_cm_migrate_request request = {.id = id->handle, .channel = channel->handle};
-
-	return err ?: ASK(id, CRAG_OP_CM_MIGRATE, VB_REQUEST(request));
+	/* Only this can fail while the daemon lives, so an id moves whole or not at all. */
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && !err; i++)
+		if (id->twins[i])
+			err = open_channel(channel, i);
+	err = err ?: migrate(id->device, id->handle, channel);
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && !err; i++)
+		if (id->twins[i])
+			err = migrate(i, id->twins[i], channel);
+	return err;
 }
 
 static void
@@ -397,28 +424,29 @@ take_param(struct rcm_event *event, const struct crag_cm_event *record, bool is_
 }
 
 static bool
-has_events(struct rcm_channel *channel)
+has_events(const struct rcm_feed *feed)
 {
 	char byte;
-	ssize_t got =
-		channel->handle ? recv(channel->daemon_fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) : -1;
+	ssize_t got = feed->handle ? recv(feed->fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) : -1;
 
-	if (!got || (got < 0 && channel->handle && errno == ECONNRESET))
+	if (!got || (got < 0 && feed->handle && errno == ECONNRESET))
 		rcm_session_end();
 	return got > 0;
 }
 
-int
-rcm_own_fetch(struct rcm_channel *channel, struct rcm_event *event, struct rcm_id *spare)
+static int
+fetch(struct rcm_channel *channel, unsigned int device, struct rcm_event *event,
+      struct rcm_id *spare)
 {
+	const struct rcm_feed *feed = &channel->feeds[device];
 	struct crag_cm_get_event_request request = {.new_cookie = (uintptr_t)spare,
-						    .channel = channel->handle};
+						    .channel = feed->handle};
 	struct crag_cm_event record;
 	struct crag_call call = {.op = CRAG_OP_CM_GET_EVENT, VB_REQUEST(request), VB_REPLY(record)};
-	int err = has_events(channel) ? rcm_session_call(&call) : -EAGAIN;
+	int err = has_events(feed) ? rcm_session_call(device, &call) : -EAGAIN;
 
 	if (err)
-		return channel->handle ? err : -EAGAIN;
+		return feed->handle ? err : -EAGAIN;
 
 	struct rcm_id *id = (struct rcm_id *)(uintptr_t)record.cookie;
 
@@ -428,10 +456,22 @@ rcm_own_fetch(struct rcm_channel *channel, struct rcm_event *event, struct rcm_i
 		id = spare;
 		id->provider = &rcm_own;
 		id->handle = record.id;
+		id->device = device;
 	}
 	take_info(id, &record.info);
 	event->rdma.id = &id->rdma;
 	event->rdma.event = record.type;
 	event->rdma.status = record.status;
 	return 0;
+}
+
+/* The devices take turns, so that a busy one holds up no other. */
+int
+rcm_own_fetch(struct rcm_channel *channel, struct rcm_event *event, struct rcm_id *spare)
+{
+	int err = -EAGAIN;
+
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && err == -EAGAIN; i++)
+		err = fetch(channel, channel->turn++ % CRAG_MAX_DEVICES, event, spare);
+	return err;
 }

@@ -10,35 +10,38 @@
 #include "client/log.h"
 #include "rdmacm/channel.h"
 
-static int sock = -1;
-static struct ibv_context *verbs;
-static struct ibv_pd *pd;
+static struct link {
+	int sock;
+	struct ibv_context *verbs;
+	struct ibv_pd *pd;
+} links[CRAG_MAX_DEVICES];
+static unsigned int count;
 
 static bool
-hung_up(void)
+hung_up(const struct link *link)
 {
-	struct pollfd watch = {.fd = sock};
+	struct pollfd watch = {.fd = link->sock};
 
 	return poll(&watch, 1, 0) > 0;
 }
 
 static int
-open_device(const struct crag_device_reply *device, char *why)
+open_device(struct link *link, const struct crag_device_reply *device, char *why)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	int err = -ENODEV;
 
-	for (size_t i = 0; list && list[i] && !verbs; i++)
+	for (size_t i = 0; list && list[i] && !link->verbs; i++)
 		if (!strncmp(list[i]->name, device->name, sizeof(device->name)) &&
-		    !(verbs = ibv_open_device(list[i])))
+		    !(link->verbs = ibv_open_device(list[i])))
 			err = -errno;
 	if (list)
 		ibv_free_device_list(list);
-	if (verbs && (pd = ibv_alloc_pd(verbs)))
+	if (link->verbs && (link->pd = ibv_alloc_pd(link->verbs)))
 		return 0;
-	if (verbs) {
+	if (link->verbs) {
 		err = -errno;
-		ibv_close_device(verbs);
+		ibv_close_device(link->verbs);
 	}
 	snprintf(why, CRAG_WHY_MAX,
 		 "cannot open %.16s (%s): start the program with `crag run`, so that it has both "
@@ -47,43 +50,58 @@ open_device(const struct crag_device_reply *device, char *why)
 	return err;
 }
 
-int
-rcm_session_open(char why[CRAG_WHY_MAX])
+static int
+add_link(char *why)
 {
 	struct crag_device_reply device;
 	struct crag_call query = {.op = CRAG_OP_QUERY_DEVICE, VB_REPLY(device)};
+	struct link link = {.sock = crag_socket_connect(count, why)};
 
-	if (sock >= 0 && !hung_up())
-		return 0;
-	rcm_session_end();
+	if (link.sock < 0)
+		return link.sock;
 
-	int fd = crag_socket_connect(why);
-
-	if (fd < 0)
-		return fd;
-	sock = fd;
-
-	int err = crag_socket_call(sock, &query);
+	int err = crag_socket_call(link.sock, &query);
 
 	if (err)
 		memcpy(why, query.why, CRAG_WHY_MAX);
 	else
-		err = open_device(&device, why);
+		err = open_device(&link, &device, why);
 	if (err)
-		rcm_session_disown();
+		close(link.sock);
+	else
+		links[count++] = link;
 	return err;
 }
 
-struct ibv_context *
-rcm_session_verbs(void)
+int
+rcm_session_open(char why[CRAG_WHY_MAX])
 {
-	return verbs;
+	int err = 0;
+
+	if (count && !hung_up(&links[0]))
+		return 0;
+	rcm_session_end();
+	while (!err && count < CRAG_MAX_DEVICES)
+		err = add_link(why);
+	return count ? 0 : err;
+}
+
+unsigned int
+rcm_session_devices(void)
+{
+	return count;
+}
+
+struct ibv_context *
+rcm_session_verbs(unsigned int device)
+{
+	return links[device].verbs;
 }
 
 struct ibv_pd *
-rcm_session_pd(void)
+rcm_session_pd(unsigned int device)
 {
-	return pd;
+	return links[device].pd;
 }
 
 /* These are answers that the library or the program acts on, rather than faults. */
@@ -94,11 +112,14 @@ is_expected(int err)
 }
 
 int
-rcm_session_call(struct crag_call *call)
+rcm_session_call(unsigned int device, struct crag_call *call)
 {
-	int err = crag_socket_call(sock, call);
+	if (device >= count)
+		return -ENODEV;
 
-	if (err && hung_up()) {
+	int err = crag_socket_call(links[device].sock, call);
+
+	if (err && hung_up(&links[device])) {
 		rcm_session_end();
 		return -ENODEV;
 	}
@@ -106,17 +127,17 @@ rcm_session_call(struct crag_call *call)
 }
 
 void
-rcm_session_destroy(enum crag_kind kind, uint32_t handle)
+rcm_session_destroy(unsigned int device, enum crag_kind kind, uint32_t handle)
 {
 	struct crag_destroy_request request = {.kind = kind, .handle = handle};
 
-	rcm_session_call(&(struct crag_call){.op = CRAG_OP_DESTROY, VB_REQUEST(request)});
+	rcm_session_call(device, &(struct crag_call){.op = CRAG_OP_DESTROY, VB_REQUEST(request)});
 }
 
 void
 rcm_session_end(void)
 {
-	if (sock < 0)
+	if (!count)
 		return;
 	vb_log(VB_LOG_REFUSAL,
 	       "the daemon has gone, and every connection with it: start cragd and make new ids");
@@ -127,17 +148,19 @@ rcm_session_end(void)
 void
 rcm_session_disown(void)
 {
-	if (sock >= 0)
-		close(sock);
-	sock = -1;
-	verbs = NULL;
-	pd = NULL;
+	while (count) {
+		close(links[--count].sock);
+		links[count] = (struct link){0};
+	}
 }
 
 bool
 rcm_session_serves(const struct ibv_device *device)
 {
-	return verbs && verbs->device == device;
+	for (unsigned int i = 0; i < count; i++)
+		if (links[i].verbs->device == device)
+			return true;
+	return false;
 }
 
 bool

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "client/log.h"
+#include "verbs/device.h"
 #include "verbs/fork.h"
 
 enum {
@@ -170,7 +171,7 @@ attach(struct vb_context *ctx)
 	struct crag_open_reply reply;
 	struct crag_call call = {.op = CRAG_OP_OPEN, VB_REPLY(reply), .expected_fds = OPEN_FDS};
 
-	context->cmd_fd = crag_socket_connect(query.why);
+	context->cmd_fd = crag_socket_connect(vb_device_number(context->device), query.why);
 	if (context->cmd_fd < 0)
 		return vb_refuse(context->cmd_fd, "%s", query.why);
 

@@ -12,12 +12,11 @@
 #include "verbs/lock.h"
 
 /* Static, because programs keep using a device after they have freed its list. */
-static struct {
+static struct device {
 	struct ibv_device ibv;
 	void *provider[8]; /* vendors' libraries look here to recognise their own: it stays zero */
-} device = {.ibv = {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB}};
-
-static _Atomic uint64_t guid;
+	_Atomic uint64_t guid;
+} own[CRAG_MAX_DEVICES];
 
 /* Set while the stock library may ask for a list, whose every entry it takes for its own. */
 static _Thread_local bool stock_is_asking;
@@ -30,26 +29,34 @@ struct list {
 bool
 vb_device_is_ours(const struct ibv_device *candidate)
 {
-	return candidate == &device.ibv;
+	return (uintptr_t)candidate - (uintptr_t)own < sizeof(own);
+}
+
+unsigned int
+vb_device_number(const struct ibv_device *device)
+{
+	return (const struct device *)device - own;
 }
 
 uint64_t
-vb_device_guid(void)
+vb_device_guid(const struct ibv_device *device)
 {
-	return guid;
+	return own[vb_device_number(device)].guid;
 }
 
 static void
-describe(const struct crag_device_reply *reply)
+describe(struct device *device, const struct crag_device_reply *reply)
 {
 	static struct vb_lock lock;
-	struct ibv_device *ibv = &device.ibv;
+	struct ibv_device *ibv = &device->ibv;
 	char name[sizeof(reply->name) + 1] = "";
 
-	guid = reply->guid;
+	device->guid = reply->guid;
 	memcpy(name, reply->name, sizeof(reply->name));
 	vb_lock(&lock);
 	if (strcmp(ibv->name, name) != 0) {
+		ibv->node_type = IBV_NODE_CA;
+		ibv->transport_type = IBV_TRANSPORT_IB;
 		snprintf(ibv->name, sizeof(ibv->name), "%s", name);
 		snprintf(ibv->dev_name, sizeof(ibv->dev_name), "%s", name);
 		snprintf(ibv->dev_path, sizeof(ibv->dev_path), "/sys/class/infiniband_verbs/%s",
@@ -61,20 +68,20 @@ describe(const struct crag_device_reply *reply)
 }
 
 static bool
-find_daemon(void)
+find_device(unsigned int number)
 {
 	static atomic_bool explained;
 	struct crag_device_reply reply;
 	struct crag_call call = {.op = CRAG_OP_QUERY_DEVICE, VB_REPLY(reply)};
-	int sock = crag_socket_connect(call.why);
+	int sock = crag_socket_connect(number, call.why);
 	bool found = sock >= 0 && !crag_socket_call(sock, &call);
 
 	if (sock >= 0)
 		close(sock);
 	if (found)
-		describe(&reply);
+		describe(&own[number], &reply);
 	/* Middleware lists the devices many times over. */
-	if (!atomic_exchange(&explained, !found) && !found)
+	if (!number && !atomic_exchange(&explained, !found) && !found)
 		vb_log(VB_LOG_REFUSAL, "%s", call.why);
 	return found;
 }
@@ -113,7 +120,8 @@ vb_device_list(int *count, struct ibv_device ***devices)
 	int others;
 	int n = 0;
 	struct ibv_device **stock = stock_list(&others);
-	struct list *list = calloc(1, sizeof(*list) + (others + 2) * sizeof(struct ibv_device *));
+	struct list *list = calloc(1, sizeof(*list) + (others + CRAG_MAX_DEVICES + 1) *
+							      sizeof(struct ibv_device *));
 
 	if (!list) {
 		free_stock_list(stock);
@@ -121,8 +129,8 @@ vb_device_list(int *count, struct ibv_device ***devices)
 	}
 	list->stock = stock;
 	/* First, because programs default to the first device. */
-	if (!stock_is_asking && find_daemon())
-		list->devices[n++] = &device.ibv;
+	for (; !stock_is_asking && n < CRAG_MAX_DEVICES && find_device(n); n++)
+		list->devices[n] = &own[n].ibv;
 	for (int i = 0; i < others; i++)
 		list->devices[n++] = stock[i];
 	if (count)

@@ -7,7 +7,9 @@
 #include <infiniband/verbs.h>
 
 bool vb_device_is_ours(const struct ibv_device *device);
-uint64_t vb_device_guid(void);
+/* Its place among the daemon's devices. */
+unsigned int vb_device_number(const struct ibv_device *device);
+uint64_t vb_device_guid(const struct ibv_device *device);
 bool vb_device_others_exist(void);
 
 int vb_device_list(int *count, struct ibv_device ***list);

@@ -37,7 +37,7 @@ __be64
 ibv_get_device_guid(struct ibv_device *device)
 {
 	VB_DISPATCH_DEVICE(device, ibv_get_device_guid, device);
-	return vb_device_guid();
+	return vb_device_guid(device);
 }
 
 int

@@ -144,7 +144,7 @@ Test(socket, without_a_daemon_the_sentence_names_the_path_and_the_cure)
 	cr_assert(mkdtemp(dir));
 	snprintf(path, sizeof(path), "%s/absent", dir);
 	setenv("CRAG_SOCKET", path, 1);
-	cr_expect_eq(crag_socket_connect(why), -ENOENT);
+	cr_expect_eq(crag_socket_connect(0, why), -ENOENT);
 	cr_expect(strstr(why, path) && strstr(why, "start cragd"));
 	rmdir(dir);
 }

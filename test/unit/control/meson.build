@@ -1,4 +1,4 @@
-foreach name : ['arena', 'loop']
+foreach name : ['arena', 'loop', 'plan']
 	test(name, executable(name + '-test', name + '_test.c', dependencies: [criterion, control]),
 		suite: 'unit')
 endforeach

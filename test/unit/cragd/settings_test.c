@@ -214,3 +214,20 @@ Test(options, a_mistake_is_refused_with_its_cure)
 	cr_assert_not(LOAD("/nowhere", "--idle", "sleep"));
 	cr_assert_str_eq(settings.why, "--idle \"sleep\": give auto, spin, yield or nap");
 }
+
+Test(flow_control, is_left_alone_unless_it_is_set)
+{
+	const struct crag_flow_control *flow = &settings.config.flow_control;
+	char text[BUFSIZ];
+
+	given("pfc = keep");
+	cr_assert(flow->pause == CRAG_PAUSE_KEEP && !flow->has_pfc);
+	given("pfc = off");
+	cr_assert(flow->has_pfc && !flow->pfc);
+	given("pause = RX\npfc = 5,3");
+	cr_assert(flow->pause == CRAG_PAUSE_RX && flow->pfc == (1 << 3 | 1 << 5));
+	print(text);
+	cr_assert(strstr(text, "pause = rx\npfc = 3, 5\n"), "%s", text);
+	cr_assert_not(LOAD("/dev/null", "--pfc", "3,8"));
+	cr_assert(strstr(settings.why, "priorities from 0 to 7"), "%s", settings.why);
+}

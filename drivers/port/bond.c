@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Several ports as one, through DPDK's bonding driver. One member is active; the rest stand by. */
+#include <rte_eth_bond.h>
+#include <rte_ethdev.h>
+#include <rte_kvargs.h>
+#include <rte_version.h>
+#include <stdlib.h>
+
+#include "port/private.h"
+
+#if RTE_VERSION < RTE_VERSION_NUM(23, 11, 0, 0)
+#define rte_eth_bond_member_add rte_eth_bond_slave_add
+#endif
+
+#define NAME "net_bonding_crag"
+
+/* Gives a member a setup of its own, and has its driver check the arguments if `prepare` is set. */
+static int
+visit(struct port_setup *setup, struct crag_port *member, bool prepare)
+{
+	struct port_setup own = *setup;
+	struct rte_eth_dev_info info;
+
+	own.port = member;
+	own.args = NULL;
+
+	int err = crag_port_identify(&own, &info);
+
+	if (!err && prepare && member->quirks->prepare)
+		err = member->quirks->prepare(&own);
+	rte_kvargs_free(own.args);
+	own.port = setup->port;
+	own.args = setup->args;
+	*setup = own;
+	return err;
+}
+
+static int
+add_members(struct port_setup *setup, const struct crag_port_config *config,
+	    struct crag_port *members)
+{
+	for (unsigned int i = 0; i < config->member_count; i++) {
+		members[i] = (struct crag_port){.id = config->members[i], .mtu = setup->port->mtu};
+
+		int err = visit(setup, &members[i], false);
+
+		if (err)
+			return err;
+		if (members[i].quirks != members->quirks)
+			return crag_port_refuse(
+				setup, -EINVAL,
+				"%s and %s are too unlike to be bonded: give ports of one kind",
+				members->driver, members[i].driver);
+	}
+
+	int id = rte_eth_bond_create(NAME, BONDING_MODE_ACTIVE_BACKUP, RTE_MAX(members->socket, 0));
+
+	if (id < 0)
+		return crag_port_refuse(setup, -ENODEV,
+					"DPDK cannot make it: run with "
+					"--log-level=pmd.net.bond*:debug for the reason");
+	setup->port->id = id;
+	setup->port->members = members;
+	setup->port->member_count = config->member_count;
+	for (unsigned int i = 0; i < config->member_count; i++)
+		if (rte_eth_bond_member_add(id, members[i].id))
+			return crag_port_refuse(
+				setup, -EINVAL,
+				"it does not take %s: give ports of one kind and speed",
+				members[i].name);
+	return 0;
+}
+
+int
+crag_bond_create(struct port_setup *setup, const struct crag_port_config *config)
+{
+	struct crag_port *members = calloc(config->member_count, sizeof(*members));
+
+	snprintf(setup->port->name, sizeof(setup->port->name), NAME);
+	if (!members)
+		return crag_port_refuse(setup, -ENOMEM, "out of memory");
+
+	int err = add_members(setup, config, members);
+
+	if (!setup->port->members)
+		free(members);
+	return err;
+}
+
+int
+crag_bond_prepare(struct port_setup *setup)
+{
+	int err = 0;
+
+	for (unsigned int i = 0; i < setup->port->member_count && !err; i++)
+		err = visit(setup, &setup->port->members[i], true);
+	return err;
+}
+
+int
+crag_bond_start(struct port_setup *setup)
+{
+	struct crag_port *port = setup->port;
+	int kernel_mtus[RTE_MAX_ETHPORTS] = {0};
+
+	/* The bond hands its members the only MTU that such a driver admits, and so the kernel too.
+	 */
+	for (unsigned int i = 0; i < port->member_count && port->quirks->ignores_mtu; i++)
+		kernel_mtus[i] = crag_port_kernel_mtu(port->members[i].kernel_interface);
+
+	int err = rte_eth_dev_start(port->id);
+
+	for (unsigned int i = 0; i < port->member_count; i++) {
+		struct crag_port *member = &port->members[i];
+
+		if (kernel_mtus[i] > 0)
+			crag_port_kernel_set_mtu(member->kernel_interface, kernel_mtus[i]);
+		/* It moves its filters only when it has seen the failure for itself. */
+		if (!err && *member->kernel_interface)
+			member->promiscuous = !rte_eth_promiscuous_enable(member->id);
+	}
+	return err;
+}
+
+void
+crag_bond_close(struct crag_port *port)
+{
+	for (unsigned int i = 0; i < port->member_count; i++) {
+		if (port->members[i].promiscuous)
+			rte_eth_promiscuous_disable(port->members[i].id);
+		rte_eth_dev_stop(port->members[i].id);
+		rte_eth_dev_close(port->members[i].id);
+	}
+	free(port->members);
+	port->members = NULL;
+	port->member_count = 0;
+}
+
+static unsigned int
+primary_of(const struct crag_port *port)
+{
+	int id = rte_eth_bond_primary_get(port->id);
+
+	for (unsigned int i = 0; i < port->member_count; i++)
+		if (port->members[i].id == id)
+			return i;
+	return port->active_member;
+}
+
+bool
+crag_port_fail_over(struct crag_port *port)
+{
+	if (!port->members)
+		return false;
+
+	unsigned int before = port->active_member, now = primary_of(port);
+
+	/* The bond follows a NIC's link by itself, but these drivers always report up. */
+	if (port->quirks->on_kernel_interface && !crag_port_link(&port->members[now]).up) {
+		for (unsigned int i = 0; i < port->member_count; i++)
+			if (crag_port_link(&port->members[i]).up &&
+			    !rte_eth_bond_primary_set(port->id, port->members[i].id))
+				break;
+		now = primary_of(port);
+	}
+	port->active_member = now;
+	return now != before;
+}
