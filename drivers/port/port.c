@@ -9,6 +9,8 @@
 
 #define RX_DESCRIPTORS 1024
 #define TX_DESCRIPTORS 1024
+/* Less than one QP has in flight, so a busy link fills it. */
+#define FEW_TX_DESCRIPTORS 128
 /* NICs count in units of up to this size, and scatter if rounding down leaves too little. */
 #define NIC_BUFFER_UNIT 1024u
 /* Drivers allow for the FCS and a second VLAN tag when they decide whether to scatter. */
@@ -184,10 +186,11 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 }
 
 static int
-make_queues(struct port_setup *setup, unsigned int spare_buffers)
+make_queues(struct port_setup *setup, const struct crag_port_config *config)
 {
 	struct crag_port *port = setup->port;
-	uint16_t rx = RX_DESCRIPTORS, tx = TX_DESCRIPTORS;
+	uint16_t rx = RX_DESCRIPTORS,
+		 tx = config->short_tx_ring ? FEW_TX_DESCRIPTORS : TX_DESCRIPTORS;
 	int err = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx, &tx);
 
 	if (err)
@@ -195,7 +198,7 @@ make_queues(struct port_setup *setup, unsigned int spare_buffers)
 	if (!port->quirks->copies && !setup->ring_buffers)
 		setup->ring_buffers = rx + tx;
 	setup->ring_buffers *= RTE_MAX(port->member_count, 1u);
-	err = crag_port_make_pools(setup, spare_buffers);
+	err = crag_port_make_pools(setup, config->spare_buffers);
 	if (err)
 		return err;
 	for (unsigned int queue = 0; queue < port->queues && !err; queue++) {
@@ -208,11 +211,11 @@ make_queues(struct port_setup *setup, unsigned int spare_buffers)
 }
 
 static bool
-take_mac(const struct crag_port *port)
+take_mac(const struct crag_port *port, const uint8_t mac[6])
 {
 	struct rte_ether_addr own, wanted;
 
-	memcpy(wanted.addr_bytes, port->mac, sizeof(wanted));
+	memcpy(wanted.addr_bytes, mac, sizeof(wanted));
 	if (!rte_eth_macaddr_get(port->id, &own) && rte_is_same_ether_addr(&own, &wanted))
 		return true;
 	/* A software driver would change the address of the kernel's interface. */
@@ -224,7 +227,7 @@ static int
 open_filters(struct port_setup *setup)
 {
 	struct crag_port *port = setup->port;
-	bool has_mac = take_mac(port);
+	bool has_mac = take_mac(port, port->mac);
 
 	if (has_mac && !rte_eth_allmulticast_enable(port->id))
 		return 0;
@@ -274,13 +277,22 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 	if (!err)
 		err = configure(&setup, &info);
 	if (!err)
-		err = make_queues(&setup, config->spare_buffers);
+		err = make_queues(&setup, config);
 	if (!err)
 		err = start(&setup);
 	if (err)
 		crag_port_close(port);
 	rte_kvargs_free(setup.args);
 	return err;
+}
+
+bool
+crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6])
+{
+	if (port->promiscuous || take_mac(port, mac))
+		return true;
+	port->promiscuous = !rte_eth_promiscuous_enable(port->id);
+	return port->promiscuous || port->quirks->software;
 }
 
 void

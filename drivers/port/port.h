@@ -22,6 +22,9 @@ struct crag_port_config {
 	unsigned int spare_buffers;
 	/* NULL for the port's own, or one derived from it where a kernel interface has that. */
 	const uint8_t *mac;
+	/* Frames wait for a busy link with the caller, who can choose among them, not in the NIC.
+	 */
+	bool short_tx_ring;
 };
 
 #define CRAG_PORT_DEFAULT_MTU 1500
@@ -105,6 +108,9 @@ bool crag_port_filters(const struct crag_port *port);
 /* Call it often. Moves a bond off a dead link, and returns whether the active member has changed.
  */
 bool crag_port_fail_over(struct crag_port *port);
+
+/* Has the port receive for this address from now on, if it can. Its `mac` stays as it is. */
+bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
 
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);

@@ -53,6 +53,11 @@ crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 			crag_log_limited("%s is %s", daemon->name, active ? "active" : "down");
 		crag_events_broadcast(daemon, active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 	}
+	if ((net_changes & CRAG_NET_LINK_CHANGED) &&
+	    !crag_port_accept_mac(&daemon->port, crag_net_link(daemon->net)->mac))
+		crag_log_limited("the NIC refuses the new MAC of %s: set the old one again, or "
+				 "trust this virtual function on its host",
+				 daemon->name);
 	if (net_changes & CRAG_NET_GIDS_CHANGED) {
 		if (crag_listeners_publish(daemon))
 			crag_log("out of memory: datagrams do not follow the change of addresses");
