@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/if_packet.h>
 #include <rte_common.h>
+#include <rte_ether.h>
 #include <rte_kvargs.h>
 #include <rte_mbuf.h>
 #include <stdlib.h>
@@ -116,6 +117,16 @@ prepare_af_xdp(struct port_setup *setup)
 	return 0;
 }
 
+/* The NIC uses the largest power of two that fits a buffer, and splits a frame that is longer. */
+static int
+prepare_e1000(struct port_setup *setup)
+{
+	setup->buffer_size =
+		RTE_MAX(setup->buffer_size,
+			rte_align32pow2(port_frame_size(setup->port) + RTE_ETHER_CRC_LEN));
+	return 0;
+}
+
 static const struct crag_port_quirks table[] = {
 	{
 		.driver = "net_memif",
@@ -155,6 +166,7 @@ static const struct crag_port_quirks table[] = {
 		.queues = PORT_QUEUES_ALL,
 		.prepare = check_kernel_mtu,
 	},
+	{.driver = "net_e1000_em", .prepare = prepare_e1000},
 	{.driver = "net_tap", .software = true, .kernel_shares_mac = true},
 	{.driver = "net_ring", .software = true, .ignores_mtu = true},
 	{.driver = "net_null", .software = true, .ignores_mtu = true, .copies = true},
