@@ -26,6 +26,7 @@ verbs_headers = ibverbs.partial_dependency(compile_args: true, includes: true)
 # lib/crag beside its own bin folder.
 private_libdir = 'lib' / 'crag'
 
+subdir('include')
 subdir('lib/abi')
 subdir('lib/wire')
 subdir('drivers/port')

@@ -1,5 +1,4 @@
 stock_rdmacm = rdmacm.get_variable(pkgconfig: 'libdir') / 'librdmacm.so.1'
-install_headers('../../include/infiniband/cragdv_cm.h', subdir: 'infiniband')
 
 # The run path finds Crag's verbs for a program that loads only this library, by its path.
 librdmacm = shared_library('rdmacm',

@@ -1,121 +1,36 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/ah.h"
 
-#include <netinet/in.h>
-#include <netinet/ip.h>
 #include <stdlib.h>
 
 #include "client/attr.h"
 #include "client/log.h"
 #include "verbs/domain.h"
-#include "verbs/query.h"
+#include "verbs/origin.h"
 
-#define NEXT_HEADER_BTH 0x1b
 #define REPLY_HOP_LIMIT 255
-
-static const uint8_t ipv4_prefix[12] = {[10] = 0xff, [11] = 0xff};
-
-/* What the 40 bytes in front of a datagram say. */
-struct arrival {
-	union ibv_gid source;
-	union ibv_gid destination;
-	enum ibv_gid_type type;
-	uint32_t flow_label;
-	uint8_t traffic_class;
-	bool multicast;
-};
-
-static bool
-is_ipv4(const union ibv_gid *gid)
-{
-	return !memcmp(gid->raw, ipv4_prefix, sizeof(ipv4_prefix));
-}
-
-static void
-set_ipv4(union ibv_gid *gid, uint32_t address)
-{
-	memcpy(gid->raw, ipv4_prefix, sizeof(ipv4_prefix));
-	memcpy(gid->raw + sizeof(ipv4_prefix), &address, sizeof(address));
-}
-
-/* `header` lies in a receive buffer, at any alignment. */
-static int
-parse(const void *header, struct arrival *arrival)
-{
-	struct ibv_grh grh;
-	struct iphdr ip;
-
-	memcpy(&grh, header, sizeof(grh));
-	memcpy(&ip, (const char *)header + sizeof(grh) - sizeof(ip), sizeof(ip));
-
-	uint32_t first = ntohl(grh.version_tclass_flow);
-
-	*arrival = (struct arrival){.type = IBV_GID_TYPE_ROCE_V2};
-	if (first >> 28 == 6) {
-		arrival->source = grh.sgid;
-		arrival->destination = grh.dgid;
-		arrival->flow_label = first & IB_GRH_FLOWLABEL_MASK;
-		arrival->traffic_class = first >> 20;
-		arrival->multicast = grh.dgid.raw[0] == 0xff;
-		if (grh.next_hdr == NEXT_HEADER_BTH)
-			arrival->type = IBV_GID_TYPE_ROCE_V1;
-		return 0;
-	}
-	if (ip.version != 4)
-		return vb_refuse(-EINVAL,
-				 "no IP header there: pass the start of the receive buffer");
-	set_ipv4(&arrival->source, ip.saddr);
-	set_ipv4(&arrival->destination, ip.daddr);
-	arrival->traffic_class = ip.tos;
-	arrival->multicast = IN_MULTICAST(ntohl(ip.daddr));
-	return 0;
-}
-
-static bool
-can_answer(const struct ibv_gid_entry *entry, const struct arrival *arrival)
-{
-	if (entry->gid_type != arrival->type)
-		return false;
-	if (arrival->multicast)
-		return is_ipv4(&entry->gid) == is_ipv4(&arrival->source);
-	return !memcmp(entry->gid.raw, arrival->destination.raw, sizeof(entry->gid.raw));
-}
-
-/* Returns the index of the GID to answer from. */
-static int
-find_gid(struct vb_context *ctx, uint8_t port, const struct arrival *arrival)
-{
-	for (uint32_t index = 0; index < CRAG_MAX_GIDS; index++) {
-		struct ibv_gid_entry entry;
-		int err = vb_query_gid(ctx, port, index, 0, &entry, sizeof(entry));
-
-		if (err && err != -ENODATA)
-			return err;
-		if (!err && can_answer(&entry, arrival))
-			return index;
-	}
-	return vb_refuse(-ENOENT, "the datagram went to an address that the device no longer has");
-}
 
 /* The completion's `sl` is the network type, so the service level stays 0. */
 int
 vb_ah_attr_from_wc(struct vb_context *ctx, uint8_t port, const struct ibv_wc *wc,
 		   const struct ibv_grh *grh, struct ibv_ah_attr *attr)
 {
-	struct arrival arrival;
+	struct vb_origin origin;
+	struct ibv_gid_entry entry;
+	int err = vb_origin_parse(wc, grh, &origin);
 
-	if (!(wc->wc_flags & IBV_WC_GRH))
-		return vb_refuse(-EINVAL, "the completion has no GRH: pass that of a UD receive");
-
-	int index = parse(grh, &arrival) ?: find_gid(ctx, port, &arrival);
-
-	if (index < 0)
-		return index;
-	*attr = (struct ibv_ah_attr){.grh = {.dgid = arrival.source,
-					     .flow_label = arrival.flow_label,
-					     .sgid_index = index,
+	if (!err)
+		err = vb_origin_entry(ctx, port, &origin, &entry);
+	if (err == -ENOENT)
+		return vb_refuse(err,
+				 "the datagram went to an address that the device no longer has");
+	if (err)
+		return err;
+	*attr = (struct ibv_ah_attr){.grh = {.dgid = origin.source,
+					     .flow_label = origin.flow_label,
+					     .sgid_index = entry.gid_index,
 					     .hop_limit = REPLY_HOP_LIMIT,
-					     .traffic_class = arrival.traffic_class},
+					     .traffic_class = origin.traffic_class},
 				     .is_global = 1,
 				     .port_num = port};
 	return 0;

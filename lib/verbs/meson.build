@@ -1,12 +1,12 @@
 stock_verbs = ibverbs.get_variable(pkgconfig: 'libdir') / 'libibverbs.so.1'
 verbs_args = ['-DCRAG_STOCK_LIBRARY="@0@"'.format(stock_verbs)]
-verbs_dependencies = [client]
+verbs_dependencies = [client, public_headers]
 
 verbs_archive = static_library('crag_verbs',
 	'ah.c', 'context.c', 'cq.c', 'cq_purge.c', 'device.c', 'domain.c', 'events.c',
 	'export_device.c', 'export_helpers.c', 'export_lacking.c', 'export_objects.c', 'fork.c',
 	'mr.c', 'ops.c', 'pages.c', 'poll.c', 'post_recv.c', 'post_send.c', 'qp.c',
-	'qp_attr.c', 'query.c', 'srq.c', 'table.c', 'wq.c', 'wr.c',
+	'qp_attr.c', 'query.c', 'srq.c', 'table.c', 'wq.c', 'wr.c', 'export_extensions.c', 'origin.c',
 	c_args: [verbs_args, '-fno-semantic-interposition'],
 	dependencies: verbs_dependencies,
 	pic: true)

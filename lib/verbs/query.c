@@ -66,8 +66,8 @@ static const struct ibv_device_attr limits = {
 	.phys_port_cnt = 1,
 };
 
-static void
-copy_out(void *to, size_t room, const void *from, size_t size)
+void
+vb_copy_out(void *to, size_t room, const void *from, size_t size)
 {
 	memset(to, 0, room);
 	memcpy(to, from, size < room ? size : room);
@@ -100,7 +100,7 @@ vb_query_device(struct vb_context *ctx, void *attr, size_t size)
 	all.orig_attr.node_guid = ctx->guid;
 	all.orig_attr.sys_image_guid = ctx->guid;
 	all.orig_attr.page_size_cap = -(uint64_t)sysconf(_SC_PAGESIZE);
-	copy_out(attr, size, &all, sizeof(all));
+	vb_copy_out(attr, size, &all, sizeof(all));
 	return 0;
 }
 
@@ -154,7 +154,7 @@ vb_query_port(struct vb_context *ctx, uint32_t port, void *attr, size_t size)
 	};
 
 	set_speed(&all, reply.speed_mbps);
-	copy_out(attr, size, &all, sizeof(all));
+	vb_copy_out(attr, size, &all, sizeof(all));
 	return 0;
 }
 
@@ -190,7 +190,7 @@ vb_query_gid(struct vb_context *ctx, uint32_t port, uint32_t index, uint32_t fla
 				      .ndev_ifindex = reply.ifindex};
 
 	memcpy(found.gid.raw, reply.gid, sizeof(reply.gid));
-	copy_out(entry, size, &found, sizeof(found));
+	vb_copy_out(entry, size, &found, sizeof(found));
 	return 0;
 }
 
@@ -211,7 +211,7 @@ vb_query_gid_table(struct vb_context *ctx, void *entries, size_t room, uint32_t 
 			return err;
 		if (count == room)
 			return -EINVAL;
-		copy_out((char *)entries + count++ * size, size, &entry, sizeof(entry));
+		vb_copy_out((char *)entries + count++ * size, size, &entry, sizeof(entry));
 	}
 	return count;
 }

@@ -13,6 +13,9 @@ enum vb_sysfs_gid_type {
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned int index,
 		       enum vb_sysfs_gid_type *type);
 
+/* Fills the caller's structure of `room` bytes from the library's, with zeros beyond that. */
+void vb_copy_out(void *to, size_t room, const void *from, size_t size);
+
 /* `size` is that of the caller's structure, which may be older or newer than the library's. */
 int vb_query_device(struct vb_context *ctx, void *attr, size_t size);
 int vb_query_port(struct vb_context *ctx, uint32_t port, void *attr, size_t size);

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: exports_test.sh LIBRARY STOCK
 # Programs bind at start, so the library must define exactly the stock one's public symbols and
-# version nodes, and must lead to the stock one for the private symbols.
+# version nodes, besides Crag's own, and must lead to the stock one for the private symbols.
 set -euo pipefail
 
 library=$1 stock=$2
@@ -11,7 +11,8 @@ symbols() {
 	nm -D --defined-only "$1" | awk '{ print $3 }' | sort
 }
 
-diff <(symbols "$stock" | awk '!/@IBVERBS_PRIVATE/ || /^ibv_query_gid_type@/') <(symbols "$library")
+diff <(symbols "$stock" | awk '!/@IBVERBS_PRIVATE/ || /^ibv_query_gid_type@/') \
+	<(symbols "$library" | grep -v CRAGDV_)
 
 dynamic=$(readelf -d "$library")
 grep -F "[$stock]" <<<"$dynamic" | grep NEEDED
