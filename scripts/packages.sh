@@ -10,7 +10,8 @@ demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
-	ibverbs-utils nftables python3-pytest python3-pyverbs rdma-core rdmacm-utils socat strace tshark)
+	ibverbs-utils nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
+	strace tshark)
 lint_packages=("${unit_packages[@]}" clang clang-format clang-tidy flake8 mypy shellcheck)
 bench_packages=("${demo_packages[@]}" dpdk-dev ucx-utils)
 

@@ -199,6 +199,11 @@ class Host:
             check: bool = True, **options: Any) -> Process:
         return self.start(command, user, **options).wait(timeout, check)
 
+    def ip(self, *commands: str) -> None:
+        """Runs each as the arguments of ip(8)."""
+        for command in commands:
+            run(["ip", "-n", f"crag-{self.name}", *words(command)])
+
     def _report(self, name: str) -> Any:
         process = run(["crag-lab", "exec", self.name, "crag", name, "--json"], check=False)
         if not process.stdout:
@@ -321,6 +326,6 @@ class Lab:
 
 def decode(file: Path, *fields: str, where: str = "ip or ipv6") -> list[list[str]]:
     """The given tshark fields of each captured frame that passes the display filter."""
-    output = run(["tshark", "-n", "-r", file, "-Y", where, "-T", "fields",
-                  *(f"-e{field}" for field in fields)]).stdout
+    output = run(["tshark", "-n", "-o", "ip.check_checksum:TRUE", "-r", file, "-Y", where,
+                  "-T", "fields", *(f"-e{field}" for field in fields)]).stdout
     return [line.split("\t") for line in output.splitlines()]

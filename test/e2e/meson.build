@@ -1,7 +1,7 @@
 # Plain verbs programs, linked with the stock library: `crag run` puts Crag's in front of it.
 e2e_support = static_library('e2e-support',
 	files('support/memory.c', 'support/pattern.c', 'support/verbs.c'),
-	dependencies: ibverbs)
+	dependencies: verbs_headers)
 
 executable('verbs-check',
 	files('check/batch.c', 'check/buffer.c', 'check/link.c', 'check/main.c', 'check/peer.c',
@@ -13,6 +13,11 @@ executable('verbs-group', 'group.c', link_with: e2e_support, dependencies: ibver
 
 executable('cm-peer', 'cm/peer.c', include_directories: '../../include',
 	dependencies: [ibverbs, rdmacm])
+
+# This one uses the extensions, which only Crag's library has.
+executable('verbs-probe', 'probe/main.c',
+	link_with: [e2e_support, libibverbs],
+	dependencies: [public_headers, verbs_headers])
 
 if criterion.found()
 	executable('cm-api',

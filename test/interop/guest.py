@@ -1,19 +1,27 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A Linux guest with Soft-RoCE on the lab's bridge. It boots once and runs many programs."""
 
+import json
 import os
 import shlex
 import signal
 from pathlib import Path
 
-from lab import ON_SWITCH, TIMEOUT, Process, run, words
+from lab import ON_SWITCH, TIMEOUT, Host, Process, run, words
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softroce-guest"
-TAP = "guest0"
 MTU = 4200
 LIFETIME = 600
 IPV4_GID, IPV6_GID = 1, 2
+DPDK_NICS = ("virtio-net-pci", "e1000e")
+# DPDK loads every driver that it finds, which takes ten seconds under emulation.
+FEW_DRIVERS = """
+    for folder in /usr/lib/*/dpdk/pmds-*; do
+        few=$(mktemp -d)
+        cp -a "$folder"/librte_{bus_pci,bus_vdev,mempool_ring,net_e1000,net_virtio}.so* "$few"
+        mount --bind "$few" "$folder"
+    done"""
 
 
 class Job:
@@ -22,7 +30,7 @@ class Job:
     def __init__(self, guest, stem, command):
         self.guest, self.stem, self.command = guest, stem, command
         # Renamed into place, so that the guest never reads half of it.
-        stem.write_text(f"exec {shlex.join(words(command))}\n")
+        stem.write_text(f"echo $$ >{stem}.pid; exec {shlex.join(words(command))}\n")
         stem.rename(stem.with_suffix(".sh"))
 
     def _read(self, suffix):
@@ -48,8 +56,20 @@ class Job:
             raise ChildProcessError(str(self))
         return self
 
+    def kill(self):
+        if self.returncode is None and self.guest.qemu.returncode is None:
+            self.guest.qemu.wait_until(lambda: self._read(".pid"), f"starting {self.command}")
+            self.guest.start(["kill", self._read(".pid").strip()])
+            self.wait(check=False)
+
+    def wait_for_output(self, text, timeout=TIMEOUT):
+        self.guest.qemu.wait_until(lambda: self.returncode is not None or text in self.stdout,
+                                   f"{self.command} printing {text!r}", timeout)
+        if text not in self.stdout:
+            raise ChildProcessError(f"ended before printing {text!r}: {self}")
+
     def wait_for_port(self, port):
-        listens = f"grep -q ':{port:04X} [0:]* 0A' /proc/net/tcp /proc/net/tcp6"
+        listens = f"grep -q ':{port:04X} [0:]* 0A' /proc/$(<{self.stem}.pid)/net/tcp{{,6}}"
         self.guest.start(["bash", "-c", f"until {listens}; do sleep 0.1; done"]).wait()
 
 
@@ -57,14 +77,25 @@ class Guest:
     address = "192.0.2.100"
     address6 = "2001:db8::100"
 
-    def __init__(self, lab, folder):
-        self.lab, self.folder, self.jobs = lab, folder, 0
-        run([*ON_SWITCH, "ip", "tuntap", "add", TAP, "mode", "tap"])
-        run([*ON_SWITCH, "ip", "link", "set", TAP, "mtu", MTU, "master", "br0", "up"])
+    def __init__(self, lab, folder, dpdk_nics=()):
+        self.lab, self.folder, self.jobs, self.dpdk_nics = lab, folder, 0, dpdk_nics
+        self.taps = [f"guest{n}" for n in range(1 + len(dpdk_nics))]
+        self.crag_hosts = {}
+        for tap in self.taps:
+            run([*ON_SWITCH, "ip", "tuntap", "add", tap, "mode", "tap"])
+            run([*ON_SWITCH, "ip", "link", "set", tap, "mtu", MTU, "master", "br0", "up"])
+        for_dpdk = [word for tap, nic in zip(self.taps[1:], dpdk_nics)
+                    for word in ("--dpdk-tap", tap, "--dpdk-nic", nic, "--memory", 2048)]
         self.qemu = Process([
-            *ON_SWITCH, HERE / "softroce-guest", "--tap", TAP, "--mtu", MTU,
+            *ON_SWITCH, HERE / "softroce-guest", "--tap", self.taps[0], "--mtu", MTU, *for_dpdk,
             "--ip", f"{self.address}/24", "--ip", f"{self.address6}/64", "--share", folder,
             "--timeout", LIFETIME, HERE / "run-jobs", folder])
+
+    def crag_host(self, nic=DPDK_NICS[0], own_namespace=True):
+        """cragd on one of the guest's `dpdk_nics`. The first call for a NIC starts it."""
+        if nic not in self.crag_hosts:
+            self.crag_hosts[nic] = CragHost(self, self.dpdk_nics.index(nic), own_namespace)
+        return self.crag_hosts[nic]
 
     def start(self, command, user=None):
         assert user is None, "the guest runs everything as root"
@@ -74,6 +105,49 @@ class Guest:
     def stop(self):
         self.qemu.signal(signal.SIGTERM)
         self.qemu.wait(check=False)
+        for tap in self.taps:
+            run([*ON_SWITCH, "ip", "link", "delete", tap], check=False)
+
+
+class CragHost(Host):
+    """
+    A host like the lab's, at 192.0.2.101, .102, ..., whose daemon runs in the guest on a PCI NIC.
+    In a network namespace of its own it can talk to the guest's rxe0 over the wire; without, its
+    programs see both devices.
+    """
+
+    def __init__(self, guest, index, own_namespace):
+        super().__init__(f"pci{index}", 101 + index)
+        self.guest = guest
+        self.inside = ["ip", "netns", "exec", self.name] if own_namespace else []
+        cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle nap --allow all --qos"
+        self.daemon = guest.start(["bash", "-ec", f"""
+            {FEW_DRIVERS}
+            read -ra all <<<"$DPDK_PCI"
+            pci=${{all[{index}]}} && cd /sys/bus/pci/devices/$pci
+            echo vfio-pci >driver_override
+            [[ ! -e driver ]] || echo $pci >driver/unbind
+            echo $pci >/sys/bus/pci/drivers_probe
+            {f"ip netns add {self.name}" if own_namespace else ""}
+            exec {shlex.join(self.inside)} {cragd}"""])
+        self.daemon.wait_for_output("crag0 is active", 180)
+        self.ip("link set lo up", f"address add {self.address}/24 dev crag0",
+                f"address add {self.address6}/64 dev crag0 nodad")
+
+    def ip(self, *commands):
+        batch = shlex.quote("\n".join(commands))
+        self.guest.start([*self.inside, "bash", "-c", f"ip -batch - <<<{batch}"]).wait()
+
+    def start(self, command, user=None):
+        self.processes.append(
+            self.guest.start([*self.inside, "crag", "run", "--", *words(command)], user))
+        return self.processes[-1]
+
+    def _report(self, name):
+        return json.loads(self.run(["crag", name, "--json"], check=False).stdout)
+
+    def log(self):
+        return self.daemon.stdout
 
 
 def fetch_kernel():

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import connections
-from guest import IPV4_GID, IPV6_GID, Guest, fetch_kernel
+from guest import IPV4_GID, IPV6_GID, Guest
 from lab import PERFTEST_PORT
 from verbs_check import check, ipv6_gid
 
@@ -14,24 +14,6 @@ pytestmark = pytest.mark.lab(link="veth")
 
 # The guest is emulated, and may stand still for a long time on a busy machine.
 SLOW_PEER = "--events --ack-timeout 18 --max-size 70000 --rounds 2"
-
-
-@pytest.fixture(scope="module")
-def guests():
-    fetch_kernel()
-    booted = []
-    yield booted
-    for guest in booted:
-        guest.stop()
-
-
-@pytest.fixture
-def guest(lab, guests, tmp_path_factory):
-    """The same one for every test, unless a failure has taken its lab down."""
-    if not guests or guests[-1].lab is not lab:
-        guests.append(Guest(lab, tmp_path_factory.mktemp("guest")))
-        guests[-1].start("true").wait(timeout=180)
-    return guests[-1]
 
 
 @pytest.fixture(params=["crag-serves", "softroce-serves"])

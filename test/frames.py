@@ -64,9 +64,10 @@ def with_ip_checksum(packet):
     return packet[:IP_CHECKSUM] + checksum + packet[IP_CHECKSUM + 2:]
 
 
-def inject(host, *packets):
+def inject(host, *packets, vlan=None):
     """Sends the packets to a host in order, padded as a NIC pads short frames."""
     [interface] = json.loads(host.run("ip -j link show crag0").stdout)
-    ethernet = bytes.fromhex(interface["address"].replace(":", "") + "020000000099" + "0800")
+    tag = f"8100{vlan:04x}" if vlan else ""
+    ethernet = bytes.fromhex(interface["address"].replace(":", "") + f"020000000099{tag}0800")
     frames = [(ethernet + with_ip_checksum(bytes(packet))).ljust(60, b"\0") for packet in packets]
     run([*ON_SWITCH, "/usr/bin/python3", "-c", SENDER, *(frame.hex() for frame in frames)])
