@@ -19,7 +19,7 @@ DPDK_NICS = ("virtio-net-pci", "e1000e")
 FEW_DRIVERS = """
     for folder in /usr/lib/*/dpdk/pmds-*; do
         few=$(mktemp -d)
-        cp -a "$folder"/librte_{bus_pci,bus_vdev,mempool_ring,net_e1000,net_virtio}.so* "$few"
+        cp -a "$folder"/librte_{bus_pci,bus_vdev,mempool_ring,net_{bond,e1000,virtio}}.so* "$few"
         mount --bind "$few" "$folder"
     done"""
 
