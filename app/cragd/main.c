@@ -5,6 +5,7 @@
 #include <rte_eal.h>
 
 #include "control/log.h"
+#include "node.h"
 #include "settings.h"
 
 #define EXIT_USAGE 2
@@ -61,12 +62,14 @@ serve(int eal_count, char **eal_options, const struct crag_config *config)
 	if (crag_eal_init(eal_count, eal_options, false))
 		return EXIT_FAILURE;
 
+	int node = node_provide();
 	int err = crag_daemon_open(config, &daemon);
 
 	if (!err) {
 		err = crag_daemon_run(daemon);
 		crag_daemon_close(daemon);
 	}
+	node_release(node);
 	rte_eal_cleanup();
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -10,6 +10,7 @@
 #include "abi/control.h"
 
 #define CRAG_RUN_DIR "/run/crag"
+#define CRAG_NODE_NAME "crag" /* under /dev/infiniband, for all devices */
 #define CRAG_SOCKET_PATH_MAX 108
 #define CRAG_WHY_MAX 320
 

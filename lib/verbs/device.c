@@ -58,7 +58,7 @@ describe(struct device *device, const struct crag_device_reply *reply)
 		ibv->node_type = IBV_NODE_CA;
 		ibv->transport_type = IBV_TRANSPORT_IB;
 		snprintf(ibv->name, sizeof(ibv->name), "%s", name);
-		snprintf(ibv->dev_name, sizeof(ibv->dev_name), "%s", name);
+		snprintf(ibv->dev_name, sizeof(ibv->dev_name), "%s", CRAG_NODE_NAME);
 		snprintf(ibv->dev_path, sizeof(ibv->dev_path), "/sys/class/infiniband_verbs/%s",
 			 name);
 		snprintf(ibv->ibdev_path, sizeof(ibv->ibdev_path), "/sys/class/infiniband/%s",
