@@ -25,11 +25,14 @@ command_env(int argc, char **argv)
 	if (argc > 1)
 		return usage_error("env does not take '%s'", argv[1]);
 
-	char *path = library_path();
+	char *path = library_path(), *preload = path ? library_preload() : NULL;
+	int status = preload ? EXIT_SUCCESS : EXIT_FAILURE;
 
-	if (!path)
-		return EXIT_FAILURE;
-	print_export("LD_LIBRARY_PATH", path);
+	if (preload) {
+		print_export("LD_LIBRARY_PATH", path);
+		print_export("LD_PRELOAD", preload);
+	}
 	free(path);
-	return EXIT_SUCCESS;
+	free(preload);
+	return status;
 }

@@ -10,6 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#define FOLDER_MAX (PATH_MAX + sizeof(CRAG_PRIVATE_LIBDIR))
+#define PRELOADED "libcrag-sysfs.so"
+
 static bool
 find_folder(char *folder, size_t size)
 {
@@ -36,31 +39,27 @@ find_folder(char *folder, size_t size)
 	return true;
 }
 
-char *
-library_path(void)
+/* The list in `variable`, with `first` in front and nowhere else. */
+static char *
+put_first(const char *variable, const char *first)
 {
-	const char *rest = getenv("LD_LIBRARY_PATH");
-	char folder[PATH_MAX + sizeof(CRAG_PRIVATE_LIBDIR)];
-
-	if (!find_folder(folder, sizeof(folder)))
-		return NULL;
-
-	char *path = malloc(strlen(folder) + (rest ? strlen(rest) : 0) + 2);
+	const char *rest = getenv(variable);
+	char *path = malloc(strlen(first) + (rest ? strlen(rest) : 0) + 2);
 
 	if (!path) {
-		warn("cannot build the library path");
+		warn("cannot build %s", variable);
 		return NULL;
 	}
 
-	char *end = stpcpy(path, folder);
+	char *end = stpcpy(path, first);
 
-	/* An empty LD_LIBRARY_PATH adds no entry: an empty entry would mean the current folder. */
+	/* An empty list adds no entry: an empty entry would mean the current folder. */
 	if (rest && !*rest)
 		rest = NULL;
 	while (rest) {
 		size_t length = strcspn(rest, ":");
 
-		if (length != strlen(folder) || strncmp(rest, folder, length) != 0) {
+		if (length != strlen(first) || strncmp(rest, first, length) != 0) {
 			*end++ = ':';
 			end = mempcpy(end, rest, length);
 		}
@@ -68,4 +67,24 @@ library_path(void)
 	}
 	*end = '\0';
 	return path;
+}
+
+char *
+library_path(void)
+{
+	char folder[FOLDER_MAX];
+
+	return find_folder(folder, sizeof(folder)) ? put_first("LD_LIBRARY_PATH", folder) : NULL;
+}
+
+char *
+library_preload(void)
+{
+	char folder[FOLDER_MAX], library[FOLDER_MAX + sizeof(PRELOADED)];
+
+	if (!find_folder(folder, sizeof(folder)))
+		return NULL;
+	snprintf(library, sizeof(library), "%s/" PRELOADED, folder);
+	/* A space would end the entry. A bare name is looked for on the library path. */
+	return put_first("LD_PRELOAD", strchr(library, ' ') ? PRELOADED : library);
 }

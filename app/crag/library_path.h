@@ -7,3 +7,6 @@
  * Otherwise prints the reason and returns NULL.
  */
 char *library_path(void);
+
+/* Likewise for LD_PRELOAD, with the library that answers for the device in sysfs. */
+char *library_preload(void);

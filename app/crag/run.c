@@ -17,6 +17,16 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
+static void
+set(const char *name, char *value)
+{
+	if (!value)
+		exit(EXIT_NOT_PREPARED);
+	if (setenv(name, value, 1))
+		err(EXIT_NOT_PREPARED, "cannot set %s", name);
+	free(value);
+}
+
 int
 command_run(int argc, char **argv)
 {
@@ -25,13 +35,8 @@ command_run(int argc, char **argv)
 	if (!*program)
 		return usage_error("run needs a program to run");
 
-	char *path = library_path();
-
-	if (!path)
-		return EXIT_NOT_PREPARED;
-	if (setenv("LD_LIBRARY_PATH", path, 1))
-		err(EXIT_NOT_PREPARED, "cannot set LD_LIBRARY_PATH");
-	free(path);
+	set("LD_LIBRARY_PATH", library_path());
+	set("LD_PRELOAD", library_preload());
 	sysfs_supply();
 	execvp(*program, program);
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE, "cannot run %s", *program);
