@@ -9,11 +9,17 @@ build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-d
 demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
+mpi_packages=(openmpi-bin netpipe-openmpi)
+# tgt and open-iscsi would start daemons: their test unpacks them, and needs only their libraries.
+app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-utils libaio1 libisns0
+	libopeniscsiusr)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	ibverbs-utils nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
 	strace tshark)
-lint_packages=("${unit_packages[@]}" clang clang-format clang-tidy flake8 mypy shellcheck)
-bench_packages=("${demo_packages[@]}" dpdk-dev ucx-utils)
+test_packages+=("${app_packages[@]}")
+lint_packages=("${unit_packages[@]}" libopenmpi-dev
+	clang clang-format clang-tidy flake8 mypy shellcheck)
+bench_packages=("${demo_packages[@]}" "${mpi_packages[@]}" dpdk-dev ucx-utils)
 
 install_missing() {
 	local missing

@@ -155,7 +155,7 @@ def installed() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="crag-") as folder:
         prefix = Path(folder)
         shutil.copytree(BUILD / "stage", prefix, symlinks=True, dirs_exist_ok=True)
-        for program in (BUILD / "test/e2e").glob("*"):
+        for program in (*BUILD.glob("test/e2e/*"), *BUILD.glob("test/apps/*")):
             if program.is_file() and os.access(program, os.X_OK):
                 shutil.copy(program, prefix / "bin")
         run(["chmod", "-R", "a+rX", prefix])

@@ -4,4 +4,5 @@ if criterion.found()
 	subdir('sim')
 endif
 subdir('e2e')
+subdir('apps')
 subdir('bench')
