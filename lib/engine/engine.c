@@ -24,6 +24,7 @@ answer_call(struct crag_engine *engine)
 	if (!atomic_load_explicit(&engine->call.posted, memory_order_acquire))
 		return false;
 	engine->call.result = engine->call.function(engine->call.argument);
+	crag_idle_reconsider(&engine->idle);
 	engine->call.posted = 0;
 	futex(&engine->call.posted, FUTEX_WAKE_PRIVATE, 1);
 	return true;

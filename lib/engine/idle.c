@@ -26,9 +26,9 @@
 #define NAP_MAX (500 * US)
 /* How long it naps before it tries to yield again. This grows until a neighbour yields back. */
 #define NAP_PERIOD_MIN (1 * MS)
+#define NAP_PERIOD_AT_CHANGE (16 * MS)
 #define NAP_PERIOD_MAX (256 * MS)
-/* Real-time priority is for waking promptly. An engine that stays busy gives it up. */
-#define REAL_TIME_LIMIT (2 * MS)
+#define NAP_SLICE (100 * US)
 
 const char *const crag_idle_names[CRAG_IDLE_END] = {"auto", "spin", "yield", "nap"};
 
@@ -40,19 +40,33 @@ count_switches(void)
 	return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nivcsw;
 }
 
-/* Without the privilege for it, naps merely end later. */
+/*
+ * A task with a short slice preempts its neighbours when it wakes; kernels before 6.12 ignore this,
+ * and naps end later there. Real-time priority would do the same, but an engine could then spin for
+ * ever on a DPDK ring that the thread it preempted was in the middle of.
+ */
 static void
-set_real_time(struct crag_idle *idle, bool on)
+set_slice(uint64_t ns)
 {
-	if (idle->real_time != on)
-		sched_setscheduler(0, on ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){on});
-	idle->real_time = on;
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr = {0};
+
+	if (!syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) && attr.policy == SCHED_OTHER) {
+		attr.runtime = ns;
+		syscall(SYS_sched_setattr, 0, &attr, 0);
+	}
 }
 
 static void
 set_mode(struct crag_idle *idle, enum crag_idle_mode mode, uint64_t now)
 {
-	set_real_time(idle, false);
+	if ((mode == CRAG_IDLE_NAP) != (idle->mode == CRAG_IDLE_NAP))
+		set_slice(mode == CRAG_IDLE_NAP ? NAP_SLICE : 0);
 	if (mode == CRAG_IDLE_SPIN)
 		*idle->shared_cores &= ~idle->bit;
 	else
@@ -128,9 +142,15 @@ nap(struct crag_idle *idle, uint64_t now)
 		return;
 	}
 	length = length < NAP_MIN ? NAP_MIN : length > NAP_MAX ? NAP_MAX : length;
-	set_real_time(idle, true);
 	syscall(SYS_futex, idle->wake, FUTEX_WAIT_PRIVATE, 0,
 		&(struct timespec){.tv_nsec = (long)length});
+}
+
+void
+crag_idle_reconsider(struct crag_idle *idle)
+{
+	if (idle->nap_period > NAP_PERIOD_AT_CHANGE)
+		idle->nap_period = NAP_PERIOD_AT_CHANGE;
 }
 
 void
@@ -142,13 +162,9 @@ crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked)
 		spin(idle, now);
 	} else if (worked) {
 		idle->last_work = now;
-		if (now - idle->last_rest > REAL_TIME_LIMIT)
-			set_real_time(idle, false);
+	} else if (mode == CRAG_IDLE_YIELD) {
+		yield(idle, now);
 	} else {
-		idle->last_rest = now;
-		if (mode == CRAG_IDLE_YIELD)
-			yield(idle, now);
-		else
-			nap(idle, now);
+		nap(idle, now);
 	}
 }

@@ -25,13 +25,11 @@ extern const char *const crag_idle_names[CRAG_IDLE_END];
 struct crag_idle {
 	_Atomic enum crag_idle_mode mode; /* never AUTO; any thread may read it */
 	bool automatic;
-	bool real_time;
 	_Atomic uint32_t *shared_cores;
 	uint32_t bit;
 	_Atomic uint32_t *wake; /* a futex word that ends a nap when it is not 0 */
 	uint64_t last_round;
 	uint64_t last_work;
-	uint64_t last_rest;
 	uint64_t since; /* the start of this mode, or of its current period of observation */
 	uint64_t lost;
 	uint64_t nap_period;
@@ -49,6 +47,9 @@ crag_clock_ns(clockid_t clock)
 
 void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode,
 		    _Atomic uint32_t *shared_cores, unsigned int index, _Atomic uint32_t *wake);
+
+/* A client is setting something up, so what was learnt of the neighbours may be out of date. */
+void crag_idle_reconsider(struct crag_idle *idle);
 
 /* Call it after every round, with the time at which the round began. */
 void crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked);
