@@ -159,7 +159,7 @@ perf_end_connect(struct perf_end *end)
 	end->slots = clamp(CYCLE_BYTES / options->size, 1, PERF_MAX_SLOTS);
 	end->window = clamp(WINDOW_BYTES / options->size, 4, MAX_WINDOW);
 	end->depth = clamp(end->window / options->qps, 4, MAX_WINDOW);
-	end->batch = options->latency ? 1 : clamp(end->depth / 8, 1, MAX_BATCH);
+	end->batch = clamp(end->depth / 8, 1, MAX_BATCH);
 	if (!open_device(end))
 		return false;
 
@@ -204,14 +204,14 @@ void
 perf_end_erase(struct perf_end *end)
 {
 	memset(end->incoming, 0, perf_slot_offset(end, end->slots));
-	memset(end->used, 0, sizeof(end->used));
+	memset(end->stamps, 0, sizeof(end->stamps));
 }
 
 bool
-perf_end_verify(const struct perf_end *end, const uint8_t *used_by_peer)
+perf_end_verify(const struct perf_end *end, const uint8_t *peer_stamps)
 {
 	const struct perf_options *options = end->options;
-	const uint8_t *filled = options->op == PERF_READ ? end->used : used_by_peer;
+	const uint8_t *filled = options->op == PERF_READ ? end->stamps : peer_stamps;
 	/* A WRITE's ping-pong clears each last byte as it sees it arrive. */
 	bool last_cleared = options->latency && options->op == PERF_WRITE;
 
@@ -220,6 +220,8 @@ perf_end_verify(const struct perf_end *end, const uint8_t *used_by_peer)
 			bool holds = filled[slot] && !(last_cleared && i + 1 == options->size);
 			uint8_t expected = holds ? pattern(!end->leads, at) : 0;
 
+			if (holds && !i && options->op != PERF_READ)
+				expected = filled[slot];
 			if (end->incoming[at] != expected) {
 				crag_log("byte %zu of message slot %u is %#x, and should be %#x", i,
 					 slot, end->incoming[at], expected);

@@ -15,8 +15,6 @@
 #define MAX_SAMPLES (1u << 20)
 /* How long after its time a run may take to drain. */
 #define PATIENCE_SECONDS 60
-/* A send's wr_id is the index of its QP, under the time of posting. */
-#define INDEX_BITS 20
 
 struct load {
 	struct crag_hook hook;
@@ -24,6 +22,8 @@ struct load {
 	struct perf_end *end;
 	sem_t ended;
 	_Atomic bool peer_done;
+	bool ping_pong;
+	uint32_t batch;
 	bool failed;
 	bool my_turn;
 	uint64_t duration;
@@ -38,10 +38,20 @@ struct load {
 	uint32_t *samples; /* round trips in nanoseconds: the latest MAX_SAMPLES */
 };
 
+/*
+ * Makes a slot's first byte right only once the latest message for it has arrived. Several QPs
+ * promise no order between their messages, so they all carry the same.
+ */
 static void
-add_sample(struct load *load, uint64_t ns)
+stamp(struct perf_end *end, uint32_t slot)
 {
-	load->samples[load->sample_count++ % MAX_SAMPLES] = ns < UINT32_MAX ? ns : UINT32_MAX;
+	size_t offset = perf_slot_offset(end, slot);
+
+	end->stamps[slot] = end->options->qps > 1 ? 1 : end->stamps[slot] % UINT8_MAX + 1;
+	if (end->options->op == PERF_READ)
+		end->incoming[offset] = 0;
+	else
+		end->outgoing[offset] = end->stamps[slot];
 }
 
 /* Posts a batch on the next QP, if the window has room. Only its last request is signalled. */
@@ -52,7 +62,7 @@ post_batch(struct load *load)
 						     IBV_WR_SEND};
 	struct perf_end *end = load->end;
 	struct perf_qp *qp = &end->qps[load->next_qp];
-	uint32_t count = end->batch;
+	uint32_t count = load->batch;
 
 	if (load->in_flight + count > end->window || qp->in_flight + count > end->depth)
 		return false;
@@ -67,10 +77,10 @@ post_batch(struct load *load)
 		size_t offset = perf_slot_offset(end, slot);
 		struct ibv_send_wr *wr = &list[i];
 
-		end->used[slot] = true;
+		stamp(end, slot);
 		pieces[i] = (struct ibv_sge){(uintptr_t)end->outgoing + (reads ? half : 0) + offset,
 					     end->options->size, end->mr->lkey};
-		wr->wr_id = load->now << INDEX_BITS | load->next_qp;
+		wr->wr_id = load->next_qp;
 		wr->next = i + 1 < count ? wr + 1 : NULL;
 		wr->sg_list = &pieces[i];
 		wr->num_sge = 1;
@@ -98,8 +108,12 @@ static void
 take_turn(struct load *load)
 {
 	load->my_turn = true;
-	if (load->end->leads)
-		add_sample(load, crag_clock_ns(CLOCK_MONOTONIC) - load->asked);
+	if (load->end->leads) {
+		uint64_t ns = crag_clock_ns(CLOCK_MONOTONIC) - load->asked;
+
+		load->samples[load->sample_count++ % MAX_SAMPLES] =
+			ns < UINT32_MAX ? ns : UINT32_MAX;
+	}
 }
 
 static void
@@ -107,12 +121,10 @@ take_send(struct load *load, const struct ibv_wc *wc)
 {
 	struct perf_end *end = load->end;
 
-	end->qps[wc->wr_id & ((1u << INDEX_BITS) - 1)].in_flight -= end->batch;
-	load->in_flight -= end->batch;
-	load->messages += end->batch;
-	if (!end->options->latency)
-		add_sample(load, load->now - (wc->wr_id >> INDEX_BITS));
-	else if (end->options->op == PERF_READ)
+	end->qps[wc->wr_id].in_flight -= load->batch;
+	load->in_flight -= load->batch;
+	load->messages += load->batch;
+	if (load->ping_pong && end->options->op == PERF_READ)
 		take_turn(load);
 }
 
@@ -138,7 +150,7 @@ poll_completions(struct load *load)
 			   wc[1].wr_id == wc->wr_id) {
 			received++;
 		} else {
-			if (end->options->latency)
+			if (load->ping_pong)
 				take_turn(load);
 			load->failed = !perf_end_post_receives(end, wc->wr_id, received + 1);
 			received = 0;
@@ -181,9 +193,9 @@ run_round(struct crag_hook *hook, uint64_t now)
 
 	int polled = poll_completions(load);
 
-	if (options->latency && options->op == PERF_WRITE && !load->my_turn)
+	if (load->ping_pong && options->op == PERF_WRITE && !load->my_turn)
 		poll_memory(load);
-	if (!options->latency) {
+	if (!load->ping_pong) {
 		while (leads && !over && post_batch(load))
 			;
 	} else if (load->my_turn && !over) {
@@ -218,7 +230,7 @@ await_end(struct load *load, double seconds)
 }
 
 bool
-perf_load(struct perf_end *end, struct crag_engines *engines, double seconds,
+perf_load(struct perf_end *end, struct crag_engines *engines, bool ping_pong, double seconds,
 	  struct perf_result *result)
 {
 	/* Static, since after a failure the engine may go on calling the hook. */
@@ -230,6 +242,8 @@ perf_load(struct perf_end *end, struct crag_engines *engines, double seconds,
 		.hook = {run_round},
 		.engines = engines,
 		.end = end,
+		.ping_pong = ping_pong,
+		.batch = ping_pong ? 1 : end->batch,
 		.my_turn = end->leads,
 		.duration = (uint64_t)(seconds * 1e9) + 1,
 		.samples = samples,
@@ -253,6 +267,7 @@ perf_load(struct perf_end *end, struct crag_engines *engines, double seconds,
 
 	result->messages = load.messages;
 	result->ns = load.now;
-	result->usec = median / 2e3;
+	if (ping_pong)
+		result->usec = median / 2e3;
 	return true;
 }

@@ -117,10 +117,10 @@ report(const struct perf_options *options, const struct perf_result *result)
 		       result->usec, result->hugepages ? "true" : "false",
 		       result->verified ? "true" : "false");
 	else
-		printf("%s of %u B on %u QP(s): %.2f Gb/s, %.3f M messages/s, %.2f us one way%s; "
+		printf("%s of %u B on %u QP(s): %.2f Gb/s, %.3f M messages/s, %.2f us one way; "
 		       "%s\n",
 		       op_names[options->op], options->size, options->qps, gbps, mmsgs,
-		       result->usec, options->latency ? "" : " under load",
+		       result->usec,
 		       result->verified ? "the bytes are right" : "THE BYTES ARE WRONG");
 }
 

@@ -29,24 +29,28 @@ struct host {
 	struct perf_result *result; /* shared with the parent */
 };
 
-/* The target memory is erased after the warm-up, so only the timed messages can make it right. */
+/*
+ * Every run begins with a short ping-pong, which gives a bandwidth run its latency. The target
+ * memory is erased after the warm-up, so only the timed messages can make it right.
+ */
 static bool
 measure(struct host *host)
 {
 	struct perf_end *end = &host->end;
 	struct crag_engines *engines = crag_daemon_engines(host->daemon);
-	uint8_t used_by_peer[PERF_MAX_SLOTS];
+	uint8_t peer_stamps[PERF_MAX_SLOTS];
 	struct perf_result result = {0};
-	bool peer_right;
+	bool latency = end->options->latency, peer_right;
 
-	if (!perf_end_connect(end) || !perf_load(end, engines, WARM_UP_SECONDS, &result))
+	if (!perf_end_connect(end) || !perf_load(end, engines, true, WARM_UP_SECONDS, &result) ||
+	    (!latency && !perf_load(end, engines, false, WARM_UP_SECONDS, &result)))
 		return false;
 	perf_end_erase(end);
-	if (!perf_load(end, engines, end->options->seconds, &result) ||
-	    !perf_end_swap(end, end->used, used_by_peer, sizeof(used_by_peer)))
+	if (!perf_load(end, engines, latency, end->options->seconds, &result) ||
+	    !perf_end_swap(end, end->stamps, peer_stamps, sizeof(peer_stamps)))
 		return false;
 
-	bool right = perf_end_verify(end, used_by_peer);
+	bool right = perf_end_verify(end, peer_stamps);
 
 	if (!perf_end_swap(end, &right, &peer_right, sizeof(right)))
 		return false;

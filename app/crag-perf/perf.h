@@ -60,7 +60,8 @@ struct perf_end {
 	uint32_t batch;	 /* messages to a post, and to a completion */
 	uint64_t remote_outgoing;
 	uint32_t rkey;
-	uint8_t used[PERF_MAX_SLOTS]; /* the slots that this end's requests have named */
+	/* For each slot that this end has sent from, its latest first byte; 0 for the others. */
+	uint8_t stamps[PERF_MAX_SLOTS];
 };
 
 /* Each of these logs what goes wrong, and returns whether all went well. */
@@ -75,10 +76,10 @@ bool perf_end_swap(const struct perf_end *end, const void *mine, void *theirs, s
 bool perf_end_post_receives(struct perf_end *end, uint32_t index, uint32_t count);
 void perf_end_erase(struct perf_end *end);
 /* Checks every byte that should have arrived here, and that no other has. */
-bool perf_end_verify(const struct perf_end *end, const uint8_t *used_by_peer);
+bool perf_end_verify(const struct perf_end *end, const uint8_t *peer_stamps);
 
 /* load.c: runs the traffic on the engine's lcore. Only the leading end has a result. */
-bool perf_load(struct perf_end *end, struct crag_engines *engines, double seconds,
+bool perf_load(struct perf_end *end, struct crag_engines *engines, bool ping_pong, double seconds,
 	       struct perf_result *result);
 
 static inline size_t
