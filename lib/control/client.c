@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -131,13 +132,18 @@ is_memory_file(int fd)
 {
 	char link[32], target[64];
 	struct statfs fs;
+	struct statx file;
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 
 	ssize_t size = readlink(link, target, sizeof(target));
 
-	return size >= 4 && (size_t)size < sizeof(target) &&
-	       !memcmp(target + size - 4, "/mem", 4) && !fstatfs(fd, &fs) &&
+	if (size < 4 || (size_t)size == sizeof(target) || memcmp(target + size - 4, "/mem", 4) != 0)
+		return false;
+	/* A bind mount can give any file of /proc that name. */
+	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MODE, &file) &&
+	       !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+	       file.stx_mode == (S_IFREG | 0600) && !fstatfs(fd, &fs) &&
 	       fs.f_type == PROC_SUPER_MAGIC;
 }
 

@@ -35,6 +35,11 @@ crag_on_open_xrcd(struct crag_request *request)
 	struct crag_domain *domain = NULL;
 	struct statx file = {0};
 
+	/* Anyone who can see a file's name can open it with O_PATH. */
+	if (fds->count && (fcntl(fds->fd[fds->count - 1], F_GETFL) & O_PATH))
+		return crag_refuse(
+			request, -EBADF,
+			"an XRC domain needs a file that is really open: leave out O_PATH");
 	if (fds->count) {
 		if (statx(fds->fd[fds->count - 1], "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
 			  STATX_INO, &file))

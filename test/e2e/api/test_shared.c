@@ -190,6 +190,13 @@ open_target(struct ibv_xrcd *xrcd, uint32_t qpn)
 	return ibv_open_qp(host.context, &attr);
 }
 
+Test(xrc, a_file_that_is_only_named_gives_no_domain)
+{
+	errno = 0;
+	cr_assert_null(xrcd_open(host.context, open("/", O_PATH), O_CREAT));
+	require_eq(errno, EBADF);
+}
+
 Test(xrc, the_sender_picks_the_queue_and_with_it_the_pd)
 {
 	struct ibv_xrcd *xrcd = private_domain();
