@@ -56,6 +56,7 @@ enum crag_op {
 	CRAG_OP_OPEN_QP,	  /* crag_open_qp_request ; crag_qp_reply */
 	CRAG_OP_ATTACH_MCAST,	  /* crag_mcast_request ; - */
 	CRAG_OP_DETACH_MCAST,	  /* crag_mcast_request ; - */
+	CRAG_OP_EXTEND_QP,	  /* crag_extend_request ; - */
 
 	/* The connection manager's, which need no open context either: see abi/cm.h. */
 	CRAG_OP_CM_CREATE_CHANNEL, /* - ; crag_handle_reply and the channel's socket */
@@ -168,6 +169,7 @@ struct crag_gid_reply {
  */
 struct crag_open_reply {
 	uint32_t engines;
+	uint32_t extensions; /* enum crag_extension */
 };
 
 struct crag_arena_reply {
@@ -197,6 +199,7 @@ struct crag_mr_request {
 struct crag_mw_request {
 	uint32_t pd;
 	uint32_t type;
+	uint32_t max_pieces; /* of a list that a type 2 window is to be bound to; or 0 */
 };
 
 struct crag_key_reply {

@@ -38,7 +38,8 @@ struct crag_qp_shared {
 	/* The engine sets this when it stops watching the send queue. */
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t armed;
 	_Atomic uint32_t next;
-	_Atomic uint32_t state; /* written by the daemon alone */
+	_Atomic uint32_t state;	     /* written by the daemon alone */
+	_Atomic uint32_t extensions; /* the same: those of enum crag_extension that are on */
 };
 
 /*

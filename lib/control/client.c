@@ -198,6 +198,7 @@ crag_on_open(struct crag_request *request)
 	}
 	client->opened = true;
 	((struct crag_open_reply *)request->reply)->engines = daemon->shared.worker_count;
+	((struct crag_open_reply *)request->reply)->extensions = CRAG_EXTENSIONS;
 	return 0;
 }
 

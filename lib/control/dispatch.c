@@ -32,6 +32,7 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_CREATE_QP] = {crag_on_create_qp, SIZE(qp_request), SIZE(qp_reply)},
 	[CRAG_OP_MODIFY_QP] = {crag_on_modify_qp, SIZE(modify_request), 0},
 	[CRAG_OP_QUERY_QP] = {crag_on_query_qp, SIZE(index_request), SIZE(qp_attr)},
+	[CRAG_OP_EXTEND_QP] = {crag_on_extend_qp, SIZE(extend_request), 0},
 	[CRAG_OP_CREATE_SRQ] = {crag_on_create_srq, SIZE(srq_request), SIZE(srq_reply)},
 	[CRAG_OP_ARM_SRQ] = {crag_on_arm_srq, SIZE(srq_limit), 0},
 	[CRAG_OP_QUERY_SRQ] = {crag_on_query_srq, SIZE(index_request), SIZE(srq_limit)},

@@ -3,7 +3,7 @@ control = declare_dependency(
 	dependencies: control_deps,
 	link_with: static_library('crag_control',
 		'address.c', 'arena.c', 'client.c', 'cq.c', 'daemon.c', 'dispatch.c', 'eal.c',
-		'events.c', 'link.c', 'listener.c', 'log.c', 'loop.c', 'mr.c', 'multicast.c',
+		'events.c', 'extend.c', 'link.c', 'listener.c', 'log.c', 'loop.c', 'mr.c', 'multicast.c',
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
 		'plan.c',

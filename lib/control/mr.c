@@ -220,6 +220,10 @@ crag_on_alloc_mw(struct crag_request *request)
 	if (body->type != IBV_MW_TYPE_1 && body->type != IBV_MW_TYPE_2)
 		return crag_refuse(request, -EINVAL, "a memory window is of type 1 or 2, not %u",
 				   body->type);
+	if (body->max_pieces > (body->type == IBV_MW_TYPE_2 ? CRAG_MAX_SGE : 0))
+		return crag_refuse(request, -EINVAL,
+				   "a key cannot have %u pieces: one of type 2 has at most %u",
+				   body->max_pieces, CRAG_MAX_SGE);
 
 	struct mw_object *mw = crag_object_create(request, CRAG_KIND_MW);
 
@@ -228,6 +232,10 @@ crag_on_alloc_mw(struct crag_request *request)
 	crag_object_use(&mw->object, pd);
 	mw->window =
 		(struct crag_window){.keyed = {.is_window = true, .pd = pd}, .type = body->type};
+	mw->window.max_parts = body->max_pieces;
+	if (body->max_pieces &&
+	    !(mw->window.parts = calloc(body->max_pieces, sizeof(*mw->window.parts))))
+		return crag_object_free(&mw->object, -ENOMEM);
 	mw->window.key = reserve_key(request->daemon, &mw->window.keyed);
 	*(struct crag_key_reply *)request->reply =
 		(struct crag_key_reply){mw->object.handle, mw->window.key, false};
@@ -246,7 +254,10 @@ withdraw_mw(struct crag_object *object)
 static void
 release_mw(struct crag_object *object)
 {
-	crag_window_unbind(&((struct mw_object *)object)->window);
+	struct crag_window *window = &((struct mw_object *)object)->window;
+
+	crag_window_unbind(window);
+	free(window->parts);
 }
 
 const struct crag_object_type crag_mw_type = {

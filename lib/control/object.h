@@ -148,8 +148,14 @@ void crag_failure_record(const struct crag_client *client, const struct crag_hel
 const struct crag_failure *crag_failure_keep(const struct crag_client *client, uint32_t qpn,
 					     const struct crag_gid *peer, const char *reason);
 
+/* extend.c */
+int crag_extend(struct crag_daemon *daemon, struct crag_qp *qp, uint32_t extensions);
+
 /* multicast.c */
 void crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held);
+
+/* service.c: NULL unless a client of that user has the QP open. */
+struct crag_held_qp *crag_qp_find_of_user(struct crag_daemon *daemon, uid_t uid, uint32_t qpn);
 
 /* qp_modify.c */
 const char *crag_qp_state_name(unsigned int state);
@@ -160,8 +166,9 @@ crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_o
 	crag_on_stats, crag_on_open, crag_on_map_arena, crag_on_destroy, crag_on_alloc_pd,
 	crag_on_reg_mr, crag_on_rereg_mr, crag_on_alloc_mw, crag_on_create_channel,
 	crag_on_create_cq, crag_on_resize_cq, crag_on_create_qp, crag_on_modify_qp,
-	crag_on_query_qp, crag_on_create_srq, crag_on_arm_srq, crag_on_query_srq, crag_on_create_ah,
-	crag_on_open_xrcd, crag_on_open_qp, crag_on_attach_mcast, crag_on_detach_mcast;
+	crag_on_query_qp, crag_on_extend_qp, crag_on_create_srq, crag_on_arm_srq, crag_on_query_srq,
+	crag_on_create_ah, crag_on_open_xrcd, crag_on_open_qp, crag_on_attach_mcast,
+	crag_on_detach_mcast;
 /* The last serves every other request of abi/cm.h. */
 crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
 	crag_on_cm_migrate, crag_on_cm_call;

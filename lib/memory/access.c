@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "memory/access.h"
 
+#include "memory/parts.h"
+
+/* A client whose threads never leave a word alone must not hold the engine for ever. */
+#define MOST_TRIES 65536
+
 static void
 queue(struct crag_copier *copier, struct crag_span span, const void *local, uint32_t length,
       enum crag_copy_kind kind, const struct crag_blame *blame)
@@ -17,7 +22,10 @@ crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint
 	const uint8_t *from = crag_span_enter(span);
 
 	if (!from) {
-		queue(copier, span, to, length, CRAG_COPY_LOAD, blame);
+		if (span.region->parts)
+			crag_parts_load(copier, span.region->parts, to, length, blame);
+		else
+			queue(copier, span, to, length, CRAG_COPY_LOAD, blame);
 		return;
 	}
 	memcpy(to, from, length);
@@ -31,6 +39,10 @@ crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t
 	uint32_t body = length - last;
 
 	if (!span.region->direct) {
+		if (span.region->parts) {
+			crag_parts_store(copier, span.region->parts, from, length, last, blame);
+			return;
+		}
 		if (body)
 			queue(copier, span, from, body, CRAG_COPY_STORE, blame);
 		span.offset += body;
@@ -49,32 +61,62 @@ crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t
 	crag_span_leave(span, blame);
 }
 
+/* Returns false if the word is to be left alone. */
+static bool
+outcome(const struct crag_atomic *atomic, uint64_t before, uint64_t *after)
+{
+	uint64_t operand = atomic->operand, mask = atomic->mask;
+
+	switch (atomic->op) {
+	case CRAG_ATOMIC_ADD:
+		*after = before + operand;
+		return true;
+	case CRAG_ATOMIC_MASKED_ADD:
+		/* With its top bit clear no field can overflow; that bit is added without a carry.
+		 */
+		*after = ((before & ~mask) + (operand & ~mask)) ^ ((before ^ operand) & mask);
+		return true;
+	case CRAG_ATOMIC_MASKED_SWAP_IF:
+		*after = (before & ~mask) | (operand & mask);
+		return !((before ^ atomic->compare) & atomic->compare_mask);
+	default:
+		*after = operand;
+		return atomic->op == CRAG_ATOMIC_SET || before == atomic->compare;
+	}
+}
+
 /* The CPU's own atomics, so that the client's threads may use theirs on the same word. */
 static uint64_t
-direct_atomic(uint64_t *word, enum crag_atomic_op op, uint64_t compare, uint64_t operand)
+direct_atomic(uint64_t *word, const struct crag_atomic *atomic, const struct crag_blame *blame)
 {
-	if (op == CRAG_ATOMIC_ADD)
-		return __atomic_fetch_add(word, operand, __ATOMIC_SEQ_CST);
-	if (op == CRAG_ATOMIC_SET)
-		return __atomic_exchange_n(word, operand, __ATOMIC_SEQ_CST);
-	__atomic_compare_exchange_n(word, &compare, operand, false, __ATOMIC_SEQ_CST,
-				    __ATOMIC_SEQ_CST);
-	return compare;
+	uint64_t before = atomic->compare, after;
+
+	if (atomic->op == CRAG_ATOMIC_ADD)
+		return __atomic_fetch_add(word, atomic->operand, __ATOMIC_SEQ_CST);
+	if (atomic->op == CRAG_ATOMIC_SET)
+		return __atomic_exchange_n(word, atomic->operand, __ATOMIC_SEQ_CST);
+	if (atomic->op != CRAG_ATOMIC_SWAP_IF)
+		before = __atomic_load_n(word, __ATOMIC_SEQ_CST);
+	for (unsigned int tries = 0; tries < MOST_TRIES; tries++)
+		if (!outcome(atomic, before, &after) ||
+		    __atomic_compare_exchange_n(word, &before, after, false, __ATOMIC_SEQ_CST,
+						__ATOMIC_SEQ_CST))
+			return before;
+	crag_fault_raise(blame->fault, blame->psn, blame->cause);
+	return 0;
 }
 
 static uint64_t
-copied_atomic(struct crag_copier *copier, struct crag_span span, enum crag_atomic_op op,
-	      uint64_t compare, uint64_t operand, const struct crag_blame *blame)
+copied_atomic(struct crag_copier *copier, struct crag_span span, const struct crag_atomic *atomic,
+	      const struct crag_blame *blame)
 {
-	uint64_t before = 0;
+	uint64_t before = 0, after;
 
-	if (op != CRAG_ATOMIC_SET) {
+	if (atomic->op != CRAG_ATOMIC_SET) {
 		queue(copier, span, &before, sizeof(before), CRAG_COPY_LOAD, blame);
 		crag_copier_run(copier);
 	}
-	if (op != CRAG_ATOMIC_SWAP_IF || before == compare) {
-		uint64_t after = op == CRAG_ATOMIC_ADD ? before + operand : operand;
-
+	if (outcome(atomic, before, &after)) {
 		queue(copier, span, &after, sizeof(after), CRAG_COPY_STORE, blame);
 		crag_copier_run(copier);
 	}
@@ -83,8 +125,7 @@ copied_atomic(struct crag_copier *copier, struct crag_span span, enum crag_atomi
 
 uint64_t
 crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks, struct crag_span span,
-		 enum crag_atomic_op op, uint64_t compare, uint64_t operand,
-		 const struct crag_blame *blame)
+		 const struct crag_atomic *atomic, const struct crag_blame *blame)
 {
 	/* A word has the same offset in its page in every process that maps it. */
 	struct crag_lock *lock =
@@ -98,10 +139,10 @@ crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks, st
 	uint8_t *word = crag_span_enter(span);
 
 	if (word) {
-		before = direct_atomic((uint64_t *)word, op, compare, operand);
+		before = direct_atomic((uint64_t *)word, atomic, blame);
 		crag_span_leave(span, blame);
 	} else {
-		before = copied_atomic(copier, span, op, compare, operand, blame);
+		before = copied_atomic(copier, span, atomic, blame);
 	}
 	crag_unlock(lock);
 	return before;

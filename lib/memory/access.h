@@ -24,6 +24,17 @@ enum crag_atomic_op {
 	CRAG_ATOMIC_SWAP_IF,
 	CRAG_ATOMIC_ADD,
 	CRAG_ATOMIC_SET,
+	CRAG_ATOMIC_MASKED_SWAP_IF,
+	CRAG_ATOMIC_MASKED_ADD,
+};
+
+struct crag_atomic {
+	enum crag_atomic_op op;
+	uint64_t compare;
+	uint64_t operand;
+	/* Only the masked operations read these. */
+	uint64_t compare_mask;
+	uint64_t mask; /* the bits to swap; or, to add, the top bit of each field */
 };
 
 static inline uint64_t
@@ -66,5 +77,5 @@ void crag_span_store(struct crag_copier *copier, struct crag_span span, const ui
 
 /* Returns the value before. The span is 8 aligned bytes. It has ended when this returns. */
 uint64_t crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
-			  struct crag_span span, enum crag_atomic_op op, uint64_t compare,
-			  uint64_t operand, const struct crag_blame *blame);
+			  struct crag_span span, const struct crag_atomic *atomic,
+			  const struct crag_blame *blame);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "memory/keys.h"
 
+#include "memory/parts.h"
+
 #define CLOSED INT32_MIN
 
 bool
@@ -25,8 +27,10 @@ region_hold(struct crag_region *region)
 void
 crag_window_unbind(struct crag_window *window)
 {
-	if (window->region)
+	if (window->region && !window->part_count)
 		window->region->windows--;
+	while (window->part_count)
+		window->parts[--window->part_count].span.region->windows--;
 	window->region = NULL;
 }
 
@@ -42,6 +46,8 @@ crag_window_resolve(struct crag_window *window, const struct crag_accessor *who,
 		       crag_range_within(addr, length, window->iova, window->length);
 
 	*span = (struct crag_span){window->region, window->offset + (addr - window->iova)};
+	if (allowed && window->part_count && length)
+		*span = crag_parts_find(window->parts, addr - window->iova, length);
 	crag_unlock(&window->lock);
 	return allowed;
 }
@@ -55,9 +61,36 @@ find_window(const struct crag_table *keys, const struct crag_accessor *who, uint
 								 : NULL;
 }
 
+/* Finds a range that a window with `access` may cover, and keeps its region from closing. */
 static bool
-bind_locked(const struct crag_table *keys, const struct crag_accessor *who,
-	    struct crag_window *window, const struct crag_bind *bind)
+hold_range(const struct crag_table *keys, const struct crag_accessor *who, uint32_t key,
+	   uint64_t addr, uint64_t length, uint32_t access, struct crag_span *span)
+{
+	bool writes = access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
+	struct crag_keyed *target = crag_table_find(keys, key >> CRAG_KEY_SHIFT);
+
+	return target && !target->is_window &&
+	       crag_key_resolve(keys, who, key, addr, length,
+				IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0), span) &&
+	       region_hold(span->region);
+}
+
+static void
+open_window(struct crag_window *window, const struct crag_accessor *who,
+	    const struct crag_bind *bind, struct crag_span span, uint64_t length)
+{
+	window->key = window->keyed.entry.number << CRAG_KEY_SHIFT | (uint8_t)bind->new_key;
+	window->region = span.region;
+	window->offset = span.offset;
+	window->access = bind->access;
+	window->qpn = who->qpn;
+	window->iova = bind->access & IBV_ACCESS_ZERO_BASED ? 0 : bind->addr;
+	window->length = length;
+}
+
+static bool
+bind_range(const struct crag_table *keys, const struct crag_accessor *who,
+	   struct crag_window *window, const struct crag_bind *bind)
 {
 	bool zero_based = bind->access & IBV_ACCESS_ZERO_BASED;
 	struct crag_span span = {0};
@@ -65,26 +98,36 @@ bind_locked(const struct crag_table *keys, const struct crag_accessor *who,
 	if (bind->type != window->type ||
 	    (window->type == IBV_MW_TYPE_1 ? zero_based : window->region || !bind->length))
 		return false;
-	if (bind->length) {
-		bool writes = bind->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
-		struct crag_keyed *target =
-			crag_table_find(keys, bind->region_key >> CRAG_KEY_SHIFT);
-
-		if (!target || target->is_window ||
-		    !crag_key_resolve(keys, who, bind->region_key, bind->addr, bind->length,
-				      IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0),
-				      &span) ||
-		    !region_hold(span.region))
-			return false;
-	}
+	if (bind->length &&
+	    !hold_range(keys, who, bind->region_key, bind->addr, bind->length, bind->access, &span))
+		return false;
 	crag_window_unbind(window);
-	window->key = window->keyed.entry.number << CRAG_KEY_SHIFT | (uint8_t)bind->new_key;
-	window->region = span.region;
-	window->offset = span.offset;
-	window->access = bind->access;
-	window->qpn = who->qpn;
-	window->iova = zero_based ? 0 : bind->addr;
-	window->length = bind->length;
+	open_window(window, who, bind, span, bind->length);
+	return true;
+}
+
+static bool
+bind_list(const struct crag_table *keys, const struct crag_accessor *who,
+	  struct crag_window *window, const struct crag_bind *bind)
+{
+	uint64_t length = 0;
+
+	if (window->region || !bind->count || bind->count > window->max_parts)
+		return false;
+	for (; window->part_count < bind->count; window->part_count++) {
+		const struct crag_sge *piece = &bind->list[window->part_count];
+		struct crag_part *part = &window->parts[window->part_count];
+
+		part->length = piece->length;
+		length += piece->length;
+		if (!piece->length || bind->addr + length < bind->addr ||
+		    !hold_range(keys, who, piece->lkey, piece->addr, piece->length, bind->access,
+				&part->span)) {
+			crag_window_unbind(window);
+			return false;
+		}
+	}
+	open_window(window, who, bind, window->parts[0].span, length);
 	return true;
 }
 
@@ -98,7 +141,8 @@ crag_window_bind(const struct crag_table *keys, const struct crag_accessor *who,
 		return false;
 	crag_lock(&window->lock);
 
-	bool bound = bind_locked(keys, who, window, bind);
+	bool bound = bind->type == CRAG_BIND_LIST ? bind_list(keys, who, window, bind)
+						  : bind_range(keys, who, window, bind);
 
 	crag_unlock(&window->lock);
 	return bound;

@@ -7,6 +7,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "abi/extensions.h"
 #include "memory/copier.h"
 #include "memory/lock.h"
 #include "memory/mapping.h"
@@ -34,6 +35,7 @@ struct crag_region {
 	uint64_t addr;
 	uint8_t *direct; /* the daemon's own view of `addr`, or NULL */
 	struct crag_space *space;
+	const struct crag_part *parts; /* NULL, except as memory/parts.h says */
 	struct crag_mapping mapping;
 	_Atomic int32_t windows; /* bound to it; negative once it is closed to new ones */
 };
@@ -49,6 +51,10 @@ struct crag_window {
 	uint64_t iova;
 	uint64_t length;
 	uint64_t offset; /* in the region */
+	/* While it is bound to a list, `region` is that of the first part. */
+	struct crag_part *parts;
+	uint32_t part_count; /* 0 unless it is bound to a list */
+	uint32_t max_parts;
 };
 
 struct crag_accessor {
@@ -62,6 +68,11 @@ struct crag_span {
 	uint64_t offset;
 };
 
+struct crag_part {
+	struct crag_span span;
+	uint32_t length; /* never 0 */
+};
+
 struct crag_bind {
 	uint32_t key;
 	uint32_t new_key;
@@ -70,6 +81,9 @@ struct crag_bind {
 	uint32_t type;
 	uint64_t addr;
 	uint64_t length;
+	/* For CRAG_BIND_LIST, in place of the region and the length. */
+	const struct crag_sge *list;
+	uint32_t count;
 };
 
 static inline bool

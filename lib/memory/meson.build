@@ -1,5 +1,5 @@
 memory = declare_dependency(
 	dependencies: abi,
 	link_with: static_library('crag_memory',
-		'access.c', 'copier.c', 'keys.c', 'mapping.c', 'table.c',
+		'access.c', 'copier.c', 'keys.c', 'mapping.c', 'parts.c', 'table.c',
 		dependencies: abi))

@@ -25,40 +25,59 @@ check_read(const struct crag_qp *qp, const struct crag_answer *answer)
 	return CRAG_REFUSE_ACCESS;
 }
 
+static struct crag_atomic
+read_atomic(const struct crag_packet *packet)
+{
+	const uint8_t *header = crag_packet_extension(packet);
+	bool adds = (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_FETCH_ADD;
+	struct crag_atomic atomic = {
+		.op = adds ? CRAG_ATOMIC_ADD : CRAG_ATOMIC_SWAP_IF,
+		.operand = crag_get64(header + 12),
+		.compare = crag_get64(header + 20),
+	};
+
+	if (packet->op.flags & CRAG_HAS_MASKS) {
+		atomic.op = packet->opcode == CRAG_MASKED_FETCH_ADD ? CRAG_ATOMIC_MASKED_ADD
+								    : CRAG_ATOMIC_MASKED_SWAP_IF;
+		atomic.mask = crag_get64(header + CRAG_ATOMICETH_LEN);
+		atomic.compare_mask = crag_get64(header + CRAG_ATOMICETH_LEN + 8);
+	}
+	return atomic;
+}
+
 static enum crag_refusal
 run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_answer *answer)
 {
 	const uint8_t *header = crag_packet_extension(packet);
 	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_UNMAPPED);
-	enum crag_atomic_op op = CRAG_ATOMIC_SET;
+	struct crag_atomic atomic = {.op = CRAG_ATOMIC_SET};
 	uint32_t access = IBV_ACCESS_REMOTE_WRITE;
-	uint64_t compare = 0, operand;
 	struct crag_span span;
 
+	if ((packet->op.flags & CRAG_HAS_MASKS) &&
+	    !(qp->extensions & CRAG_EXTENSION_MASKED_ATOMICS))
+		return CRAG_REFUSE_EXTENSION;
 	if (answer->atomic) {
-		op = (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_FETCH_ADD
-			     ? CRAG_ATOMIC_ADD
-			     : CRAG_ATOMIC_SWAP_IF;
+		atomic = read_atomic(packet);
 		access = IBV_ACCESS_REMOTE_ATOMIC;
-		operand = crag_get64(header + 12);
-		compare = crag_get64(header + 20);
-	} else if (packet->size == sizeof(operand) && crag_get32(header + 12) == sizeof(operand)) {
-		memcpy(&operand, packet->payload, sizeof(operand));
+	} else if (packet->size == sizeof(uint64_t) &&
+		   crag_get32(header + 12) == sizeof(uint64_t)) {
+		memcpy(&atomic.operand, packet->payload, sizeof(uint64_t));
 	} else {
 		return CRAG_REFUSE_LENGTH;
 	}
-	if (answer->addr % sizeof(operand))
+	if (answer->addr % sizeof(uint64_t))
 		return CRAG_REFUSE_MISALIGNED;
-	if (!crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr, sizeof(operand),
+	if (!crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr, sizeof(uint64_t),
 				    access, &span))
 		return CRAG_REFUSE_ACCESS;
 	/* A region's own address may be aligned otherwise than its iova, or than its file. */
-	if (crag_span_addr(span) % sizeof(operand) ||
+	if (span.region->parts || crag_span_addr(span) % sizeof(uint64_t) ||
 	    (span.region->direct &&
-	     (uintptr_t)(span.region->direct + span.offset) % sizeof(operand)))
+	     (uintptr_t)(span.region->direct + span.offset) % sizeof(uint64_t)))
 		return CRAG_REFUSE_MISALIGNED;
-	answer->addr = crag_span_atomic(&qp->worker->copier, &qp->worker->shared->atomics, span, op,
-					compare, operand, &blame);
+	answer->addr = crag_span_atomic(&qp->worker->copier, &qp->worker->shared->atomics, span,
+					&atomic, &blame);
 	return CRAG_REFUSE_NOTHING;
 }
 

@@ -36,6 +36,8 @@ static const struct refusal refusals[] = {
 	[CRAG_REFUSE_TOO_MANY_READS] =
 		INVALID("the peer sent more READs and atomics than max_dest_rd_atomic allows"),
 	[CRAG_REFUSE_SRQ] = INVALID("the peer named an SRQ that is not in this QP's XRC domain"),
+	[CRAG_REFUSE_EXTENSION] =
+		INVALID("the peer sent a masked atomic: call cragdv_enable_qp at this end too"),
 	[CRAG_REFUSE_INVALIDATE] = INVALID("the peer may not invalidate the key that it named"),
 	[CRAG_REFUSE_ACCESS] =
 		ACCESS("the peer named a wrong rkey, or a range or an access that is not allowed"),

@@ -148,6 +148,7 @@ reset(struct crag_qp *qp, struct crag_qp_change *change)
 	qp->route = (struct crag_route){0};
 	qp->attr = (struct crag_qp_attr){0};
 	qp->overrun = false;
+	crag_qp_set_extensions(qp, 0);
 }
 
 static void
@@ -262,6 +263,14 @@ crag_qp_set_service(struct crag_qp *qp, struct crag_service service)
 	crag_route_set_priority(&qp->route, qp->priority);
 	if (was_runnable)
 		crag_qp_schedule(qp);
+}
+
+void
+crag_qp_set_extensions(struct crag_qp *qp, uint32_t extensions)
+{
+	qp->extensions = extensions;
+	if (qp->shared)
+		qp->shared->extensions = extensions;
 }
 
 void

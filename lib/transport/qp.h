@@ -123,6 +123,7 @@ struct crag_qp {
 	bool touched;
 	bool armed; /* or on the doorbell's stack */
 	bool overrun;
+	uint8_t extensions; /* those of CRAG_QP_EXTENSIONS that are on */
 	struct crag_watch *watch;
 	TAILQ_ENTRY(crag_qp) run_link;
 	struct crag_qp *next_touched;
@@ -165,6 +166,9 @@ struct crag_service {
 
 /* Lasts until the QP is reset. */
 void crag_qp_set_service(struct crag_qp *qp, struct crag_service service);
+
+/* Lasts until the QP is reset. */
+void crag_qp_set_extensions(struct crag_qp *qp, uint32_t extensions);
 
 /* After this the worker holds no pointer to the QP. Remove it from the table straight afterwards.
  */

@@ -35,11 +35,15 @@ const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES] = {
 					 SINGLE(CRAG_FETCH_ADD)},
 	[IBV_WR_ATOMIC_WRITE] = {CRAG_REQUEST_ATOMIC_WRITE, IBV_WC_ATOMIC_WRITE, RELIABLE,
 				 SINGLE(CRAG_ATOMIC_WRITE)},
+	[CRAG_WR_MASKED_CMP_AND_SWP] = {CRAG_REQUEST_ATOMIC, IBV_WC_COMP_SWAP, ON(CRAG_RC),
+					SINGLE(CRAG_MASKED_COMPARE_SWAP)},
+	[CRAG_WR_MASKED_FETCH_AND_ADD] = {CRAG_REQUEST_ATOMIC, IBV_WC_FETCH_ADD, ON(CRAG_RC),
+					  SINGLE(CRAG_MASKED_FETCH_ADD)},
 	[IBV_WR_LOCAL_INV] = {CRAG_REQUEST_LOCAL, IBV_WC_LOCAL_INV, CONNECTED, {0}},
 	[IBV_WR_BIND_MW] = {CRAG_REQUEST_LOCAL, IBV_WC_BIND_MW, CONNECTED, {0}},
 };
 
-static enum ibv_wc_status
+static __attribute__((noinline)) enum ibv_wc_status
 run_local(struct crag_qp *qp, const struct crag_request *request)
 {
 	struct crag_shared *shared = qp->worker->shared;
@@ -49,9 +53,15 @@ run_local(struct crag_qp *qp, const struct crag_request *request)
 		if (!crag_window_invalidate(&shared->keys, &qp->accessor, head->imm, false))
 			return IBV_WC_MW_BIND_ERR;
 	} else {
+		const struct crag_sge *slot =
+			(const void *)(request->body + sizeof(struct crag_wqe_bind));
+		unsigned int count = head->num_sge <= qp->req.max_sge ? head->num_sge : 0;
+		struct crag_sge list[CRAG_MAX_SGE];
 		struct crag_wqe_bind body;
 
 		CRAG_COPY_OUT(&body, request->body);
+		for (unsigned int i = 0; i < count; i++)
+			CRAG_COPY_OUT(&list[i], &slot[i]);
 
 		struct crag_bind bind = {
 			.key = head->imm,
@@ -61,6 +71,8 @@ run_local(struct crag_qp *qp, const struct crag_request *request)
 			.type = body.type,
 			.addr = head->remote.addr,
 			.length = body.length,
+			.list = list,
+			.count = count,
 		};
 
 		if (!crag_window_bind(&shared->keys, &qp->accessor, &bind))
@@ -126,8 +138,13 @@ accept_request(struct crag_qp *qp, const struct crag_request *request, struct cr
 
 	if (status != IBV_WC_SUCCESS)
 		return status;
-	if (kind >= CRAG_REQUEST_ATOMIC && length != sizeof(uint64_t))
-		return IBV_WC_LOC_LEN_ERR;
+	if (kind >= CRAG_REQUEST_ATOMIC) {
+		if (length != sizeof(uint64_t))
+			return IBV_WC_LOC_LEN_ERR;
+		if (opcode >= CRAG_WR_MASKED_CMP_AND_SWP &&
+		    !(qp->extensions & CRAG_EXTENSION_MASKED_ATOMICS))
+			return IBV_WC_LOC_QP_OP_ERR;
+	}
 	if (qp->transport == CRAG_UD && length > qp->worker->shared->mtu)
 		return IBV_WC_LOC_LEN_ERR;
 	sent->length = length;

@@ -25,7 +25,7 @@ struct crag_request_type {
 	uint8_t operation[4]; /* of a packet, by first + 2 * last */
 };
 
-#define CRAG_REQUEST_TYPES 16
+#define CRAG_REQUEST_TYPES 32
 extern const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES];
 
 static inline struct crag_sent *

@@ -124,7 +124,7 @@ send_message(const struct job *job, uint64_t hop, unsigned int limit)
 static void
 put_atomic(const struct job *job, const struct crag_draft *draft)
 {
-	bool adds = job->sent->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+	bool adds = crag_request_types[job->sent->opcode].completion == IBV_WC_FETCH_ADD;
 	struct crag_wqe_atomic operands;
 
 	CRAG_COPY_OUT(&operands, job->request.body);
@@ -132,6 +132,13 @@ put_atomic(const struct job *job, const struct crag_draft *draft)
 	crag_put32(draft->extension + 8, job->request.head.remote.rkey);
 	crag_put64(draft->extension + 12, adds ? operands.compare_add : operands.swap);
 	crag_put64(draft->extension + 20, adds ? 0 : operands.compare_add);
+	if (job->sent->opcode >= CRAG_WR_MASKED_CMP_AND_SWP) {
+		struct crag_wqe_masked masked;
+
+		CRAG_COPY_OUT(&masked, job->request.body);
+		crag_put64(draft->extension + CRAG_ATOMICETH_LEN, masked.mask);
+		crag_put64(draft->extension + CRAG_ATOMICETH_LEN + 8, masked.compare_mask);
+	}
 }
 
 /*

@@ -90,7 +90,8 @@ crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
 	if (crag_unlikely(worker->arrival_count ==
 			  sizeof(worker->arrivals) / sizeof(*worker->arrivals)))
 		crag_worker_settle(worker);
-	if ((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport ||
+	if ((crag_unlikely((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport) &&
+	     !((packet->op.flags & CRAG_HAS_MASKS) && qp->type == IBV_QPT_RC)) ||
 	    qp->type == (is_response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
 		CRAG_COUNT(worker, drop_qp_type);
 		return false;

@@ -29,6 +29,7 @@ enum crag_network {
 #define CRAG_XRCETH_LEN 4
 #define CRAG_RETH_LEN 16
 #define CRAG_ATOMICETH_LEN 28
+#define CRAG_MASKS_LEN 16
 #define CRAG_AETH_LEN 4
 #define CRAG_ATOMICACK_LEN 8
 #define CRAG_IMM_LEN 4 /* and the invalidate header */

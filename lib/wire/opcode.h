@@ -37,8 +37,10 @@ enum crag_operation {
 	CRAG_FETCH_ADD,
 	CRAG_SEND_LAST_INV = 0x16,
 	CRAG_SEND_ONLY_INV,
-	CRAG_ATOMIC_WRITE = 0x1d, /* answered like a READ of no bytes */
-	CRAG_CNP = 0x81,	  /* a whole opcode */
+	CRAG_ATOMIC_WRITE = 0x1d,	 /* answered like a READ of no bytes */
+	CRAG_MASKED_COMPARE_SWAP = 0xd3, /* whole opcodes of the manufacturer's range, for RC */
+	CRAG_MASKED_FETCH_ADD,
+	CRAG_CNP = 0x81, /* a whole opcode */
 };
 
 enum crag_opcode_flags {
@@ -55,6 +57,7 @@ enum crag_opcode_flags {
 	CRAG_HAS_AETH = 1 << 10,
 	CRAG_HAS_IMM = 1 << 11,
 	CRAG_HAS_IETH = 1 << 12,
+	CRAG_HAS_MASKS = 1 << 13, /* behind the AtomicETH: for its swap or add, and its compare */
 };
 
 /*

@@ -5,7 +5,7 @@ sim = declare_dependency(
 		'buffer.c', 'flow.c', 'host.c', 'network.c', 'qp.c', 'queue.c', 'sim.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'weight']
+foreach name : ['extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach

@@ -56,8 +56,13 @@ reaches(const struct crag_accessor *who, uint32_t key, uint64_t addr, uint64_t l
 static struct crag_bind
 next_bind(void)
 {
-	return (struct crag_bind){window.key,  window.key + 1, region.key, WRITE,
-				  window.type, IOVA + 0x200,   0x100};
+	return (struct crag_bind){.key = window.key,
+				  .new_key = window.key + 1,
+				  .region_key = region.key,
+				  .access = WRITE,
+				  .type = window.type,
+				  .addr = IOVA + 0x200,
+				  .length = 0x100};
 }
 
 static bool

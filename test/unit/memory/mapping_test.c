@@ -119,8 +119,8 @@ Test(mapping, a_load_survives_truncation)
 Test(mapping, an_atomic_survives_truncation)
 {
 	cr_assert_eq(ftruncate(file, SIZE / 2), 0);
-	crag_span_atomic(&copier, &locks, (struct crag_span){&mapped, SIZE / 2}, CRAG_ATOMIC_ADD, 0,
-			 1, &blame);
+	crag_span_atomic(&copier, &locks, (struct crag_span){&mapped, SIZE / 2},
+			 &(struct crag_atomic){.op = CRAG_ATOMIC_ADD, .operand = 1}, &blame);
 	expect_broken();
 }
 
@@ -138,7 +138,8 @@ add_often(void *region)
 	struct crag_fault none = {0};
 
 	for (int i = 0; i < ADDS; i++)
-		crag_span_atomic(&own, &locks, (struct crag_span){region, 0}, CRAG_ATOMIC_ADD, 0, 1,
+		crag_span_atomic(&own, &locks, (struct crag_span){region, 0},
+				 &(struct crag_atomic){.op = CRAG_ATOMIC_ADD, .operand = 1},
 				 &(struct crag_blame){&none, 0, 1});
 	return NULL;
 }
@@ -160,7 +161,10 @@ Test(mapping, a_failed_compare_writes_nothing)
 	*(uint64_t *)(client + LEAD) = 42;
 	cr_assert_eq(mprotect(client, SIZE, PROT_READ), 0);
 	cr_expect_eq(crag_span_atomic(&copier, &locks, (struct crag_span){&copied, 0},
-				      CRAG_ATOMIC_SWAP_IF, 41, 7, &blame),
+				      &(struct crag_atomic){.op = CRAG_ATOMIC_SWAP_IF,
+							    .compare = 41,
+							    .operand = 7},
+				      &blame),
 		     42);
 	cr_expect_eq(fault.cause, 0);
 }
