@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The side that connects, or that looks up a datagram service. */
+#include "cm/extensions.h"
 #include "cm/private.h"
 
 #define PERMISSIVE_LIDS 0xffffffff
@@ -12,6 +13,7 @@ describe_connection(struct crag_cm_id *id, struct crag_mad *req, const struct cr
 
 	req->guid = id->cm->host->guid;
 	req->qpn = id->terms.qpn;
+	req->qkey = cm_extensions_encode(cm_extensions_possible(id));
 	req->psn = id->terms.receive_psn;
 	req->responder_resources = cm_min(param->responder_resources, CRAG_MAX_RD_ATOMIC);
 	req->initiator_depth = cm_min(param->initiator_depth, CRAG_MAX_RD_ATOMIC);
@@ -85,6 +87,8 @@ take_rep(struct crag_cm_id *id, struct crag_mad rep)
 	terms->responder_resources = cm_min(rep.initiator_depth, CRAG_MAX_RD_ATOMIC);
 	terms->initiator_depth = cm_min(rep.responder_resources, CRAG_MAX_RD_ATOMIC);
 	terms->rnr_retry_count = rep.rnr_retry_count;
+	/* Before the QP can reach RTR, since the peer may be using them already. */
+	cm_extensions_start(id, cm_extensions_decode(id, &rep));
 	crag_cm_raise_with(id, RDMA_CM_EVENT_CONNECT_RESPONSE, &rep);
 }
 

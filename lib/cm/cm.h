@@ -75,6 +75,9 @@ struct crag_cm_host {
 	/* The QP now serves the service. With `watch`, call crag_cm_heard at its first packet. */
 	void (*adopt)(struct crag_cm_host *host, void *client, uint32_t qpn, uint64_t service_id,
 		      bool watch);
+	/* The extensions to offer, and the call that switches some of them on for a QP. */
+	uint32_t extensions;
+	int (*extend)(struct crag_cm_host *host, void *client, uint32_t qpn, uint32_t extensions);
 	/* For the operator. The reason is a constant. */
 	void (*failed)(struct crag_cm_host *host, void *client, const struct crag_gid *peer,
 		       const char *reason);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The side that listens: requests of both kinds, and the program's answer to them. */
+#include "cm/extensions.h"
 #include "cm/private.h"
 
 static void
@@ -70,6 +71,7 @@ take_terms(struct crag_cm_id *id, const struct crag_mad *req)
 	id->path.traffic_class = req->traffic_class;
 	id->path.sl = req->sl;
 	terms->send_psn = req->psn;
+	terms->extensions = cm_extensions_decode(id, req);
 	terms->responder_resources = cm_min(req->initiator_depth, CRAG_MAX_RD_ATOMIC);
 	terms->initiator_depth = cm_min(req->responder_resources, CRAG_MAX_RD_ATOMIC);
 	terms->retry_count = req->retry_count;
@@ -179,6 +181,7 @@ describe_connection(struct crag_cm_id *id, struct crag_mad *rep, const struct cr
 	rep->qpn = id->qp_type == IBV_QPT_XRC_RECV ? 0 : terms->qpn;
 	rep->xrc_qpn = id->qp_type == IBV_QPT_XRC_RECV ? terms->qpn : 0;
 	rep->psn = terms->receive_psn;
+	rep->qkey = cm_extensions_encode(cm_extensions_start(id, terms->extensions));
 	rep->responder_resources = terms->responder_resources;
 	rep->initiator_depth = terms->initiator_depth;
 	rep->ack_timeout = CM_ACK_DELAY;

@@ -75,6 +75,7 @@ struct cm_terms {
 	uint32_t peer_qpn;
 	uint32_t send_psn;
 	uint32_t receive_psn;
+	uint16_t extensions; /* that the REQ offered */
 	uint8_t responder_resources;
 	uint8_t initiator_depth;
 	uint8_t retry_count;

@@ -110,6 +110,15 @@ adopt(struct crag_cm_host *host, void *owner, uint32_t qpn, uint64_t service_id,
 		held->qp.awaited = true;
 }
 
+static int
+extend(struct crag_cm_host *host, void *owner, uint32_t qpn, uint32_t extensions)
+{
+	const struct crag_client *client = owner;
+	struct crag_held_qp *held = crag_qp_find_of_user(daemon_of(host), client->uid, qpn);
+
+	return held ? crag_extend(daemon_of(host), &held->qp, extensions) : -ENOENT;
+}
+
 static void
 failed(struct crag_cm_host *host, void *owner, const struct crag_gid *peer, const char *reason)
 {
@@ -164,6 +173,8 @@ crag_manager_open(struct crag_daemon *daemon)
 		.leave = leave,
 		.classify = classify,
 		.adopt = adopt,
+		.extensions = CRAG_QP_EXTENSIONS,
+		.extend = extend,
 		.failed = failed,
 	};
 	manager->daemon = daemon;

@@ -18,15 +18,17 @@ apply(void *argument)
 	return 0;
 }
 
-static bool
-is_opened_by(const struct crag_held_qp *held, uid_t uid)
+struct crag_held_qp *
+crag_qp_find_of_user(struct crag_daemon *daemon, uid_t uid, uint32_t qpn)
 {
+	struct crag_held_qp *held = crag_table_find(&daemon->shared.qps, qpn);
 	const struct crag_qp_object *opener;
 
-	LIST_FOREACH(opener, &held->openers, link)
-		if (opener->object.client->uid == uid)
-			return true;
-	return false;
+	if (held)
+		LIST_FOREACH(opener, &held->openers, link)
+			if (opener->object.client->uid == uid)
+				return held;
+	return NULL;
 }
 
 int
@@ -36,9 +38,9 @@ crag_qp_apply_service(struct crag_daemon *daemon, uid_t uid, uint32_t qpn,
 	if (!class)
 		return 0;
 
-	struct crag_held_qp *held = crag_table_find(&daemon->shared.qps, qpn);
+	struct crag_held_qp *held = crag_qp_find_of_user(daemon, uid, qpn);
 
-	if (!held || !is_opened_by(held, uid))
+	if (!held)
 		return -ENOENT;
 
 	struct job job = {
