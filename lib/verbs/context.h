@@ -38,6 +38,7 @@ struct vb_context {
 	struct vb_mapping doorbells;
 	uint64_t guid;
 	uint32_t engines;
+	uint32_t extensions;	/* the daemon's: enum crag_extension */
 	atomic_bool gone;	/* the daemon has closed a socket */
 	atomic_bool told_fatal; /* the program has had IBV_EVENT_DEVICE_FATAL */
 	bool inherited;		/* through fork */

@@ -2,6 +2,7 @@
 /* The functions of <infiniband/cragdv.h>. */
 #include <infiniband/cragdv.h>
 
+#include "abi/extensions.h"
 #include "client/convention.h"
 #include "client/log.h"
 #include "verbs/device.h"
@@ -25,15 +26,32 @@ cragdv_is_supported(struct ibv_device *device)
 	return vb_device_is_ours(device);
 }
 
+/* What the library can do with a daemon that has these extensions. */
+static uint64_t
+capabilities_with(uint32_t extensions)
+{
+	return CRAGDV_CAP_QUERY_DATAGRAM | CRAGDV_CAP_ALLOC |
+	       (extensions & CRAG_EXTENSION_MASKED_ATOMICS ? CRAGDV_CAP_MASKED_ATOMICS : 0) |
+	       (extensions & CRAG_EXTENSION_FAST_REG ? CRAGDV_CAP_FAST_REG : 0);
+}
+
 int
 cragdv_query_device(struct ibv_context *context, struct cragdv_device_attr *attr, size_t size)
 {
-	const struct cragdv_device_attr known = {.capabilities = CRAGDV_CAP_QUERY_DATAGRAM};
 	int err = check_call(context, size, SIZE_UP_TO(struct cragdv_device_attr, capabilities));
 
-	if (!err)
-		vb_copy_out(attr, size, &known, sizeof(known));
-	return vb_as_errno(err);
+	if (err)
+		return vb_as_errno(err);
+
+	uint32_t extensions = vb_context(context)->extensions;
+	const struct cragdv_device_attr known = {
+		.capabilities = capabilities_with(extensions),
+		.library_capabilities = capabilities_with(CRAG_EXTENSIONS),
+		.max_fast_reg_pieces = extensions & CRAG_EXTENSION_FAST_REG ? CRAG_MAX_SGE : 0,
+	};
+
+	vb_copy_out(attr, size, &known, sizeof(known));
+	return 0;
 }
 
 static int

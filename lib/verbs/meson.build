@@ -7,6 +7,7 @@ verbs_archive = static_library('crag_verbs',
 	'export_device.c', 'export_helpers.c', 'export_lacking.c', 'export_objects.c', 'fork.c',
 	'mr.c', 'ops.c', 'pages.c', 'poll.c', 'post_recv.c', 'post_send.c', 'qp.c',
 	'qp_attr.c', 'query.c', 'srq.c', 'table.c', 'wq.c', 'wr.c', 'export_extensions.c', 'origin.c',
+	'export_alloc.c', 'export_operations.c',
 	c_args: [verbs_args, '-fno-semantic-interposition'],
 	dependencies: verbs_dependencies,
 	pic: true)

@@ -195,9 +195,9 @@ vb_mr_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags
 }
 
 int
-vb_mw_alloc(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw **made)
+vb_mw_alloc(struct ibv_pd *pd, enum ibv_mw_type type, uint32_t max_pieces, struct ibv_mw **made)
 {
-	struct crag_mw_request request = {.pd = pd->handle, .type = type};
+	struct crag_mw_request request = {.pd = pd->handle, .type = type, .max_pieces = max_pieces};
 	struct crag_key_reply reply;
 	struct crag_call call = {.op = CRAG_OP_ALLOC_MW, VB_REQUEST(request), VB_REPLY(reply)};
 	struct ibv_mw *mw = malloc(sizeof(*mw));

@@ -20,5 +20,6 @@ int vb_mr_deregister(struct ibv_mr *mr);
 int vb_mr_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		 const struct ibv_sge *list, uint32_t count);
 
-int vb_mw_alloc(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw **mw);
+/* `max_pieces` is 0, except for a key for fast registration. */
+int vb_mw_alloc(struct ibv_pd *pd, enum ibv_mw_type type, uint32_t max_pieces, struct ibv_mw **mw);
 int vb_mw_free(struct ibv_mw *mw);

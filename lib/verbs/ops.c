@@ -66,7 +66,7 @@ close_xrcd(struct ibv_xrcd *xrcd)
 static struct ibv_mw *
 alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	return VB_AS_POINTER(struct ibv_mw, vb_mw_alloc, pd, type);
+	return VB_AS_POINTER(struct ibv_mw, vb_mw_alloc, pd, type, 0);
 }
 
 static int

@@ -28,6 +28,11 @@ if criterion.found()
 		link_with: e2e_support,
 		dependencies: [criterion, ibverbs, rdmacm, threads])
 
+	executable('verbs-extensions',
+		files('api/end.c', 'api/host.c', 'support/require.c', 'extensions/test_operations.c'),
+		link_with: [e2e_support, libibverbs],
+		dependencies: [criterion, public_headers, threads, verbs_headers])
+
 	executable('verbs-api',
 		files('api/end.c', 'api/host.c', 'api/test_builders.c',
 			'api/test_completions.c', 'api/test_concurrency.c', 'api/test_errors.c',
