@@ -41,6 +41,7 @@ subdir('lib/verbs')
 subdir('lib/rdmacm')
 subdir('lib/sysfs')
 subdir('app')
+subdir('doc')
 if get_option('tests').allowed()
 	subdir('test')
 endif

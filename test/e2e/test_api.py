@@ -16,8 +16,8 @@ EXHAUSTION = ["pds", "regions", "windows", "cqs", "qps", "srqs", "address_handle
               "multicast_groups", "xrc_domains", "channels"]
 
 
-def run_cases(host, cases, user=None, settings=""):
-    api = host.run(f"env {settings} verbs-api --jobs 1 --color=never --filter '{cases}'", user,
+def run_cases(host, cases, user=None, settings="", program="verbs-api"):
+    api = host.run(f"env {settings} {program} --jobs 1 --color=never --filter '{cases}'", user,
                    timeout=150)
 
     assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", api.stderr), str(api)
