@@ -121,6 +121,7 @@ class CragHost(Host):
         self.guest = guest
         self.inside = ["ip", "netns", "exec", self.name] if own_namespace else []
         cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle nap --allow all --qos"
+        cragd += " --pause rx"
         self.daemon = guest.start(["bash", "-ec", f"""
             {FEW_DRIVERS}
             read -ra all <<<"$DPDK_PCI"

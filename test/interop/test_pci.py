@@ -28,6 +28,23 @@ def test_a_pci_nic_is_taken_over_through_vfio(lab, dpdk_guest, nic, driver, tmp_
     assert len(checksums) > 100 and all(status == ["1"] for status in checksums)
 
 
+@pytest.mark.parametrize("nic, checksum, pause", [
+    (DPDK_NICS[0], "software", "unsupported"), (DPDK_NICS[1], "nic", "rx")])
+def test_status_shows_what_the_nic_took_on(lab, dpdk_guest, nic, checksum, pause):
+    port = dpdk_guest.crag_host(nic).status()["port"]
+
+    assert (port["offloads"]["ipv4_checksum"], port["pause"]) == (checksum, pause)
+
+
+def test_a_nic_that_the_kernel_holds_is_left_to_it(lab, dpdk_guest):
+    refused = dpdk_guest.start(["bash", "-c", """
+        pci=$(readlink -f /sys/class/net/eth0 | grep -o '0000:..:..\\..' | tail -n 1)
+        exec cragd -a "$pci" -- --config /dev/null"""]).wait(check=False)
+
+    assert refused.returncode == 1
+    assert "still bound to the kernel's" in refused.stdout
+
+
 def test_the_nic_follows_a_new_mac_of_crag0(lab, dpdk_guest):
     host = dpdk_guest.crag_host("e1000e")
     host.ip("link set crag0 address 02:c7:a6:00:01:02")
