@@ -14,6 +14,10 @@ includes = include_directories('lib', 'drivers')
 
 threads = dependency('threads')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+if get_option('b_sanitize') == 'thread'
+	dpdk = declare_dependency(dependencies: dpdk,
+		compile_args: ['-include', meson.project_source_root() / 'test/tsan/dpdk.h'])
+endif
 isal = dependency('libisal')
 mnl = dependency('libmnl')
 jansson = dependency('jansson')

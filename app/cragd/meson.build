@@ -5,6 +5,7 @@ cragd_settings = declare_dependency(
 	link_with: static_library('cragd_settings', 'file.c', 'options.c', 'settings.c',
 		dependencies: settings_deps))
 
-executable('cragd', 'main.c', 'node.c', dependencies: cragd_settings, install: true)
+cragd_main = files('main.c', 'node.c')
+executable('cragd', cragd_main, dependencies: cragd_settings, install: true)
 install_data(meson.project_source_root() / 'config/crag.conf',
 	install_dir: get_option('datadir') / 'doc/crag/examples')

@@ -8,7 +8,13 @@
  */
 #pragma once
 
+/* Criterion does not start under ThreadSanitizer. */
+#ifdef SIM_WITHOUT_CRITERION
+#include <err.h>
+#define cr_assert_fail(...) errx(1, __VA_ARGS__)
+#else
 #include <criterion/criterion.h>
+#endif
 
 #include "transport/qp.h"
 
