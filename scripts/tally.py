@@ -27,6 +27,9 @@ def meson_outcomes(report: Path) -> Iterator[str]:
     for program in map(json.loads, report.read_text().splitlines()):
         output = program.get("stdout", "") + program.get("stderr", "")
         cases = [CRITERION_OUTCOMES.get(s, "failed") for s in CRITERION_CASE.findall(output)]
+        # Meson puts the suites into the name. A program of this one is a case by itself.
+        if "+single / " in program["name"]:
+            cases = ["passed" if program["result"] == "OK" else "failed"]
         yield from cases
         if not cases:
             yield failure(f"{program['name']} left no Criterion report ({program['result']})")

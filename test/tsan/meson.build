@@ -4,4 +4,4 @@ executable('cragd-tsan', cragd_main, 'lcores.c', 'pool.c', dependencies: cragd_s
 test('rings', executable('rings-test', 'rings_test.c', sim_core,
 		include_directories: '../sim', c_args: '-DSIM_WITHOUT_CRITERION',
 		dependencies: [transport, threads]),
-	suite: 'sim', timeout: 120)
+	suite: ['sim', 'single'], timeout: 120)

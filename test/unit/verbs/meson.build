@@ -4,4 +4,4 @@ test('verbs', executable('verbs-test', 'fake.c', 'fixture.c', 'cq_test.c', 'devi
 	suite: 'unit', timeout: 120)
 
 test('verbs-exports', find_program('exports_test.sh'), args: [libibverbs, stock_verbs],
-	suite: 'unit')
+	suite: ['unit', 'single'])
