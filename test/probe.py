@@ -14,8 +14,10 @@ def gids(host):
 
 
 def gid_index(host, address, version="v2"):
-    wait_for(lambda: (address, version) in gids(host), f"a GID for {address}")
-    return gids(host)[address, version]
+    def listed():
+        return [index for key, index in gids(host).items() if key == (address, version)]
+
+    return wait_for(listed, f"a GID for {address}")[0]
 
 
 def datagrams(process):

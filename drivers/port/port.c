@@ -295,6 +295,14 @@ crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6])
 	return port->promiscuous || port->quirks->software;
 }
 
+bool
+crag_port_accept_vlans(struct crag_port *port)
+{
+	if (port->quirks->drops_vlans && !port->promiscuous)
+		port->promiscuous = !rte_eth_promiscuous_enable(port->id);
+	return port->promiscuous || !port->quirks->drops_vlans;
+}
+
 void
 crag_port_close(struct crag_port *port)
 {

@@ -112,5 +112,8 @@ bool crag_port_fail_over(struct crag_port *port);
 /* Has the port receive for this address from now on, if it can. Its `mac` stays as it is. */
 bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
 
+/* Has the port receive tagged frames from now on, if it can. */
+bool crag_port_accept_vlans(struct crag_port *port);
+
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);

@@ -38,6 +38,8 @@ struct crag_port_quirks {
 	bool on_kernel_interface;
 	/* Its MAC is that of a kernel interface, which would answer in Crag's place. */
 	bool kernel_shares_mac;
+	/* Unless promiscuous it drops tagged frames, though it was asked for no VLAN filter. */
+	bool drops_vlans;
 	enum port_queue_rule queues;
 	/* Refuses arguments that would lose frames, and states the buffers that they call for. */
 	int (*prepare)(struct port_setup *setup);

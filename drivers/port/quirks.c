@@ -167,6 +167,7 @@ static const struct crag_port_quirks table[] = {
 		.prepare = check_kernel_mtu,
 	},
 	{.driver = "net_e1000_em", .prepare = prepare_e1000},
+	{.driver = "net_virtio", .drops_vlans = true},
 	{.driver = "net_tap", .software = true, .kernel_shares_mac = true},
 	{.driver = "net_ring", .software = true, .ignores_mtu = true},
 	{.driver = "net_null", .software = true, .ignores_mtu = true, .copies = true},

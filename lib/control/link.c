@@ -32,6 +32,15 @@ follow_bond(struct crag_daemon *daemon)
 			 daemon->port.members[daemon->port.active_member].name);
 }
 
+static bool
+has_vlan(const struct crag_net *net)
+{
+	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++)
+		if (crag_net_gid(net, i) && crag_net_gid(net, i)->vlan != CRAG_NO_VLAN)
+			return true;
+	return false;
+}
+
 void
 crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 {
@@ -59,6 +68,10 @@ crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 				 "trust this virtual function on its host",
 				 daemon->name);
 	if (net_changes & CRAG_NET_GIDS_CHANGED) {
+		if (has_vlan(daemon->net) && !crag_port_accept_vlans(&daemon->port))
+			crag_log_limited("the NIC of %s drops tagged frames: let it turn "
+					 "promiscuous, or have its host do the tagging",
+					 daemon->name);
 		if (crag_listeners_publish(daemon))
 			crag_log("out of memory: datagrams do not follow the change of addresses");
 		crag_events_broadcast(daemon, IBV_EVENT_GID_CHANGE);

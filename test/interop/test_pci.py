@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """cragd in the guest, whose kernel has what a test machine's may lack: VFIO and VLANs."""
 
+import struct
+
 import pytest
 
+from frames import UD_SEND_ONLY, Packet, inject
 from guest import DPDK_NICS
-from lab import decode
-from probe import Echo
+from lab import decode, wait_for
+from probe import QKEY, Echo, datagrams, gid_index
 from verbs_check import check
 
 pytestmark = pytest.mark.lab(link="veth")
@@ -53,3 +56,32 @@ def test_the_nic_follows_a_new_mac_of_crag0(lab, dpdk_guest):
     _, answer = Echo(lab.a).ask(host, lab.a.address)
 
     assert answer == f"ipv4 0 {lab.a.address} {host.address}"
+
+
+def test_a_vlan_carries_tagged_data_and_keeps_other_vlans_out(lab, dpdk_guest, tmp_path):
+    one, other = (dpdk_guest.crag_host(nic) for nic in DPDK_NICS)
+    for host, address in (one, "198.51.100.1"), (other, "198.51.100.2"):
+        host.ip("link add link crag0 name crag0.100 up type vlan id 100",
+                f"address add {address}/24 dev crag0.100")
+    here, there = gid_index(one, "198.51.100.1"), gid_index(other, "198.51.100.2")
+    echo = Echo(one)
+
+    with lab.capture(tmp_path / "wire", "vlan"):
+        heard, answer = echo.ask(other, "198.51.100.1", f"-g {there} -s 5")
+        check(one, other, f"{SLOW} --scenarios atomics", own=(f"--gid {here}", f"--gid {there}"))
+
+    assert heard == f"ipv4 {here} 198.51.100.2 198.51.100.1"
+    assert answer == f"ipv4 {there} 198.51.100.1 198.51.100.2"
+    assert ["100"] in decode(tmp_path / "wire", "vlan.id", where="arp")
+    data = decode(tmp_path / "wire", "vlan.id", "vlan.priority", "infiniband.bth.opcode",
+                  where="infiniband")
+    assert data[0] == ["100", "5", str(UD_SEND_ONLY)]
+    assert len(data) > 10 and {(vlan, priority) for vlan, priority, _ in data[1:]} == {("100", "0")}
+
+    packet = Packet("198.51.100.2", "198.51.100.1", echo.qpn, 0, UD_SEND_ONLY, pad=2,
+                    body=struct.pack("!II", QKEY, 2) + b"is anybody there?\0\0\0")
+    with one.counting() as grown:
+        for vlan in 200, None, 100:
+            inject(one, packet, vlan=vlan)
+        wait_for(lambda: len(datagrams(echo.process)) > 1, "the datagram of VLAN 100")
+    assert (grown["drop_address"], grown["rx_send_requests"]) == (2, 1)
