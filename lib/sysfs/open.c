@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * libcrag-sysfs.so, which `crag run` and `crag env` preload. UCX reads each GID's RoCE version from
- * sysfs, takes it for v1 if it cannot, and then refuses every peer that says v2. Only root could
- * mount those files, so open(2) answers for them. Every other path goes on to the C library.
+ * libcrag-sysfs.so, which `crag run` and `crag env` preload. UCX reads each GID's RoCE version and
+ * interface from sysfs, and not through the verbs. Only root could mount those files, so open(2)
+ * answers for them. Every other path goes on to the C library.
  */
 #include <dlfcn.h>
 #include <errno.h>
