@@ -286,13 +286,14 @@ class Lab:
         return serving.wait(timeout), calling
 
     @contextmanager
-    def capture(self, file: Path, only: str = f"udp port {ROCE_PORT}") -> Iterator[None]:
-        """Records the frames that cross the bridge during the block. See `decode`."""
+    def capture(self, file: Path, only: str = f"udp port {ROCE_PORT}",
+                interface: str = "br0") -> Iterator[None]:
+        """Records the frames that cross the bridge, or one port, in the block. See `decode`."""
         # dumpcap loses the frames that it has not yet read when it is stopped, so a last frame
         # of the local experimental EtherType is sent after the others, and waited for.
         mark = "end of the capture"
         frame = b"\xff" * 6 + b"\x02\0\0\0\0\0\x88\xb5" + mark.encode().ljust(46)
-        with Process([*ON_SWITCH, "dumpcap", "-q", "-i", "br0", "-B", 64, "-w", "-",
+        with Process([*ON_SWITCH, "dumpcap", "-q", "-i", interface, "-B", 64, "-w", "-",
                       "-f", f"ether proto 0x88b5 or ({only})"]) as dumpcap:
             dumpcap.wait_for_output("File:")
             yield

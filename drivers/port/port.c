@@ -167,6 +167,7 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 	if (!port->quirks->software) {
 		conf.txmode.offloads = info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
 		port->ipv4_checksum = conf.txmode.offloads;
+		crag_port_choose_raw_offloads(port, info, &conf);
 		port->rss = port->queues > 1 && (info->flow_type_rss_offloads & RSS_UDP);
 	}
 	if (port->rss) {

@@ -44,9 +44,12 @@ struct crag_port {
 	 * of the MTU, and the driver copies what it sends into them, so send nothing longer.
 	 */
 	struct rte_mempool *driver_pool;
-	bool ipv4_checksum; /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
-	bool rss;	    /* the NIC spreads UDP over the queues */
-	bool promiscuous;   /* its filters could not be set, so frames for others arrive too */
+	bool ipv4_checksum;   /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
+	bool rss;	      /* the NIC spreads UDP over the queues */
+	bool promiscuous;     /* its filters could not be set, so frames for others arrive too */
+	bool tx_checksums;    /* it fills in those of TCP and UDP */
+	bool rx_checksums;    /* it checks those, and IPv4's */
+	uint16_t tso_buffers; /* the most in one large send; 0 if it cannot segment TCP */
 	const struct crag_port_quirks *quirks;
 	char kernel_interface[16]; /* of a driver that sits on one, else empty */
 	/* What became of the settings of flow control, in words. */
@@ -114,6 +117,9 @@ bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
 
 /* Has the port receive tagged frames from now on, if it can. */
 bool crag_port_accept_vlans(struct crag_port *port);
+
+/* Has the port take frames for other hosts too, or stop that. */
+int crag_port_overhear(const struct crag_port *port, bool on);
 
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);

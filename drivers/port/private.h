@@ -5,6 +5,7 @@
 #include "port/port.h"
 #include "wire/headers.h"
 
+struct rte_eth_conf;
 struct rte_eth_dev_info;
 struct rte_kvargs;
 
@@ -60,6 +61,10 @@ int crag_bond_create(struct port_setup *setup, const struct crag_port_config *co
 int crag_bond_prepare(struct port_setup *setup);
 int crag_bond_start(struct port_setup *setup);
 void crag_bond_close(struct crag_port *port);
+
+/* Adds to `conf` what the NIC offers for raw packet QPs, and notes it in the port. */
+void crag_port_choose_raw_offloads(struct crag_port *port, const struct rte_eth_dev_info *info,
+				   struct rte_eth_conf *conf);
 
 int crag_port_make_pools(struct port_setup *setup, unsigned int spare_buffers);
 

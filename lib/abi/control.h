@@ -78,6 +78,8 @@ enum crag_op {
 	CRAG_OP_CM_JOIN,       /* crag_cm_group_request ; - */
 	CRAG_OP_CM_LEAVE,      /* crag_cm_group_request ; - */
 	CRAG_OP_CM_GET_EVENT,  /* crag_cm_get_event_request ; crag_cm_event, or EAGAIN */
+
+	CRAG_OP_CREATE_FLOW, /* crag_flow_request of abi/raw.h ; crag_handle_reply */
 	CRAG_OP_END
 };
 
@@ -94,6 +96,7 @@ enum crag_kind {
 	CRAG_KIND_MW,
 	CRAG_KIND_CM_CHANNEL,
 	CRAG_KIND_CM_ID,
+	CRAG_KIND_FLOW,
 	CRAG_KIND_END
 };
 
@@ -243,7 +246,10 @@ struct crag_qp_caps {
 	uint32_t max_inline_data;
 };
 
-/* A handle that the type has no use for is 0. */
+/*
+ * A handle that the type has no use for is 0. For a raw packet QP it comes with a packet socket of
+ * the daemon's network namespace; one without CQs has no queues, and only holds flows.
+ */
 struct crag_qp_request {
 	uint32_t type;
 	uint32_t pd;
@@ -252,6 +258,7 @@ struct crag_qp_request {
 	uint32_t recv_cq;
 	uint32_t srq;
 	struct crag_qp_caps caps;
+	uint32_t max_tso_header;
 };
 
 struct crag_open_qp_request {

@@ -76,6 +76,7 @@ struct crag_sge {
  *   IBV_SEND_INLINE set    `inline_length` bytes (SEND, WRITE, and always for ATOMIC_WRITE)
  *   atomics                struct crag_wqe_atomic, then the scatter list
  *   IBV_WR_BIND_MW         struct crag_wqe_bind
+ *   IBV_WR_TSO             the scatter list; and, ending with the slot, the headers
  *   otherwise              the scatter list
  */
 struct crag_send_wqe {
@@ -98,6 +99,10 @@ struct crag_send_wqe {
 			uint32_t qpn;
 			uint32_t qkey;
 		} ud;
+		struct {
+			uint16_t mss;
+			uint16_t header_length;
+		} tso;
 	};
 };
 static_assert(sizeof(struct crag_send_wqe) == 32, "ABI");

@@ -95,6 +95,7 @@ struct crag_daemon {
 	LIST_HEAD(, crag_domain) domains;
 	LIST_HEAD(, crag_member) members;
 	uint32_t objects[CRAG_KIND_END];
+	uint32_t overhearing_flows; /* for which the port is promiscuous */
 	uint32_t engine_qps[CRAG_MAX_ENGINES];
 	struct crag_failure failures[CRAG_KEPT_FAILURES];
 	unsigned int failure_count;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "abi/cm.h"
+#include "abi/raw.h"
 #include "control/object.h"
 
 struct operation {
@@ -41,6 +42,7 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_OPEN_QP] = {crag_on_open_qp, SIZE(open_qp_request), SIZE(qp_reply)},
 	[CRAG_OP_ATTACH_MCAST] = {crag_on_attach_mcast, SIZE(mcast_request), 0},
 	[CRAG_OP_DETACH_MCAST] = {crag_on_detach_mcast, SIZE(mcast_request), 0},
+	[CRAG_OP_CREATE_FLOW] = {crag_on_create_flow, SIZE(flow_request), SIZE(handle_reply)},
 	[CRAG_OP_CM_CREATE_CHANNEL] = {crag_on_cm_create_channel, 0, SIZE(handle_reply)},
 	[CRAG_OP_CM_CREATE_ID] = {crag_on_cm_create_id, SIZE(cm_create_request),
 				  SIZE(handle_reply)},

@@ -6,5 +6,5 @@ control = declare_dependency(
 		'events.c', 'extend.c', 'link.c', 'listener.c', 'log.c', 'loop.c', 'mr.c', 'multicast.c',
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
-		'plan.c',
+		'plan.c', 'raw.c',
 		dependencies: control_deps))

@@ -24,6 +24,7 @@ const struct crag_object_type *const crag_object_types[CRAG_KIND_END] = {
 	[CRAG_KIND_MW] = &crag_mw_type,
 	[CRAG_KIND_CM_CHANNEL] = &crag_cm_channel_type,
 	[CRAG_KIND_CM_ID] = &crag_cm_id_type,
+	[CRAG_KIND_FLOW] = &crag_flow_type,
 };
 
 /* No limit is above the number of indices, so there is always one. */

@@ -157,6 +157,10 @@ void crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *h
 /* service.c: NULL unless a client of that user has the QP open. */
 struct crag_held_qp *crag_qp_find_of_user(struct crag_daemon *daemon, uid_t uid, uint32_t qpn);
 
+/* raw.c: checks a request for a raw packet QP, and its proof of CAP_NET_RAW. */
+int crag_raw_admit(struct crag_request *request);
+extern const struct crag_object_type crag_flow_type;
+
 /* qp_modify.c */
 const char *crag_qp_state_name(unsigned int state);
 
@@ -168,7 +172,7 @@ crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_o
 	crag_on_create_cq, crag_on_resize_cq, crag_on_create_qp, crag_on_modify_qp,
 	crag_on_query_qp, crag_on_extend_qp, crag_on_create_srq, crag_on_arm_srq, crag_on_query_srq,
 	crag_on_create_ah, crag_on_open_xrcd, crag_on_open_qp, crag_on_attach_mcast,
-	crag_on_detach_mcast;
+	crag_on_detach_mcast, crag_on_create_flow;
 /* The last serves every other request of abi/cm.h. */
 crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
 	crag_on_cm_migrate, crag_on_cm_call;

@@ -24,11 +24,15 @@ find_parents(struct crag_request *request, const struct crag_qp_request *body,
 			       ? 0
 			       : -EINVAL;
 	if (body->type != IBV_QPT_RC && body->type != IBV_QPT_UC && body->type != IBV_QPT_UD &&
-	    body->type != IBV_QPT_XRC_SEND)
+	    body->type != IBV_QPT_XRC_SEND && body->type != IBV_QPT_RAW_PACKET)
 		return crag_refuse(request, -EOPNOTSUPP,
-				   "QP type %u is not offered: use RC, UC, UD or XRC", body->type);
-	if (!(found->pd = crag_object_find(request, CRAG_KIND_PD, body->pd)) ||
-	    !(found->send_cq = crag_object_find(request, CRAG_KIND_CQ, body->send_cq)))
+				   "QP type %u is not offered: use RC, UC, UD, XRC or raw packet",
+				   body->type);
+	if (!(found->pd = crag_object_find(request, CRAG_KIND_PD, body->pd)))
+		return -EINVAL;
+	if (body->type == IBV_QPT_RAW_PACKET && !body->send_cq && !body->recv_cq)
+		return 0;
+	if (!(found->send_cq = crag_object_find(request, CRAG_KIND_CQ, body->send_cq)))
 		return -EINVAL;
 	if (body->type == IBV_QPT_XRC_SEND)
 		return 0;
@@ -63,9 +67,12 @@ alloc_send_queue(struct crag_request *request, const struct crag_qp_caps *caps,
 				   CRAG_MAX_WR, CRAG_MAX_SGE, CRAG_MAX_INLINE);
 	req->max_sge = larger(caps->max_send_sge, 1);
 
-	uint32_t body =
-		larger(sizeof(struct crag_wqe_atomic) + req->max_sge * sizeof(struct crag_sge),
-		       caps->max_inline_data);
+	uint32_t headers = held->qp.type == IBV_QPT_RAW_PACKET
+				   ? ((const struct crag_qp_request *)request->body)->max_tso_header
+				   : 0;
+	uint32_t body = larger(sizeof(struct crag_wqe_atomic) +
+				       req->max_sge * sizeof(struct crag_sge) + headers,
+			       caps->max_inline_data);
 	uint32_t stride = larger((sizeof(struct crag_send_wqe) + body + CRAG_CACHE_LINE - 1) &
 					 -CRAG_CACHE_LINE,
 				 MIN_SEND_STRIDE);
@@ -168,6 +175,8 @@ crag_on_create_qp(struct crag_request *request)
 	struct parents parents = {0};
 	int err = find_parents(request, body, &parents);
 
+	if (!err && body->type == IBV_QPT_RAW_PACKET)
+		err = crag_raw_admit(request);
 	if (err)
 		return err;
 

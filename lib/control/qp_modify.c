@@ -10,6 +10,7 @@ enum column {
 	RC,
 	XRC_SEND,
 	XRC_RECV,
+	RAW,
 	COLUMNS
 };
 
@@ -33,6 +34,11 @@ struct transition {
 	{                                                                                          \
 		ud, others, others, others, others                                                 \
 	}
+#define BINDING                                                                                    \
+	{                                                                                          \
+		PORT | IBV_QP_QKEY, PORT | ACCESS, PORT | ACCESS, PORT | ACCESS, PORT | ACCESS,    \
+			IBV_QP_PORT                                                                \
+	}
 #define RUNNING                                                                                    \
 	{                                                                                          \
 		IBV_QP_CUR_STATE | IBV_QP_QKEY, LIVE, LIVE | IBV_QP_MIN_RNR_TIMER, LIVE,           \
@@ -41,10 +47,8 @@ struct transition {
 
 /* Any state may also go to RESET, and any but RESET to ERR, with no attributes. */
 static const struct transition transitions[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
-	[IBV_QPS_RESET][IBV_QPS_INIT] = {true,
-					 .required = CONNECTED(PORT | IBV_QP_QKEY, PORT | ACCESS)},
-	[IBV_QPS_INIT][IBV_QPS_INIT] = {true,
-					.optional = CONNECTED(PORT | IBV_QP_QKEY, PORT | ACCESS)},
+	[IBV_QPS_RESET][IBV_QPS_INIT] = {true, .required = BINDING},
+	[IBV_QPS_INIT][IBV_QPS_INIT] = {true, .optional = BINDING},
 	[IBV_QPS_INIT][IBV_QPS_RTR] = {true,
 				       {0, PEER, PEER | RESPONDER, PEER, PEER | RESPONDER},
 				       CONNECTED(PKEY | IBV_QP_QKEY, PKEY | ACCESS)},
@@ -76,11 +80,12 @@ crag_qp_state_name(unsigned int state)
 static enum column
 column_of(uint8_t type)
 {
-	return type == IBV_QPT_UD	  ? UD
-	       : type == IBV_QPT_UC	  ? UC
-	       : type == IBV_QPT_RC	  ? RC
-	       : type == IBV_QPT_XRC_SEND ? XRC_SEND
-					  : XRC_RECV;
+	return type == IBV_QPT_UD	    ? UD
+	       : type == IBV_QPT_UC	    ? UC
+	       : type == IBV_QPT_RC	    ? RC
+	       : type == IBV_QPT_XRC_SEND   ? XRC_SEND
+	       : type == IBV_QPT_RAW_PACKET ? RAW
+					    : XRC_RECV;
 }
 
 static const char *

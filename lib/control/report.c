@@ -22,6 +22,8 @@ type_name(uint8_t type)
 		return "UC";
 	case IBV_QPT_UD:
 		return "UD";
+	case IBV_QPT_RAW_PACKET:
+		return "RAW_PACKET";
 	case IBV_QPT_XRC_SEND:
 		return "XRC_SEND";
 	default:
@@ -205,9 +207,11 @@ by(bool nic)
 static json_t *
 describe_offloads(const struct crag_port *port)
 {
-	return json_pack("{ss ss ss ss ss ss}", "ipv4_checksum", by(port->ipv4_checksum), "rss",
-			 by(port->rss), "mac_filter", by(crag_port_filters(port)),
-			 "multicast_filter", by(false), "vlan", by(false), "icrc", by(false));
+	return json_pack("{ss ss ss ss ss ss ss ss ss}", "ipv4_checksum", by(port->ipv4_checksum),
+			 "rss", by(port->rss), "mac_filter", by(crag_port_filters(port)),
+			 "multicast_filter", by(false), "vlan", by(false), "icrc", by(false),
+			 "large_send", by(port->tso_buffers), "tx_checksums",
+			 by(port->tx_checksums), "rx_checksums", by(port->rx_checksums));
 }
 
 static json_t *

@@ -239,6 +239,8 @@ crag_engines_create(const struct crag_engines_config *config, struct crag_engine
 	all->mads = rte_ring_create_elem(name, sizeof(struct crag_cm_datagram), CRAG_MAD_QUEUE_SIZE,
 					 SOCKET_ID_ANY, RING_F_SC_DEQ);
 	config->shared->stamp = stamp;
+	config->shared->link = (struct crag_link_offer){
+		config->port->mtu, config->port->tso_buffers, config->port->tx_checksums};
 
 	int err = all->tap_wake < 0 || !all->to_kernel || all->mads_wake < 0 || !all->mads ? -ENOMEM
 											   : 0;

@@ -33,6 +33,7 @@ struct crag_engine {
 
 	struct rte_mbuf *blanks[CRAG_BURST]; /* behind the worker's burst */
 	bool stocked;			     /* with all of them; else with none */
+	struct rte_mbuf *chain;		     /* a large send that is being put together */
 	struct crag_backlog to_wire;
 	struct crag_backlog to_self; /* for QPs of this device */
 	uint64_t stalled_since;	     /* 0 while the port takes frames */
@@ -71,6 +72,18 @@ bool crag_engine_receive(struct crag_engine *engine);
 bool crag_engine_transmit(struct crag_engine *engine);
 
 void crag_engine_take_mad(struct crag_engine *engine, const struct crag_packet *packet);
+
+/* Gives another engine a reference of its own to the frame. */
+void crag_engine_share(struct crag_engine *engine, unsigned int other, struct rte_mbuf *frame);
+
+/*
+ * Shows the flows a frame that is not RoCE, and returns whether one has trapped it. The `first`
+ * engine to see the frame shares it with those whose QPs want it.
+ */
+bool crag_engine_steer(struct crag_engine *engine, struct rte_mbuf *frame, bool first);
+/* Takes the buffer of a frame whose way is OFFLOAD. Returns what is ready for the port, or NULL. */
+struct rte_mbuf *crag_engine_offload(struct crag_engine *engine, struct rte_mbuf *buffer,
+				     const struct crag_frame *frame);
 
 /* Takes the frame, and drops it if the kernel is not keeping up. */
 void crag_engine_to_kernel(struct crag_engine *engine, struct rte_mbuf *frame);

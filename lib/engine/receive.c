@@ -16,18 +16,37 @@ enum outcome {
 	STUCK, /* its engine's inbox is full */
 };
 
+void
+crag_engine_share(struct crag_engine *engine, unsigned int other, struct rte_mbuf *frame)
+{
+	rte_mbuf_refcnt_update(frame, 1);
+	if (rte_ring_mp_enqueue(engine->all->engine[other]->inbox, frame)) {
+		rte_mbuf_refcnt_update(frame, -1);
+		CRAG_COUNT(&engine->worker, drop_hand_over_full);
+	}
+}
+
 static void
 share_multicast(struct crag_engine *engine, struct rte_mbuf *frame)
 {
-	for (unsigned int i = 0; i < engine->all->count; i++) {
-		if (i == engine->index)
-			continue;
+	for (unsigned int i = 0; i < engine->all->count; i++)
+		if (i != engine->index)
+			crag_engine_share(engine, i, frame);
+}
+
+/* A frame that is not RoCE goes to the flows, and from the wire then to the kernel. */
+static enum outcome
+take_other(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
+{
+	bool steered = engine->worker.shared->flows;
+
+	if ((steered && crag_engine_steer(engine, frame, source != FROM_ENGINE)) ||
+	    source != FROM_WIRE)
+		return USED;
+	if (steered)
 		rte_mbuf_refcnt_update(frame, 1);
-		if (rte_ring_mp_enqueue(engine->all->engine[i]->inbox, frame)) {
-			rte_mbuf_refcnt_update(frame, -1);
-			CRAG_COUNT(&engine->worker, drop_hand_over_full);
-		}
-	}
+	crag_engine_to_kernel(engine, frame);
+	return steered ? USED : GONE;
 }
 
 static inline enum outcome
@@ -41,10 +60,8 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 	if (frame->nb_segs == 1)
 		kind = crag_packet_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len,
 					 &packet);
-	if (kind == CRAG_PARSE_OTHER) {
-		crag_engine_to_kernel(engine, frame);
-		return GONE;
-	}
+	if (kind == CRAG_PARSE_OTHER)
+		return take_other(engine, frame, source);
 	if (source == FROM_WIRE) {
 		CRAG_COUNT(worker, rx_packets);
 		CRAG_COUNT_N(worker, rx_bytes, frame->pkt_len);

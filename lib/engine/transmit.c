@@ -63,6 +63,12 @@ post(struct crag_engine *engine, struct rte_mbuf *buffer, const struct crag_fram
 	struct crag_worker *worker = &engine->worker;
 
 	buffer->pkt_len = buffer->data_len = frame->length;
+	if (unlikely(frame->way & CRAG_WAY_OFFLOAD)) {
+		buffer = crag_engine_offload(engine, buffer, frame);
+		if (buffer)
+			hold(engine, &engine->to_wire, buffer);
+		return;
+	}
 	if (frame->way & CRAG_WAY_LOCAL) {
 		struct rte_mbuf *own =
 			frame->way == CRAG_WAY_LOCAL

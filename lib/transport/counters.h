@@ -15,6 +15,9 @@
 	X(handed_over_packets)                                                                     \
 	X(tx_kernel_packets)                                                                       \
 	X(rx_kernel_packets)                                                                       \
+	X(tx_raw_packets)                                                                          \
+	X(rx_raw_packets)                                                                          \
+	X(tx_nic_large_sends)                                                                      \
 	X(rx_send_requests)                                                                        \
 	X(rx_write_requests)                                                                       \
 	X(rx_read_requests)                                                                        \
@@ -67,6 +70,7 @@
 	X(drop_stale_response)                                                                     \
 	X(drop_no_route)                                                                           \
 	X(drop_no_neighbour)                                                                       \
+	X(drop_offload_refused)                                                                    \
 	X(drop_hand_over_full)                                                                     \
 	X(drop_kernel_queue_full)                                                                  \
 	X(drop_tx_stalled)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "transport/frame.h"
+#include "transport/raw.h"
 
 #define ANSWER_SLOTS(depth) ((depth) > 1 ? 1u << (32 - __builtin_clz((depth)-1)) : 1u)
 
@@ -14,10 +15,11 @@ crag_qp_init(struct crag_qp *qp)
 	uint32_t records = crag_min(qp->req.ring.mask + 1, CRAG_WINDOW_MAX);
 	uint32_t pieces = qp->rq ? qp->rq->max_sge : CRAG_MAX_SGE;
 
-	qp->transport = qp->type == IBV_QPT_RC	 ? CRAG_RC
-			: qp->type == IBV_QPT_UC ? CRAG_UC
-			: qp->type == IBV_QPT_UD ? CRAG_UD
-						 : CRAG_XRC;
+	qp->transport = qp->type == IBV_QPT_RC		 ? CRAG_RC
+			: qp->type == IBV_QPT_UC	 ? CRAG_UC
+			: qp->type == IBV_QPT_UD	 ? CRAG_UD
+			: qp->type == IBV_QPT_RAW_PACKET ? CRAG_RAW
+							 : CRAG_XRC;
 	qp->mtu_shift = __builtin_ctz(CRAG_MAX_MTU);
 	qp->req.sent_mask = records - 1;
 	qp->req.sent = calloc(records, sizeof(*qp->req.sent));

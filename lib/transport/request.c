@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/request.h"
 
+#include "transport/raw.h"
+
 #define ON(transport) (1 << ((transport) >> 5))
 #define RELIABLE (ON(CRAG_RC) | ON(CRAG_XRC))
 #define CONNECTED (RELIABLE | ON(CRAG_UC))
@@ -21,7 +23,8 @@
 	}
 
 const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES] = {
-	[IBV_WR_SEND] = {CRAG_REQUEST_SEND, IBV_WC_SEND, ANY, SEND()},
+	[IBV_WR_SEND] = {CRAG_REQUEST_SEND, IBV_WC_SEND, ANY | ON(CRAG_RAW), SEND()},
+	[IBV_WR_TSO] = {CRAG_REQUEST_SEND, IBV_WC_TSO, ON(CRAG_RAW), {0}},
 	[IBV_WR_SEND_WITH_IMM] = {CRAG_REQUEST_SEND, IBV_WC_SEND, ANY, SEND(_IMM)},
 	[IBV_WR_SEND_WITH_INV] = {CRAG_REQUEST_SEND, IBV_WC_SEND, RELIABLE, SEND(_INV)},
 	[IBV_WR_RDMA_WRITE] = {CRAG_REQUEST_WRITE, IBV_WC_RDMA_WRITE, CONNECTED, WRITE()},

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "transport/frame.h"
+#include "transport/raw.h"
 
 /* The most frames of one turn while other QPs are waiting. */
 #define TURN_FRAMES 16
@@ -263,7 +264,9 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 					shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
 	}
 	if (is_sending(qp))
-		more |= crag_requester_run(qp, hop, limit);
+		more |= crag_unlikely(qp->transport == CRAG_RAW)
+				? crag_raw_run(qp, limit)
+				: crag_requester_run(qp, hop, limit);
 	return more;
 }
 

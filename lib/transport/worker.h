@@ -47,6 +47,13 @@ struct crag_listeners {
 	struct crag_listener list[];
 };
 
+/* What the port can do for raw packet QPs. */
+struct crag_link_offer {
+	uint32_t mtu;
+	uint16_t tso_buffers; /* the most in one large send; 0 if the NIC cannot segment */
+	bool checksums;	      /* of TCP and UDP */
+};
+
 /* What the workers of one device have in common. */
 struct crag_shared {
 	struct crag_table keys;
@@ -55,6 +62,8 @@ struct crag_shared {
 	struct crag_table ahs;
 	const struct crag_listeners *_Atomic listeners;
 	_Atomic uint32_t mtu; /* the port's, which bounds a datagram */
+	struct crag_flow *_Atomic flows;
+	struct crag_link_offer link;
 	/* Reads the device clock and the wall clock, for completions that carry them. */
 	void (*stamp)(uint64_t *device_ns, uint64_t *wall_ns);
 	unsigned int worker_count;
@@ -68,12 +77,19 @@ enum crag_way {
 	CRAG_WAY_NONE,
 	CRAG_WAY_WIRE = 1 << 0,
 	CRAG_WAY_LOCAL = 1 << 1, /* to QPs of this device */
+	/* In place of those: to the wire, with the NIC to fill in the TCP or UDP checksum. */
+	CRAG_WAY_OFFLOAD = 1 << 2,
+	/* With OFFLOAD: a large send for the NIC to segment, which goes on in the next frame. */
+	CRAG_WAY_MORE = 1 << 3,
 };
 
 struct crag_frame {
 	uint8_t *bytes; /* the engine's buffer, with room for CRAG_MAX_FRAME */
 	uint16_t length;
-	uint16_t end; /* where the ICRC goes */
+	union {
+		uint16_t end; /* where the ICRC goes; without one, the length before padding */
+		uint16_t mss; /* in the first frame of a large send, which has only its headers */
+	};
 	uint8_t l3;
 	uint8_t network;
 	uint8_t way;

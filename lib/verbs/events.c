@@ -146,6 +146,17 @@ vb_channel_get_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 	return 0;
 }
 
+/* The QP behind a work queue has no event but its failure. */
+static void
+name_qp(struct ibv_async_event *event, struct vb_qp *qp)
+{
+	if (qp->raw.rwq)
+		*event = (struct ibv_async_event){.element.wq = &qp->raw.rwq->ibv,
+						  .event_type = IBV_EVENT_WQ_FATAL};
+	else
+		event->element.qp = &qp->ibv;
+}
+
 /* Returns false for an event that the program must not see. */
 static bool
 translate(struct vb_context *ctx, const struct crag_async_event *record,
@@ -161,7 +172,7 @@ translate(struct vb_context *ctx, const struct crag_async_event *record,
 		return object;
 	case CRAG_KIND_QP:
 		if ((object = claim(ctx, &ctx->qps, record->handle)))
-			event->element.qp = &vb_container(object, struct vb_qp, object)->ibv;
+			name_qp(event, vb_container(object, struct vb_qp, object));
 		return object;
 	case CRAG_KIND_SRQ:
 		if ((object = claim(ctx, &ctx->srqs, record->handle)))
@@ -254,6 +265,8 @@ vb_events_ack_async(const struct ibv_async_event *event)
 		vb_events_ack(ctx, &vb_qp(event->element.qp)->object, 1);
 	else if (kind == CRAG_KIND_SRQ)
 		vb_events_ack(ctx, &vb_srq(event->element.srq)->object, 1);
+	else if (event->event_type == IBV_EVENT_WQ_FATAL)
+		vb_events_ack(ctx, &vb_qp(((struct vb_rwq *)event->element.wq)->qp)->object, 1);
 }
 
 void

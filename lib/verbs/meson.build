@@ -8,6 +8,7 @@ verbs_archive = static_library('crag_verbs',
 	'mr.c', 'ops.c', 'pages.c', 'poll.c', 'post_recv.c', 'post_send.c', 'qp.c',
 	'qp_attr.c', 'query.c', 'srq.c', 'table.c', 'wq.c', 'wr.c', 'export_extensions.c', 'origin.c',
 	'export_alloc.c', 'export_operations.c',
+	'flow.c', 'raw.c', 'rwq.c',
 	c_args: [verbs_args, '-fno-semantic-interposition'],
 	dependencies: verbs_dependencies,
 	pic: true)

@@ -145,4 +145,6 @@ vb_install_ops(struct verbs_context *verbs)
 	verbs->get_srq_num = get_srq_num;
 	verbs->create_qp_ex = create_qp_ex;
 	verbs->open_qp = open_qp;
+	vb_flow_install(verbs);
+	vb_rwq_install(verbs);
 }

@@ -23,6 +23,8 @@ set_target(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct ibv_s
 				      wr->wr.ud.remote_qkey);
 	if (qp->ibv.qp_type == IBV_QPT_XRC_SEND)
 		wqe->remote.srqn = wr->qp_type.xrc.remote_srqn;
+	if (wr->opcode == IBV_WR_TSO)
+		return vb_send_set_tso(qp, wqe, wr->tso.hdr, wr->tso.hdr_sz, wr->tso.mss);
 	if (wr->opcode == IBV_WR_BIND_MW)
 		return vb_send_set_bind(qp, wqe, wr->bind_mw.mw, IBV_MW_TYPE_2, wr->bind_mw.rkey,
 					&wr->bind_mw.bind_info);

@@ -14,7 +14,8 @@
 #define KNOWN_FIELDS (2 * IBV_QP_INIT_ATTR_SEND_OPS_FLAGS - 1)
 #define OPEN_FIELDS (IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE)
 
-/* Stands in for the header that an XRC target lacks. It reads as RESET, so every post fails. */
+/* Stands in for the header that a QP without queues lacks. It reads as RESET, so every post fails.
+ */
 static struct crag_qp_shared unpostable;
 
 static uint32_t
@@ -24,6 +25,8 @@ opcodes_of(enum ibv_qp_type type)
 	const uint32_t uc = ud | VB_OPS_WRITE | VB_OPS_KEY;
 
 	switch (type) {
+	case IBV_QPT_RAW_PACKET:
+		return VB_OP(SEND) | VB_OP(TSO);
 	case IBV_QPT_UD:
 		return ud;
 	case IBV_QPT_UC:
@@ -53,12 +56,10 @@ check_features(const struct ibv_qp_init_attr_ex *attr)
 
 	if (mask & ~KNOWN_FIELDS)
 		return vb_refuse(-EINVAL, "unknown bits in the QP's comp_mask %#x", mask);
-	if (attr->qp_type == IBV_QPT_RAW_PACKET || attr->qp_type == IBV_QPT_DRIVER)
-		return vb_refuse(-EOPNOTSUPP, "only RC, UC, UD and XRC QPs exist");
-	if (mask & (IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH) ||
-	    (mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags) ||
-	    (mask & IBV_QP_INIT_ATTR_MAX_TSO_HEADER && attr->max_tso_header))
-		return vb_refuse(-EOPNOTSUPP, "a QP offers no RSS, no TSO and no creation flags");
+	if (attr->qp_type == IBV_QPT_DRIVER)
+		return vb_refuse(-EOPNOTSUPP, "only RC, UC, UD, XRC and raw packet QPs exist");
+	if (mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags)
+		return vb_refuse(-EOPNOTSUPP, "a QP offers no creation flags");
 	if (mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS && attr->send_ops_flags & ~send_ops_of(opcodes))
 		return vb_refuse(-EOPNOTSUPP,
 				 "send_ops_flags asks for more than the QP's type allows");
@@ -72,6 +73,8 @@ choose_objects(struct ibv_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	if (attr->qp_type == IBV_QPT_XRC_RECV)
 		return;
 	qp->pd = attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL;
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_IND_TABLE)
+		return;
 	qp->send_cq = attr->send_cq;
 	if (attr->qp_type == IBV_QPT_XRC_SEND)
 		return;
@@ -121,7 +124,7 @@ adopt(struct vb_context *ctx, struct vb_qp *qp, const struct crag_qp_reply *repl
 	qp->rq.receives = true;
 	qp->rq.srq = vb_srq(ibv->srq);
 
-	int err = ibv->qp_type == IBV_QPT_XRC_RECV ? 0 : map_queues(ctx, qp, reply);
+	int err = ibv->send_cq ? map_queues(ctx, qp, reply) : 0;
 
 	if (err || (err = vb_table_add(&ctx->qps, &qp->object)))
 		return err;
@@ -204,10 +207,11 @@ vb_qp_create(struct vb_context *ctx, struct ibv_qp_init_attr_ex *attr, struct ib
 	bool has_xrcd =
 		attr->qp_type == IBV_QPT_XRC_RECV && attr->comp_mask & IBV_QP_INIT_ATTR_XRCD;
 	struct ibv_xrcd *xrcd = has_xrcd ? attr->xrcd : NULL;
+	struct vb_raw raw;
 
 	choose_objects(&ibv, attr);
 
-	int err = check_features(attr) ?: check_objects(ctx, &ibv, xrcd);
+	int err = check_features(attr) ?: vb_raw_parse(ctx, attr, &raw) ?: check_objects(ctx, &ibv, xrcd);
 
 	if (err)
 		return err;
@@ -218,16 +222,23 @@ vb_qp_create(struct vb_context *ctx, struct ibv_qp_init_attr_ex *attr, struct ib
 					  .send_cq = HANDLE(ibv.send_cq),
 					  .recv_cq = HANDLE(ibv.recv_cq),
 					  .srq = HANDLE(ibv.srq),
-					  .caps = wanted_caps(&ibv, &attr->cap)};
+					  .caps = wanted_caps(&ibv, &attr->cap),
+					  .max_tso_header = raw.max_tso_header};
 	struct crag_call call = {.op = CRAG_OP_CREATE_QP, VB_REQUEST(request)};
 
+	if (attr->qp_type == IBV_QPT_RAW_PACKET && (err = vb_raw_open_proof(&call.request_fds)))
+		return err;
 	/* No verb reports the inline limit, so programs search for it. */
 	err = establish(ctx, &ibv, call, request.caps.max_inline_data > CRAG_MAX_INLINE, made);
+	crag_fds_close(&call.request_fds);
 	if (err)
 		return err;
 
 	struct vb_qp *qp = vb_qp(*made);
 
+	qp->raw = raw;
+	if (raw.table)
+		raw.table->users++;
 	qp->forced_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
 	qp->extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	vb_wr_install(&qp->ex);
@@ -278,6 +289,8 @@ vb_qp_destroy(struct ibv_qp *ibv)
 		return err;
 	vb_events_await_acks(ctx, &qp->object);
 	vb_pd_release(ibv->pd);
+	if (qp->raw.table)
+		qp->raw.table->users--;
 	release(qp);
 	return 0;
 }

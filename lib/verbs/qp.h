@@ -2,6 +2,7 @@
 /* Queue pairs. Any thread may call these. */
 #pragma once
 
+#include "verbs/raw.h"
 #include "verbs/wq.h"
 
 /* The requests between ibv_wr_start and ibv_wr_complete, which the engine cannot see yet. */
@@ -36,6 +37,7 @@ struct vb_qp {
 	struct vb_batch batch;
 
 	struct vb_wq rq;
+	struct vb_raw raw;
 };
 
 static inline struct vb_qp *

@@ -17,7 +17,7 @@
 /* Those that may change the bytes or the keys of the requests behind them. */
 #define VB_OPS_BARRIER (VB_OP(RDMA_READ) | VB_OPS_ATOMIC | VB_OPS_KEY)
 
-#define VB_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
+#define VB_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_IP_CSUM)
 #define VB_ATOMIC_SIZE 8
 
 static_assert(sizeof(struct crag_sge) == sizeof(struct ibv_sge), "lists are copied as they are");
@@ -84,6 +84,18 @@ vb_send_set_ud(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct i
 	wqe->ud.ah = ((const struct vb_ah *)ah)->number;
 	wqe->ud.qpn = qpn;
 	wqe->ud.qkey = qkey;
+	return 0;
+}
+
+static inline int
+vb_send_set_tso(const struct vb_qp *qp, struct crag_send_wqe *wqe, const void *header,
+		uint16_t length, uint16_t mss)
+{
+	if (!length || length > qp->raw.max_tso_header || !mss)
+		return -EINVAL;
+	wqe->tso.mss = mss;
+	wqe->tso.header_length = length;
+	memcpy(vb_send_body(wqe) + qp->room - length, header, length);
 	return 0;
 }
 

@@ -87,10 +87,10 @@ wr_send_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 static void
 wr_send_tso(struct ibv_qp_ex *ex, void *header, uint16_t header_size, uint16_t mss)
 {
-	(void)header;
-	(void)header_size;
-	(void)mss;
-	note(from_ex(ex), -EOPNOTSUPP);
+	struct crag_send_wqe *wqe = begin(ex, IBV_WR_TSO, 0, 0, 0);
+
+	if (wqe)
+		note(from_ex(ex), vb_send_set_tso(from_ex(ex), wqe, header, header_size, mss));
 }
 
 static void
@@ -197,7 +197,7 @@ wr_set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *list)
 {
 	struct vb_qp *qp = from_ex(ex);
 	struct crag_send_wqe *wqe =
-		awaiting_data(qp, VB_OPS_GATHER | VB_OP(RDMA_READ) | VB_OPS_ATOMIC);
+		awaiting_data(qp, VB_OPS_GATHER | VB_OP(TSO) | VB_OP(RDMA_READ) | VB_OPS_ATOMIC);
 
 	if (wqe)
 		note(qp, vb_send_set_list(qp, wqe, list, count));

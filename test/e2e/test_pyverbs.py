@@ -3,7 +3,8 @@
 rdma-core's own test suite, as Debian 12 installs it.
 
 pyverbs.tsv names its vendor-neutral tests, with their outcomes on Linux 6.1's Soft-RoCE and on
-Crag. The suite skips whatever a device lacks, so the whole list is compared.
+Crag. The suite skips whatever a device lacks, so the whole list is compared. A test marked
+`root` passes for root, and skips itself for any other user.
 """
 
 import csv
@@ -56,7 +57,8 @@ def test_exactly_the_listed_tests_pass(lab, suite, user):
                             suite / "run_pyverbs.py", suite, *MODULES], timeout=120)
 
     outcomes = json.loads(report.stdout.splitlines()[-1])
-    expected = {row["test"]: row["crag"] for row in TESTS}
+    privileged = "pass" if user == "root" else "skip"
+    expected = {row["test"]: row["crag"].replace("root", privileged) for row in TESTS}
     assert outcomes.keys() == expected.keys()
     surprises = [f"{test}: {outcome}, expected {expected[test]}\n{why}"
                  for test, (outcome, why) in outcomes.items() if outcome != expected[test]]
@@ -67,6 +69,6 @@ def test_the_list_has_all_that_softroce_passes_and_the_manual_explains_each_skip
     manual = (ROOT / "doc/verbs.md").read_text()
 
     for row in TESTS:
-        if row["crag"] != "pass":
+        if row["crag"] not in ("pass", "root"):
             assert (row["crag"], row["softroce"]) == ("skip", "skip"), row["test"]
             assert f"`{row['test'].split('.')[1]}`" in manual

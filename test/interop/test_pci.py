@@ -9,6 +9,7 @@ from frames import UD_SEND_ONLY, Packet, inject
 from guest import DPDK_NICS
 from lab import decode, wait_for
 from probe import QKEY, Echo, datagrams, gid_index
+from raw_packets import check_corruption, check_offloads
 from verbs_check import check
 
 pytestmark = pytest.mark.lab(link="veth")
@@ -85,3 +86,22 @@ def test_a_vlan_carries_tagged_data_and_keeps_other_vlans_out(lab, dpdk_guest, t
             inject(one, packet, vlan=vlan)
         wait_for(lambda: len(datagrams(echo.process)) > 1, "the datagram of VLAN 100")
     assert (grown["drop_address"], grown["rx_send_requests"]) == (2, 1)
+
+
+@pytest.mark.parametrize("nic, segmenter", zip(DPDK_NICS, ["nic", "software"]))
+def test_a_raw_qp_uses_the_offloads_that_the_nic_has(lab, dpdk_guest, nic, segmenter, tmp_path):
+    host = dpdk_guest.crag_host(nic)
+    offloads = host.status()["port"]["offloads"]
+    assert (offloads["large_send"], offloads["tx_checksums"]) == (segmenter, "nic")
+
+    grown = check_offloads(lab, host, tmp_path / "wire")
+
+    assert (grown["tx_nic_large_sends"] >= 2) == (segmenter == "nic")
+    assert not grown["drop_offload_refused"]
+
+
+def test_a_corrupted_checksum_clears_the_flag_on_a_nic_that_checks(lab, dpdk_guest):
+    host = dpdk_guest.crag_host("e1000e")
+    assert host.status()["port"]["offloads"]["rx_checksums"] == "nic"
+
+    check_corruption(lab.b, host)

@@ -148,14 +148,8 @@ Test(refusals, what_the_device_lacks_is_neither_advertised_nor_done)
 	refused(ibv_import_mr(host.pd, a.mr->handle), EOPNOTSUPP);
 	refused(ibv_import_dm(context, 1), EOPNOTSUPP);
 
-	require_eq(host.limits.device_cap_flags & IBV_DEVICE_MANAGED_FLOW_STEERING, 0);
 	refused(ibv_create_flow(a.qp, &(struct ibv_flow_attr){0}), EOPNOTSUPP);
 	refused(ibv_create_counters(context, &(struct ibv_counters_init_attr){0}), EOPNOTSUPP);
-
-	require_eq(host.extended.max_wq_type_rq | host.extended.rss_caps.supported_qpts, 0);
-	refused(ibv_create_wq(context, &(struct ibv_wq_init_attr){0}), EOPNOTSUPP);
-	refused(ibv_create_rwq_ind_table(context, &(struct ibv_rwq_ind_table_init_attr){0}),
-		EOPNOTSUPP);
 
 	require_eq(host.extended.tm_caps.max_num_tags, 0);
 	require_eq(ibv_post_srq_ops(srq, &(struct ibv_ops_wr){0}, &bad), EOPNOTSUPP);

@@ -123,7 +123,7 @@ Test(device, what_it_lacks_is_not_supported)
 
 	attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;
 	cr_assert(!ibv_create_qp_ex(f.context, &attr) && errno == EOPNOTSUPP);
-	attr = qp_attr(IBV_QPT_RAW_PACKET);
+	attr = qp_attr(IBV_QPT_DRIVER);
 	cr_assert(!ibv_create_qp_ex(f.context, &attr) && errno == EOPNOTSUPP);
 	cr_assert(!ibv_import_device(f.context->cmd_fd) && errno == EOPNOTSUPP);
 	cr_assert(!ibv_reg_dmabuf_mr(f.pd, 0, 1, 0, -1, 0) && errno == EOPNOTSUPP);
