@@ -3,7 +3,7 @@
 # shellcheck shell=bash
 
 code_files() {
-	find dev .ci app drivers lib scripts test -type f -not -path '*/__pycache__/*' "$@" -print0
+	find dev .ci app doc drivers lib scripts test -type f -not -path '*/__pycache__/*' "$@" -print0
 }
 
 lint_format() {
