@@ -34,7 +34,8 @@ lint_clang() {
 
 # This runs the static analyser too: see .clang-tidy.
 lint_tidy() {
-	code_files -name '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build/clang 2>&1 |
+	code_files -name '*.c' | xargs -0 -n 1 -P "$(nproc)" \
+		clang-tidy --quiet -p build/clang --extra-arg="-I$PWD/include" 2>&1 |
 		sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
