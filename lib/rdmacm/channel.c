@@ -46,7 +46,10 @@ rcm_channel_watch(struct rcm_channel *channel, int fd)
 {
 	struct epoll_event readable = {.events = EPOLLIN};
 
-	return epoll_ctl(channel->rdma.fd, EPOLL_CTL_ADD, fd, &readable) ? -errno : 0;
+	if (!epoll_ctl(channel->rdma.fd, EPOLL_CTL_ADD, fd, &readable))
+		return 0;
+	return errno != EEXIST || epoll_ctl(channel->rdma.fd, EPOLL_CTL_MOD, fd, &readable) ? -errno
+											    : 0;
 }
 
 static void

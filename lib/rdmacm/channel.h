@@ -45,7 +45,9 @@ void rcm_channel_destroy(struct rcm_channel *channel);
 void rcm_channel_hold(struct rcm_channel *channel);
 void rcm_channel_release(void *channel);
 
+/* Adds a source, or has the set look at it anew. */
 int rcm_channel_watch(struct rcm_channel *channel, int fd);
+
 void rcm_channel_add(struct rcm_channel *channel, struct rcm_id *id);
 void rcm_channel_remove(struct rcm_id *id);
 

@@ -227,7 +227,11 @@ rcm_foreign_migrate(struct rcm_id *id, struct rcm_channel *channel)
 {
 	if (!id->stock)
 		return 0;
-	return open_channel(channel) ?: PASS(id, rdma_migrate_id, channel->stock);
+
+	int err = open_channel(channel) ?: PASS(id, rdma_migrate_id, channel->stock);
+
+	/* Linux moves the id's waiting events without waking those who poll for them. */
+	return err ?: rcm_channel_watch(channel, channel->stock->fd);
 }
 
 /* The stock event is acknowledged at once, so that no call on its id ever waits for the program. */

@@ -128,7 +128,8 @@ queried(struct ibv_qp *qp)
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
-	succeeds(ibv_query_qp(qp, &attr, ~0, &init));
+	/* Every attribute up to that one. */
+	succeeds(ibv_query_qp(qp, &attr, IBV_QP_DEST_QPN * 2 - 1, &init));
 	return attr;
 }
 
