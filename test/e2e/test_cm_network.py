@@ -92,13 +92,14 @@ def test_a_thousand_reconnects_and_then_a_new_daemon_meet_no_stale_connection(la
 
     with lab.a.counting() as grown:
         caller(lab.b, lab.a.address, options="-n 1000").wait()
-        orphan = caller(lab.b, lab.a.address, options="-w")
+        survivor = caller(lab.b, lab.a.address, options="-w -n 50")
         lab.b.stop_daemon("KILL")
-        assert last_lines(orphan.wait(), 2) == ["DEVICE_REMOVAL 0", "flushed"]
+        survivor.wait_for_output("DEVICE_REMOVAL 0\nflushed\n")
         lab.b.start_daemon()
-        caller(lab.b, lab.a.address, options="-n 50").wait()
+        survivor.signal(signal.SIGUSR1)
+        survivor.wait()
 
-    assert server.stdout.count("ESTABLISHED") == grown["cm_established"] == 1051
+    assert server.stdout.count("ESTABLISHED") == grown["cm_established"] == 1050
     assert grown["cm_stale_connections"] == grown["cm_rejects_sent"] == 0
 
 

@@ -10,7 +10,7 @@
  *   -r v1|discover  the version of RoCE
  *   -t TOS          the type of service
  *   -n COUNT        connect this many times, one after the other
- *   -w              stay connected until SIGUSR1 or DISCONNECTED
+ *   -w              stay connected until SIGUSR1 or the end; connect again only on SIGUSR1
  */
 #include <err.h>
 #include <signal.h>
@@ -214,7 +214,10 @@ main(int argc, char **argv)
 	MUST(!(channel = rdma_create_event_channel()));
 	if (!strcmp(argv[optind], "listen"))
 		serve(info->ai_dst_addr);
-	for (unsigned int round = 0; round < rounds; round++)
+	for (unsigned int round = 0; round < rounds; round++) {
+		if (round && release_fd >= 0)
+			MUST(poll(&(struct pollfd){release_fd, POLLIN, 0}, 1, -1) < 0);
 		call(info->ai_dst_addr, round);
+	}
 	return 0;
 }
