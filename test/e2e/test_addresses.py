@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from connections import run_program
 from lab import ON_SWITCH, decode, run, wait_for
 from probe import Echo, Events, gid_index, gids
 from verbs_check import Check, check
@@ -225,6 +226,12 @@ def test_rc_and_answers_to_datagrams_cross_a_router(routed):
         v1 = routed.b.run(f"verbs-probe -g {gid_index(routed.b, there, 'v1')} ask {here} 2",
                           check=False)
         assert "ibv_create_ah: Network is unreachable" in v1.stderr
+
+
+def test_rdma_cm_crosses_a_router(routed):
+    for subnet, _ in SUBNETS.values():
+        for program in "rping", "udaddy":
+            run_program(program, routed.a, routed.b, f"{subnet}1")
 
 
 def test_a_connection_follows_a_neighbour_whose_mac_changes(routed):
