@@ -12,8 +12,7 @@ executable('verbs-check',
 executable('verbs-group', 'group.c', link_with: e2e_support, dependencies: ibverbs)
 executable('verbs-raw', 'raw.c', link_with: e2e_support, dependencies: ibverbs)
 
-executable('cm-peer', 'cm/peer.c', include_directories: '../../include',
-	dependencies: [ibverbs, rdmacm])
+executable('cm-peer', 'cm/peer.c', dependencies: [ibverbs, public_headers, rdmacm])
 
 # This one uses the extensions, which only Crag's library has.
 executable('verbs-probe', 'probe/main.c',
@@ -25,9 +24,8 @@ if criterion.found()
 		files('cm/fixture.c', 'cm/test_channels.c', 'cm/test_connections.c',
 			'cm/test_datagrams.c', 'cm/test_endpoints.c', 'cm/test_refusals.c',
 			'support/require.c'),
-		include_directories: '../../include',
 		link_with: e2e_support,
-		dependencies: [criterion, ibverbs, rdmacm, threads])
+		dependencies: [criterion, ibverbs, public_headers, rdmacm, threads])
 
 	executable('verbs-extensions',
 		files('api/end.c', 'api/host.c', 'support/require.c', 'extensions/test_operations.c'),
