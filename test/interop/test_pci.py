@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from connections import run_program
 from frames import UD_SEND_ONLY, Packet, inject
 from guest import DPDK_NICS
 from lab import decode, wait_for
@@ -47,6 +48,24 @@ def test_a_nic_that_the_kernel_holds_is_left_to_it(lab, dpdk_guest):
 
     assert refused.returncode == 1
     assert "still bound to the kernel's" in refused.stdout
+
+
+def test_rping_on_a_vlan_is_tagged_with_its_services_priority(lab, dpdk_guest, tmp_path):
+    server, client = (dpdk_guest.crag_host(nic) for nic in DPDK_NICS)
+    addresses = "203.0.113.1", "203.0.113.2"
+    for host, address in zip((server, client), addresses):
+        host.ip("link add link crag0 name crag0.300 up type vlan id 300",
+                f"address add {address}/24 dev crag0.300")
+
+    with lab.capture(tmp_path / "wire", "net 203.0.113.0/24 or vlan"):
+        run_program("rping", server, client, addresses[0], options="-p 4420")
+
+    arp = decode(tmp_path / "wire", "vlan.id", where=f"arp.src.proto_ipv4 == {addresses[0]}")
+    assert arp and all(row == ["300"] for row in arp)
+    rows = decode(tmp_path / "wire", "ip.src", "vlan.id", "vlan.priority",
+                  "infiniband.mad.attributeid", where="infiniband")
+    assert {(source, vlan, priority, bool(mad)) for source, vlan, priority, mad in rows} == {
+        (address, "300", "3", is_mad) for address in addresses for is_mad in (True, False)}
 
 
 def test_the_nic_follows_a_new_mac_of_crag0(lab, dpdk_guest):
