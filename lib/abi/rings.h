@@ -17,6 +17,7 @@
 #include "abi/limits.h"
 
 #define CRAG_CACHE_LINE 64
+#define CRAG_CPU_SLOTS 1024u /* a CPU's slot is its number modulo this */
 
 /* One page for all clients, which map it read-only. */
 struct crag_device_page {
@@ -24,6 +25,11 @@ struct crag_device_page {
 	_Atomic uint32_t owner;
 	/* Bit n: engine n shares its core, so a poller that finds nothing should yield. */
 	_Atomic uint32_t shared_cores;
+	/*
+	 * How many engines are busy on each CPU. A poller that finds nothing there should sleep:
+	 * however often it yields, a fair scheduler leaves it half of the CPU.
+	 */
+	_Atomic uint8_t busy_engines[CRAG_CPU_SLOTS];
 };
 
 /*

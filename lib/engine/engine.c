@@ -37,8 +37,8 @@ run_engine(void *argument)
 	struct crag_engines *all = engine->all;
 	struct crag_bell_link *link;
 
-	crag_idle_init(&engine->idle, all->config.idle, &all->config.page->shared_cores,
-		       engine->index, &engine->call.posted);
+	crag_idle_init(&engine->idle, all->config.idle, all->config.page, engine->index,
+		       &engine->call.posted);
 	while (!atomic_load_explicit(&all->stopping, memory_order_relaxed)) {
 		uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
 

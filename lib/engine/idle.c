@@ -21,6 +21,14 @@
 /* And one that is switched out this often has a neighbour that yields in turn. */
 #define MANY_SWITCHES 64
 
+/*
+ * An engine is busy once it has worked this much longer than it has idled. One round counts for
+ * only so much, since it may have been preempted.
+ */
+#define LOAD_BUSY 200000
+#define LOAD_MAX 600000
+#define LOAD_STEP_MAX 50000
+
 /* Naps grow with the time since the last work. */
 #define NAP_MIN (10 * US)
 #define NAP_MAX (500 * US)
@@ -68,9 +76,9 @@ set_mode(struct crag_idle *idle, enum crag_idle_mode mode, uint64_t now)
 	if ((mode == CRAG_IDLE_NAP) != (idle->mode == CRAG_IDLE_NAP))
 		set_slice(mode == CRAG_IDLE_NAP ? NAP_SLICE : 0);
 	if (mode == CRAG_IDLE_SPIN)
-		*idle->shared_cores &= ~idle->bit;
+		idle->page->shared_cores &= ~idle->bit;
 	else
-		*idle->shared_cores |= idle->bit;
+		idle->page->shared_cores |= idle->bit;
 	if (mode == CRAG_IDLE_YIELD)
 		idle->switches = count_switches();
 	idle->mode = mode;
@@ -79,11 +87,11 @@ set_mode(struct crag_idle *idle, enum crag_idle_mode mode, uint64_t now)
 }
 
 void
-crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, _Atomic uint32_t *shared_cores,
+crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct crag_device_page *page,
 	       unsigned int index, _Atomic uint32_t *wake)
 {
 	idle->automatic = mode == CRAG_IDLE_AUTO;
-	idle->shared_cores = shared_cores;
+	idle->page = page;
 	idle->bit = 1u << index;
 	idle->wake = wake;
 	idle->nap_period = NAP_PERIOD_MIN;
@@ -93,11 +101,10 @@ crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, _Atomic uint32_
 
 /* Makes no system call while the core is the engine's own. */
 static void
-spin(struct crag_idle *idle, uint64_t now)
+spin(struct crag_idle *idle, uint64_t now, uint64_t gap)
 {
-	if (now - idle->last_round > LATE)
-		idle->lost += now - idle->last_round;
-	idle->last_round = now;
+	if (gap > LATE)
+		idle->lost += gap;
 	if (idle->lost > LOST_LIMIT && idle->automatic) {
 		set_mode(idle, CRAG_IDLE_YIELD, now);
 	} else if (now - idle->since > PERIOD) {
@@ -146,6 +153,24 @@ nap(struct crag_idle *idle, uint64_t now)
 		&(struct timespec){.tv_nsec = (long)length});
 }
 
+/* A leaky bucket, which work fills and idling drains. `gap` is the length of the round before. */
+static void
+track_load(struct crag_idle *idle, uint64_t gap, bool worked)
+{
+	int64_t step = gap < LOAD_STEP_MAX ? (int64_t)gap : LOAD_STEP_MAX;
+	int64_t load = idle->load + (idle->last_worked ? step : -step);
+
+	idle->load = load < 0 ? 0 : load > LOAD_MAX ? LOAD_MAX : load;
+	idle->last_worked = worked;
+	if (!idle->busy && load >= LOAD_BUSY) {
+		idle->busy = &idle->page->busy_engines[sched_getcpu() % CRAG_CPU_SLOTS];
+		++*idle->busy;
+	} else if (idle->busy && load <= 0) {
+		--*idle->busy;
+		idle->busy = NULL;
+	}
+}
+
 void
 crag_idle_reconsider(struct crag_idle *idle)
 {
@@ -157,9 +182,13 @@ void
 crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked)
 {
 	enum crag_idle_mode mode = atomic_load_explicit(&idle->mode, memory_order_relaxed);
+	uint64_t gap = now - idle->last_round;
 
+	idle->last_round = now;
+	if (idle->automatic || mode != CRAG_IDLE_SPIN)
+		track_load(idle, gap, worked);
 	if (mode == CRAG_IDLE_SPIN) {
-		spin(idle, now);
+		spin(idle, now, gap);
 	} else if (worked) {
 		idle->last_work = now;
 	} else if (mode == CRAG_IDLE_YIELD) {

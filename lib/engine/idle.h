@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "abi/rings.h"
+
 enum crag_idle_mode {
 	CRAG_IDLE_AUTO,
 	CRAG_IDLE_SPIN,
@@ -25,7 +27,10 @@ extern const char *const crag_idle_names[CRAG_IDLE_END];
 struct crag_idle {
 	_Atomic enum crag_idle_mode mode; /* never AUTO; any thread may read it */
 	bool automatic;
-	_Atomic uint32_t *shared_cores;
+	struct crag_device_page *page;
+	_Atomic uint8_t *busy; /* the count that includes this engine, or NULL */
+	int64_t load;
+	bool last_worked;
 	uint32_t bit;
 	_Atomic uint32_t *wake; /* a futex word that ends a nap when it is not 0 */
 	uint64_t last_round;
@@ -45,8 +50,8 @@ crag_clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode,
-		    _Atomic uint32_t *shared_cores, unsigned int index, _Atomic uint32_t *wake);
+void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct crag_device_page *page,
+		    unsigned int index, _Atomic uint32_t *wake);
 
 /* A client is setting something up, so what was learnt of the neighbours may be out of date. */
 void crag_idle_reconsider(struct crag_idle *idle);

@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling and arming a CQ, in the classic way and the extended one. */
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "client/convention.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
 #include "verbs/srq.h"
 
 #define QPN_BITS 24
+#define BUSY_ENGINE_NAP_NS 20000
 
 /* Returns false for a completion that no request is waiting for. */
 static inline bool
@@ -123,7 +128,13 @@ collect(struct vb_cq *cq, int count, struct ibv_wc *wc, bool stamp)
 static inline void
 give_way(const struct vb_cq *cq)
 {
-	if (atomic_load_explicit(&cq->ctx->page->shared_cores, memory_order_relaxed))
+	const struct crag_device_page *page = cq->ctx->page;
+
+	if (atomic_load_explicit(&page->busy_engines[sched_getcpu() % CRAG_CPU_SLOTS],
+				 memory_order_relaxed))
+		/* Not nanosleep, since polling is no cancellation point. */
+		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = BUSY_ENGINE_NAP_NS}, NULL);
+	else if (atomic_load_explicit(&page->shared_cores, memory_order_relaxed))
 		sched_yield();
 }
 
