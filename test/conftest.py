@@ -35,6 +35,8 @@ class Labs:
 def pytest_configure():
     # Otherwise SIGTERM would skip the teardown and leave a lab up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with SIGINT ignored, which programs would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
