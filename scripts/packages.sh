@@ -6,7 +6,7 @@
 # whose own package names change with each release.
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
 	libinih-dev libjansson-dev libmnl-dev librdmacm-dev scdoc)
-demo_packages=("${build_packages[@]}" iproute2 iputils-ping perftest)
+demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 mpi_packages=(openmpi-bin netpipe-openmpi)
@@ -14,7 +14,7 @@ mpi_packages=(openmpi-bin netpipe-openmpi)
 app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-utils libaio1 libisns0
 	libopeniscsiusr)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
-	ibverbs-utils nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
+	nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
 	strace tshark)
 test_packages+=("${app_packages[@]}")
 lint_packages=("${unit_packages[@]}" libopenmpi-dev

@@ -29,4 +29,4 @@ def test_rxe0_stays_listed_and_usable_beside_crag0(no_lab, tmp_path):
     for address, through_crag in (("192.0.2.2", 0), ("198.51.100.1", 5)):
         assert "ping data: rdma-ping-4:" in left(f"rping-{address}")
         assert json.loads(left(f"stats-{address}"))["counters"]["rx_read_requests"] == through_crag
-    assert "Tested: 4 | Passing: 4 " in left("cm-api")
+    assert "Tested: 4 | Passing: 4 " in left("cm-api.log")
