@@ -28,23 +28,17 @@ static const char usage[] =
 	"  --check-config      only check the settings, and print them\n"
 	"  --help, --version\n"
 	"\n"
-	"Settings, which override the file's keys of the same names:\n"
-	"  --mtu BYTES         the link's MTU (1500); 4200 allows RoCE's largest, 4096\n"
-	"  --mac ADDRESS       crag0's MAC address (default: the port's own)\n"
-	"  --allow all|GROUP   who may use the device besides the daemon's user (none)\n"
-	"  --trust USER        reach this user's memory by process id, which is faster; "
-	"repeatable\n"
-	"  --idle MODE         what an idle engine does: auto (default), spin, yield or nap\n"
-	"  --socket PATH       where to listen; clients then need CRAG_SOCKET=PATH\n"
-	"  --roce-v1 [on|off]  give every address a RoCE v1 GID too (off)\n"
-	"  --default-dscp N    mark the packets of programs that set no traffic class (0)\n"
-	"  --qos [on|off]      mark and weigh connections by their service (off)\n"
-	"  --bond [on|off]     make all ports one device, which outlives a link (off)\n"
-	"  --pause MODE        pause frames: keep (the NIC's setting), off, rx, tx or on\n"
-	"  --pfc PRIORITIES    priority flow control: keep, off, or a list such as 3,4\n"
-	"\n"
-	"The file's [service NAME] sections take ports, port-space, sl, dscp, vlan-priority and "
-	"weight.\n";
+	"Settings, which override the file's keys of the same names:\n";
+
+static int
+help(void)
+{
+	fputs(usage, stdout);
+	settings_help(stdout);
+	puts("\nThe file's [service NAME] sections take ports, port-space, sl, dscp, vlan-priority "
+	     "and weight.");
+	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
 
 /* With no EAL options to tell them from, these two need no "--" before them. */
 static bool
@@ -83,7 +77,7 @@ main(int argc, char **argv)
 
 	for (int i = argc - 1; i > 0; i--) {
 		if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
-			return fputs(usage, stdout) < 0;
+			return help();
 		if (!strcmp(argv[i], "--version"))
 			return puts("cragd " CRAG_VERSION) < 0;
 		if (!strcmp(argv[i], "--")) {

@@ -2,7 +2,15 @@ settings_deps = [control, dependency('inih')]
 cragd_settings = declare_dependency(
 	include_directories: '.',
 	dependencies: settings_deps,
-	link_with: static_library('cragd_settings', 'file.c', 'options.c', 'settings.c',
+	link_with: static_library('cragd_settings',
+		'access_settings.c',
+		'file.c',
+		'host_settings.c',
+		'link_settings.c',
+		'options.c',
+		'qos_settings.c',
+		'settings.c',
+		'values.c',
 		dependencies: settings_deps))
 
 cragd_main = files('main.c', 'node.c')

@@ -8,7 +8,7 @@
 #include "control/daemon.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/crag/crag.conf"
-#define MAX_SETTINGS 32
+#define MAX_SETTINGS 64
 #define WHY_MAX 400
 
 struct settings {
@@ -34,16 +34,19 @@ struct setting {
 	/* Writes the value as `parse` reads it; or nothing, if there is none. */
 	void (*show)(const struct crag_config *config, const struct crag_qos_class *class,
 		     FILE *out);
+	const char *argument, *help; /* for --help, with the default in brackets */
 };
 
-/* Ends with an entry that has no name. */
-extern const struct setting setting_table[];
+/* The settings of all the *_settings.c. Ends with an entry that has no name. */
+extern struct setting setting_table[];
 
 #define refuse(settings, ...) (snprintf((settings)->why, WHY_MAX, __VA_ARGS__), false)
 
 void settings_init(struct settings *settings);
 /* Writes them all as a configuration file. */
 void settings_print(const struct settings *settings, FILE *out);
+/* Writes a line for each that is an option. */
+void settings_help(FILE *out);
 
 /* The setting of that scope that `name` is most likely meant to be, or NULL. */
 const struct setting *setting_like(const char *name, bool of_service);

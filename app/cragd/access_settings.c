@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The settings that say who may use the daemon. */
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+
+#include "values.h"
+
+static bool
+parse_allow(struct settings *settings, const char *text)
+{
+	struct crag_config *config = &settings->config;
+
+	config->socket_group = (gid_t)-1;
+	if (!strcasecmp(text, "all") || !strcasecmp(text, "none")) {
+		config->socket_mode = strcasecmp(text, "all") ? 0600 : 0666;
+		return true;
+	}
+
+	const struct group *group = getgrnam(text);
+
+	if (!group)
+		return refuse(settings,
+			      "there is no such group; give all or none, or make it with groupadd");
+	config->socket_mode = 0660;
+	config->socket_group = group->gr_gid;
+	return true;
+}
+
+static void
+show_allow(SHOW)
+{
+	const struct group *group =
+		config->socket_group == (gid_t)-1 ? NULL : getgrgid(config->socket_group);
+
+	fputs(group ? group->gr_name : config->socket_mode == 0666 ? "all" : "none", out);
+}
+
+static bool
+parse_trust(struct settings *settings, const char *text)
+{
+	struct crag_config *config = &settings->config;
+	char name[LOGIN_NAME_MAX];
+
+	for (size_t length; (length = strcspn(text += strspn(text, SEPARATORS), SEPARATORS));
+	     text += length) {
+		snprintf(name, sizeof(name), "%.*s", (int)length, text);
+
+		const struct passwd *user = getpwnam(name);
+
+		if (!user)
+			return refuse(settings, "there is no user %s; give login names", name);
+		if (config->trusted_count == CRAG_MAX_TRUSTED)
+			return refuse(settings, "name at most %d users", CRAG_MAX_TRUSTED);
+		config->trusted[config->trusted_count++] = user->pw_uid;
+	}
+	return true;
+}
+
+static void
+show_trust(SHOW)
+{
+	for (unsigned int i = 0; i < config->trusted_count; i++) {
+		const struct passwd *user = getpwuid(config->trusted[i]);
+
+		fprintf(out, "%s%s", i ? ", " : "", user ? user->pw_name : "?");
+	}
+}
+
+static bool
+parse_socket(struct settings *settings, const char *text)
+{
+	if (snprintf(settings->socket, sizeof(settings->socket), "%s", text) >=
+	    (int)sizeof(settings->socket))
+		return refuse(settings, "give a path shorter than %zu bytes",
+			      sizeof(settings->socket));
+	settings->config.socket = settings->socket;
+	return true;
+}
+
+static void
+show_socket(SHOW)
+{
+	if (config->socket)
+		fprintf(out, "\"%s\"", config->socket);
+}
+
+const struct setting access_settings[] = {
+	{"allow", 0, parse_allow, show_allow, "all|GROUP",
+	 "who may use the device besides the daemon's user (none)"},
+	{"trust", SETTING_REPEATS, parse_trust, show_trust, "USER",
+	 "reach this user's memory by process id, which is faster"},
+	{"socket", 0, parse_socket, show_socket, "PATH",
+	 "where to listen; clients then need CRAG_SOCKET=PATH"},
+	{0},
+};
