@@ -36,12 +36,15 @@ run_engine(void *argument)
 	struct crag_engine *engine = argument;
 	struct crag_engines *all = engine->all;
 	struct crag_bell_link *link;
+	uint64_t busy_since = 0;
 
 	crag_idle_init(&engine->idle, all->config.idle, all->config.page, engine->index,
 		       &engine->call.posted);
 	while (!atomic_load_explicit(&all->stopping, memory_order_relaxed)) {
 		uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
 
+		if (busy_since)
+			crag_add_alone(&engine->busy_ns, now - busy_since);
 		crag_worker_begin(&engine->worker, now);
 
 		bool worked = crag_engine_receive(engine);
@@ -53,6 +56,7 @@ run_engine(void *argument)
 			crag_worker_doorbell(&engine->worker, link->bell);
 		worked |= crag_engine_transmit(engine);
 		worked |= answer_call(engine);
+		busy_since = worked ? now : 0;
 		crag_idle_round(&engine->idle, now, worked);
 	}
 	return 0;

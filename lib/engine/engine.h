@@ -11,6 +11,7 @@
 
 struct crag_cm_datagram;
 struct crag_engines;
+struct crag_recorder;
 
 struct crag_engines_config {
 	const struct crag_port *port;
@@ -79,5 +80,10 @@ void crag_engines_flush(struct crag_engines *engines);
 struct crag_counters *crag_engines_control_counters(struct crag_engines *engines);
 /* The sum over all threads. */
 uint64_t crag_engines_counter(const struct crag_engines *engines, enum crag_counter which);
+/* Any thread may ask how long an engine has spent in rounds that found work. */
+uint64_t crag_engines_busy_ns(const struct crag_engines *engines, unsigned int index);
+/* Has an engine copy its frames to `recorder` from its next round on; NULL ends that. */
+void crag_engines_set_recorder(struct crag_engines *engines, unsigned int index,
+			       struct crag_recorder *recorder);
 unsigned int crag_engines_lcore(const struct crag_engines *engines, unsigned int index);
 enum crag_idle_mode crag_engines_idle_mode(const struct crag_engines *engines, unsigned int index);

@@ -1,5 +1,6 @@
 engine = declare_dependency(
 	dependencies: [transport, port, dpdk],
 	link_with: static_library('crag_engine',
+		'capture.c', 'observe.c',
 		'engine.c', 'idle.c', 'management.c', 'raw.c', 'receive.c', 'tap.c', 'transmit.c',
 		dependencies: [transport, port, dpdk]))

@@ -6,6 +6,7 @@
 #include <rte_ring.h>
 
 #include "cm/cm.h"
+#include "engine/capture.h"
 #include "engine/engine.h"
 
 #define CRAG_INBOX_SIZE 1024
@@ -30,6 +31,8 @@ struct crag_engine {
 	/* Frames for this engine's queue, from the kernel and from engines without a queue. */
 	struct rte_ring *outbox;
 	LIST_HEAD(, crag_bell_link) bells;
+	struct crag_recorder *recorder; /* NULL unless a capture runs */
+	_Atomic uint64_t busy_ns;
 
 	struct rte_mbuf *blanks[CRAG_BURST]; /* behind the worker's burst */
 	bool stocked;			     /* with all of them; else with none */

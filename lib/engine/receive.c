@@ -99,6 +99,8 @@ take_all(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int coun
 	struct rte_mbuf *used[CRAG_BACKLOG_SIZE];
 	unsigned int i, used_count = 0;
 
+	if (unlikely(engine->recorder) && source == FROM_WIRE)
+		crag_recorder_take(engine->recorder, frames, count, CRAG_CAPTURE_IN);
 	for (i = 0; i < count; i++) {
 		if (i + 1 < count)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i + 1], void *));

@@ -111,12 +111,25 @@ refill(struct crag_engine *engine, unsigned int used)
 	engine->stocked = true;
 }
 
+/* Shows a capture what this round has added to the backlogs. */
+static void
+record(struct crag_engine *engine, unsigned int old_to_wire, unsigned int old_to_self)
+{
+	/* Without a queue, its frames are recorded by the engine that sends them. */
+	if (engine->has_queue)
+		crag_recorder_take(engine->recorder, engine->to_wire.frames + old_to_wire,
+				   engine->to_wire.count - old_to_wire, CRAG_CAPTURE_OUT);
+	crag_recorder_take(engine->recorder, engine->to_self.frames + old_to_self,
+			   engine->to_self.count - old_to_self, CRAG_CAPTURE_LOCAL);
+}
+
 bool
 crag_engine_transmit(struct crag_engine *engine)
 {
 	struct crag_burst *burst = &engine->worker.burst;
 	struct crag_backlog *to_wire = &engine->to_wire;
 	bool worked = to_wire->count && flush_to_wire(engine);
+	unsigned int old_to_wire = to_wire->count, old_to_self = engine->to_self.count;
 
 	if (to_wire->count || engine->to_self.count)
 		burst->room = 0;
@@ -129,6 +142,8 @@ crag_engine_transmit(struct crag_engine *engine)
 
 	for (unsigned int i = 0; i < built; i++)
 		post(engine, engine->blanks[i], &burst->frames[i]);
+	if (unlikely(engine->recorder))
+		record(engine, old_to_wire, old_to_self);
 	if (to_wire->count)
 		worked |= flush_to_wire(engine);
 	worked |= built || (burst->room && engine->worker.runnable);

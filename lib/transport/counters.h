@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* doc/operating.md says what each means. Where mlx5 has a name for the thing, it is used. */
+/* doc/monitoring.md says what each means. Where mlx5 has a name for the thing, it is used. */
 #define CRAG_COUNTERS(X)                                                                           \
 	X(tx_packets)                                                                              \
 	X(tx_bytes)                                                                                \
@@ -86,14 +86,31 @@ struct crag_counters {
 	_Atomic uint64_t value[CRAG_COUNTER_END];
 };
 
+/* One direction of a QP's frames. */
+struct crag_traffic {
+	_Atomic uint64_t packets;
+	_Atomic uint64_t bytes;
+};
+
 /* There is one writer, so this needs no locked instruction. */
+static inline void
+crag_add_alone(_Atomic uint64_t *value, uint64_t amount)
+{
+	atomic_store_explicit(value, atomic_load_explicit(value, memory_order_relaxed) + amount,
+			      memory_order_relaxed);
+}
+
 static inline void
 crag_counter_add(struct crag_counters *counters, enum crag_counter which, uint64_t amount)
 {
-	_Atomic uint64_t *value = &counters->value[which];
+	crag_add_alone(&counters->value[which], amount);
+}
 
-	atomic_store_explicit(value, atomic_load_explicit(value, memory_order_relaxed) + amount,
-			      memory_order_relaxed);
+static inline void
+crag_traffic_add(struct crag_traffic *traffic, uint32_t packets, uint32_t bytes)
+{
+	crag_add_alone(&traffic->packets, packets);
+	crag_add_alone(&traffic->bytes, bytes);
 }
 
 #define CRAG_COUNT_N(worker, name, n) crag_counter_add(&(worker)->counters, CRAG_COUNTER_##name, n)

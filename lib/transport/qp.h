@@ -127,6 +127,7 @@ struct crag_qp {
 	struct crag_watch *watch;
 	TAILQ_ENTRY(crag_qp) run_link;
 	struct crag_qp *next_touched;
+	struct crag_traffic tx, rx; /* the control thread may read them */
 	struct crag_timer timer;
 	struct crag_requester req;
 	struct crag_responder resp;

@@ -112,6 +112,7 @@ deliver(struct crag_qp *qp, const uint8_t *frame, uint32_t length, bool intact)
 		return;
 	}
 	crag_qp_touch(qp);
+	crag_traffic_add(&qp->rx, 1, length);
 	if (length > resp->receive.room) {
 		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
 		return;

@@ -104,6 +104,7 @@ crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
 		return false;
 	}
 	crag_qp_touch(qp);
+	crag_traffic_add(&qp->rx, 1, CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN);
 	return true;
 }
 
@@ -270,17 +271,23 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 	return more;
 }
 
-/* Within a lane, the QPs take turns. */
-static void
+/* Within a lane, the QPs take turns. Returns the bytes of this one. */
+static uint32_t
 serve_lane(struct crag_worker *worker, struct crag_lane *lane)
 {
 	const struct crag_burst *burst = &worker->burst;
 	struct crag_qp *qp = TAILQ_FIRST(&lane->qps);
+	unsigned int first = burst->count;
+	uint32_t bytes = 0;
 
 	crag_qp_unschedule(qp);
 	if (take_turn(qp, worker->runnable ? crag_min(burst->count + TURN_FRAMES, burst->room)
 					   : burst->room))
 		crag_qp_schedule(qp);
+	for (unsigned int i = first; i < burst->count; i++)
+		bytes += burst->frames[i].length;
+	crag_traffic_add(&qp->tx, burst->count - first, bytes);
+	return bytes;
 }
 
 /*
@@ -290,20 +297,14 @@ serve_lane(struct crag_worker *worker, struct crag_lane *lane)
 static void
 serve_by_weight(struct crag_worker *worker)
 {
-	const struct crag_burst *burst = &worker->burst;
 	struct crag_lane *next = &worker->lanes[__builtin_ctz(worker->runnable)];
-	unsigned int first = burst->count;
-	uint32_t bytes = 0;
 
 	for (uint32_t rest = worker->runnable; rest; rest &= rest - 1)
 		if (worker->lanes[__builtin_ctz(rest)].lead < next->lead)
 			next = &worker->lanes[__builtin_ctz(rest)];
 	for (uint32_t rest = worker->runnable, least = next->lead; rest; rest &= rest - 1)
 		worker->lanes[__builtin_ctz(rest)].lead -= least;
-	serve_lane(worker, next);
-	for (unsigned int i = first; i < burst->count; i++)
-		bytes += burst->frames[i].length;
-	next->lead = bytes * LEAD_SCALE / next->weight;
+	next->lead = serve_lane(worker, next) * LEAD_SCALE / next->weight;
 }
 
 static void
