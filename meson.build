@@ -33,6 +33,7 @@ private_libdir = 'lib' / 'crag'
 subdir('include')
 subdir('lib/abi')
 subdir('lib/wire')
+subdir('drivers/impair')
 subdir('drivers/port')
 subdir('lib/net')
 subdir('lib/memory')

@@ -179,6 +179,7 @@ class Shape:
     engines: int = int(os.environ.get("CRAG_ENGINES", 1))  # of each device
     options: str = ""  # of cragd
     ports: int = 1
+    impair: str = ""  # net_impair's arguments
 
 
 class Host:
@@ -242,6 +243,7 @@ class Lab:
         self.hosts = [Host(chr(ord("a") + i), i + 1) for i in range(shape.nodes)]
         up = Process(["crag-lab", "up", "--link", shape.link, "--nodes", shape.nodes,
                       "--engines", shape.engines, "--ports", shape.ports,
+                      *(["--impair", shape.impair] if shape.impair else []),
                       "--", *words(shape.options)])
         try:
             up.popen.wait()

@@ -6,6 +6,7 @@
 #include <rte_version.h>
 #include <stdlib.h>
 
+#include "impair/impair.h"
 #include "port/private.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 11, 0, 0)
@@ -46,6 +47,11 @@ add_members(struct port_setup *setup, const struct crag_port_config *config,
 
 		if (err)
 			return err;
+		if (crag_impair_names(members[i].id))
+			return crag_port_refuse(
+				setup, -EINVAL,
+				"net_impair cannot act on its member %s: do without one of the two",
+				members[i].name);
 		if (members[i].quirks != members->quirks)
 			return crag_port_refuse(
 				setup, -EINVAL,

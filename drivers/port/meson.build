@@ -1,5 +1,5 @@
 # DPDK's pkg-config file names no driver, and this one has calls of its own.
-port_deps = [dpdk, cc.find_library('rte_net_bond',
+port_deps = [dpdk, impair, cc.find_library('rte_net_bond',
 	dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))]
 port = declare_dependency(
 	include_directories: includes,

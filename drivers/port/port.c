@@ -5,6 +5,7 @@
 #include <rte_kvargs.h>
 #include <stdarg.h>
 
+#include "impair/impair.h"
 #include "port/private.h"
 
 #define RX_DESCRIPTORS 1024
@@ -199,7 +200,8 @@ make_queues(struct port_setup *setup, const struct crag_port_config *config)
 	if (!port->quirks->copies && !setup->ring_buffers)
 		setup->ring_buffers = rx + tx;
 	setup->ring_buffers *= RTE_MAX(port->member_count, 1u);
-	err = crag_port_make_pools(setup, config->spare_buffers);
+	err = crag_port_make_pools(setup, config->spare_buffers +
+						  port->queues * crag_impair_buffers(port->id));
 	if (err)
 		return err;
 	for (unsigned int queue = 0; queue < port->queues && !err; queue++) {
@@ -208,7 +210,14 @@ make_queues(struct port_setup *setup, const struct crag_port_config *config)
 		if (!err)
 			err = rte_eth_tx_queue_setup(port->id, queue, tx, port->socket, NULL);
 	}
-	return err ? driver_failed(setup, err, "make a queue", port->quirks->start_cure) : 0;
+	if (err)
+		return driver_failed(setup, err, "make a queue", port->quirks->start_cure);
+	err = crag_impair_attach(port->id, port->queues);
+	return err ? crag_port_refuse(setup, err,
+				      "net_impair cannot take it over (%s): free some memory, or "
+				      "use a DPDK that has receive callbacks",
+				      rte_strerror(-err))
+		   : 0;
 }
 
 static bool
@@ -312,6 +321,7 @@ crag_port_close(struct crag_port *port)
 	/* On a kernel interface the mode would outlast the process. */
 	if (port->promiscuous)
 		rte_eth_promiscuous_disable(port->id);
+	crag_impair_detach(port->id);
 	rte_eth_dev_stop(port->id);
 	rte_eth_dev_close(port->id);
 	crag_bond_close(port);

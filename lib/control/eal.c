@@ -14,6 +14,7 @@
 
 #include "control/daemon.h"
 #include "control/device.h"
+#include "impair/impair.h"
 
 #define HUGEPAGES_NEEDED_KB (128ull << 10)
 #define MAX_DEFAULTS 12
@@ -170,6 +171,7 @@ crag_eal_init(int argc, char **argv, bool quiet)
 		return -ENODEV;
 
 	char **all = calloc(argc + MAX_DEFAULTS, sizeof(*all));
+	char why[CRAG_WHY_MAX];
 	sigset_t signals;
 
 	if (!all)
@@ -181,7 +183,15 @@ crag_eal_init(int argc, char **argv, bool quiet)
 	sched_getaffinity(0, sizeof(started_on), &started_on);
 	memcpy(all, argv, argc * sizeof(*all));
 
-	int count = argc + add_defaults(argc, argv, quiet, all + argc);
+	int count = crag_impair_take_options(argc + add_defaults(argc, argv, quiet, all + argc),
+					     all, why, sizeof(why));
+
+	if (count < 0) {
+		crag_log("%s", why);
+		free(all);
+		return count;
+	}
+
 	int taken = rte_eal_init(count, all);
 	int err = 0;
 
@@ -194,6 +204,8 @@ crag_eal_init(int argc, char **argv, bool quiet)
 		err = -EINVAL;
 		crag_log("\"%s\" is not an EAL option: Crag's own options go after \"--\"",
 			 all[taken + 1]);
+	} else if ((err = crag_impair_find_ports(why, sizeof(why)))) {
+		crag_log("%s", why);
 	}
 	free(all);
 	return err;

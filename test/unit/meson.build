@@ -1,5 +1,6 @@
 subdir('abi')
 subdir('wire')
+subdir('impair')
 subdir('port')
 subdir('net')
 subdir('memory')
