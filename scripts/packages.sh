@@ -19,6 +19,7 @@ test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}
 test_packages+=("${app_packages[@]}")
 lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
+fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)
 bench_packages=("${demo_packages[@]}" "${mpi_packages[@]}" dpdk-dev ucx-utils)
 
 install_missing() {

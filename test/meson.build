@@ -4,6 +4,7 @@ if criterion.found()
 	subdir('sim')
 	subdir('tsan')
 endif
+subdir('fuzz')
 subdir('e2e')
 subdir('apps')
 subdir('bench')

@@ -5,7 +5,14 @@
  */
 #pragma once
 
+/* A fuzzer has a main of its own. */
+#ifdef SIM_WITHOUT_CRITERION
+#include <err.h>
+#define cr_assert_fail(...) errx(1, __VA_ARGS__)
+#define cr_assert_not_null(pointer) ((pointer) ? (void)0 : errx(1, "out of memory"))
+#else
 #include <criterion/criterion.h>
+#endif
 #include <rdma/rdma_cma.h>
 
 #include "cm/cm.h"

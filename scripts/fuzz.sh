@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# ./dev fuzz: builds and runs the libFuzzer targets of test/fuzz. Sourced by ./dev.
+# shellcheck shell=bash
+
+readonly fuzz_folder=build/fuzz
+# The inputs that each target tries in the seeded pass.
+declare -rA fuzz_runs=([config]=20000 [cm]=10000)
+
+fuzz_build() {
+	CC=clang configure "$fuzz_folder" -Dtests=enabled -Db_sanitize=address,undefined \
+		-Db_lundef=false -Doptimization=1 \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only' &&
+		quietly meson compile -C "$fuzz_folder" "${@/#/fuzz-}"
+}
+
+# fuzz_seed TARGET FOLDER: the sample file; or random bytes, which the others read as choices.
+fuzz_seed() {
+	if [[ $1 == config ]]; then
+		cp config/crag.conf "$2/as-shipped"
+		sed 's/^#\([a-z-]* =\)/\1/; s/alice, bob/root, 1000/' config/crag.conf >"$2/every-key"
+		iconv -t UTF-16 "$2/every-key" >"$2/utf-16"
+		return
+	fi
+	"${python:?}" -c 'import pathlib, random, sys
+for n in range(256):
+    pathlib.Path(sys.argv[1], f"seed-{n}").write_bytes(random.Random(n).randbytes(32 + 3 * n))' "$2"
+}
+
+# fuzz_one TARGET SECONDS: without seconds, the same inputs each time.
+fuzz_one() {
+	local corpus=$fuzz_folder/corpus/$1 log=$fuzz_folder/$1.log length=("-max_total_time=$2")
+	if [[ ! $2 ]]; then
+		corpus=$fuzz_folder/seeded/$1 length=(-seed=1 "-runs=${fuzz_runs[$1]}" -reload=0)
+		rm -rf "$corpus"
+	fi
+	mkdir -p "$corpus"
+	fuzz_seed "$1" "$corpus"
+	# The daemon's log is dropped. Findings are not.
+	if UBSAN_OPTIONS=print_stacktrace=1 "$fuzz_folder/test/fuzz/fuzz-$1" "${length[@]}" \
+		-max_len=2048 -timeout=60 -close_fd_mask=2 -artifact_prefix="$fuzz_folder/$1-" \
+		"$corpus" >"$log" 2>&1; then
+		sed -n "s/^#\([0-9]*\).*DONE *cov: \([0-9]*\).*/$1: \1 inputs, \2 edges, no finding/p" "$log"
+	else
+		grep -v '^#[0-9]' "$log" | tail -n 80
+		say "$1 failed: to replay it, give $fuzz_folder/test/fuzz/fuzz-$1 the file named above"
+		return 1
+	fi
+}
+
+command_fuzz() {
+	local seconds='' target failed=0
+	if [[ ${1-} == --seconds ]]; then
+		[[ ${2-} =~ ^[1-9][0-9]*$ ]] || {
+			say "--seconds takes a whole number above 0, as in --seconds 600"
+			return 2
+		}
+		seconds=$2
+		shift 2
+	fi
+	(($#)) || set -- "${!fuzz_runs[@]}"
+	for target; do
+		[[ $target && ${fuzz_runs[$target]-} ]] || {
+			say "there is no target \"$target\": choose from ${!fuzz_runs[*]}"
+			return 2
+		}
+	done
+	install_missing "${fuzz_packages[@]:?}"
+	fuzz_build "$@"
+	for target; do
+		fuzz_one "$target" "$seconds" || failed=$((failed + 1))
+	done
+	echo "$(($# - failed)) passed, $failed failed"
+	((failed == 0))
+}
