@@ -10,7 +10,7 @@ parse_idle(struct settings *settings, const char *text)
 		if (!strcasecmp(text, crag_idle_names[mode]))
 			return true;
 	}
-	return refuse(settings, "give auto, spin, yield or nap");
+	return refuse(settings, "give auto, spin, yield, nap or sleep");
 }
 
 static void
@@ -21,6 +21,6 @@ show_idle(SHOW)
 
 const struct setting host_settings[] = {
 	{"idle", 0, parse_idle, show_idle, "MODE",
-	 "what an idle engine does: auto (default), spin, yield or nap"},
+	 "what an idle engine does: auto (default), spin, yield, nap or sleep"},
 	{0},
 };

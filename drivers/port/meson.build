@@ -6,4 +6,5 @@ port = declare_dependency(
 	dependencies: port_deps,
 	link_with: static_library('crag_port',
 		'bond.c', 'kernel.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
+		'wakeup.c',
 		include_directories: includes, dependencies: port_deps))

@@ -176,8 +176,14 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 		conf.rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & RSS_WANTED;
 	}
 
+	conf.intr_conf.rxq = port->rx_interrupts;
+
 	int err = rte_eth_dev_configure(port->id, port->queues, port->queues, &conf);
 
+	if (err && port->rx_interrupts) {
+		conf.intr_conf.rxq = port->rx_interrupts = false;
+		err = rte_eth_dev_configure(port->id, port->queues, port->queues, &conf);
+	}
 	if (err)
 		return driver_failed(setup, err, "take its configuration", NULL);
 	/* Some drivers read the MTU from the configuration, and others only from this call. */
@@ -258,6 +264,9 @@ start(struct port_setup *setup)
 	int err =
 		setup->port->members ? crag_bond_start(setup) : rte_eth_dev_start(setup->port->id);
 
+	if (err && setup->port->rx_interrupts)
+		return driver_failed(setup, err, "start with receive interrupts",
+				     "bind it to vfio-pci, or use another idle mode than sleep");
 	return err ? driver_failed(setup, err, "start", setup->port->quirks->start_cure)
 		   : open_filters(setup);
 }
@@ -284,8 +293,11 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 		err = choose_mac(&setup, config->mac);
 	if (!err)
 		err = size_buffers(&setup, &info);
-	if (!err)
+	if (!err) {
+		port->rx_interrupts =
+			config->rx_interrupts && !port->quirks->software && !port->members;
 		err = configure(&setup, &info);
+	}
 	if (!err)
 		err = make_queues(&setup, config);
 	if (!err)

@@ -25,6 +25,7 @@ struct crag_port_config {
 	/* Frames wait for a busy link with the caller, who can choose among them, not in the NIC.
 	 */
 	bool short_tx_ring;
+	bool rx_interrupts; /* if the NIC has them */
 };
 
 #define CRAG_PORT_DEFAULT_MTU 1500
@@ -47,6 +48,7 @@ struct crag_port {
 	bool ipv4_checksum;   /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
 	bool rss;	      /* the NIC spreads UDP over the queues */
 	bool promiscuous;     /* its filters could not be set, so frames for others arrive too */
+	bool rx_interrupts;   /* the driver has accepted the wish for them */
 	bool tx_checksums;    /* it fills in those of TCP and UDP */
 	bool rx_checksums;    /* it checks those, and IPv4's */
 	uint16_t tso_buffers; /* the most in one large send; 0 if it cannot segment TCP */

@@ -37,6 +37,8 @@ struct crag_port_quirks {
 	bool copies;
 	/* Its link is that of the kernel interface named by "iface", but it always reports up. */
 	bool on_kernel_interface;
+	/* Each of its queues is a packet socket on that interface. */
+	bool packet_sockets;
 	/* Its MAC is that of a kernel interface, which would answer in Crag's place. */
 	bool kernel_shares_mac;
 	/* Unless promiscuous it drops tagged frames, though it was asked for no VLAN filter. */

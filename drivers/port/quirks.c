@@ -144,6 +144,7 @@ static const struct crag_port_quirks table[] = {
 		.ignores_mtu = true,
 		.copies = true,
 		.on_kernel_interface = true,
+		.packet_sockets = true,
 		.kernel_shares_mac = true,
 		.queues = PORT_QUEUES_ALL,
 		.prepare = prepare_af_packet,

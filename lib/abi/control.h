@@ -80,6 +80,7 @@ enum crag_op {
 	CRAG_OP_CM_GET_EVENT,  /* crag_cm_get_event_request ; crag_cm_event, or EAGAIN */
 
 	CRAG_OP_CREATE_FLOW, /* crag_flow_request of abi/raw.h ; crag_handle_reply */
+	CRAG_OP_OPEN_ALARM,  /* - ; an eventfd that wakes the engines: see crag_doorbell */
 	CRAG_OP_END
 };
 
@@ -173,6 +174,7 @@ struct crag_gid_reply {
 struct crag_open_reply {
 	uint32_t engines;
 	uint32_t extensions; /* enum crag_extension */
+	uint32_t sleeps;     /* the engines do, so ask for an alarm */
 };
 
 struct crag_arena_reply {

@@ -12,6 +12,7 @@
 
 #include <assert.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "abi/limits.h"
@@ -38,6 +39,8 @@ struct crag_device_page {
  */
 struct crag_doorbell {
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t top; /* a QP number, or 0 */
+	/* The engine sets this before it sleeps. Whoever clears it must write to the alarm. */
+	_Atomic uint32_t asleep;
 };
 
 struct crag_qp_shared {
@@ -54,19 +57,22 @@ struct crag_qp_shared {
  *
  * A full fence must lie between the last store to `seq` and this call (and the look at `state`).
  * It pairs with the fence between the engine's arming and its last look at the queues.
+ *
+ * Returns whether the engine is asleep, and the caller must wake it.
  */
-static inline void
+static inline bool
 crag_doorbell_ring(struct crag_doorbell *bell, struct crag_qp_shared *qp, uint32_t qpn)
 {
 	if (!atomic_load_explicit(&qp->armed, memory_order_relaxed) ||
 	    !atomic_exchange(&qp->armed, 0))
-		return;
+		return false;
 
 	uint32_t top = atomic_load_explicit(&bell->top, memory_order_relaxed);
 
 	do
 		atomic_store_explicit(&qp->next, top, memory_order_relaxed);
 	while (!atomic_compare_exchange_weak(&bell->top, &top, qpn));
+	return atomic_load(&bell->asleep) && atomic_exchange(&bell->asleep, 0);
 }
 
 /* The layout of struct ibv_sge. */

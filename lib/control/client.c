@@ -30,6 +30,8 @@ crag_client_end(struct crag_client *client)
 	crag_objects_destroy_all(client);
 	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
 		crag_engines_remove_bell(daemon->engines, i, &client->bell_links[i]);
+	if (client->bell_links->has_alarm)
+		crag_engines_remove_alarm(daemon->engines, client->alarm);
 	if (client->bells)
 		munmap(client->bells, bells_size(client));
 	crag_arenas_close(&client->arenas);
@@ -199,7 +201,25 @@ crag_on_open(struct crag_request *request)
 	client->opened = true;
 	((struct crag_open_reply *)request->reply)->engines = daemon->shared.worker_count;
 	((struct crag_open_reply *)request->reply)->extensions = CRAG_EXTENSIONS;
+	((struct crag_open_reply *)request->reply)->sleeps = daemon->config.idle == CRAG_IDLE_SLEEP;
 	return 0;
+}
+
+int
+crag_on_open_alarm(struct crag_request *request)
+{
+	struct crag_client *client = request->client;
+
+	if (request->daemon->config.idle != CRAG_IDLE_SLEEP || client->bell_links->has_alarm)
+		return crag_refuse(request, -EINVAL,
+				   "ask for an alarm once, and only if the engines sleep");
+	client->alarm = crag_engines_add_alarm(request->daemon->engines, client->bell_links);
+	if (client->alarm < 0)
+		return crag_refuse(
+			request, client->alarm,
+			"the daemon cannot make an alarm (%s): raise its limit of open files",
+			strerror(-client->alarm));
+	return crag_reply_share(request, client->alarm);
 }
 
 int

@@ -142,6 +142,7 @@ open_port(struct crag_daemon *daemon)
 		.spare_buffers = crag_engines_buffers(engines),
 		.mac = config->has_mac && !plan->number ? config->mac : NULL,
 		.short_tx_ring = config->qos.enabled,
+		.rx_interrupts = config->idle == CRAG_IDLE_SLEEP,
 	};
 	int err = crag_port_open(&wanted, &daemon->port, why, sizeof(why));
 

@@ -47,6 +47,7 @@ struct crag_client {
 	bool ending;
 	struct crag_outbox events;
 	struct crag_doorbell *bells;
+	int alarm; /* only if the links have one */
 	struct crag_bell_link bell_links[CRAG_MAX_ENGINES];
 	struct crag_handles handles[CRAG_KIND_END];
 	struct crag_arenas arenas;

@@ -21,6 +21,7 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_STATUS] = {crag_on_status, 0, 0},
 	[CRAG_OP_STATS] = {crag_on_stats, 0, 0},
 	[CRAG_OP_OPEN] = {crag_on_open, 0, SIZE(open_reply)},
+	[CRAG_OP_OPEN_ALARM] = {crag_on_open_alarm, 0, 0},
 	[CRAG_OP_MAP_ARENA] = {crag_on_map_arena, SIZE(index_request), SIZE(arena_reply)},
 	[CRAG_OP_DESTROY] = {crag_on_destroy, SIZE(destroy_request), 0},
 	[CRAG_OP_ALLOC_PD] = {crag_on_alloc_pd, 0, SIZE(handle_reply)},

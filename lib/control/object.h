@@ -173,6 +173,7 @@ crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_o
 	crag_on_query_qp, crag_on_extend_qp, crag_on_create_srq, crag_on_arm_srq, crag_on_query_srq,
 	crag_on_create_ah, crag_on_open_xrcd, crag_on_open_qp, crag_on_attach_mcast,
 	crag_on_detach_mcast, crag_on_create_flow;
+crag_handler crag_on_open_alarm;
 /* The last serves every other request of abi/cm.h. */
 crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
 	crag_on_cm_migrate, crag_on_cm_call;

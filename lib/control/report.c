@@ -179,10 +179,11 @@ list_engines(const struct crag_daemon *daemon)
 
 	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
 		json_array_append_new(
-			list, json_pack("{si si ss si}", "index", i, "lcore",
+			list, json_pack("{si si ss si ss?}", "index", i, "lcore",
 					crag_engines_lcore(daemon->engines, i), "idle",
 					crag_idle_names[crag_engines_idle_mode(daemon->engines, i)],
-					"qps", daemon->engine_qps[i]));
+					"qps", daemon->engine_qps[i], "wakeup",
+					crag_engines_wakeup(daemon->engines, i)));
 	return list;
 }
 

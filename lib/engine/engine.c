@@ -57,7 +57,10 @@ run_engine(void *argument)
 		worked |= crag_engine_transmit(engine);
 		worked |= answer_call(engine);
 		busy_since = worked ? now : 0;
-		crag_idle_round(&engine->idle, now, worked);
+		if (crag_idle_round(&engine->idle, now, worked))
+			crag_engine_sleep(engine);
+		else if (unlikely(engine->sleep.announced))
+			crag_engine_rise(engine);
 	}
 	return 0;
 }
@@ -83,6 +86,8 @@ crag_engines_stop(struct crag_engines *all)
 {
 	all->stopping = true;
 	eventfd_write(all->tap_wake, 1);
+	for (unsigned int i = 0; i < all->count; i++)
+		crag_engine_wake(all, i);
 }
 
 int
@@ -95,6 +100,7 @@ crag_engines_call(struct crag_engines *all, unsigned int index, int (*function)(
 	engine->call.argument = argument;
 	engine->call.posted = 1;
 	futex(&engine->call.posted, FUTEX_WAKE_PRIVATE, 1);
+	crag_engine_wake(all, index);
 	while (engine->call.posted)
 		futex(&engine->call.posted, FUTEX_WAIT_PRIVATE, 1);
 	return engine->call.result;
@@ -153,6 +159,7 @@ void
 crag_engines_set_hook(struct crag_engines *all, struct crag_hook *hook)
 {
 	all->hook = hook;
+	crag_engine_wake(all, 0);
 }
 
 uint64_t
@@ -216,7 +223,7 @@ add_engine(struct crag_engines *all, unsigned int lcore)
 	engine->outbox = make_ring("outbox", lcore, CRAG_OUTBOX_SIZE, socket);
 	all->engine[engine->index] = engine;
 	crag_worker_init(&engine->worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
-	return engine->inbox && engine->outbox ? 0 : -ENOMEM;
+	return crag_sleep_open(engine) ?: engine->inbox && engine->outbox ? 0 : -ENOMEM;
 }
 
 static void
@@ -263,6 +270,7 @@ void
 crag_engines_destroy(struct crag_engines *all)
 {
 	for (unsigned int i = 0; i < all->count; i++) {
+		crag_sleep_close(all->engine[i]);
 		rte_ring_free(all->engine[i]->inbox);
 		rte_ring_free(all->engine[i]->outbox);
 		rte_free(all->engine[i]);

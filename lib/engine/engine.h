@@ -27,6 +27,7 @@ struct crag_engines_config {
 struct crag_bell_link {
 	LIST_ENTRY(crag_bell_link) link;
 	struct crag_doorbell *bell;
+	_Atomic bool has_alarm; /* else the engine only naps, and keeps polling the doorbell */
 };
 
 /* Runs in every round of engine 0, and returns whether it found work. */
@@ -60,6 +61,13 @@ void crag_engines_add_bell(struct crag_engines *engines, unsigned int index,
 void crag_engines_remove_bell(struct crag_engines *engines, unsigned int index,
 			      struct crag_bell_link *link);
 
+/*
+ * Only where engines sleep. Returns an eventfd with which a client wakes them. `links` are the
+ * client's, one for each engine.
+ */
+int crag_engines_add_alarm(struct crag_engines *engines, struct crag_bell_link *links);
+void crag_engines_remove_alarm(struct crag_engines *engines, int alarm);
+
 /* Sends a frame that shows the switches where this MAC is now. */
 void crag_engines_announce(struct crag_engines *engines, const uint8_t mac[6]);
 
@@ -86,4 +94,6 @@ uint64_t crag_engines_busy_ns(const struct crag_engines *engines, unsigned int i
 void crag_engines_set_recorder(struct crag_engines *engines, unsigned int index,
 			       struct crag_recorder *recorder);
 unsigned int crag_engines_lcore(const struct crag_engines *engines, unsigned int index);
+/* How a frame reaches the engine in its sleep. NULL if it never sleeps, or has no queue. */
+const char *crag_engines_wakeup(const struct crag_engines *engines, unsigned int index);
 enum crag_idle_mode crag_engines_idle_mode(const struct crag_engines *engines, unsigned int index);

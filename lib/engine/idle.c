@@ -38,7 +38,14 @@
 #define NAP_PERIOD_MAX (256 * MS)
 #define NAP_SLICE (100 * US)
 
-const char *const crag_idle_names[CRAG_IDLE_END] = {"auto", "spin", "yield", "nap"};
+/*
+ * An engine sleeps once it has idled for as long as it had worked since it woke, within these
+ * bounds. So a stray broadcast costs little, and a pause in real traffic costs nothing.
+ */
+#define LINGER_MIN (200 * US)
+#define LINGER_MAX (10 * MS)
+
+const char *const crag_idle_names[CRAG_IDLE_END] = {"auto", "spin", "yield", "nap", "sleep"};
 
 static long
 count_switches(void)
@@ -90,7 +97,8 @@ void
 crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct crag_device_page *page,
 	       unsigned int index, _Atomic uint32_t *wake)
 {
-	idle->automatic = mode == CRAG_IDLE_AUTO;
+	idle->sleeps = mode == CRAG_IDLE_SLEEP;
+	idle->automatic = mode == CRAG_IDLE_AUTO || idle->sleeps;
 	idle->page = page;
 	idle->bit = 1u << index;
 	idle->wake = wake;
@@ -178,22 +186,62 @@ crag_idle_reconsider(struct crag_idle *idle)
 		idle->nap_period = NAP_PERIOD_AT_CHANGE;
 }
 
-void
+static bool
+has_lingered(const struct crag_idle *idle, uint64_t now)
+{
+	uint64_t idled = now - idle->last_work;
+
+	return idled > LINGER_MAX || (idled > LINGER_MIN && idled > idle->last_work - idle->woke);
+}
+
+static void
+fall_asleep(struct crag_idle *idle)
+{
+	if (idle->busy)
+		--*idle->busy;
+	idle->busy = NULL;
+	idle->load = 0;
+	idle->awake = idle->mode;
+	idle->mode = CRAG_IDLE_SLEEP;
+	set_slice(NAP_SLICE);
+}
+
+/* What was learnt of the neighbours goes on as if the sleep had taken no time. */
+static void
+wake_up(struct crag_idle *idle, uint64_t now)
+{
+	if (idle->awake != CRAG_IDLE_NAP)
+		set_slice(0);
+	idle->mode = idle->awake;
+	idle->since += now - idle->last_round;
+	idle->woke = idle->last_work = idle->last_round = now;
+}
+
+bool
 crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked)
 {
 	enum crag_idle_mode mode = atomic_load_explicit(&idle->mode, memory_order_relaxed);
 	uint64_t gap = now - idle->last_round;
 
+	if (mode == CRAG_IDLE_SLEEP) {
+		if (worked)
+			wake_up(idle, now);
+		return !worked;
+	}
 	idle->last_round = now;
+	if (worked) {
+		idle->last_work = now;
+	} else if (idle->sleeps && has_lingered(idle, now)) {
+		fall_asleep(idle);
+		return true;
+	}
 	if (idle->automatic || mode != CRAG_IDLE_SPIN)
 		track_load(idle, gap, worked);
-	if (mode == CRAG_IDLE_SPIN) {
+	if (mode == CRAG_IDLE_SPIN)
 		spin(idle, now, gap);
-	} else if (worked) {
-		idle->last_work = now;
-	} else if (mode == CRAG_IDLE_YIELD) {
+	else if (!worked && mode == CRAG_IDLE_YIELD)
 		yield(idle, now);
-	} else {
+	else if (!worked)
 		nap(idle, now);
-	}
+	return false;
 }

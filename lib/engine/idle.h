@@ -4,6 +4,7 @@
  *
  * With a core to itself it spins. On a shared core it yields, which suits neighbours that yield in
  * turn; beside one that never does, a yield costs a whole time slice, so it naps instead.
+ * SLEEP is AUTO, except that after a while without work the engine is told to sleep.
  */
 #pragma once
 
@@ -19,6 +20,7 @@ enum crag_idle_mode {
 	CRAG_IDLE_SPIN,
 	CRAG_IDLE_YIELD,
 	CRAG_IDLE_NAP,
+	CRAG_IDLE_SLEEP,
 	CRAG_IDLE_END
 };
 
@@ -26,7 +28,9 @@ extern const char *const crag_idle_names[CRAG_IDLE_END];
 
 struct crag_idle {
 	_Atomic enum crag_idle_mode mode; /* never AUTO; any thread may read it */
+	enum crag_idle_mode awake;	  /* the mode that a sleep has interrupted */
 	bool automatic;
+	bool sleeps;
 	struct crag_device_page *page;
 	_Atomic uint8_t *busy; /* the count that includes this engine, or NULL */
 	int64_t load;
@@ -35,6 +39,7 @@ struct crag_idle {
 	_Atomic uint32_t *wake; /* a futex word that ends a nap when it is not 0 */
 	uint64_t last_round;
 	uint64_t last_work;
+	uint64_t woke;
 	uint64_t since; /* the start of this mode, or of its current period of observation */
 	uint64_t lost;
 	uint64_t nap_period;
@@ -56,5 +61,5 @@ void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct cra
 /* A client is setting something up, so what was learnt of the neighbours may be out of date. */
 void crag_idle_reconsider(struct crag_idle *idle);
 
-/* Call it after every round, with the time at which the round began. */
-void crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked);
+/* Call it after every round, with the time at which that began. Returns whether to sleep. */
+bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked);

@@ -121,6 +121,7 @@ crag_engines_send_mad(struct crag_engines *all, const struct crag_route *route, 
 		rte_pktmbuf_free(frame);
 		return -ENOBUFS;
 	}
+	crag_engine_wake(all, 0);
 	crag_counter_add(&all->control_counters, CRAG_COUNTER_tx_packets, 1);
 	crag_counter_add(&all->control_counters, CRAG_COUNTER_tx_bytes, length);
 	return 0;
@@ -145,6 +146,7 @@ crag_engines_announce(struct crag_engines *all, const uint8_t mac[6])
 	frame->pkt_len = frame->data_len = CRAG_MIN_FRAME;
 	if (rte_ring_mp_enqueue(all->engine[0]->outbox, frame))
 		rte_pktmbuf_free(frame);
+	crag_engine_wake(all, 0);
 }
 
 /* A round takes one burst from the outbox, unless the port is full. */

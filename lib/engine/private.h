@@ -8,6 +8,7 @@
 #include "cm/cm.h"
 #include "engine/capture.h"
 #include "engine/engine.h"
+#include "port/wakeup.h"
 
 #define CRAG_INBOX_SIZE 1024
 #define CRAG_OUTBOX_SIZE 256
@@ -19,6 +20,15 @@
 struct crag_backlog {
 	unsigned int count;
 	struct rte_mbuf *frames[CRAG_BACKLOG_SIZE];
+};
+
+struct crag_sleep {
+	bool announced;
+	struct crag_wakeup port;
+	int alarm;  /* an eventfd for the daemon's other threads */
+	int alarms; /* an epoll set of that and the clients' */
+	/* Whoever clears this must write to `alarm`. */
+	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t asleep;
 };
 
 struct crag_engine {
@@ -41,6 +51,7 @@ struct crag_engine {
 	struct crag_backlog to_self; /* for QPs of this device */
 	uint64_t stalled_since;	     /* 0 while the port takes frames */
 	struct crag_idle idle;
+	struct crag_sleep sleep;
 
 	struct {
 		_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t posted; /* a futex word, both ways */
@@ -73,6 +84,23 @@ struct crag_engines {
 /* Each returns whether it found work. */
 bool crag_engine_receive(struct crag_engine *engine);
 bool crag_engine_transmit(struct crag_engine *engine);
+
+/* sleep.c. The first two are for the control thread; even a failed opening needs the closing. */
+int crag_sleep_open(struct crag_engine *engine);
+void crag_sleep_close(struct crag_engine *engine);
+void crag_sleep_interrupt(struct crag_engine *engine);
+/* After a round without work. It may return at once, to have another round look. */
+void crag_engine_sleep(struct crag_engine *engine);
+/* Takes back the announcement of a sleep. */
+void crag_engine_rise(struct crag_engine *engine);
+
+/* Any thread must call this after it has left work for an engine. */
+static inline void
+crag_engine_wake(const struct crag_engines *all, unsigned int index)
+{
+	if (all->config.idle == CRAG_IDLE_SLEEP)
+		crag_sleep_interrupt(all->engine[index]);
+}
 
 void crag_engine_take_mad(struct crag_engine *engine, const struct crag_packet *packet);
 

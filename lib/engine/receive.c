@@ -24,6 +24,7 @@ crag_engine_share(struct crag_engine *engine, unsigned int other, struct rte_mbu
 		rte_mbuf_refcnt_update(frame, -1);
 		CRAG_COUNT(&engine->worker, drop_hand_over_full);
 	}
+	crag_engine_wake(engine->all, other);
 }
 
 static void
@@ -83,6 +84,7 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 		return USED;
 	if (!rte_ring_mp_enqueue(engine->all->engine[owner->index]->inbox, frame)) {
 		CRAG_COUNT(worker, handed_over_packets);
+		crag_engine_wake(engine->all, owner->index);
 		return GONE;
 	}
 	if (source == FROM_SELF)

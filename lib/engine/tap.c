@@ -78,6 +78,7 @@ read_frames(struct crag_engines *all)
 			rte_pktmbuf_free(frame);
 		} else {
 			crag_counter_add(&all->tap_counters, CRAG_COUNTER_tx_kernel_packets, 1);
+			crag_engine_wake(all, 0);
 		}
 	}
 	return count;

@@ -17,12 +17,15 @@ flush_to_wire(struct crag_engine *engine)
 	struct crag_backlog *backlog = &engine->to_wire;
 	unsigned int sent;
 
-	if (engine->has_queue)
+	if (engine->has_queue) {
 		sent = rte_eth_tx_burst(port->id, engine->index, backlog->frames, backlog->count);
-	else
-		sent = rte_ring_mp_enqueue_burst(
-			engine->all->engine[engine->index % port->queues]->outbox,
-			(void **)backlog->frames, backlog->count, NULL);
+	} else {
+		unsigned int carrier = engine->index % port->queues;
+
+		sent = rte_ring_mp_enqueue_burst(engine->all->engine[carrier]->outbox,
+						 (void **)backlog->frames, backlog->count, NULL);
+		crag_engine_wake(engine->all, carrier);
+	}
 	crag_backlog_consume(backlog, sent);
 	if (sent) {
 		engine->stalled_since = 0;

@@ -46,3 +46,15 @@ crag_wheel_expire(struct crag_wheel *wheel, uint64_t now)
 	wheel->tick = until;
 	return NULL;
 }
+
+uint64_t
+crag_wheel_next(const struct crag_wheel *wheel)
+{
+	uint64_t tick = wheel->tick;
+
+	if (!wheel->count)
+		return CRAG_NEVER;
+	while (LIST_EMPTY(&wheel->slots[tick % CRAG_WHEEL_SLOTS]))
+		tick++;
+	return tick << CRAG_TICK_SHIFT;
+}

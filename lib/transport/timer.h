@@ -39,3 +39,14 @@ crag_timer_set(struct crag_wheel *wheel, struct crag_timer *timer, uint64_t ns)
 
 /* Takes one timer that is due, or returns NULL. */
 struct crag_timer *crag_wheel_expire(struct crag_wheel *wheel, uint64_t now);
+
+/* The time from which a timer is due, or CRAG_NEVER. It may look at every slot. */
+uint64_t crag_wheel_next(const struct crag_wheel *wheel);
+
+/* Call it after a pause, or the next timer makes an empty wheel step through all that it missed. */
+static inline void
+crag_wheel_skip(struct crag_wheel *wheel, uint64_t now)
+{
+	if (!wheel->count)
+		wheel->tick = now >> CRAG_TICK_SHIFT;
+}

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/log.h"
@@ -163,6 +164,25 @@ map_device(struct vb_context *ctx, const int *fds)
 }
 
 static int
+open_alarm(struct vb_context *ctx)
+{
+	struct crag_call call = {.op = CRAG_OP_OPEN_ALARM, .expected_fds = 1};
+	int err = vb_call(ctx, &call);
+
+	if (!err)
+		ctx->alarm = call.reply_fds.fd[0];
+	return err;
+}
+
+/* Not eventfd_write, since posting is no cancellation point. */
+void
+vb_wake_engines(const struct vb_context *ctx)
+{
+	if (ctx->alarm >= 0)
+		syscall(SYS_write, ctx->alarm, &(uint64_t){1}, sizeof(uint64_t));
+}
+
+static int
 attach(struct vb_context *ctx)
 {
 	struct ibv_context *context = &ctx->verbs.context;
@@ -193,7 +213,7 @@ attach(struct vb_context *ctx)
 	err = map_device(ctx, call.reply_fds.fd);
 	close(call.reply_fds.fd[FD_PAGE]);
 	close(call.reply_fds.fd[FD_DOORBELLS]);
-	return err;
+	return !err && reply.sleeps ? open_alarm(ctx) : err;
 }
 
 static void
@@ -210,6 +230,8 @@ release(struct vb_context *ctx)
 		close(ctx->verbs.context.cmd_fd);
 	if (ctx->verbs.context.async_fd >= 0)
 		close(ctx->verbs.context.async_fd);
+	if (ctx->alarm >= 0)
+		close(ctx->alarm);
 	for (uint32_t i = 0; i < ctx->arena_count; i++)
 		unmap(ctx->arenas[i]);
 	unmap(ctx->doorbells);
@@ -229,7 +251,7 @@ vb_context_open(struct ibv_device *device, struct ibv_context **context)
 	if (!ctx)
 		return -ENOMEM;
 	ctx->verbs.context.device = device;
-	ctx->verbs.context.async_fd = -1;
+	ctx->verbs.context.async_fd = ctx->alarm = -1;
 	pthread_mutex_init(&ctx->verbs.context.mutex, NULL);
 	vb_context_init_locks(ctx);
 	vb_install_ops(&ctx->verbs);

@@ -36,6 +36,7 @@ struct vb_context {
 	struct verbs_context verbs;
 	const struct crag_device_page *page;
 	struct vb_mapping doorbells;
+	int alarm; /* -1 unless the engines sleep */
 	uint64_t guid;
 	uint32_t engines;
 	uint32_t extensions;	/* the daemon's: enum crag_extension */
@@ -88,6 +89,8 @@ vb_ring_slot(const struct vb_ring *ring, uint32_t position)
 int vb_context_open(struct ibv_device *device, struct ibv_context **context);
 void vb_context_close(struct vb_context *ctx);
 void vb_context_init_locks(struct vb_context *ctx);
+
+void vb_wake_engines(const struct vb_context *ctx);
 
 /* Makes a call, and logs the reason if it is refused. */
 int vb_call(struct vb_context *ctx, struct crag_call *call);

@@ -60,6 +60,7 @@ disown(struct vb_context *ctx)
 	ctx->inherited = true;
 	drop(&ctx->verbs.context.cmd_fd);
 	drop(&ctx->verbs.context.async_fd);
+	drop(&ctx->alarm);
 	LIST_FOREACH(channel, &ctx->channels, link)
 		drop(&channel->ibv.fd);
 	blank(ctx->doorbells);

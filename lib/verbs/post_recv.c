@@ -47,7 +47,7 @@ vb_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **ba
 	/* Either the engine's flush sees these requests, or this sees the error state. */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (vb_qp_state(qp) == IBV_QPS_ERR)
-		crag_doorbell_ring(qp->doorbell, qp->shared, ibv->qp_num);
+		vb_qp_ring(qp);
 	if (err)
 		*bad = wr;
 	return vb_as_errno(err);

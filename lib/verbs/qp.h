@@ -52,6 +52,14 @@ vb_qp_state(const struct vb_qp *qp)
 	return atomic_load_explicit(&qp->shared->state, memory_order_relaxed);
 }
 
+/* A full fence must come first: see crag_doorbell_ring. */
+static inline void
+vb_qp_ring(const struct vb_qp *qp)
+{
+	if (__builtin_expect(crag_doorbell_ring(qp->doorbell, qp->shared, qp->sq.qp_num), 0))
+		vb_wake_engines(vb_context(qp->ibv.context));
+}
+
 int vb_qp_create(struct vb_context *ctx, struct ibv_qp_init_attr_ex *attr, struct ibv_qp **qp);
 int vb_qp_open(struct vb_context *ctx, const struct ibv_qp_open_attr *attr, struct ibv_qp **qp);
 int vb_qp_destroy(struct ibv_qp *qp);

@@ -189,5 +189,5 @@ vb_send_publish(struct vb_qp *qp, uint32_t head)
 		atomic_store_explicit(&wqe->seq, position + 1, memory_order_release);
 	}
 	atomic_thread_fence(memory_order_seq_cst);
-	crag_doorbell_ring(qp->doorbell, qp->shared, qp->ibv.qp_num);
+	vb_qp_ring(qp);
 }

@@ -10,6 +10,7 @@ executable('verbs-check',
 	dependencies: ibverbs)
 
 executable('verbs-group', 'group.c', link_with: e2e_support, dependencies: ibverbs)
+executable('verbs-many', 'many.c', link_with: e2e_support, dependencies: ibverbs)
 executable('verbs-raw', 'raw.c', link_with: e2e_support, dependencies: ibverbs)
 
 executable('cm-peer', 'cm/peer.c', dependencies: [ibverbs, public_headers, rdmacm])

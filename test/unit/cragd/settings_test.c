@@ -211,8 +211,8 @@ Test(options, a_mistake_is_refused_with_its_cure)
 			 "\"--rocev1\" is not an option of cragd: did you mean --roce-v1?");
 	cr_assert_not(LOAD("/nowhere", "--mtu", "--qos"));
 	cr_assert_str_eq(settings.why, "--mtu needs a value: see cragd --help");
-	cr_assert_not(LOAD("/nowhere", "--idle", "sleep"));
-	cr_assert_str_eq(settings.why, "--idle \"sleep\": give auto, spin, yield or nap");
+	cr_assert_not(LOAD("/nowhere", "--idle", "doze"));
+	cr_assert_str_eq(settings.why, "--idle \"doze\": give auto, spin, yield, nap or sleep");
 }
 
 Test(flow_control, is_left_alone_unless_it_is_set)

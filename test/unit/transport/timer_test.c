@@ -72,3 +72,28 @@ Test(timer, none_is_late_or_lost_however_the_clock_jumps)
 	}
 	cr_expect(early && early < due / 2, "%u early and %u due", early, due);
 }
+
+Test(timer, the_next_time_is_the_first_at_which_one_fires)
+{
+	cr_expect_eq(crag_wheel_next(&wheel), CRAG_NEVER);
+	for (int i = 0; i < TIMERS; i++)
+		crag_timer_set(&wheel, &timers[i], START + random() % (2 * TURN));
+	for (uint64_t next; (next = crag_wheel_next(&wheel)) != CRAG_NEVER;) {
+		cr_assert_null(crag_wheel_expire(&wheel, next - 1));
+		cr_assert_not_null(crag_wheel_expire(&wheel, next));
+		while (crag_wheel_expire(&wheel, next))
+			;
+	}
+	cr_expect_eq(wheel.count, 0);
+}
+
+Test(timer, one_that_is_set_after_a_long_pause_does_not_fire_early)
+{
+	const uint64_t now = START + 1000 * TURN;
+
+	crag_wheel_skip(&wheel, now);
+	crag_timer_set(&wheel, timers, now + TICK);
+	crag_wheel_skip(&wheel, now + TURN);
+	cr_expect_null(crag_wheel_expire(&wheel, now));
+	cr_expect_eq(crag_wheel_next(&wheel), now + 2 * TICK);
+}

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""`--idle sleep`: an idle daemon gives its core back, and all that brings work wakes it."""
+
+import re
+import subprocess
+import time
+
+import pytest
+
+from connections import run_program
+from lab import wait_for
+from usage import cpu_seconds
+from verbs_check import check
+
+SLEEP = "--idle sleep"
+# On veth nothing bounds a sleep, so a lost wake-up is a hang.
+ON_VETH = pytest.mark.lab(link="veth", engines=2, options=SLEEP)
+ON_MEMIF = pytest.mark.lab(options=SLEEP)
+
+
+def await_sleep(*hosts):
+    for host in hosts:
+        wait_for(lambda: {engine["idle"] for engine in host.status()["engines"]} == {"sleep"},
+                 "the engines to sleep")
+
+
+def share_of_a_core(host):
+    await_sleep(host)
+    pid = host.status()["pid"]
+    used, began = cpu_seconds(pid), time.monotonic()
+    time.sleep(1)
+    share = (cpu_seconds(pid) - used) / (time.monotonic() - began)
+    print(f"the daemon used {share:.2%} of a core")
+    return share
+
+
+@pytest.mark.parametrize("wakeup", [pytest.param("polling", marks=ON_MEMIF),
+                                    pytest.param("socket", marks=ON_VETH)])
+def test_an_idle_daemon_uses_under_2_percent_of_a_core_and_then_works(lab, wakeup):
+    client = lab.a.start("verbs-many 300 4 connect write wait write", stdin=subprocess.PIPE)
+    client.wait_for_output("write: done")
+
+    assert share_of_a_core(lab.a) < 0.02
+    assert {engine["wakeup"] for engine in lab.a.status()["engines"]} == {wakeup}
+
+    client.popen.stdin.close()
+    client.wait()
+    await_sleep(lab.a, lab.b)
+    check(lab.a, lab.b, "--scenarios atomics,rnr")
+
+
+@ON_VETH
+@pytest.mark.parametrize("qps", [2, 40], ids=["watched", "on-the-doorbell"])
+def test_a_post_wakes_its_engine_whenever_it_comes(lab, qps):
+    with lab.a.counting() as grown:
+        lab.a.run(f"verbs-many {qps} 4 connect trickle")
+
+    assert grown["handed_over_packets"] >= 2 * grown["rx_write_requests"] > 0
+    assert grown["local_ack_timeout_err"] == 0
+
+
+@ON_VETH
+def test_the_kernels_frames_and_the_connection_managers_wake_both_ends(lab):
+    await_sleep(lab.a, lab.b)
+    assert " 20 received" in lab.b.run(f"ping -c 20 -i 0.015 {lab.a.address}").stdout
+
+    await_sleep(lab.a, lab.b)
+    run_program("rping", lab.a, lab.b, lab.a.address)
+
+
+@ON_VETH
+def test_a_window_is_bound_while_the_other_engine_sleeps_and_timers_end_a_sleep(lab):
+    api = lab.a.run("verbs-api --jobs 1 --color=never --filter @(windows|errors)/*")
+
+    assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", api.stderr), str(api)
+
+
+@ON_VETH
+def test_it_sleeps_while_its_interface_is_down(lab):
+    lab.a.ip("link set wire0 down")
+    share = share_of_a_core(lab.a)
+    lab.a.ip("link set wire0 up")
+
+    assert share < 0.02
+    wait_for(lambda: not lab.b.run(f"ping -c 1 -W 1 {lab.a.address}", check=False).returncode,
+             "an answer")
