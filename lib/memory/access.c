@@ -16,49 +16,30 @@ queue(struct crag_copier *copier, struct crag_span span, const void *local, uint
 }
 
 void
-crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-	       const struct crag_blame *blame)
+crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+		     const struct crag_blame *blame)
 {
-	const uint8_t *from = crag_span_enter(span);
-
-	if (!from) {
-		if (span.region->parts)
-			crag_parts_load(copier, span.region->parts, to, length, blame);
-		else
-			queue(copier, span, to, length, CRAG_COPY_LOAD, blame);
-		return;
-	}
-	memcpy(to, from, length);
-	crag_span_leave(span, blame);
+	if (span.region->parts)
+		crag_parts_load(copier, span.region->parts, to, length, blame);
+	else
+		queue(copier, span, to, length, CRAG_COPY_LOAD, blame);
 }
 
 void
-crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		uint32_t length, bool last, const struct crag_blame *blame)
+crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		      uint32_t length, bool last, const struct crag_blame *blame)
 {
 	uint32_t body = length - last;
 
-	if (!span.region->direct) {
-		if (span.region->parts) {
-			crag_parts_store(copier, span.region->parts, from, length, last, blame);
-			return;
-		}
-		if (body)
-			queue(copier, span, from, body, CRAG_COPY_STORE, blame);
-		span.offset += body;
-		if (last)
-			queue(copier, span, from + body, 1, CRAG_COPY_STORE_LAST, blame);
+	if (span.region->parts) {
+		crag_parts_store(copier, span.region->parts, from, length, last, blame);
 		return;
 	}
-	if (!crag_store_may_follow(copier, blame))
-		return;
-
-	uint8_t *to = crag_span_enter(span);
-
-	memcpy(to, from, body);
+	if (body)
+		queue(copier, span, from, body, CRAG_COPY_STORE, blame);
+	span.offset += body;
 	if (last)
-		__atomic_store_n(to + body, from[body], __ATOMIC_RELEASE);
-	crag_span_leave(span, blame);
+		queue(copier, span, from + body, 1, CRAG_COPY_STORE_LAST, blame);
 }
 
 /* Returns false if the word is to be left alone. */
@@ -135,11 +116,8 @@ crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks, st
 	if (!crag_store_may_follow(copier, blame))
 		return 0;
 	crag_lock(lock);
-
-	uint8_t *word = crag_span_enter(span);
-
-	if (word) {
-		before = direct_atomic((uint64_t *)word, atomic, blame);
+	if (span.region->direct) {
+		before = direct_atomic((uint64_t *)crag_span_enter(span), atomic, blame);
 		crag_span_leave(span, blame);
 	} else {
 		before = copied_atomic(copier, span, atomic, blame);

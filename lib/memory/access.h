@@ -43,12 +43,10 @@ crag_span_addr(struct crag_span span)
 	return span.region->addr + span.offset;
 }
 
-/* Returns the span's own bytes if the daemon maps them; end the access with crag_span_leave. */
+/* Returns the bytes of a span that the daemon maps. End the access with crag_span_leave. */
 static inline uint8_t *
 crag_span_enter(struct crag_span span)
 {
-	if (!span.region->direct)
-		return NULL;
 	crag_mapping_enter(&span.region->mapping);
 	return span.region->direct + span.offset;
 }
@@ -68,12 +66,44 @@ crag_store_may_follow(struct crag_copier *copier, const struct crag_blame *blame
 	return !crag_fault_covers(blame->fault, blame->psn);
 }
 
-void crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-		    const struct crag_blame *blame);
+/* As the next two, for a region that the daemon does not map. */
+void crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to,
+			  uint32_t length, const struct crag_blame *blame);
+void crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+			   uint32_t length, bool last, const struct crag_blame *blame);
+
+static inline void
+crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+	       const struct crag_blame *blame)
+{
+	if (!span.region->direct) {
+		crag_span_queue_load(copier, span, to, length, blame);
+		return;
+	}
+	memcpy(to, crag_span_enter(span), length);
+	crag_span_leave(span, blame);
+}
 
 /* `length` is not 0. With `last`, the final byte is stored once, after all the others. */
-void crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		     uint32_t length, bool last, const struct crag_blame *blame);
+static inline void
+crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		uint32_t length, bool last, const struct crag_blame *blame)
+{
+	if (!span.region->direct) {
+		crag_span_queue_store(copier, span, from, length, last, blame);
+		return;
+	}
+	if (!crag_store_may_follow(copier, blame))
+		return;
+
+	uint8_t *to = crag_span_enter(span);
+	uint32_t body = length - last;
+
+	memcpy(to, from, body);
+	if (last)
+		__atomic_store_n(to + body, from[body], __ATOMIC_RELEASE);
+	crag_span_leave(span, blame);
+}
 
 /* Returns the value before. The span is 8 aligned bytes. It has ended when this returns. */
 uint64_t crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,

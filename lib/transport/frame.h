@@ -78,6 +78,14 @@ crag_frame_begin(struct crag_worker *worker, const struct crag_route *route, uin
 }
 
 static inline void
+crag_put_reth(uint8_t *reth, uint64_t addr, uint32_t rkey, uint32_t length)
+{
+	crag_put64(reth, addr);
+	crag_put32(reth + 8, rkey);
+	crag_put32(reth + 12, length);
+}
+
+static inline void
 crag_frame_seal(struct crag_frame *frame, uint32_t icrc)
 {
 	crag_put32(frame->bytes + frame->end, __builtin_bswap32(icrc));

@@ -112,6 +112,9 @@ void crag_qp_flush(struct crag_qp *qp);
 /* requester.c: sends until the burst holds `limit` frames. Returns whether it has more to send. */
 bool crag_requester_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
 
+/* express.c: the same for new one-packet messages of RC. False may leave any request unsent. */
+bool crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
+
 /* completer.c */
 void crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet);
 

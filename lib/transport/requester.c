@@ -61,9 +61,8 @@ begin(const struct job *job, const struct crag_route *route, uint64_t hop, struc
 static void
 put_reth(const struct job *job, const struct crag_draft *draft, uint32_t offset, uint32_t length)
 {
-	crag_put64(draft->extension, job->request.head.remote.addr + offset);
-	crag_put32(draft->extension + 8, job->request.head.remote.rkey);
-	crag_put32(draft->extension + 12, length);
+	crag_put_reth(draft->extension, job->request.head.remote.addr + offset,
+		      job->request.head.remote.rkey, length);
 }
 
 static inline void
@@ -272,6 +271,9 @@ send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	struct crag_requester *req = &qp->req;
 	struct job job;
 
+	if (req->cursor == req->fetched && qp->transport == CRAG_RC &&
+	    crag_express_run(qp, hop, limit))
+		return STEP_YIELD;
 	if (req->cursor != req->fetched)
 		crag_request_read(qp, req->cursor, &job.request);
 	else if (req->failure || !fetch_next(qp, &job.request))
