@@ -10,6 +10,7 @@
 #include <rte_lcore.h>
 #include <rte_malloc.h>
 
+#include "engine/clock.h"
 #include "engine/private.h"
 
 static void
@@ -35,13 +36,14 @@ run_engine(void *argument)
 {
 	struct crag_engine *engine = argument;
 	struct crag_engines *all = engine->all;
+	struct crag_clock clock = crag_clock_make();
 	struct crag_bell_link *link;
 	uint64_t busy_since = 0;
 
 	crag_idle_init(&engine->idle, all->config.idle, all->config.page, engine->index,
 		       &engine->call.posted);
 	while (!atomic_load_explicit(&all->stopping, memory_order_relaxed)) {
-		uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
+		uint64_t now = crag_clock_read(&clock);
 
 		if (busy_since)
 			crag_add_alone(&engine->busy_ns, now - busy_since);

@@ -95,6 +95,30 @@ post(struct crag_engine *engine, struct rte_mbuf *buffer, const struct crag_fram
 		rte_pktmbuf_free(buffer);
 }
 
+/* Posts the burst's frames as long as they are only for the wire. Returns how many that was. */
+static unsigned int
+post_plain(struct crag_engine *engine, unsigned int count)
+{
+	struct crag_backlog *backlog = &engine->to_wire;
+	struct rte_mbuf **waiting = backlog->frames + backlog->count;
+	const struct crag_frame *frames = engine->worker.burst.frames;
+	bool offload = engine->all->config.port->ipv4_checksum;
+	unsigned int i, bytes = 0;
+
+	count = RTE_MIN(count, CRAG_BACKLOG_SIZE - backlog->count);
+	for (i = 0; i < count && frames[i].way == CRAG_WAY_WIRE; i++) {
+		struct rte_mbuf *buffer = waiting[i] = engine->blanks[i];
+
+		bytes += buffer->pkt_len = buffer->data_len = frames[i].length;
+		if (offload && frames[i].network == CRAG_NET_IPV4)
+			leave_checksum_to_nic(buffer, &frames[i]);
+	}
+	backlog->count += i;
+	CRAG_COUNT_N(&engine->worker, tx_packets, i);
+	CRAG_COUNT_N(&engine->worker, tx_bytes, bytes);
+	return i;
+}
+
 /* Gives new buffers to the first `used` frames of the burst, or to all if the pool was empty. */
 static void
 refill(struct crag_engine *engine, unsigned int used)
@@ -143,7 +167,7 @@ crag_engine_transmit(struct crag_engine *engine)
 
 	unsigned int built = burst->count;
 
-	for (unsigned int i = 0; i < built; i++)
+	for (unsigned int i = post_plain(engine, built); i < built; i++)
 		post(engine, engine->blanks[i], &burst->frames[i]);
 	if (unlikely(engine->recorder))
 		record(engine, old_to_wire, old_to_self);

@@ -15,6 +15,22 @@ pass_finished(struct crag_qp *qp)
 		req->acked++;
 }
 
+/* The bulk of an ACK's work: passes the SENDs and WRITEs whose successors begin by `psn`. */
+static void
+pass_messages(struct crag_qp *qp, uint32_t psn)
+{
+	struct crag_requester *req = &qp->req;
+	const struct crag_sent *sent = req->sent;
+	uint32_t mask = req->sent_mask, acked = req->acked;
+
+	while (req->fetched - acked > 1 && !crag_before(psn, sent[(acked + 1) & mask].psn) &&
+	       crag_sent_kind(&sent[acked & mask]) < CRAG_REQUEST_READ)
+		acked++;
+	if (acked != req->acked && crag_before(req->unacked, sent[acked & mask].psn))
+		req->unacked = sent[acked & mask].psn;
+	req->acked = acked;
+}
+
 /* Takes all before `psn` as acknowledged. Returns false if it meets an unanswered READ or atomic.
  */
 static bool
@@ -22,6 +38,7 @@ acknowledge(struct crag_qp *qp, uint32_t psn)
 {
 	struct crag_requester *req = &qp->req;
 
+	pass_messages(qp, psn);
 	pass_finished(qp);
 	while (req->unacked != psn) {
 		if (crag_sent_kind(crag_sent_at(qp, req->acked)) >= CRAG_REQUEST_READ)

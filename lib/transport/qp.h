@@ -84,6 +84,7 @@ struct crag_responder {
 	uint16_t message; /* CRAG_IS_SEND or CRAG_IS_WRITE while within one */
 	uint8_t owed;	  /* the syndrome of the ACK or NAK to send, or 0 */
 	bool silent;	  /* a NAK stands for all packets until the expected one comes */
+	bool ack_put_off; /* for one round */
 	bool established;
 	bool reported; /* a completion has told of `fault` */
 	bool left_srq; /* LAST_WQE_REACHED has been raised */

@@ -87,12 +87,15 @@ crag_requests_retire(struct crag_qp *qp)
 
 	if (was_full && req->retired != end)
 		crag_qp_schedule(qp);
-	for (; req->retired != end; req->retired++) {
-		const struct crag_sent *sent = crag_sent_at(qp, req->retired);
+	for (uint32_t position = req->retired; position != end; position++) {
+		const struct crag_sent *sent = crag_sent_at(qp, position);
 
-		if (sent->flags & IBV_SEND_SIGNALED)
+		if (sent->flags & IBV_SEND_SIGNALED) {
+			req->retired = position;
 			complete(qp, sent, IBV_WC_SUCCESS);
+		}
 	}
+	req->retired = end;
 	if (crag_unlikely(req->failure) && req->retired == req->failed_at) {
 		enum ibv_wc_status status = req->failure;
 

@@ -240,6 +240,23 @@ crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell)
 	}
 }
 
+/*
+ * In a ping-pong only the reply is waited for. It leaves in a burst of its own, and the ACK in the
+ * next round, so that neither end handles the ACK on the reply's time.
+ */
+static bool
+reply_goes_first(struct crag_qp *qp)
+{
+	struct crag_responder *resp = &qp->resp;
+
+	resp->ack_put_off = resp->owed == CRAG_ACK_NO_CREDITS && !resp->ack_put_off &&
+			    !qp->worker->runnable && !qp->worker->burst.count &&
+			    resp->answer_next == resp->answer_count && is_sending(qp) &&
+			    crag_ring_has(&qp->req.ring, qp->req.cursor) &&
+			    !crag_ring_has(&qp->req.ring, qp->req.cursor + 1);
+	return resp->ack_put_off;
+}
+
 /* Returns whether the QP has more to send. */
 static bool
 take_turn(struct crag_qp *qp, unsigned int limit)
@@ -256,6 +273,11 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 			crag_qp_wake_at(qp, qp->worker->now + CRAG_RESOLVE_POLL_NS);
 			return false;
 		}
+	}
+	if (reply_goes_first(qp)) {
+		crag_requester_run(qp, hop, limit);
+		qp->worker->burst.room = qp->worker->burst.count;
+		return true;
 	}
 	/* A long READ response leaves half of the turn to the QP's own requests. */
 	if (crag_answers_pending(qp)) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include <infiniband/verbs.h>
@@ -30,6 +31,13 @@ static inline struct vb_key *
 vb_keys_entry(struct vb_keys *keys, uint32_t key)
 {
 	return &keys->entries[key * 0x9e3779b1u >> (32 - VB_KEY_BITS)];
+}
+
+/* A cheap first look; vb_keys_translate has the last word. */
+static inline bool
+vb_keys_may_have(struct vb_keys *keys, uint32_t key)
+{
+	return atomic_load_explicit(&vb_keys_entry(keys, key)->key, memory_order_relaxed) == key;
 }
 
 /* Returns where the bytes of `sge` lie, or NULL if the engine must judge it. */

@@ -54,13 +54,55 @@ set_data(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct ibv_sen
 	return vb_send_set_list(qp, wqe, wr->sg_list, wr->num_sge);
 }
 
-static inline int
+static int
 write_request(struct vb_qp *qp, uint32_t position, const struct ibv_send_wr *wr)
 {
 	struct crag_send_wqe *wqe;
 	int err = vb_send_begin(qp, position, wr->wr_id, wr->opcode, wr->send_flags, &wqe);
 
 	return err ?: set_target(qp, wqe, wr) ?: set_data(qp, wqe, wr);
+}
+
+/*
+ * The tuned twin of write_request, for the usual request of a connected QP: a SEND or a WRITE of
+ * one piece. Writes them while there is room, moves `head` on, and returns the first that is left.
+ */
+static inline struct ibv_send_wr *
+write_usual(struct vb_qp *qp, uint32_t *head, struct ibv_send_wr *wr)
+{
+	const struct vb_ring ring = qp->sq.ring;
+	const uint32_t end = vb_wq_tail(&qp->sq) + qp->sq.depth, room = qp->room;
+	const uint8_t forced = qp->forced_flags;
+	uint64_t *wr_ids = qp->sq.wr_ids;
+	uint32_t position = *head;
+
+	if ((qp->ibv.qp_type != IBV_QPT_RC && qp->ibv.qp_type != IBV_QPT_UC) || !qp->sq.max_sge)
+		return wr;
+	for (; wr && position != end; wr = wr->next, position++) {
+		uint32_t opcode = wr->opcode, flags = wr->send_flags;
+
+		if (opcode >= 32 || !(qp->opcodes & VB_OPS_GATHER & 1u << opcode) ||
+		    wr->num_sge != 1 || flags & IBV_SEND_INLINE)
+			break;
+
+		struct crag_send_wqe *wqe = vb_ring_slot(&ring, position);
+		const struct ibv_sge *piece = wr->sg_list;
+
+		wqe->opcode = opcode;
+		wqe->flags = (flags & VB_SEND_FLAGS) | forced;
+		wqe->num_sge = wqe->reserved = 0;
+		wqe->inline_length = wqe->remote.srqn = 0;
+		wqe->imm = wr->imm_data;
+		vb_send_set_remote(wqe, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
+		wr_ids[position & ring.mask] = wr->wr_id;
+		if (piece->length <= room && vb_keys_may_have(qp->keys, piece->lkey) &&
+		    vb_send_ride(qp, wqe, piece, 1))
+			continue;
+		wqe->num_sge = 1;
+		*(struct ibv_sge *)vb_send_body(wqe) = *piece;
+	}
+	*head = position;
+	return wr;
 }
 
 int
@@ -73,7 +115,7 @@ vb_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **ba
 	uint32_t head = vb_wq_head(&qp->sq);
 	int err = vb_send_check_state(qp);
 
-	while (!err && wr && !(err = write_request(qp, head, wr))) {
+	while (!err && (wr = write_usual(qp, &head, wr)) && !(err = write_request(qp, head, wr))) {
 		head++;
 		wr = wr->next;
 	}

@@ -183,8 +183,8 @@ vb_send_publish(struct vb_qp *qp, uint32_t head)
 	if (position == head)
 		return;
 	vb_wq_advance(&qp->sq, head);
-	for (; position != head; position++) {
-		struct crag_send_wqe *wqe = vb_ring_slot(&qp->sq.ring, position);
+	for (const struct vb_ring ring = qp->sq.ring; position != head; position++) {
+		struct crag_send_wqe *wqe = vb_ring_slot(&ring, position);
 
 		atomic_store_explicit(&wqe->seq, position + 1, memory_order_release);
 	}

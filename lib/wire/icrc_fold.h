@@ -168,12 +168,21 @@ run(const uint8_t *l3, enum crag_network network, size_t headers, struct payload
 	return finish(sum, &payload, pad);
 }
 
+KERNEL __attribute__((noinline)) uint32_t
+sum_long(const uint8_t *l3, enum crag_network network, size_t length)
+{
+	return run(l3, network, ICRC_MASKED_LEN,
+		   (struct payload){l3 + ICRC_MASKED_LEN, NULL, length - ICRC_MASKED_LEN, false},
+		   0);
+}
+
+/* A short packet is all headers as far as the tables go, so it takes a single row of weights. */
 KERNEL uint32_t
 kernel_sum(const uint8_t *l3, enum crag_network network, size_t length)
 {
-	size_t head = length < ICRC_MASKED_LEN ? length : ICRC_MASKED_LEN;
-
-	return run(l3, network, head, (struct payload){l3 + head, NULL, length - head, false}, 0);
+	if (length > ICRC_SHORT_LEN)
+		return sum_long(l3, network, length);
+	return lane_reduce(collapse(weigh_headers(l3, network, length, length)));
 }
 
 KERNEL uint32_t

@@ -10,6 +10,8 @@
 #define ICRC_POLYNOMIAL 0x1db710641ull
 /* Every field that counts as ones lies within this many bytes of the network header's start. */
 #define ICRC_MASKED_LEN 64
+/* No longer packet is summed without a loop. */
+#define ICRC_SHORT_LEN 192
 
 #define ICRC_WIDEST 64
 #define ICRC_STREAMS 4
@@ -18,7 +20,7 @@
 
 struct crag_icrc_tables {
 	/* By network. Padded with zeros, so that a kernel need not know where the masks end. */
-	_Alignas(ICRC_WIDEST) uint8_t ones[CRAG_NET_GRH + 1][CRAG_ICRC_MAX_HEADERS];
+	_Alignas(ICRC_WIDEST) uint8_t ones[CRAG_NET_GRH + 1][ICRC_SHORT_LEN];
 	/* See icrc_weights. A row is padded so that a whole vector can be loaded anywhere. */
 	uint64_t weights[8][(ICRC_MAX_DISTANCE + ICRC_WIDEST) / 8 + 1];
 	/* For Barrett reduction: floor(x^95 / P), and P. */

@@ -251,6 +251,37 @@ Test(post, a_batch_appears_at_its_end_as_post_send_would_write_it)
 	expect_completion(11, IBV_WC_SUCCESS);
 }
 
+/* ibv_post_send has a tuned path for these, which the ibv_wr_* calls do not take. */
+Test(post, both_ways_of_posting_write_the_same_entry_for_any_piece)
+{
+	struct ibv_qp_ex *ex = ibv_qp_to_qp_ex(f.qp);
+	unsigned int seed = 1;
+
+	for (int i = 0; i < 200; i++) {
+		struct ibv_sge sge = piece(rand_r(&seed) % 512, rand_r(&seed) % (2 * ROOM));
+		struct ibv_send_wr twin = {.opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
+					   .send_flags = rand_r(&seed) % IBV_SEND_INLINE,
+					   .imm_data = rand_r(&seed),
+					   .wr.rdma = {rand_r(&seed), rand_r(&seed)}};
+
+		sge.lkey += i % 5 == 0;
+		ibv_wr_start(ex);
+		ex->wr_flags = twin.send_flags;
+		ibv_wr_rdma_write_imm(ex, twin.wr.rdma.rkey, twin.wr.rdma.remote_addr,
+				      twin.imm_data);
+		ibv_wr_set_sge(ex, sge.lkey, sge.addr, sge.length);
+		cr_assert_eq(ibv_wr_complete(ex), 0);
+
+		const struct crag_send_wqe *plain = fake_send(f.qp, posted++);
+		size_t body = plain->num_sge ? sizeof(sge) : plain->inline_length;
+
+		cr_assert_arr_eq(&plain->opcode, &entry_for(twin, sge)->opcode,
+				 sizeof(*plain) - sizeof(plain->seq) + body);
+		complete_send(f.qp, posted - 1);
+		expect_completion(0, IBV_WC_SUCCESS);
+	}
+}
+
 Test(post, an_aborted_or_failed_batch_posts_nothing)
 {
 	ibv_wr_abort(start_batch(f.qp, 2));

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Holds the two requesters equal: the tuned one sends a small message, the plain one resends it. */
+#include "story.h"
+
+#define MESSAGES 24
+#define INLINE_MOST 64
+
+static struct {
+	uint32_t length;
+	uint8_t bytes[CRAG_MAX_FRAME];
+} originals[MESSAGES];
+static unsigned int compared;
+
+/* Loses each original. */
+static bool
+compare(const struct sim_host *from, const struct crag_packet *packet)
+{
+	uint32_t index = (packet->psn - story.first_psn) & CRAG_24_BITS;
+	uint32_t length = CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN;
+	const uint8_t *frame = packet->l3 - CRAG_ETH_LEN;
+
+	if (from != story.a->host)
+		return true;
+	sim_check(index < MESSAGES);
+	if (!originals[index].length) {
+		originals[index].length = length;
+		memcpy(originals[index].bytes, frame, length);
+		return false;
+	}
+	sim_equal(length, originals[index].length);
+	sim_check(!memcmp(frame, originals[index].bytes, length));
+	compared++;
+	return true;
+}
+
+Test(express, a_resent_frame_equals_its_original)
+{
+	sim_for_seeds(60) {
+		enum ibv_wr_opcode opcode = IBV_WR_SEND;
+		uint32_t length = 1, receives = 0;
+
+		sim.ipv6 = sim_chance(0.5);
+		story_begin(NULL, sim_below(SIM_RIDING));
+		sim.network.filter = compare;
+		memset(originals, 0, sizeof(originals));
+		compared = 0;
+		for (uint32_t i = 0; i < MESSAGES; i++) {
+			/* Frames of one shape are copied from each other. */
+			if (sim_chance(0.3)) {
+				opcode = sim_chance(0.5) ? IBV_WR_SEND : IBV_WR_RDMA_WRITE;
+				length = 1 + sim_below(sim_chance(0.5) ? INLINE_MOST : MTU);
+			}
+
+			struct sim_request request = story_request(opcode, i * MTU, length);
+
+			if (length <= INLINE_MOST && sim_chance(0.5))
+				request.flags = IBV_SEND_INLINE;
+			if (opcode == IBV_WR_SEND) {
+				story_receive(i * MTU, length);
+				receives++;
+			}
+			sim_post(story.a, &request);
+			story_delivers(i * MTU, length);
+		}
+		story_complete(MESSAGES);
+		sim_check(compared >= MESSAGES);
+		while (receives--)
+			sim_expect(story.b->receives.cq, IBV_WC_SUCCESS);
+		story_check();
+	}
+}
