@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include <rte_cycles.h>
+#include <time.h>
 
-#include "engine/idle.h"
+#include <rte_cycles.h>
 
 #define CRAG_CLOCK_ASKS_A_SECOND 50000
 #define CRAG_CLOCK_SHIFT 20
@@ -20,6 +20,16 @@ struct crag_clock {
 	uint64_t scale; /* nanoseconds a cycle, shifted */
 	uint64_t last;
 };
+
+/* Any thread may call this one. */
+static inline uint64_t
+crag_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
 
 static inline struct crag_clock
 crag_clock_make(void)

@@ -10,7 +10,6 @@
 #include <rte_lcore.h>
 #include <rte_malloc.h>
 
-#include "engine/clock.h"
 #include "engine/private.h"
 
 static void
@@ -36,14 +35,13 @@ run_engine(void *argument)
 {
 	struct crag_engine *engine = argument;
 	struct crag_engines *all = engine->all;
-	struct crag_clock clock = crag_clock_make();
 	struct crag_bell_link *link;
 	uint64_t busy_since = 0;
 
 	crag_idle_init(&engine->idle, all->config.idle, all->config.page, engine->index,
 		       &engine->call.posted);
 	while (!atomic_load_explicit(&all->stopping, memory_order_relaxed)) {
-		uint64_t now = crag_clock_read(&clock);
+		uint64_t now = crag_clock_read(&engine->idle.clock);
 
 		if (busy_since)
 			crag_add_alone(&engine->busy_ns, now - busy_since);
@@ -59,7 +57,7 @@ run_engine(void *argument)
 		worked |= crag_engine_transmit(engine);
 		worked |= answer_call(engine);
 		busy_since = worked ? now : 0;
-		if (crag_idle_round(&engine->idle, now, worked))
+		if (crag_idle_round(&engine->idle, now, worked, engine->worker.completions))
 			crag_engine_sleep(engine);
 		else if (unlikely(engine->sleep.announced))
 			crag_engine_rise(engine);

@@ -29,6 +29,9 @@
 #define LOAD_MAX 600000
 #define LOAD_STEP_MAX 50000
 
+#define EXPECT_AFTER_WORK (20 * US)
+#define EXPECT_AT_MOST (6 * US)
+
 /* Naps grow with the time since the last work. */
 #define NAP_MIN (10 * US)
 #define NAP_MAX (500 * US)
@@ -104,7 +107,8 @@ crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct crag_dev
 	idle->wake = wake;
 	idle->nap_period = NAP_PERIOD_MIN;
 	prctl(PR_SET_TIMERSLACK, 1);
-	set_mode(idle, idle->automatic ? CRAG_IDLE_SPIN : mode, crag_clock_ns(CLOCK_MONOTONIC));
+	idle->clock = crag_clock_make();
+	set_mode(idle, idle->automatic ? CRAG_IDLE_SPIN : mode, crag_clock_read(&idle->clock));
 }
 
 /* Makes no system call while the core is the engine's own. */
@@ -121,17 +125,29 @@ spin(struct crag_idle *idle, uint64_t now, uint64_t gap)
 	}
 }
 
-static void
-yield(struct crag_idle *idle, uint64_t before)
+/*
+ * A client that has yielded has nothing to do until its next completion. So while traffic flows,
+ * the engine stays for the packet that is due, which would else wait for two switches.
+ */
+static bool
+expects_packet(const struct crag_idle *idle, uint64_t now, uint32_t completions)
 {
-	sched_yield();
-	if (!idle->automatic)
-		return;
+	return completions == idle->completions && now - idle->last_work < EXPECT_AFTER_WORK &&
+	       now - idle->yielded < EXPECT_AT_MOST;
+}
 
-	uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
+static void
+yield(struct crag_idle *idle, uint64_t before, uint32_t completions)
+{
+	if (expects_packet(idle, before, completions))
+		return;
+	sched_yield();
+
+	uint64_t now = idle->yielded = crag_clock_read(&idle->clock);
 	bool late = now - before > LATE;
 
-	if (!late && now - idle->since <= PERIOD)
+	idle->completions = completions;
+	if (!idle->automatic || (!late && now - idle->since <= PERIOD))
 		return;
 
 	/* A yield that returns at once may have switched to nobody, so count those that did. */
@@ -218,7 +234,7 @@ wake_up(struct crag_idle *idle, uint64_t now)
 }
 
 bool
-crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked)
+crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions)
 {
 	enum crag_idle_mode mode = atomic_load_explicit(&idle->mode, memory_order_relaxed);
 	uint64_t gap = now - idle->last_round;
@@ -240,7 +256,7 @@ crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked)
 	if (mode == CRAG_IDLE_SPIN)
 		spin(idle, now, gap);
 	else if (!worked && mode == CRAG_IDLE_YIELD)
-		yield(idle, now);
+		yield(idle, now, completions);
 	else if (!worked)
 		nap(idle, now);
 	return false;

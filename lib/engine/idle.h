@@ -11,9 +11,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
 #include "abi/rings.h"
+#include "engine/clock.h"
 
 enum crag_idle_mode {
 	CRAG_IDLE_AUTO,
@@ -37,6 +37,7 @@ struct crag_idle {
 	bool last_worked;
 	uint32_t bit;
 	_Atomic uint32_t *wake; /* a futex word that ends a nap when it is not 0 */
+	struct crag_clock clock;
 	uint64_t last_round;
 	uint64_t last_work;
 	uint64_t woke;
@@ -44,16 +45,9 @@ struct crag_idle {
 	uint64_t lost;
 	uint64_t nap_period;
 	long switches;
+	uint64_t yielded;     /* when the last yield returned */
+	uint32_t completions; /* the worker's count at that time */
 };
-
-static inline uint64_t
-crag_clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct crag_device_page *page,
 		    unsigned int index, _Atomic uint32_t *wake);
@@ -61,5 +55,8 @@ void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct cra
 /* A client is setting something up, so what was learnt of the neighbours may be out of date. */
 void crag_idle_reconsider(struct crag_idle *idle);
 
-/* Call it after every round, with the time at which that began. Returns whether to sleep. */
-bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked);
+/*
+ * Call it after every round, with the time by `clock` at which that began, and with how many
+ * completions the engine has ever made. Returns whether to sleep.
+ */
+bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions);

@@ -15,10 +15,22 @@ crag_copier_add(struct crag_copier *copier, struct crag_space *space, const stru
 	copier->copies[copier->count++] = *copy;
 }
 
+/*
+ * The kernel copies each local piece by itself, and x86 keeps such copies in order. Elsewhere a
+ * last byte needs the barriers that come with a range of its own, and pays for pinning its page
+ * again.
+ */
+#ifdef __x86_64__
+#define PIECES_KEEP_ORDER true
+#else
+#define PIECES_KEEP_ORDER false
+#endif
+
 static bool
 continues(const struct crag_copy *before, const struct crag_copy *copy)
 {
-	return before->addr + before->length == copy->addr && copy->kind != CRAG_COPY_STORE_LAST;
+	return before->addr + before->length == copy->addr &&
+	       (PIECES_KEEP_ORDER || copy->kind != CRAG_COPY_STORE_LAST);
 }
 
 /* Tries the first `*count` copies, or fewer, in one call. Returns the bytes moved, or -errno. */

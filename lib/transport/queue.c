@@ -93,6 +93,7 @@ crag_cq_push(struct crag_worker *worker, struct crag_cq *cq, const struct crag_c
 	uint32_t end = cq->produced;
 
 	crag_sharing_leave(&cq->sharing, locked);
+	worker->completions++;
 	if (!err && cq->channel >= 0)
 		remember_notice(worker, cq, end, solicited || cqe->status != IBV_WC_SUCCESS);
 	return err;

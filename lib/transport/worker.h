@@ -144,6 +144,7 @@ struct crag_worker {
 	unsigned int arrival_count;
 	unsigned int notice_count;
 	unsigned int next_watch;
+	uint32_t completions; /* ever made */
 	/* The send queues that ran dry last. Polling them spares a busy client the doorbell. */
 	struct crag_watch watches[CRAG_WATCHED_QPS];
 	struct crag_lane lanes[CRAG_LANES];
