@@ -1,233 +1,176 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One end's memory and QPs, made with plain verbs; and the check of what arrived. */
+/* An end's device, and its path to the other. */
+#include "end.h"
+
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "perf.h"
+#include "control/log.h"
 
-/* Messages cycle through this much memory, so that a wrong address shows. */
-#define CYCLE_BYTES (256u << 10)
-#define WINDOW_BYTES (2u << 20)
-#define MAX_WINDOW 256u
-#define MAX_BATCH 16u
 #define LINK_PATIENCE_MS 20000
-#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 struct greeting {
 	union ibv_gid gid;
-	uint64_t outgoing;
-	uint32_t rkey;
+	uint32_t mtu;
 	uint32_t reserved;
 };
 
-static bool
-failed(const char *what)
+bool
+perf_failed(const char *what)
 {
 	crag_log("cannot %s: %s", what, strerror(errno));
 	return false;
 }
 
-static uint32_t
-clamp(uint32_t value, uint32_t least, uint32_t most)
+/*
+ * Changes the user that the daemon sees at the other end of this thread's new sockets. It is the
+ * bare system call, since libc would change the daemon's threads too. Files stay root's to open.
+ */
+static bool
+act_as(uid_t user)
 {
-	return value < least ? least : value > most ? most : value;
-}
-
-/* Never 0, which is what erased memory holds. */
-static uint8_t
-pattern(bool of_leader, size_t offset)
-{
-	return 1 + ((offset + of_leader) * 0x9e3779b97f4a7c15 >> 32) % 255;
-}
-
-bool
-perf_end_swap(const struct perf_end *end, const void *mine, void *theirs, size_t size)
-{
-	/* A failure is the other end's, which has said why. */
-	return send(end->peer, mine, size, MSG_NOSIGNAL) == (ssize_t)size &&
-	       recv(end->peer, theirs, size, MSG_WAITALL) == (ssize_t)size;
+	if (getuid() || syscall(SYS_setresuid, -1, user, -1)) {
+		crag_log("cannot act as another user: run as root, or without --user");
+		return false;
+	}
+	setfsuid(0);
+	prctl(PR_SET_DUMPABLE, 1);
+	return true;
 }
 
 static bool
 open_device(struct perf_end *end)
 {
+	const char *name = end->options->device;
 	struct ibv_device **list = ibv_get_device_list(NULL);
+	int i = 0;
+
+	while (list && list[i] && strcmp(ibv_get_device_name(list[i]), name) != 0)
+		i++;
+	if (!list || !list[i])
+		crag_log("there is no device %s: see crag devices, and that cragd runs", name);
+	else if (!(end->context = ibv_open_device(list[i])))
+		perf_failed("open the device");
+	if (list)
+		ibv_free_device_list(list);
+	return end->context;
+}
+
+bool
+perf_end_open(struct perf_end *end)
+{
+	uid_t user = end->options->user;
+	bool own = user == (uid_t)-1;
 	struct ibv_port_attr port;
 
-	for (int i = 0; list && list[i] && !end->context; i++)
-		if (!strcmp(ibv_get_device_name(list[i]), CRAG_FIRST_DEVICE))
-			end->context = ibv_open_device(list[i]);
-	if (!end->context)
-		return failed("open " CRAG_FIRST_DEVICE);
-	ibv_free_device_list(list);
+	if (!(own || act_as(user)) || !open_device(end) || !(own || act_as(0)))
+		return false;
+	end->pd = ibv_alloc_pd(end->context);
+	if (!end->pd)
+		return perf_failed("allocate a PD");
 	for (int ms = 0; ms < LINK_PATIENCE_MS; ms++) {
 		if (!ibv_query_port(end->context, 1, &port) && port.state == IBV_PORT_ACTIVE)
 			return true;
 		usleep(1000);
 	}
-	crag_log("the memif link did not come up: see DPDK's messages above");
+	crag_log("the link of %s did not come up: check the cable, and that the other end runs",
+		 end->options->device);
 	return false;
 }
 
 static bool
-make_memory(struct perf_end *end, struct ibv_pd *pd)
+choose_gid(const struct perf_end *end, struct ibv_gid_entry *entry)
 {
-	size_t half = perf_slot_offset(end, end->slots);
-	int fd = end->options->heap ? -1 : memfd_create("crag-perf", MFD_CLOEXEC);
+	const struct perf_options *options = end->options;
+	bool named = options->gid != PERF_ANY_GID;
+	char text[CRAG_GID_TEXT_MAX];
+	struct crag_gid own;
+	bool by_tcp = perf_peer_address(&end->peer, &own);
 
-	if (!end->options->heap && (fd < 0 || ftruncate(fd, (off_t)(2 * half))))
-		return failed("make shared memory");
-	end->outgoing = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE,
-			     fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
-	if (end->outgoing == MAP_FAILED)
-		return failed("map the messages' memory");
-	end->incoming = end->outgoing + half;
-	for (size_t i = 0; i < half; i++)
-		end->outgoing[i] = pattern(end->leads, i);
-	end->mr = ibv_reg_mr(pd, end->outgoing, 2 * half,
-			     end->options->op == PERF_SEND ? IBV_ACCESS_LOCAL_WRITE : ACCESS);
-	return end->mr || failed("register memory");
+	for (uint32_t i = 0; i < CRAG_MAX_GIDS; i++)
+		if ((!named || i == options->gid) &&
+		    !ibv_query_gid_ex(end->context, 1, i, entry, 0) &&
+		    (named || (entry->gid_type == IBV_GID_TYPE_ROCE_V2 &&
+			       (!by_tcp || !memcmp(&entry->gid, &own, sizeof(own))))))
+			return true;
+	if (named)
+		crag_log("%s has no GID %u: see crag status", options->device, options->gid);
+	else if (by_tcp)
+		crag_log("%s is not an address of %s: connect to the device's own, or give --gid",
+			 crag_gid_format(&own, text), options->device);
+	else
+		crag_log("%s has no address: give it one with --address, or with ip address add",
+			 options->device);
+	return false;
 }
 
 static bool
-connect_qp(struct ibv_qp *qp, const union ibv_gid *gid, uint32_t qpn)
+find_path(struct perf_end *end)
 {
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.path_mtu = IBV_MTU_4096,
-		.dest_qp_num = qpn,
-		.qp_access_flags = ACCESS,
-		.ah_attr = {.grh.dgid = *gid, .is_global = 1, .port_num = 1},
-		.max_rd_atomic = CRAG_MAX_RD_ATOMIC,
-		.max_dest_rd_atomic = CRAG_MAX_RD_ATOMIC,
+	struct greeting mine = {0}, theirs;
+	struct ibv_gid_entry entry;
+	struct ibv_port_attr port;
+
+	if (!choose_gid(end, &entry))
+		return false;
+	errno = ibv_query_port(end->context, 1, &port);
+	if (errno)
+		return perf_failed("query the port");
+	mine.gid = entry.gid;
+	mine.mtu = port.active_mtu;
+	if (!perf_peer_swap(&end->peer, &mine, &theirs, sizeof(mine)))
+		return false;
+	end->path = (struct ibv_qp_attr){
+		.path_mtu = RTE_MIN(mine.mtu, theirs.mtu),
+		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+		.ah_attr = {.grh = {.dgid = theirs.gid,
+				    .sgid_index = entry.gid_index,
+				    .hop_limit = 64},
+			    .is_global = 1,
+			    .port_num = 1},
 		.min_rnr_timer = 1,
 		.port_num = 1,
 		.timeout = 16,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 	};
-	static const int masks[] = {
-		IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-			IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-			IBV_QP_MAX_QP_RD_ATOMIC,
-	};
-
-	for (int step = 0; step < 3; step++, attr.qp_state++) {
-		errno = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[step]);
-		if (errno)
-			return failed("connect a QP");
-	}
-	return true;
-}
-
-static bool
-make_qps(struct perf_end *end, struct ibv_pd *pd, const union ibv_gid *gid)
-{
-	for (uint32_t i = 0; i < end->options->qps; i++) {
-		struct ibv_qp_init_attr init = {
-			.send_cq = end->cq,
-			.recv_cq = end->cq,
-			.cap = {end->depth, end->depth, 1, 1, 0},
-			.qp_type = IBV_QPT_RC,
-		};
-		struct ibv_qp *qp = end->qps[i].qp = ibv_create_qp(pd, &init);
-		uint32_t qpn;
-
-		if (!qp)
-			return failed("create a QP");
-		if (!perf_end_swap(end, &qp->qp_num, &qpn, sizeof(qpn)) ||
-		    !connect_qp(qp, gid, qpn))
-			return false;
-		for (uint32_t n = 0; end->options->op == PERF_SEND && n < end->depth; n++)
-			if (!perf_end_post_receives(end, i, 1))
-				return false;
-	}
 	return true;
 }
 
 bool
-perf_end_connect(struct perf_end *end)
+perf_end_prepare(struct perf_end *end)
 {
-	const struct perf_options *options = end->options;
-	struct greeting mine = {0}, theirs;
+	const struct perf_test *test = &end->test;
 
-	end->slots = clamp(CYCLE_BYTES / options->size, 1, PERF_MAX_SLOTS);
-	end->window = clamp(WINDOW_BYTES / options->size, 4, MAX_WINDOW);
-	end->depth = clamp(end->window / options->qps, 4, MAX_WINDOW);
-	end->batch = clamp(end->depth / 8, 1, MAX_BATCH);
-	if (!open_device(end))
-		return false;
-
-	struct ibv_pd *pd = ibv_alloc_pd(end->context);
-
-	end->cq = ibv_create_cq(end->context, 4 * MAX_WINDOW, NULL, NULL, 0);
-	end->qps = calloc(options->qps, sizeof(*end->qps));
-	if (!pd || !end->cq || !end->qps || ibv_query_gid(end->context, 1, 0, &mine.gid))
-		return failed("set up the device");
-	if (!make_memory(end, pd))
-		return false;
-	mine.outgoing = (uintptr_t)end->outgoing;
-	mine.rkey = end->mr->rkey;
-	if (!perf_end_swap(end, &mine, &theirs, sizeof(mine)))
-		return false;
-	end->remote_outgoing = theirs.outgoing;
-	end->rkey = theirs.rkey;
-	return make_qps(end, pd, &theirs.gid);
-}
-
-/* A QP's nth send and its peer's nth receive name the same slot. */
-bool
-perf_end_post_receives(struct perf_end *end, uint32_t index, uint32_t count)
-{
-	struct perf_qp *qp = &end->qps[index];
-	struct ibv_recv_wr list[count], *bad;
-	struct ibv_sge pieces[count];
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint8_t *to = end->incoming +
-			      perf_slot_offset(end, (index + qp->receives++) % end->slots);
-
-		pieces[i] = (struct ibv_sge){(uintptr_t)to, end->options->size, end->mr->lkey};
-		list[i] = (struct ibv_recv_wr){index, i + 1 < count ? &list[i + 1] : NULL,
-					       &pieces[i], 1};
-	}
-	errno = ibv_post_recv(qp->qp, list, &bad);
-	return !errno || failed("post a receive");
+	end->flow.op = test->op;
+	end->flow.size = test->size;
+	end->flow.depth = test->depth;
+	end->flow.batch = test->batch;
+	end->bulk.op = PERF_WRITE;
+	end->bulk.size = test->bulk;
+	return find_path(end) && perf_flow_prepare(&end->flow, end, test->qps) &&
+	       (!test->bulk || perf_flow_prepare(&end->bulk, end, 1));
 }
 
 void
-perf_end_erase(struct perf_end *end)
+perf_end_clear(struct perf_end *end)
 {
-	memset(end->incoming, 0, perf_slot_offset(end, end->slots));
-	memset(end->stamps, 0, sizeof(end->stamps));
+	perf_qps_destroy(&end->idle);
+	perf_flow_clear(&end->flow);
+	perf_flow_clear(&end->bulk);
 }
 
-bool
-perf_end_verify(const struct perf_end *end, const uint8_t *peer_stamps)
+void
+perf_end_close(struct perf_end *end)
 {
-	const struct perf_options *options = end->options;
-	const uint8_t *filled = options->op == PERF_READ ? end->stamps : peer_stamps;
-	/* A WRITE's ping-pong clears each last byte as it sees it arrive. */
-	bool last_cleared = options->latency && options->op == PERF_WRITE;
-
-	for (uint32_t slot = 0; slot < end->slots; slot++) {
-		for (size_t i = 0, at = perf_slot_offset(end, slot); i < options->size; i++, at++) {
-			bool holds = filled[slot] && !(last_cleared && i + 1 == options->size);
-			uint8_t expected = holds ? pattern(!end->leads, at) : 0;
-
-			if (holds && !i && options->op != PERF_READ)
-				expected = filled[slot];
-			if (end->incoming[at] != expected) {
-				crag_log("byte %zu of message slot %u is %#x, and should be %#x", i,
-					 slot, end->incoming[at], expected);
-				return false;
-			}
-		}
-	}
-	return true;
+	perf_end_clear(end);
+	if (end->pd)
+		ibv_dealloc_pd(end->pd);
+	if (end->context)
+		ibv_close_device(end->context);
+	end->pd = NULL;
+	end->context = NULL;
 }

@@ -1,41 +1,44 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The load. It runs between the two halves of each of the engine's rounds, and posts and polls as
- * any client does. The leading end makes the requests; the other replies, or just keeps receives
- * posted.
- */
+#include "load.h"
+
 #include <errno.h>
-#include <semaphore.h>
-#include <stdlib.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
+#include <rte_cycles.h>
+
+#include "control/log.h"
 #include "control/loop.h"
-#include "perf.h"
+#include "host.h"
 
-#define POLL_BATCH 32
-#define MAX_SAMPLES (1u << 20)
+#define POLL_BATCH 64
 /* How long after its time a run may take to drain. */
-#define PATIENCE_SECONDS 60
+#define PATIENCE_NS 60000000000ull
 
-struct load {
-	struct crag_hook hook;
-	struct crag_engines *engines;
-	struct perf_end *end;
-	sem_t ended;
-	_Atomic bool peer_done;
-	bool ping_pong;
+struct stream {
+	struct perf_flow *flow;
 	uint32_t batch;
-	bool failed;
-	bool my_turn;
-	uint64_t duration;
-	uint64_t began;
-	uint64_t now;	/* since `began` */
-	uint64_t asked; /* when the ping left */
-	uint64_t messages;
 	uint32_t in_flight;
 	uint32_t next_qp;
+	uint64_t messages;
+};
+
+struct load {
+	struct perf_task task;
+	struct stream main, bulk;
+	struct perf_tally *tally;
+	const _Atomic bool *stop;
+	_Atomic bool peer_done;
+	_Atomic bool failed;
+	bool leads;
+	bool ping_pong;
+	bool my_turn;
+	uint64_t duration;
+	uint64_t began, began_cycles;
+	uint64_t over_at; /* 0 until then */
+	uint64_t asked;	  /* when the ping left, in cycles */
 	uint32_t awaited_qp;
-	uint32_t sample_count;
-	uint32_t *samples; /* round trips in nanoseconds: the latest MAX_SAMPLES */
 };
 
 /*
@@ -43,63 +46,57 @@ struct load {
  * promise no order between their messages, so they all carry the same.
  */
 static void
-stamp(struct perf_end *end, uint32_t slot)
+stamp(struct perf_flow *flow, struct perf_qp *qp, uint32_t count)
 {
-	size_t offset = perf_slot_offset(end, slot);
+	uint8_t *marked = flow->op == PERF_READ ? flow->incoming : flow->outgoing;
+	uint8_t mask = flow->op == PERF_READ ? 0 : UINT8_MAX, value = qp->stamp;
+	uint32_t slot = qp->send_slot, slots = flow->slots;
+	size_t size = flow->size;
 
-	end->stamps[slot] = end->options->qps > 1 ? 1 : end->stamps[slot] % UINT8_MAX + 1;
-	if (end->options->op == PERF_READ)
-		end->incoming[offset] = 0;
-	else
-		end->outgoing[offset] = end->stamps[slot];
+	while (count--) {
+		flow->stamps[slot] = value;
+		marked[slot * size] = value & mask;
+		if (++slot < slots)
+			continue;
+		slot = 0;
+		if (flow->qps.count == 1)
+			value = value % UINT8_MAX + 1;
+	}
+	qp->send_slot = slot;
+	qp->stamp = value;
 }
 
-/* Posts a batch on the next QP, if the window has room. Only its last request is signalled. */
+/* Posts a batch on the next QP, if there is room. Only its last request is signalled. */
 static bool
-post_batch(struct load *load)
+post_batch(struct load *load, struct stream *stream)
 {
-	static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
-						     IBV_WR_SEND};
-	struct perf_end *end = load->end;
-	struct perf_qp *qp = &end->qps[load->next_qp];
-	uint32_t count = load->batch;
+	struct perf_flow *flow = stream->flow;
+	struct perf_qp *qp = &flow->qps.each[stream->next_qp];
+	uint32_t count = stream->batch;
 
-	if (load->in_flight + count > end->window || qp->in_flight + count > end->depth)
+	if (stream->in_flight + count > flow->depth || qp->in_flight + count > flow->qp_depth)
 		return false;
 
-	bool reads = end->options->op == PERF_READ;
-	size_t half = end->incoming - end->outgoing;
-	struct ibv_send_wr list[count], *bad;
-	struct ibv_sge pieces[count];
+	struct ibv_send_wr *first = &flow->sends[qp->send_slot], *last = first + count - 1, *bad;
 
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t slot = (load->next_qp + qp->sends++) % end->slots;
-		size_t offset = perf_slot_offset(end, slot);
-		struct ibv_send_wr *wr = &list[i];
+	stamp(flow, qp, count);
+	last->next = NULL;
+	last->wr_id = stream->next_qp;
+	last->send_flags = flow->flags | IBV_SEND_SIGNALED;
 
-		stamp(end, slot);
-		pieces[i] = (struct ibv_sge){(uintptr_t)end->outgoing + (reads ? half : 0) + offset,
-					     end->options->size, end->mr->lkey};
-		wr->wr_id = load->next_qp;
-		wr->next = i + 1 < count ? wr + 1 : NULL;
-		wr->sg_list = &pieces[i];
-		wr->num_sge = 1;
-		wr->opcode = opcodes[end->options->op];
-		wr->send_flags = wr->next ? 0 : IBV_SEND_SIGNALED;
-		wr->wr.rdma.remote_addr = end->remote_outgoing + (reads ? 0 : half) + offset;
-		wr->wr.rdma.rkey = end->rkey;
-	}
+	int err = ibv_post_send(qp->qp, first, &bad);
 
-	int err = ibv_post_send(qp->qp, list, &bad);
-
+	last->next = last + 1;
+	last->send_flags = flow->flags;
 	if (err) {
 		crag_log("cannot post a request: %s", strerror(err));
 		load->failed = true;
 		return false;
 	}
 	qp->in_flight += count;
-	load->in_flight += count;
-	load->next_qp = (load->next_qp + 1) % end->options->qps;
+	stream->in_flight += count;
+	if (++stream->next_qp == flow->qps.count)
+		stream->next_qp = 0;
 	return true;
 }
 
@@ -108,51 +105,56 @@ static void
 take_turn(struct load *load)
 {
 	load->my_turn = true;
-	if (load->end->leads) {
-		uint64_t ns = crag_clock_ns(CLOCK_MONOTONIC) - load->asked;
-
-		load->samples[load->sample_count++ % MAX_SAMPLES] =
-			ns < UINT32_MAX ? ns : UINT32_MAX;
-	}
+	if (load->leads)
+		perf_histogram_add(&load->tally->round_trips, rte_rdtsc() - load->asked);
 }
 
 static void
-take_send(struct load *load, const struct ibv_wc *wc)
+move(struct load *load)
 {
-	struct perf_end *end = load->end;
+	if (load->leads && load->bulk.flow) {
+		int packets = perf_host_unacknowledged(load->bulk.flow->qps.each[0].qp->qp_num);
 
-	end->qps[wc->wr_id].in_flight -= load->batch;
-	load->in_flight -= load->batch;
-	load->messages += load->batch;
-	if (load->ping_pong && end->options->op == PERF_READ)
-		take_turn(load);
+		load->tally->bulk_looks += packets >= 0;
+		load->tally->bulk_packets += packets >= 0 ? packets : 0;
+	}
+	if (load->leads)
+		load->asked = rte_rdtsc();
+	load->my_turn = !post_batch(load, &load->main);
 }
 
 static int
-poll_completions(struct load *load)
+poll_completions(struct load *load, struct stream *stream)
 {
-	struct perf_end *end = load->end;
+	struct perf_flow *flow = stream->flow;
 	struct ibv_wc wcs[POLL_BATCH];
-	int count = ibv_poll_cq(end->cq, POLL_BATCH, wcs);
+	int count = ibv_poll_cq(flow->cq, POLL_BATCH, wcs);
+	bool takes_turns = load->ping_pong && stream == &load->main;
 	uint32_t received = 0;
 
-	for (int i = 0; i < count && !load->failed; i++) {
+	for (int i = 0; i < count; i++) {
 		const struct ibv_wc *wc = &wcs[i];
 
-		if (wc->status ||
-		    (wc->opcode == IBV_WC_RECV && wc->byte_len != end->options->size)) {
-			crag_log("a request failed: %s",
+		if (wc->status || (wc->opcode == IBV_WC_RECV && wc->byte_len != flow->size)) {
+			crag_log("a request on QP %u failed: %s", wc->qp_num,
 				 wc->status ? ibv_wc_status_str(wc->status) : "wrong length");
 			load->failed = true;
-		} else if (wc->opcode != IBV_WC_RECV) {
-			take_send(load, wc);
+			return 0;
+		}
+		if (wc->opcode != IBV_WC_RECV) {
+			flow->qps.each[wc->wr_id].in_flight -= stream->batch;
+			stream->in_flight -= stream->batch;
+			stream->messages += stream->batch;
+			if (takes_turns && flow->op == PERF_READ)
+				take_turn(load);
 		} else if (i + 1 < count && wc[1].opcode == IBV_WC_RECV &&
 			   wc[1].wr_id == wc->wr_id) {
 			received++;
 		} else {
-			if (load->ping_pong)
+			if (takes_turns)
 				take_turn(load);
-			load->failed = !perf_end_post_receives(end, wc->wr_id, received + 1);
+			if (!perf_flow_post_receives(flow, wc->wr_id, received + 1))
+				load->failed = true;
 			received = 0;
 		}
 	}
@@ -163,111 +165,114 @@ poll_completions(struct load *load)
 static void
 poll_memory(struct load *load)
 {
-	struct perf_end *end = load->end;
-	struct perf_qp *qp = &end->qps[load->awaited_qp];
-	uint32_t slot = (load->awaited_qp + qp->receives) % end->slots;
-	uint8_t *last = end->incoming + perf_slot_offset(end, slot + 1) - 1;
+	struct perf_flow *flow = load->main.flow;
+	struct perf_qp *qp = &flow->qps.each[load->awaited_qp];
+	uint8_t *last = flow->incoming + perf_slot_offset(flow, qp->receive_slot + 1) - 1;
 
 	if (!__atomic_load_n(last, __ATOMIC_ACQUIRE))
 		return;
 	*last = 0;
-	qp->receives++;
-	load->awaited_qp = (load->awaited_qp + 1) % end->options->qps;
+	qp->receive_slot = (qp->receive_slot + 1) % flow->slots;
+	load->awaited_qp = (load->awaited_qp + 1) % flow->qps.count;
 	take_turn(load);
 }
 
+/* Read before the poll, so that the last poll sees all that the leader has completed. */
 static bool
-run_round(struct crag_hook *hook, uint64_t now)
+is_over(struct load *load, uint64_t now)
 {
-	struct load *load = CRAG_CONTAINER(hook, struct load, hook);
-	const struct perf_options *options = load->end->options;
-	bool leads = load->end->leads;
-	/* Read before the poll, so that the last poll sees all that the leader has completed. */
-	bool over = load->peer_done;
-
-	if (!load->began)
+	if (!load->began) {
 		load->began = now;
-	load->now = now - load->began;
-	if (leads)
-		over = load->now >= load->duration;
+		load->began_cycles = rte_rdtsc();
+		return false;
+	}
+	if (!load->over_at &&
+	    (load->leads ? now - load->began >= load->duration || *load->stop : load->peer_done))
+		load->over_at = now;
+	if (load->over_at && now - load->over_at > PATIENCE_NS) {
+		crag_log("the traffic has stalled: see crag stats at both ends");
+		load->failed = true;
+	}
+	return load->over_at;
+}
 
-	int polled = poll_completions(load);
+static bool
+run_round(struct perf_task *task, uint64_t now)
+{
+	struct load *load = CRAG_CONTAINER(task, struct load, task);
+	bool over = is_over(load, now);
+	int polled = poll_completions(load, &load->main);
 
-	if (load->ping_pong && options->op == PERF_WRITE && !load->my_turn)
+	/* A round may bring more than one poll takes. */
+	for (uint32_t taken = POLL_BATCH; polled == POLL_BATCH && taken < load->main.flow->depth;
+	     taken += POLL_BATCH)
+		polled = poll_completions(load, &load->main);
+	if (load->bulk.flow) {
+		poll_completions(load, &load->bulk);
+		while (!over && post_batch(load, &load->bulk))
+			;
+	}
+	if (load->ping_pong && load->main.flow->op == PERF_WRITE && !load->my_turn)
 		poll_memory(load);
 	if (!load->ping_pong) {
-		while (leads && !over && post_batch(load))
+		while (load->leads && !over && post_batch(load, &load->main))
 			;
 	} else if (load->my_turn && !over) {
-		if (leads)
-			load->asked = crag_clock_ns(CLOCK_MONOTONIC);
-		load->my_turn = !post_batch(load);
+		move(load);
 	}
-	if (load->failed || (over && !polled && !load->in_flight && load->my_turn == leads)) {
-		crag_engines_set_hook(load->engines, NULL);
-		sem_post(&load->ended);
-	}
-	return true;
-}
-
-static int
-compare_samples(const void *a, const void *b)
-{
-	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
-
-	return (x > y) - (x < y);
-}
-
-static bool
-await_end(struct load *load, double seconds)
-{
-	struct timespec limit = {.tv_sec = time(NULL) + (time_t)seconds + PATIENCE_SECONDS};
-
-	if (!TEMP_FAILURE_RETRY(sem_timedwait(&load->ended, &limit)))
-		return !load->failed;
-	crag_log("the traffic has stalled");
+	if (!load->failed && (!over || polled || load->main.in_flight || load->bulk.in_flight ||
+			      load->my_turn != load->leads))
+		return true;
+	load->tally->cycles = rte_rdtsc() - load->began_cycles;
+	load->tally->ns = crag_clock_ns(CLOCK_MONOTONIC) - load->began;
 	return false;
 }
 
-bool
-perf_load(struct perf_end *end, struct crag_engines *engines, bool ping_pong, double seconds,
-	  struct perf_result *result)
+/* The leader says when it has done, and the other end answers once it has too. */
+static bool
+await_end(struct load *load, const struct perf_peer *peer)
 {
-	/* Static, since after a failure the engine may go on calling the hook. */
-	static uint32_t samples[MAX_SAMPLES];
-	static struct load load;
+	struct pollfd either[] = {{load->task.ended, POLLIN, 0}, {peer->fd, POLLIN, 0}};
+	eventfd_t count;
 	char token = 0;
 
-	load = (struct load){
-		.hook = {run_round},
-		.engines = engines,
-		.end = end,
-		.ping_pong = ping_pong,
-		.batch = ping_pong ? 1 : end->batch,
-		.my_turn = end->leads,
-		.duration = (uint64_t)(seconds * 1e9) + 1,
-		.samples = samples,
+	TEMP_FAILURE_RETRY(poll(either, RTE_DIM(either), -1));
+	if (!either[0].revents && !load->leads && perf_peer_receive(peer, &token, 1)) {
+		load->peer_done = true;
+	} else if (!either[0].revents) {
+		crag_log("the other end has gone: see its messages");
+		load->failed = true;
+	}
+	TEMP_FAILURE_RETRY(eventfd_read(load->task.ended, &count));
+	return !load->failed &&
+	       (load->leads ? perf_peer_meet(peer) : perf_peer_send(peer, &token, 1));
+}
+
+bool
+perf_load(struct perf_end *end, const struct perf_stint *stint, struct perf_tally *tally)
+{
+	bool leads = end->peer.leads;
+	struct load load = {
+		.task = {run_round, eventfd(0, EFD_CLOEXEC)},
+		.main = {&end->flow, stint->ping_pong ? 1 : end->flow.batch},
+		.bulk = {leads && end->test.bulk ? &end->bulk : NULL, end->bulk.batch},
+		.tally = tally,
+		.stop = stint->stop,
+		.leads = leads,
+		.ping_pong = stint->ping_pong,
+		.my_turn = leads,
+		.duration = stint->seconds > 0 ? (uint64_t)(stint->seconds * 1e9) : UINT64_MAX,
 	};
-	memset(samples, 0, sizeof(samples));
-	sem_init(&load.ended, 0, 0);
-	if (!perf_end_swap(end, &token, &token, 1))
-		return false;
-	crag_engines_set_hook(engines, &load.hook);
-	if ((end->leads && !await_end(&load, seconds)) || !perf_end_swap(end, &token, &token, 1))
-		return false;
-	load.peer_done = true;
-	if (!end->leads)
-		return await_end(&load, 0);
 
-	uint32_t count = load.sample_count < MAX_SAMPLES ? load.sample_count : MAX_SAMPLES;
+	if (load.task.ended < 0)
+		return perf_failed("make an eventfd");
+	memset(tally, 0, sizeof(*tally));
 
-	qsort(samples, count, sizeof(*samples), compare_samples);
+	bool well = perf_peer_meet(&end->peer) && perf_host_start(&load.task, leads) &&
+		    await_end(&load, &end->peer);
 
-	uint32_t median = samples[count / 2];
-
-	result->messages = load.messages;
-	result->ns = load.now;
-	if (ping_pong)
-		result->usec = median / 2e3;
-	return true;
+	close(load.task.ended);
+	tally->messages = load.main.messages;
+	tally->bulk_messages = load.bulk.messages;
+	return well;
 }

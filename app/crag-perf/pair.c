@@ -3,71 +3,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <rte_common.h>
-#include <rte_eal.h>
-
-#include "perf.h"
-
-#define LINK_MTU 4200
-#define WARM_UP_SECONDS 0.1
+#include "control/log.h"
+#include "host.h"
+#include "role.h"
 
 static const char *const socket_names[] = {"follower.sock", "leader.sock", "memif.sock"};
 
-struct host {
-	struct perf_end end;
-	struct crag_daemon *daemon;
-	struct perf_result *result; /* shared with the parent */
+struct side {
+	struct perf_options *options;
+	struct perf_peer peer;
+	int cpu;
+	const char *folder;
 };
-
-/*
- * Every run begins with a short ping-pong, which gives a bandwidth run its latency. The target
- * memory is erased after the warm-up, so only the timed messages can make it right.
- */
-static bool
-measure(struct host *host)
-{
-	struct perf_end *end = &host->end;
-	struct crag_engines *engines = crag_daemon_engines(host->daemon);
-	uint8_t peer_stamps[PERF_MAX_SLOTS];
-	struct perf_result result = {0};
-	bool latency = end->options->latency, peer_right;
-
-	if (!perf_end_connect(end) || !perf_load(end, engines, true, WARM_UP_SECONDS, &result) ||
-	    (!latency && !perf_load(end, engines, false, WARM_UP_SECONDS, &result)))
-		return false;
-	perf_end_erase(end);
-	if (!perf_load(end, engines, latency, end->options->seconds, &result) ||
-	    !perf_end_swap(end, end->stamps, peer_stamps, sizeof(peer_stamps)))
-		return false;
-
-	bool right = perf_end_verify(end, peer_stamps);
-
-	if (!perf_end_swap(end, &right, &peer_right, sizeof(right)))
-		return false;
-	result.verified = right && peer_right;
-	result.hugepages = rte_eal_has_hugepages();
-	if (end->leads)
-		*host->result = result;
-	return true;
-}
-
-/* The process ends here with its engine running, which frees everything at once. */
-static void *
-run_client(void *host)
-{
-	crag_thread_step_aside("crag-perf");
-	_exit(measure(host) ? EXIT_SUCCESS : EXIT_FAILURE);
-}
 
 static bool
 write_text(const char *path, const char *text)
@@ -94,43 +49,71 @@ leave_network(void)
 }
 
 static bool
-start_daemon(struct host *host, int cpu, const char *folder)
+open_daemon(const struct side *side)
 {
-	bool leads = host->end.leads;
-	char lcores[32], vdev[PATH_MAX], path[PATH_MAX];
-	char *eal[] = {program_invocation_name, "--no-pci", lcores, vdev};
-	struct crag_config config = CRAG_CONFIG_DEFAULTS;
+	bool leads = side->peer.leads;
+	char lcores[32], vdev[PATH_MAX], impair[96];
+	char *eal[] = {program_invocation_name, "--no-pci", lcores, vdev, impair};
+	struct crag_config *config = &side->options->daemon.config;
 
-	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", cpu);
+	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", side->cpu);
 	snprintf(vdev, sizeof(vdev),
 		 "--vdev=net_memif0,role=%s,bsize=8192,socket-abstract=no,socket=%s/%s",
-		 leads ? "client" : "server", folder, socket_names[2]);
-	snprintf(path, sizeof(path), "%s/%s", folder, socket_names[leads]);
-	setenv("CRAG_SOCKET", path, true);
-	config.mtu = LINK_MTU;
-	config.idle = CRAG_IDLE_SPIN;
-	config.quiet = true;
-	config.address = crag_gid_from_ipv4((uint8_t[]){192, 0, 2, 1 + leads});
-	config.prefix_length = 24;
-	return leave_network() && !crag_eal_init(RTE_DIM(eal), eal, true) &&
-	       !crag_daemon_open(&config, &host->daemon);
+		 leads ? "client" : "server", side->folder, socket_names[2]);
+	snprintf(impair, sizeof(impair), "--vdev=net_impair0,port=net_memif0,loss=%f%%,seed=%d",
+		 side->options->loss, 1 + leads);
+	config->socket = NULL;
+	config->quiet = true;
+	config->address = crag_gid_from_ipv4((uint8_t[]){192, 0, 2, 1 + leads});
+	config->prefix_length = 24;
+	return perf_host_open((int)RTE_DIM(eal) - (side->options->loss > 0 ? 0 : 1), eal, config,
+			      !side->options->attach);
 }
 
-static void
-run_host(struct host *host, int cpu, const char *folder)
+/* For --attach: the daemon is a child, and this process shares its CPU. */
+static bool
+fork_daemon(const struct side *side)
 {
-	bool leads = host->end.leads;
-	pthread_t client;
-	char ready = 0;
+	cpu_set_t one;
+	int ready[2];
+	char token = 0;
+
+	CPU_ZERO(&one);
+	CPU_SET(side->cpu, &one);
+	sched_setaffinity(0, sizeof(one), &one);
+
+	pid_t pid = pipe(ready) ? -1 : fork();
+
+	if (pid < 0) {
+		crag_log("cannot start a process: %s", strerror(errno));
+		return false;
+	}
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		close(side->peer.fd);
+		if (open_daemon(side) && write(ready[1], &token, 1) == 1)
+			perf_host_run();
+		_exit(EXIT_FAILURE);
+	}
+	close(ready[1]);
+	return read(ready[0], &token, 1) == 1;
+}
+
+static int
+run_side(const struct side *side)
+{
+	const struct perf_peer *peer = &side->peer;
+	char path[PATH_MAX], token = 0;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	snprintf(path, sizeof(path), "%s/%s", side->folder, socket_names[peer->leads]);
+	setenv("CRAG_SOCKET", path, true);
 	/* memif's client does not wait for its server. */
-	if ((leads && !perf_end_swap(&host->end, &ready, &ready, 1)) ||
-	    !start_daemon(host, cpu, folder) ||
-	    (!leads && !perf_end_swap(&host->end, &ready, &ready, 1)) ||
-	    pthread_create(&client, NULL, run_client, host))
-		return;
-	crag_daemon_run(host->daemon);
+	if ((peer->leads && !perf_peer_receive(peer, &token, 1)) || !leave_network() ||
+	    !(side->options->attach ? fork_daemon(side) : open_daemon(side)) ||
+	    (!peer->leads && !perf_peer_send(peer, &token, 1)))
+		return EXIT_FAILURE;
+	return perf_play(side->options, peer);
 }
 
 static bool
@@ -173,11 +156,9 @@ await_hosts(pid_t pids[2], const sigset_t *signals)
 	return well;
 }
 
-bool
-perf_pair(const struct perf_options *options, struct perf_result *result)
+int
+perf_pair(struct perf_options *options)
 {
-	struct perf_result *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-					  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	char folder[] = "/tmp/crag-perf-XXXXXX", path[PATH_MAX];
 	int cpus[2], sockets[2];
 	sigset_t signals;
@@ -188,11 +169,10 @@ perf_pair(const struct perf_options *options, struct perf_result *result)
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	if (!choose_cpus(cpus))
-		return false;
-	if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) ||
-	    !mkdtemp(folder)) {
+		return EXIT_FAILURE;
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) || !mkdtemp(folder)) {
 		crag_log("cannot set up in /tmp: %s", strerror(errno));
-		return false;
+		return EXIT_FAILURE;
 	}
 	for (int i = 0; i < 2; i++) {
 		pids[i] = fork();
@@ -201,10 +181,7 @@ perf_pair(const struct perf_options *options, struct perf_result *result)
 		if (pids[i])
 			continue;
 		close(sockets[!i]);
-		run_host(&(struct host){{.options = options, .leads = i, .peer = sockets[i]},
-					.result = shared},
-			 cpus[i], folder);
-		_exit(EXIT_FAILURE);
+		_exit(run_side(&(struct side){options, {sockets[i], i}, cpus[i], folder}));
 	}
 	close(sockets[0]);
 	close(sockets[1]);
@@ -216,6 +193,5 @@ perf_pair(const struct perf_options *options, struct perf_result *result)
 		unlink(path);
 	}
 	rmdir(folder);
-	*result = *shared;
-	return well;
+	return well ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Debian's own programs, unmodified, between two lab hosts; and crag-perf."""
+"""Debian's own programs, unmodified, between two lab hosts."""
 
-import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
-from lab import run
 
 BOTH_LINKS = pytest.mark.parametrize(
     "link", [pytest.param(link, marks=pytest.mark.lab(link=link)) for link in ("memif", "veth")])
@@ -85,18 +82,3 @@ def test_ping_and_tcp_share_the_port(lab, link, tmp_path):
              f"socat -u OPEN:{sent} TCP:{lab.a.address}:5000", port=5000)
 
     assert received.read_bytes() == sent.read_bytes()
-
-
-@pytest.mark.parametrize("operation", ["write", "read", "send"])
-@pytest.mark.parametrize("options, figures", [
-    ("--size 65536", ["gbps", "mmsgs"]),
-    ("--size 64 --qps 4", ["gbps", "mmsgs"]),
-    ("--size 64 --latency", ["usec"]),
-], ids=["large", "small", "latency"])
-def test_crag_perf_moves_the_right_bytes(no_lab, operation, options, figures):
-    result = json.loads(run(f"crag-perf pair --op {operation} {options} --seconds 1 --json").stdout)
-
-    assert result["verified"] is True
-    assert {"gbps", "mmsgs", "usec"} <= result.keys()
-    for figure in figures:
-        assert result[figure] > 0

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "host.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+
+#include "control/device.h"
+#include "transport/qp.h"
+
+#define SET_UP_NAP_NS 10000
+
+static struct crag_daemon *own;
+static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
+static struct perf_task *_Atomic tasks[2];
+
+static bool
+run_tasks(struct crag_hook *hook, uint64_t now)
+{
+	bool any = false;
+
+	(void)hook;
+	for (size_t i = 0; i < RTE_DIM(tasks); i++) {
+		struct perf_task *task = atomic_load_explicit(&tasks[i], memory_order_acquire);
+
+		any |= !!task;
+		if (task && !task->run(task, now)) {
+			tasks[i] = NULL;
+			eventfd_write(task->ended, 1);
+		}
+	}
+	/* The threads that set up a test may have no other CPU. */
+	if (!any)
+		nanosleep(&(struct timespec){.tv_nsec = SET_UP_NAP_NS}, NULL);
+	return any;
+}
+
+static struct crag_hook runner = {run_tasks};
+
+bool
+perf_host_open(int eal_count, char **eal, const struct crag_config *config, bool loaded)
+{
+	if (crag_eal_init(eal_count, eal, config->quiet) || crag_daemon_open(config, &own))
+		return false;
+	crag_engines_set_hook(own->engines, loaded ? &runner : NULL);
+	return true;
+}
+
+void
+perf_host_run(void)
+{
+	sigset_t signals;
+
+	crag_stop_signals(&signals);
+	if (own)
+		crag_daemon_run(own);
+	else
+		TEMP_FAILURE_RETRY(sigwaitinfo(&signals, NULL));
+}
+
+void
+perf_host_stop(void)
+{
+	kill(getpid(), SIGTERM);
+}
+
+void
+perf_host_close(void)
+{
+	if (!own)
+		return;
+	/* For good: a test that a signal has cut short must not reach the daemon again. */
+	pthread_mutex_lock(&closing);
+	crag_daemon_close(own);
+	rte_eal_cleanup();
+}
+
+static void *
+run_alone(void *argument)
+{
+	struct perf_task *task = argument;
+
+	while (task->run(task, crag_clock_ns(CLOCK_MONOTONIC)))
+		;
+	eventfd_write(task->ended, 1);
+	return NULL;
+}
+
+bool
+perf_host_start(struct perf_task *task, bool leads)
+{
+	pthread_t thread;
+
+	if (own) {
+		tasks[leads] = task;
+		pthread_mutex_lock(&closing);
+		/* This wakes an engine that sleeps. */
+		crag_engines_set_hook(own->engines, &runner);
+		pthread_mutex_unlock(&closing);
+		return true;
+	}
+
+	int err = pthread_create(&thread, NULL, run_alone, task);
+
+	if (err)
+		crag_log("cannot start a thread (%s): raise the limit with ulimit -u",
+			 strerror(err));
+	else
+		pthread_detach(thread);
+	return !err;
+}
+
+int
+perf_host_unacknowledged(uint32_t qpn)
+{
+	const struct crag_qp *qp = own ? crag_table_find(&own->shared.qps, qpn) : NULL;
+
+	return qp && !qp->worker->index ? (int)(qp->req.high - qp->req.unacked) : -1;
+}

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "load.h"
+#include "probe.h"
+
+#define WARM_UP_SECONDS 0.1
+
+/* What each end tells the other when the traffic is over. */
+struct account {
+	double cycles_per_packet;
+	uint64_t verified;
+};
+
+struct record {
+	struct perf_tally first_pings, timed;
+	struct account mine, theirs;
+	json_t *status;
+	json_t *counters; /* their growth in the timed part */
+	uint64_t setup_ns;
+	int64_t daemon_bytes; /* for the QPs; negative if unknown, as is the next */
+	int64_t file_bytes;
+};
+
+static pid_t
+daemon_of(const struct record *record)
+{
+	return (pid_t)perf_number(record->status, "pid");
+}
+
+/* The rings are shared memory, so this leaves them out. */
+static int64_t
+private_bytes(const struct record *record)
+{
+	return 1024 * perf_of_process(daemon_of(record), "smaps_rollup", "Anonymous:");
+}
+
+/* /proc/PID/mem is a file, so the kernel counts what passes through it here. */
+static int64_t
+file_bytes(const struct record *record)
+{
+	return perf_of_process(daemon_of(record), "io", "rchar:") +
+	       perf_of_process(daemon_of(record), "io", "wchar:");
+}
+
+static bool
+set_up(struct perf_end *end, struct record *record)
+{
+	perf_end_clear(end);
+	if (!perf_end_prepare(end) ||
+	    !(record->status = perf_probe(CRAG_OP_STATUS, end->options->device)))
+		return false;
+
+	int64_t before = private_bytes(record);
+	uint64_t began = crag_clock_ns(CLOCK_MONOTONIC);
+
+	if (!perf_qps_connect(end))
+		return false;
+	record->setup_ns = crag_clock_ns(CLOCK_MONOTONIC) - began;
+	if (!perf_qps_try_idle(end))
+		return false;
+	record->daemon_bytes =
+		before < 0 || daemon_of(record) == getpid() ? -1 : private_bytes(record) - before;
+	return true;
+}
+
+/* A run of bandwidth gets its latency from the short ping-pong here. */
+static bool
+warm_up(struct perf_end *end, const struct perf_run *run, struct record *record)
+{
+	struct perf_stint pings = {true, WARM_UP_SECONDS, &run->stop};
+	struct perf_stint stream = {false, WARM_UP_SECONDS, &run->stop};
+
+	if (!perf_load(end, &pings, &record->first_pings))
+		return false;
+	/* Until every QP has carried a batch, which brings its rings into memory. */
+	for (uint64_t messages = 0, more = !end->test.latency; more;) {
+		if (!perf_load(end, &stream, &record->timed))
+			return false;
+		messages += record->timed.messages;
+
+		uint64_t wanted = end->peer.leads && !run->stop && end->test.size <= CRAG_MAX_MTU &&
+				  messages < (uint64_t)end->test.qps * end->flow.batch;
+
+		if (!perf_peer_swap(&end->peer, &wanted, &more, sizeof(more)))
+			return false;
+		more |= wanted;
+		stream.seconds *= 2;
+	}
+	return true;
+}
+
+static bool
+time_traffic(struct perf_end *end, const struct perf_run *run, struct record *record)
+{
+	struct perf_stint stint = {end->test.latency, run->seconds, &run->stop};
+	json_t *before = perf_probe(CRAG_OP_STATS, end->options->device), *after = NULL;
+	int64_t bytes = file_bytes(record);
+
+	if (before && run->timing)
+		sem_post(run->timing);
+	if (before && perf_load(end, &stint, &record->timed)) {
+		record->file_bytes = bytes < 0 ? -1 : file_bytes(record) - bytes;
+		after = perf_probe(CRAG_OP_STATS, end->options->device);
+	}
+	record->counters = perf_growth(json_object_get(before, "counters"),
+				       json_object_get(after, "counters"));
+
+	json_int_t packets = perf_number(record->counters, "tx_packets") +
+			     perf_number(record->counters, "rx_packets") +
+			     perf_number(record->counters, "local_packets");
+	size_t engines = json_array_size(json_object_get(record->status, "engines"));
+
+	if (packets)
+		record->mine.cycles_per_packet =
+			(double)(record->timed.cycles * engines) / (double)packets;
+	json_decref(before);
+	json_decref(after);
+	return after;
+}
+
+static bool
+check_flow(struct perf_end *end, const struct perf_flow *flow, bool pinged, struct account *account)
+{
+	uint8_t peer_stamps[PERF_MAX_SLOTS];
+
+	if (!perf_peer_swap(&end->peer, flow->stamps, peer_stamps, sizeof(peer_stamps)))
+		return false;
+	account->verified &= perf_pattern_verify(flow, end->peer.leads, peer_stamps,
+						 pinged && flow->op == PERF_WRITE);
+	return true;
+}
+
+/* The target memory is erased after the warm-up, so only the timed messages can make it right. */
+static bool
+measure(struct perf_end *end, const struct perf_run *run, struct record *record)
+{
+	end->test = run->test;
+	if (!set_up(end, record) || !warm_up(end, run, record))
+		return false;
+	perf_pattern_erase(&end->flow);
+	if (end->test.bulk)
+		perf_pattern_erase(&end->bulk);
+	record->mine.verified = true;
+	return time_traffic(end, run, record) &&
+	       check_flow(end, &end->flow, end->test.latency, &record->mine) &&
+	       check_flow(end, &end->bulk, false, &record->mine) &&
+	       perf_peer_swap(&end->peer, &record->mine, &record->theirs, sizeof(record->mine));
+}
+
+static json_t *
+describe_latency(const struct perf_tally *tally)
+{
+	static const struct {
+		const char *name;
+		double percent;
+	} points[] = {{"min", 0},  {"p50", 50},	    {"p90", 90},
+		      {"p99", 99}, {"p99.9", 99.9}, {"max", 100}};
+	const struct perf_histogram *trips = &tally->round_trips;
+	double one_way = (double)tally->ns / (double)tally->cycles / 2e3;
+	json_t *latency = json_pack("{sI sf}", "samples", (json_int_t)trips->count, "mean",
+				    (double)trips->sum * one_way / (double)(trips->count ?: 1));
+
+	for (size_t i = 0; i < RTE_DIM(points); i++)
+		json_object_set_new(
+			latency, points[i].name,
+			json_real((double)perf_histogram_percentile(trips, points[i].percent) *
+				  one_way));
+	return latency;
+}
+
+static json_t *
+describe_bulk(const struct perf_end *end, const struct perf_tally *tally)
+{
+	uint32_t size = end->test.bulk, mtu = 128u << end->path.path_mtu;
+	double gbps = (double)tally->bulk_messages * size * 8 / (double)tally->ns;
+	json_t *bulk = json_pack("{si sf sn sn}", "size", size, "gbps", gbps, "bytes_in_flight",
+				 "drain_usec");
+
+	if (tally->bulk_looks) {
+		uint32_t packets = (size + mtu - 1) / mtu;
+		double bytes =
+			(double)tally->bulk_packets / (double)tally->bulk_looks * size / packets;
+
+		json_object_set_new(bulk, "bytes_in_flight", json_integer((json_int_t)bytes));
+		json_object_set_new(bulk, "drain_usec", json_real(bytes * 8 / gbps / 1e3));
+	}
+	return bulk;
+}
+
+static json_t *
+if_known(int64_t number, uint32_t divisor)
+{
+	return number < 0 ? json_null() : json_integer(number / divisor);
+}
+
+static json_t *
+describe(const struct perf_end *end, const struct record *record)
+{
+	const struct perf_test *test = &end->test;
+	const struct perf_tally *timed = &record->timed;
+	const json_t *client = perf_own_client(record->status);
+	double mmsgs = (double)timed->messages * 1e3 / (double)timed->ns;
+	json_t *latency = describe_latency(test->latency ? timed : &record->first_pings);
+	json_t *result =
+		json_pack("{ss si si sI sf sf sf sO sb sb}", "op", perf_op_names[test->op], "size",
+			  test->size, "qps", test->qps, "messages", (json_int_t)timed->messages,
+			  "seconds", (double)timed->ns / 1e9, "gbps", mmsgs * test->size * 8 / 1e3,
+			  "mmsgs", mmsgs, "usec", json_object_get(latency, "p50"), "hugepages",
+			  json_is_true(json_object_get(record->status, "hugepages")), "verified",
+			  record->mine.verified && record->theirs.verified);
+
+	json_object_update_new(
+		result,
+		json_pack("{so sf sf si si si ss so sf so so sO}", "latency", latency,
+			  "cycles_per_packet", record->mine.cycles_per_packet,
+			  "peer_cycles_per_packet", record->theirs.cycles_per_packet, "depth",
+			  test->latency ? 1 : end->flow.depth, "batch",
+			  test->latency ? 1 : end->flow.batch, "idle_qps", test->idle_qps, "path",
+			  perf_number(json_object_get(client, "regions"), "copied")
+				  ? perf_text(client, "copy_path")
+				  : "direct",
+			  "daemon_file_bytes", if_known(record->file_bytes, 1), "setup_seconds",
+			  (double)record->setup_ns / 1e9, "daemon_bytes_per_qp",
+			  if_known(record->daemon_bytes, test->qps + test->idle_qps + !!test->bulk),
+			  "bulk", test->bulk ? describe_bulk(end, timed) : json_null(), "counters",
+			  record->counters));
+	return result;
+}
+
+static json_t *
+take_part(struct perf_end *end, const struct perf_run *run)
+{
+	struct record *record = calloc(1, sizeof(*record));
+	json_t *result = NULL;
+
+	if (!record) {
+		perf_failed("get memory for the results");
+	} else {
+		if (measure(end, run, record))
+			result = describe(end, record);
+		json_decref(record->status);
+		json_decref(record->counters);
+		free(record);
+	}
+	if (!result)
+		shutdown(end->peer.fd, SHUT_RDWR);
+	return result;
+}
+
+json_t *
+perf_lead(struct perf_end *end, const struct perf_run *run)
+{
+	/* If this fails so does the first swap, which says why. */
+	perf_peer_send(&end->peer, &run->test, sizeof(run->test));
+	return take_part(end, run);
+}
+
+bool
+perf_follow(struct perf_end *end)
+{
+	struct perf_run run = {0};
+	bool right = true;
+
+	while (perf_peer_receive(&end->peer, &run.test, sizeof(run.test))) {
+		json_t *result = perf_test_check(&run.test) ? take_part(end, &run) : NULL;
+
+		if (!result)
+			return false;
+		right &= json_is_true(json_object_get(result, "verified"));
+		json_decref(result);
+	}
+	return right;
+}

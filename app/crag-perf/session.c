@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "session.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "control/log.h"
+#include "show.h"
+
+static bool
+may_begin(struct perf_session *session)
+{
+	if (!session->end)
+		crag_log("a server's traffic is its client's choice: give this command there");
+	else if (session->running)
+		crag_log("traffic is running: stop it first");
+	else if (perf_test_check(&session->plan.test))
+		return session->has_run = true;
+	return false;
+}
+
+static bool
+lead(struct perf_session *session, unsigned int row)
+{
+	json_t *result = perf_lead(session->end, &session->run);
+	bool well = json_is_true(json_object_get(result, "verified"));
+
+	if (result)
+		perf_show_result(session->options, result, row);
+	json_decref(result);
+	session->failed |= !well;
+	return well;
+}
+
+bool
+perf_session_run(struct perf_session *session)
+{
+	const struct perf_plan *plan = &session->plan;
+	bool well = may_begin(session);
+
+	for (unsigned int i = 0; well && i < plan->size_count; i++) {
+		session->run = (struct perf_run){.test = plan->test, .seconds = plan->seconds};
+		session->run.test.size = plan->sizes[i];
+		well = lead(session, plan->size_count > 1 ? i + 1 : 0);
+	}
+	return well;
+}
+
+static void *
+lead_meanwhile(void *argument)
+{
+	struct perf_session *session = argument;
+	bool well = lead(session, 0);
+
+	/* For a `start` that still waits. */
+	session->run.stop = true;
+	sem_post(&session->timing);
+	return well ? session : NULL;
+}
+
+bool
+perf_session_start(struct perf_session *session)
+{
+	if (!may_begin(session))
+		return false;
+	session->run = (struct perf_run){.test = session->plan.test, .timing = &session->timing};
+	sem_init(&session->timing, 0, 0);
+	errno = pthread_create(&session->thread, NULL, lead_meanwhile, session);
+	if (errno)
+		return perf_failed("start a thread");
+	session->running = true;
+	TEMP_FAILURE_RETRY(sem_wait(&session->timing));
+	return !session->run.stop || perf_session_stop(session);
+}
+
+bool
+perf_session_stop(struct perf_session *session)
+{
+	void *well;
+
+	if (!session->running) {
+		crag_log("no traffic is running: start it first");
+		return false;
+	}
+	session->run.stop = true;
+	pthread_join(session->thread, &well);
+	sem_destroy(&session->timing);
+	session->running = false;
+	return well;
+}
+
+void
+perf_sleep(double seconds)
+{
+	uint64_t ns = (uint64_t)(seconds * 1e9);
+	struct timespec left = {(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+
+	TEMP_FAILURE_RETRY(nanosleep(&left, &left));
+}
