@@ -9,6 +9,7 @@
 
 int command_devices(int argc, char **argv);
 int command_env(int argc, char **argv);
+int command_qps(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_stats(int argc, char **argv);
 int command_status(int argc, char **argv);

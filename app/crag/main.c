@@ -9,20 +9,36 @@
 
 #include "commands.h"
 
+static const char status_options[] =
+	"      --json           as JSON\n"
+	"  -W, --timeout SECS   fail if the daemon has not answered by then (30)\n";
+
+static const char stats_options[] =
+	"      --json           as JSON\n"
+	"      --prometheus     as Prometheus text, with the clients, of all devices unless one\n"
+	"                       is named\n"
+	"  -z, --nonzero        only the counters that have moved\n";
+
+static const char qps_options[] = "      --json           as JSON, with bytes and engines\n"
+				  "  -p, --pid PID        only those of one process\n";
+
 static const struct command {
 	const char *name;
 	const char *arguments;
 	const char *summary;
 	int (*run)(int argc, char **argv);
+	const char *options; /* or NULL */
 } commands[] = {
-	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run},
-	{"env", "", "Print the settings of `crag run` as shell commands", command_env},
+	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run, NULL},
+	{"env", "", "Print the settings of `crag run` as shell commands", command_env, NULL},
 	{"status", "[--json] [DEVICE]", "Show the port and its clients; exit 0 if it is active",
-	 command_status},
-	{"stats", "[--json] [DEVICE]", "Show the counters of the device and the NIC",
-	 command_stats},
+	 command_status, status_options},
+	{"stats", "[--json] [DEVICE]", "Show the counters of the device and the NIC", command_stats,
+	 stats_options},
+	{"qps", "[--json] [DEVICE]", "List every QP with its peer and its traffic", command_qps,
+	 qps_options},
 	{"devices", "[--json]", "List the devices; DEVICE is the first unless it is named",
-	 command_devices},
+	 command_devices, NULL},
 	{0},
 };
 
@@ -52,7 +68,8 @@ print_help(void)
 	for (const struct command *c = commands; c->name; c++)
 		printf("  %s %-*s %s\n", c->name, 24 - (int)strlen(c->name), c->arguments,
 		       c->summary);
-	puts("\ncrag talks to the daemon of its network namespace, or the one at $CRAG_SOCKET.");
+	puts("\ncrag COMMAND --help shows a command's options.\n"
+	     "crag talks to the daemon of its network namespace, or the one at $CRAG_SOCKET.");
 	return EXIT_SUCCESS;
 }
 
@@ -73,6 +90,8 @@ dispatch(int argc, char **argv)
 		if (argc < 2 || !asks_for_help(argv[1]))
 			return c->run(argc, argv);
 		printf("Usage: crag %s %s\n\n%s.\n", c->name, c->arguments, c->summary);
+		if (c->options)
+			printf("\n%s", c->options);
 		return EXIT_SUCCESS;
 	}
 	return usage_error("unknown command '%s'", argv[0]);

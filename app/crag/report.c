@@ -1,64 +1,47 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "report.h"
 
-#include <err.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "abi/socket.h"
-#include "commands.h"
+#include "device.h"
 
 json_t *
-report_fetch(enum crag_op op, unsigned int device)
+report_fetch(enum crag_op op, unsigned int number)
 {
-	struct crag_call call = {.op = op, .expected_fds = 1};
-	int sock = crag_socket_connect(device, call.why);
-	int err = sock < 0 ? sock : crag_socket_call(sock, &call);
+	struct device device;
+	int err = device_open(&device, number);
+	json_t *root = err ? NULL : device_report(&device, op);
 
-	if (sock >= 0)
-		close(sock);
-	if (err) {
-		if (!device || (err != -ENOENT && err != -ECONNREFUSED))
-			warnx("%s", call.why);
-		return NULL;
-	}
-
-	FILE *file = fdopen(call.reply_fds.fd[0], "r");
-	json_error_t error;
-
-	if (!file) {
-		warn("cannot read the daemon's report");
-		crag_fds_close(&call.reply_fds);
-		return NULL;
-	}
-	rewind(file);
-
-	json_t *root = json_loadf(file, 0, &error);
-
-	fclose(file);
-	if (!root)
-		warnx("cannot parse the daemon's report (%s): use the crag that came with cragd",
-		      error.text);
+	if (!root && (!number || err != -ENOENT))
+		device_complain(&device);
+	device_close(&device);
 	return root;
 }
 
-static json_t *
-fetch_named(enum crag_op op, const char *name)
+json_t *
+report_fetch_named(enum crag_op op, const char *name)
 {
-	for (unsigned int device = 0; device < CRAG_MAX_DEVICES; device++) {
-		json_t *root = report_fetch(op, device);
-		const char *found = json_string_value(json_object_get(root, "device"));
+	struct device device;
+	json_t *root = device_open_named(&device, name) ? NULL : device_report(&device, op);
 
-		if (!name || (!root && !device) || (found && !strcmp(found, name)))
-			return root;
-		json_decref(root);
-	}
-	warnx("the daemon has no device %s: see crag devices", name);
-	return NULL;
+	if (!root)
+		device_complain(&device);
+	device_close(&device);
+	return root;
+}
+
+json_int_t
+report_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+const char *
+report_string(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "-";
 }
 
 void
@@ -66,36 +49,6 @@ report_print_json(const json_t *root)
 {
 	json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 	putchar('\n');
-}
-
-int
-report_command(const struct report *report, int argc, char **argv)
-{
-	const char *name = NULL;
-	bool as_json = false;
-
-	for (int i = 1; i < argc; i++) {
-		if (!strcmp(argv[i], "--json"))
-			as_json = true;
-		else if (!name && !strncmp(argv[i], "crag", strlen("crag")))
-			name = argv[i];
-		else
-			return usage_error("%s does not take '%s'", argv[0], argv[i]);
-	}
-
-	json_t *root = fetch_named(report->op, name);
-
-	if (!root)
-		return EXIT_FAILURE;
-	if (as_json)
-		report_print_json(root);
-	else
-		report->print(root);
-
-	int status = report->judge ? report->judge(root) : EXIT_SUCCESS;
-
-	json_decref(root);
-	return status;
 }
 
 int

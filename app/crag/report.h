@@ -6,18 +6,15 @@
 
 #include "abi/control.h"
 
-struct report {
-	enum crag_op op;
-	void (*print)(json_t *root);
-	int (*judge)(json_t *root); /* gives the exit status; optional */
-};
-
 /* Returns NULL, after saying why, on failure. A device beyond the last fails without a word. */
-json_t *report_fetch(enum crag_op op, unsigned int device);
+json_t *report_fetch(enum crag_op op, unsigned int number);
+/* The same by name; NULL names the first. */
+json_t *report_fetch_named(enum crag_op op, const char *name);
 void report_print_json(const json_t *root);
 
-/* The whole of a command that takes only --json and a device. Returns the exit status. */
-int report_command(const struct report *report, int argc, char **argv);
+/* A member of an object; 0 or "-" if a daemon of another release lacks it. */
+json_int_t report_integer(const json_t *object, const char *key);
+const char *report_string(const json_t *object, const char *key);
 
 /*
  * Prints `format` with each {key} replaced by that member of `object`, or by "-" if it is null or

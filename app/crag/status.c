@@ -7,6 +7,8 @@
 #include <time.h>
 
 #include "commands.h"
+#include "device.h"
+#include "options.h"
 #include "report.h"
 
 /* More would scroll everything else off the screen. */
@@ -24,14 +26,16 @@ print_gid(json_t *gid)
 static void
 print_engine(json_t *engine)
 {
-	report_print(engine, "  {index}: lcore {lcore}, idle mode {idle}, QPs {qps}\n");
+	report_print(
+		engine,
+		"  {index}: lcore {lcore}, busy {busy_percent}%, idle mode {idle}, QPs {qps}\n");
 }
 
 static void
 print_client(json_t *client)
 {
 	json_t *qps = json_object_get(client, "qps");
-	json_int_t count = json_integer_value(json_object_get(client, "qp_count"));
+	json_int_t count = report_integer(client, "qp_count");
 	size_t shown = 0;
 
 	report_print(client, "  {name}: pid {pid}, uid {uid}, QPs {qp_count}, ");
@@ -47,8 +51,9 @@ print_client(json_t *client)
 		putchar('\n');
 	}
 	if (count > (json_int_t)shown)
-		printf("    and %" JSON_INTEGER_FORMAT " more: see --json\n",
-		       count - (json_int_t)shown);
+		printf("    and %" JSON_INTEGER_FORMAT
+		       " more: see crag qps --pid %" JSON_INTEGER_FORMAT "\n",
+		       count - (json_int_t)shown, report_integer(client, "pid"));
 }
 
 static void
@@ -61,8 +66,8 @@ print_failure(json_t *failure)
 	if (localtime_r(&when, &local))
 		strftime(text, sizeof(text), "%F %T", &local);
 	printf("  %s ", text);
-	report_print(failure, "{client}");
-	if (json_integer_value(json_object_get(failure, "qpn")))
+	report_print(failure, "{client} (pid {pid})");
+	if (report_integer(failure, "qpn"))
 		report_print(failure, ", QP {qpn}");
 	if (json_is_string(json_object_get(failure, "peer")))
 		report_print(failure, " to {peer}");
@@ -125,6 +130,10 @@ print_nic(json_t *port)
 static void
 print_status(json_t *root)
 {
+	json_t *capture = json_object_get(root, "capture");
+	json_int_t unlisted = report_integer(root, "client_count") -
+			      (json_int_t)json_array_size(json_object_get(root, "clients"));
+
 	report_print(root, "{device}: cragd {version}, pid {pid}, GUID {guid}\n"
 			   "  hugepages {hugepages}, ICRC {icrc}\n");
 	report_print(json_object_get(root, "port"),
@@ -132,11 +141,15 @@ print_status(json_t *root)
 		     "  link MTU {link_mtu}, RoCE MTU {roce_mtu}, queues {queues}, "
 		     "IPv4 checksum by {ipv4_checksum}\n");
 	print_nic(json_object_get(root, "port"));
+	if (json_is_object(capture))
+		report_print(capture, "Capture: by pid {pid}, {dropped} frames dropped\n");
 	report_print(json_object_get(root, "buffers"), "Buffers: {free} of {total} free\n");
 	print_objects(json_object_get(root, "objects"));
 	print_list("GIDs", json_object_get(root, "gids"), print_gid);
 	print_list("Engines", json_object_get(root, "engines"), print_engine);
 	print_list("Clients", json_object_get(root, "clients"), print_client);
+	if (unlisted > 0)
+		printf("  and %" JSON_INTEGER_FORMAT " older ones: see crag qps\n", unlisted);
 	print_list("Failures", json_object_get(root, "failures"), print_failure);
 }
 
@@ -156,7 +169,28 @@ judge_health(json_t *root)
 int
 command_status(int argc, char **argv)
 {
-	static const struct report status = {CRAG_OP_STATUS, print_status, judge_health};
+	const char *name = NULL;
+	bool as_json = false;
+	const struct option_row options[] = {
+		{"json", .flag = &as_json},
+		{"timeout", 'W', .seconds = &device_patience, .least = 0.01, .most = 3600},
+		{0},
+	};
 
-	return report_command(&status, argc, argv);
+	if (options_parse_device(argc, argv, options, &name))
+		return EXIT_USAGE;
+
+	json_t *root = report_fetch_named(CRAG_OP_STATUS, name);
+
+	if (!root)
+		return EXIT_FAILURE;
+	if (as_json)
+		report_print_json(root);
+	else
+		print_status(root);
+
+	int status = judge_health(root);
+
+	json_decref(root);
+	return status;
 }

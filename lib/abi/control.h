@@ -81,6 +81,11 @@ enum crag_op {
 
 	CRAG_OP_CREATE_FLOW, /* crag_flow_request of abi/raw.h ; crag_handle_reply */
 	CRAG_OP_OPEN_ALARM,  /* - ; an eventfd that wakes the engines: see crag_doorbell */
+
+	/* The operator's, which need no open context: see abi/monitor.h. */
+	CRAG_OP_CENSUS,	     /* crag_census_cursor ; crag_census_reply and its rows */
+	CRAG_OP_CAPTURE,     /* crag_capture_request ; crag_capture_reply and the rings */
+	CRAG_OP_CAPTURE_END, /* - ; - */
 	CRAG_OP_END
 };
 

@@ -70,9 +70,8 @@ struct crag_census_qp {
 	uint32_t reserved;
 };
 
-/* In a census and in the status alike. */
-const char *crag_qp_type_text(unsigned int type);
-const char *crag_qp_state_text(unsigned int state);
+const char *crag_qp_type_name(unsigned int type);
+const char *crag_qp_state_name(unsigned int state);
 
 #define CRAG_CAPTURE_MAX_SNAP 65535
 

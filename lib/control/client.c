@@ -27,6 +27,7 @@ crag_client_end(struct crag_client *client)
 	/* The process id may be another's by now, or that of a program which the client has run. */
 	client->space.by_pid = false;
 	client->ending = true;
+	crag_capture_end(client);
 	crag_objects_destroy_all(client);
 	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
 		crag_engines_remove_bell(daemon->engines, i, &client->bell_links[i]);
@@ -106,6 +107,7 @@ crag_client_accept(struct crag_daemon *daemon, int fd)
 	}
 	LIST_INSERT_HEAD(&daemon->clients, client, link);
 	client->daemon = daemon;
+	client->id = ++daemon->last_client_id;
 	client->uid = peer.uid;
 	client->space = (struct crag_space){.pid = peer.pid, .mem = -1};
 	snprintf(path, sizeof(path), "/proc/%d", peer.pid);

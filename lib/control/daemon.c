@@ -241,7 +241,7 @@ open_all(struct crag_daemon *daemon)
 	if ((err = crag_listener_open(daemon)) || (err = open_port(daemon)) ||
 	    (err = open_net(daemon)))
 		return err;
-	err = open_engines(daemon) ?: crag_manager_open(daemon);
+	err = open_engines(daemon) ?: crag_manager_open(daemon) ?: crag_monitor_open(daemon);
 	if (err)
 		crag_log("cannot start the engines (%s): give DPDK more memory with -m, or more "
 			 "hugepages",
@@ -284,6 +284,7 @@ crag_device_close(struct crag_daemon *daemon)
 	crag_listener_close(daemon);
 	for (size_t i = 0; i < RTE_DIM(sources); i++)
 		crag_source_close(daemon->loop, sources[i]);
+	crag_monitor_close(daemon);
 	crag_manager_close(daemon);
 	if (daemon->engines)
 		crag_engines_destroy(daemon->engines);

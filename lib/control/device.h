@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "abi/monitor.h"
 #include "abi/socket.h"
 #include "control/arena.h"
 #include "control/daemon.h"
@@ -37,6 +38,7 @@ struct crag_client {
 	struct crag_daemon *daemon;
 	struct crag_source socket;
 	struct crag_source exit; /* a pidfd: a child may keep the socket open */
+	uint64_t id;		 /* grows with each connection */
 	uid_t uid;
 	char name[CRAG_NAME_MAX]; /* printable ASCII */
 	int process;		  /* its directory in /proc, or -1 */
@@ -51,11 +53,14 @@ struct crag_client {
 	struct crag_bell_link bell_links[CRAG_MAX_ENGINES];
 	struct crag_handles handles[CRAG_KIND_END];
 	struct crag_arenas arenas;
+	uint32_t mapped_regions;
+	struct crag_census_traffic departed; /* of the QPs that it has destroyed */
 };
 
 struct crag_failure {
 	time_t time;
 	uid_t uid;
+	pid_t pid;
 	uint32_t qpn;
 	char peer[CRAG_GID_TEXT_MAX];
 	char client[CRAG_NAME_MAX];
@@ -73,6 +78,8 @@ struct crag_daemon {
 	struct crag_net *net;
 	struct crag_engines *engines;
 	struct crag_manager *manager;
+	struct crag_monitor *monitor;
+	uid_t uid;
 	struct crag_device_page *page;
 	int page_fd;
 	struct robust_list_head robust_head;
@@ -92,7 +99,8 @@ struct crag_daemon {
 
 	struct crag_port_link link;
 	bool active;
-	LIST_HEAD(, crag_client) clients;
+	LIST_HEAD(, crag_client) clients; /* the newest first */
+	uint64_t last_client_id;
 	LIST_HEAD(, crag_domain) domains;
 	LIST_HEAD(, crag_member) members;
 	uint32_t objects[CRAG_KIND_END];
@@ -137,6 +145,13 @@ int crag_manager_open(struct crag_daemon *daemon);
 void crag_manager_close(struct crag_daemon *daemon);
 void crag_manager_follow_net(struct crag_daemon *daemon, unsigned int net_changes);
 void crag_manager_heard(struct crag_daemon *daemon, uint32_t qpn, uint32_t peer_qpn);
+
+/* monitor.c: what the operator sees. It opens after the engines, and closes before them. */
+int crag_monitor_open(struct crag_daemon *daemon);
+void crag_monitor_close(struct crag_daemon *daemon);
+
+/* capture.c: ends the client's capture, if it has one. */
+void crag_capture_end(const struct crag_client *client);
 
 /* events.c */
 void crag_events_deliver(struct crag_daemon *daemon);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "abi/cm.h"
+#include "abi/monitor.h"
 #include "abi/raw.h"
 #include "control/object.h"
 
@@ -20,6 +21,9 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_QUERY_GID] = {crag_on_query_gid, SIZE(index_request), SIZE(gid_reply)},
 	[CRAG_OP_STATUS] = {crag_on_status, 0, 0},
 	[CRAG_OP_STATS] = {crag_on_stats, 0, 0},
+	[CRAG_OP_CENSUS] = {crag_on_census, SIZE(census_cursor), SIZE(census_reply)},
+	[CRAG_OP_CAPTURE] = {crag_on_capture, SIZE(capture_request), SIZE(capture_reply)},
+	[CRAG_OP_CAPTURE_END] = {crag_on_capture_end, 0, 0},
 	[CRAG_OP_OPEN] = {crag_on_open, 0, SIZE(open_reply)},
 	[CRAG_OP_OPEN_ALARM] = {crag_on_open_alarm, 0, 0},
 	[CRAG_OP_MAP_ARENA] = {crag_on_map_arena, SIZE(index_request), SIZE(arena_reply)},
@@ -77,10 +81,12 @@ crag_reply_share(struct crag_request *request, int fd)
 	return 0;
 }
 
-/* The connection manager's objects need none. */
+/* The connection manager's objects need none, nor does the operator. */
 static bool
 needs_context(const struct crag_request *request)
 {
+	if (request->op >= CRAG_OP_CENSUS && request->op <= CRAG_OP_CAPTURE_END)
+		return false;
 	if (request->op == CRAG_OP_DESTROY)
 		return ((const struct crag_destroy_request *)request->body)->kind <
 		       CRAG_KIND_CM_CHANNEL;

@@ -112,7 +112,8 @@ add_defaults(int argc, char **argv, bool quiet, char **added)
 	/* No other process shares the daemon's DPDK state, so it leaves no files. */
 	if (!HAS("--no-shconf", "--in-memory", "--file-prefix"))
 		added[n++] = "--no-shconf";
-	if (!HAS("--telemetry", "--no-telemetry"))
+	/* But for the socket of its telemetry, which a quiet program has no use for. */
+	if (quiet && !HAS("--telemetry", "--no-telemetry"))
 		added[n++] = "--no-telemetry";
 	if (!HAS("--log-level")) {
 		added[n++] = "--log-level=lib.*:warning";

@@ -23,8 +23,11 @@ crag_failure_keep(const struct crag_client *client, uint32_t qpn, const struct c
 	struct crag_failure *failure =
 		&daemon->failures[daemon->failure_count++ % CRAG_KEPT_FAILURES];
 
-	*failure = (struct crag_failure){
-		.time = time(NULL), .uid = client->uid, .qpn = qpn, .reason = reason};
+	*failure = (struct crag_failure){.time = time(NULL),
+					 .pid = client->space.pid,
+					 .uid = client->uid,
+					 .qpn = qpn,
+					 .reason = reason};
 	memcpy(failure->client, client->name, sizeof(failure->client));
 	if (peer)
 		crag_gid_format(peer, failure->peer);

@@ -7,4 +7,5 @@ control = declare_dependency(
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
 		'plan.c', 'raw.c',
+		'capture.c', 'census.c', 'monitor.c', 'stats.c', 'telemetry.c',
 		dependencies: control_deps))

@@ -68,8 +68,10 @@ try_to_map(struct crag_request *request, const struct crag_mr_request *body,
 }
 
 static void
-free_region(struct crag_region *region)
+free_region(struct crag_client *client, struct crag_region *region)
 {
+	if (region && region->direct)
+		client->mapped_regions--;
 	if (region)
 		crag_mapping_close(&region->mapping);
 	free(region);
@@ -107,6 +109,7 @@ make_region(struct crag_request *request, const struct crag_object *pd, struct c
 				   "/proc/self/mem: make it dumpable, or start cragd with --trust "
 				   "for its user");
 	}
+	request->client->mapped_regions += !!region->direct;
 	*made = region;
 	return 0;
 }
@@ -168,7 +171,7 @@ crag_on_rereg_mr(struct crag_request *request)
 	if (err)
 		return err;
 	if (!crag_region_close(old)) {
-		free_region(region);
+		free_region(request->client, region);
 		return crag_refuse(request, -EBUSY,
 				   "a window is bound to the region: unbind it first");
 	}
@@ -177,7 +180,7 @@ crag_on_rereg_mr(struct crag_request *request)
 	mr->region = region;
 	publish_region(request, mr);
 	crag_engines_wait(request->daemon->engines);
-	free_region(old);
+	free_region(request->client, old);
 	crag_object_drop_uses(&mr->object);
 	crag_object_use(&mr->object, pd);
 	return 0;
@@ -197,7 +200,7 @@ withdraw_mr(struct crag_object *object)
 static void
 release_mr(struct crag_object *object)
 {
-	free_region(((struct crag_mr_object *)object)->region);
+	free_region(object->client, ((struct crag_mr_object *)object)->region);
 }
 
 const struct crag_object_type crag_mr_type = {

@@ -250,11 +250,13 @@ withdraw_qp(struct crag_object *object)
 	LIST_REMOVE(opener, link);
 	if (!LIST_EMPTY(&held->openers)) {
 		held->qp.events.owner = LIST_FIRST(&held->openers);
+		crag_census_depart(object->client, &held->qp);
 		opener->held = NULL;
 		return 0;
 	}
 	crag_multicast_leave_all(daemon, held);
 	crag_engines_call(daemon->engines, held->qp.worker->index, detach, &held->qp);
+	crag_census_depart(object->client, &held->qp);
 	crag_event_forget(&daemon->shared.events, &held->qp.events);
 	daemon->engine_qps[held->qp.worker->index]--;
 	return 0;

@@ -69,14 +69,6 @@ static const struct transition transitions[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
 /* As in Linux, one half of an XRC connection ignores the attributes of the other. */
 static const uint32_t ignored[COLUMNS] = {[XRC_SEND] = RESPONDER, [XRC_RECV] = RETRIES};
 
-const char *
-crag_qp_state_name(unsigned int state)
-{
-	static const char *const names[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-
-	return state <= IBV_QPS_ERR ? names[state] : "an unknown state";
-}
-
 static enum column
 column_of(uint8_t type)
 {
@@ -278,8 +270,10 @@ crag_on_modify_qp(struct crag_request *request)
 			err = crag_engines_call(daemon->engines, job.qp->worker->index, apply,
 						&job);
 		crag_events_deliver(daemon);
-		if (!err)
+		if (!err) {
 			remember_peer(held, &job);
+			crag_capture_follow(daemon, held);
+		}
 		if (job.hop)
 			crag_net_hop_put(daemon->net, job.hop);
 		free(job.change.answers);

@@ -1,35 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The JSON that `crag status` and `crag stats` show. Fields may be added, and are never removed. */
+/* The JSON that `crag status` shows. Fields may be added, and are never removed. */
 #include <arpa/inet.h>
-#include <jansson.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <rte_ethdev.h>
 
 #include "control/manager.h"
+#include "control/monitor.h"
 
-#define LISTED_QPS 1000
+/* The control thread serves nobody else meanwhile, so these bound it. The census lists all. */
+#define LISTED_CLIENTS 500u
+#define LISTED_QPS 2000 /* in equal shares, of which none is more than half */
 #define LISTED_CM_IDS 1000
-
-static const char *
-type_name(uint8_t type)
-{
-	switch (type) {
-	case IBV_QPT_RC:
-		return "RC";
-	case IBV_QPT_UC:
-		return "UC";
-	case IBV_QPT_UD:
-		return "UD";
-	case IBV_QPT_RAW_PACKET:
-		return "RAW_PACKET";
-	case IBV_QPT_XRC_SEND:
-		return "XRC_SEND";
-	default:
-		return "XRC_RECV";
-	}
-}
 
 static json_t *
 describe_qp(const struct crag_held_qp *held)
@@ -37,48 +18,60 @@ describe_qp(const struct crag_held_qp *held)
 	char peer[CRAG_GID_TEXT_MAX];
 
 	return json_pack("{sI ss ss si ss? sI}", "qpn", (json_int_t)held->qp.entry.number, "type",
-			 type_name(held->qp.type), "state", crag_qp_state_name(held->qp.state),
-			 "engine", held->qp.worker->index, "peer",
-			 held->hop ? crag_gid_format(&held->peer, peer) : NULL, "peer_qpn",
+			 crag_qp_type_name(held->qp.type), "state",
+			 crag_qp_state_name(held->qp.state), "engine", held->qp.worker->index,
+			 "peer", held->hop ? crag_gid_format(&held->peer, peer) : NULL, "peer_qpn",
 			 (json_int_t)(held->hop ? held->peer_qpn : 0));
 }
 
 static json_t *
-describe_client(const struct crag_client *client)
+describe_client(const struct crag_client *client, unsigned int most_qps)
 {
-	const struct crag_mr_object *mr;
 	const struct crag_qp_object *qp;
 	json_t *qps = json_array();
-	uint32_t mapped = 0;
 
-	CRAG_OBJECT_FOREACH(mr, client, CRAG_KIND_MR)
-		mapped += !!mr->region->direct;
-	CRAG_OBJECT_FOREACH(qp, client, CRAG_KIND_QP)
-		if (json_array_size(qps) < LISTED_QPS)
-			json_array_append_new(qps, describe_qp(qp->held));
+	CRAG_OBJECT_FOREACH(qp, client, CRAG_KIND_QP) {
+		if (json_array_size(qps) == most_qps)
+			break;
+		json_array_append_new(qps, describe_qp(qp->held));
+	}
 	return json_pack("{si sI ss ss s{si si} si so}", "pid", client->space.pid, "uid",
 			 (json_int_t)client->uid, "name", client->name, "copy_path",
 			 client->space.by_pid ? "process_vm" : "proc_mem", "regions", "mapped",
-			 mapped, "copied", client->handles[CRAG_KIND_MR].count - mapped, "qp_count",
+			 client->mapped_regions, "copied",
+			 client->handles[CRAG_KIND_MR].count - client->mapped_regions, "qp_count",
 			 client->handles[CRAG_KIND_QP].count, "qps", qps);
 }
 
-/* Users see their own clients and failures; root and the daemon's user see all. */
 static bool
-may_see(const struct crag_client *viewer, uid_t owner)
+is_listed(const struct crag_client *viewer, const struct crag_client *client)
 {
-	return viewer->uid == owner || viewer->uid == 0 || viewer->uid == geteuid();
+	return client->opened && crag_may_see(viewer, client->uid);
 }
 
-static json_t *
-list_clients(const struct crag_client *viewer)
+static unsigned int
+count_clients(const struct crag_client *viewer)
 {
+	const struct crag_client *client;
+	unsigned int count = 0;
+
+	LIST_FOREACH(client, &viewer->daemon->clients, link)
+		count += is_listed(viewer, client);
+	return count;
+}
+
+/* The newest of the `count` that there are, in the order in which they came. */
+static json_t *
+list_clients(const struct crag_client *viewer, unsigned int count)
+{
+	unsigned int listed = RTE_MIN(count, LISTED_CLIENTS);
+	unsigned int share = LISTED_QPS / RTE_MAX(listed, 2u);
 	const struct crag_client *client;
 	json_t *list = json_array();
 
 	LIST_FOREACH(client, &viewer->daemon->clients, link)
-		if (client->opened && may_see(viewer, client->uid))
-			json_array_insert_new(list, 0, describe_client(client));
+		if (json_array_size(list) < listed && is_listed(viewer, client))
+			json_array_insert_new(list, 0, describe_client(client, share));
 	return list;
 }
 
@@ -122,10 +115,15 @@ list_cm_ids(const struct crag_client *viewer)
 	const struct crag_cm_id_object *id;
 	json_t *list = json_array();
 
-	LIST_FOREACH(client, &viewer->daemon->clients, link)
-		CRAG_OBJECT_FOREACH(id, client, CRAG_KIND_CM_ID)
-			if (json_array_size(list) < LISTED_CM_IDS && may_see(viewer, client->uid))
-				json_array_append_new(list, describe_cm_id(id));
+	LIST_FOREACH(client, &viewer->daemon->clients, link) {
+		if (!crag_may_see(viewer, client->uid))
+			continue;
+		CRAG_OBJECT_FOREACH(id, client, CRAG_KIND_CM_ID) {
+			if (json_array_size(list) == LISTED_CM_IDS)
+				return list;
+			json_array_append_new(list, describe_cm_id(id));
+		}
+	}
 	return list;
 }
 
@@ -140,13 +138,13 @@ list_failures(const struct crag_client *viewer)
 	     i < count; i++) {
 		const struct crag_failure *failure = &daemon->failures[i % CRAG_KEPT_FAILURES];
 
-		if (may_see(viewer, failure->uid))
+		if (crag_may_see(viewer, failure->uid))
 			json_array_append_new(
-				list,
-				json_pack("{sI si ss? ss ss}", "time", (json_int_t)failure->time,
-					  "qpn", failure->qpn, "peer",
-					  failure->peer[0] ? failure->peer : NULL, "client",
-					  failure->client, "reason", failure->reason));
+				list, json_pack("{sI si ss? ss si ss}", "time",
+						(json_int_t)failure->time, "qpn", failure->qpn,
+						"peer", failure->peer[0] ? failure->peer : NULL,
+						"client", failure->client, "pid", failure->pid,
+						"reason", failure->reason));
 	}
 	return list;
 }
@@ -169,21 +167,6 @@ list_gids(const struct crag_daemon *daemon)
 								? json_null()
 								: json_integer(entry->vlan)));
 	}
-	return list;
-}
-
-static json_t *
-list_engines(const struct crag_daemon *daemon)
-{
-	json_t *list = json_array();
-
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
-		json_array_append_new(
-			list, json_pack("{si si ss si ss?}", "index", i, "lcore",
-					crag_engines_lcore(daemon->engines, i), "idle",
-					crag_idle_names[crag_engines_idle_mode(daemon->engines, i)],
-					"qps", daemon->engine_qps[i], "wakeup",
-					crag_engines_wakeup(daemon->engines, i)));
 	return list;
 }
 
@@ -251,70 +234,31 @@ describe_port(const struct crag_daemon *daemon)
 	return described;
 }
 
-/* A file, since the text has no bound and the daemon must not wait for its reader. */
-static int
-reply_with(struct crag_request *request, json_t *document)
-{
-	char *text = document ? json_dumps(document, JSON_COMPACT) : NULL;
-	int fd = text ? memfd_create("crag-report", MFD_CLOEXEC) : -1;
-	int err = -ENOMEM;
-
-	if (fd >= 0) {
-		request->reply_fds.fd[request->reply_fds.count++] = fd;
-		if (pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
-			err = 0;
-	}
-	free(text);
-	json_decref(document);
-	return err;
-}
-
 int
 crag_on_status(struct crag_request *request)
 {
 	struct crag_daemon *daemon = request->daemon;
+	const struct crag_client *viewer = request->client;
 	const struct rte_mempool *pool = daemon->port.pool;
 	uint64_t guid = crag_link_guid(daemon);
+	unsigned int clients = count_clients(viewer);
 
 	crag_events_deliver(daemon);
-	return reply_with(
-		request,
-		json_pack("{ss ss si so sb ss so so so so s{si si} so so so}", "device",
-			  daemon->name, "version", CRAG_VERSION, "pid", getpid(), "guid",
-			  json_sprintf("%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
-				       (uint16_t)(guid >> 32), (uint16_t)(guid >> 16),
-				       (uint16_t)guid),
-			  "hugepages", rte_eal_has_hugepages(), "icrc", crag_icrc.name, "port",
-			  describe_port(daemon), "gids", list_gids(daemon), "engines",
-			  list_engines(daemon), "objects", count_objects(daemon), "buffers",
-			  "total", pool->size, "free", rte_mempool_avail_count(pool), "clients",
-			  list_clients(request->client), "cm_ids", list_cm_ids(request->client),
-			  "failures", list_failures(request->client)));
-}
 
-int
-crag_on_stats(struct crag_request *request)
-{
-	static const char *const names[] = {
-#define X(name) #name,
-		CRAG_COUNTERS(X)
-#undef X
-	};
-	const struct crag_daemon *daemon = request->daemon;
-	json_t *counters = json_object();
-	struct rte_eth_stats nic = {0};
+	json_t *status = json_pack(
+		"{ss ss si so sb ss so so so so s{si si}}", "device", daemon->name, "version",
+		CRAG_VERSION, "pid", getpid(), "guid",
+		json_sprintf("%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48), (uint16_t)(guid >> 32),
+			     (uint16_t)(guid >> 16), (uint16_t)guid),
+		"hugepages", rte_eal_has_hugepages(), "icrc", crag_icrc.name, "port",
+		describe_port(daemon), "gids", list_gids(daemon), "engines",
+		crag_stats_engines(daemon), "objects", count_objects(daemon), "buffers", "total",
+		pool->size, "free", rte_mempool_avail_count(pool));
 
-	for (int i = 0; i < CRAG_COUNTER_END; i++)
-		json_object_set_new(
-			counters, names[i],
-			json_integer((json_int_t)crag_engines_counter(daemon->engines, i)));
-	rte_eth_stats_get(daemon->port.id, &nic);
-	return reply_with(
-		request,
-		json_pack("{ss so s{sI sI sI sI sI sI sI sI}}", "device", daemon->name, "counters",
-			  counters, "nic", "rx_packets", (json_int_t)nic.ipackets, "tx_packets",
-			  (json_int_t)nic.opackets, "rx_bytes", (json_int_t)nic.ibytes, "tx_bytes",
-			  (json_int_t)nic.obytes, "rx_missed", (json_int_t)nic.imissed, "rx_errors",
-			  (json_int_t)nic.ierrors, "tx_errors", (json_int_t)nic.oerrors,
-			  "rx_no_buffer", (json_int_t)nic.rx_nombuf));
+	json_object_set_new(status, "capture", crag_capture_describe(daemon));
+	json_object_set_new(status, "client_count", json_integer(clients));
+	json_object_set_new(status, "clients", list_clients(viewer, clients));
+	json_object_set_new(status, "cm_ids", list_cm_ids(viewer));
+	json_object_set_new(status, "failures", list_failures(viewer));
+	return crag_reply_json(request, status);
 }
