@@ -56,10 +56,14 @@ class Job:
             raise ChildProcessError(str(self))
         return self
 
+    def signal(self, name):
+        """Returns the job that sends it."""
+        self.guest.qemu.wait_until(lambda: self._read(".pid"), f"starting {self.command}")
+        return self.guest.start(["kill", f"-{name}", self._read(".pid").strip()])
+
     def kill(self):
         if self.returncode is None and self.guest.qemu.returncode is None:
-            self.guest.qemu.wait_until(lambda: self._read(".pid"), f"starting {self.command}")
-            self.guest.start(["kill", self._read(".pid").strip()])
+            self.signal("TERM")
             self.wait(check=False)
 
     def wait_for_output(self, text, timeout=TIMEOUT):
@@ -74,12 +78,13 @@ class Job:
 
 
 class Guest:
-    address = "192.0.2.100"
-    address6 = "2001:db8::100"
+    """Guests that are up together differ in `number`, which adds ten to their addresses."""
 
-    def __init__(self, lab, folder, dpdk_nics=()):
+    def __init__(self, lab, folder, dpdk_nics=(), number=0):
+        self.base = 100 + 10 * number
+        self.address, self.address6 = f"192.0.2.{self.base}", f"2001:db8::{self.base}"
         self.lab, self.folder, self.jobs, self.dpdk_nics = lab, folder, 0, dpdk_nics
-        self.taps = [f"guest{n}" for n in range(1 + len(dpdk_nics))]
+        self.taps = [f"guest{10 * number + n}" for n in range(1 + len(dpdk_nics))]
         self.crag_hosts = {}
         for tap in self.taps:
             run([*ON_SWITCH, "ip", "tuntap", "add", tap, "mode", "tap"])
@@ -117,7 +122,7 @@ class CragHost(Host):
     """
 
     def __init__(self, guest, index, own_namespace):
-        super().__init__(f"pci{index}", 101 + index)
+        super().__init__(f"pci{index}", guest.base + 1 + index)
         self.guest = guest
         self.inside = ["ip", "netns", "exec", self.name] if own_namespace else []
         cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle nap --allow all --qos"
