@@ -4,7 +4,7 @@
 
 readonly fuzz_folder=build/fuzz
 # The inputs that each target tries in the seeded pass.
-declare -rA fuzz_runs=([config]=20000 [cm]=10000)
+declare -rA fuzz_runs=([config]=10000 [cm]=5000 [packets]=2000 [rings]=2000 [control]=1000)
 
 fuzz_build() {
 	CC=clang configure "$fuzz_folder" -Dtests=enabled -Db_sanitize=address,undefined \

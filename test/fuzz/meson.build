@@ -6,3 +6,18 @@ executable('fuzz-config', 'config.c', dependencies: [fuzz_input, cragd_settings]
 	build_by_default: false)
 executable('fuzz-cm', 'cm.c', '../sim/cm/world.c', include_directories: '../sim/cm',
 	c_args: '-DSIM_WITHOUT_CRITERION', dependencies: [fuzz_input, cm], build_by_default: false)
+
+fuzz_wraps = []
+foreach name : ['arc4random', 'clock_gettime', 'crag_block_alloc', 'crag_block_free',
+		'crag_engine_transmit', 'mmap64', 'munmap', 'rte_eal_remote_launch', 'syscall']
+	fuzz_wraps += '-Wl,--wrap=' + name
+endforeach
+fuzz_deps = [control, cc.find_library('rte_net_ring',
+	dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))]
+fuzz_daemon = static_library('fuzz_daemon',
+	'client.c', 'daemon.c', 'regions.c', 'setup.c', 'stage.c', 'system.c', 'work.c',
+	dependencies: fuzz_deps, build_by_default: false)
+foreach name : ['control', 'packets', 'rings']
+	executable('fuzz-' + name, name + '.c', link_whole: fuzz_daemon, link_args: fuzz_wraps,
+		dependencies: [fuzz_input, fuzz_deps], build_by_default: false)
+endforeach

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "daemon.h"
+
+#include <arpa/inet.h>
+#include <dirent.h>
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+
+#include <rte_eth_ring.h>
+#include <rte_ethdev.h>
+
+#include "control/manager.h"
+#include "engine/private.h"
+#include "input.h"
+#include "net/private.h"
+#include "system.h"
+
+#define QUEUE_SIZE 128
+#define PEER_MAC "02:00:00:00:00:02"
+/* Longer than the connection manager remembers anything. */
+#define FORGETTING_STEPS 64
+#define FORGETTING_STEP (20000 * MS)
+
+struct crag_daemon *device;
+struct path paths[NETWORKS];
+bool port_blocked;
+void (*on_frame)(const uint8_t *bytes, uint32_t length);
+
+static struct rte_ring *to_daemon[ENGINES], *from_daemon[ENGINES];
+/* Apart from the port's, because what lies behind each frame is poisoned. */
+static struct rte_mempool *arrivals;
+static char folder[] = "/tmp/crag-fuzz-XXXXXX", socket_path[64];
+
+static void
+drain(struct rte_ring *ring, bool show)
+{
+	for (struct rte_mbuf *frame; !rte_ring_dequeue(ring, (void **)&frame);) {
+		if (show && on_frame)
+			on_frame(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len);
+		rte_pktmbuf_free(frame);
+	}
+}
+
+void
+daemon_serve(void)
+{
+	for (struct epoll_event event; epoll_wait(device->loop, &event, 1, 0) == 1;) {
+		struct crag_source *source = event.data.ptr;
+
+		source->ready(source);
+	}
+}
+
+void
+daemon_run(unsigned int rounds)
+{
+	for (; rounds; rounds--) {
+		system_now += US;
+		for (unsigned int i = 0; i < ENGINES; i++) {
+			system_round(i);
+			if (!port_blocked)
+				drain(from_daemon[i], true);
+		}
+		drain(device->engines->to_kernel, false);
+	}
+}
+
+void
+daemon_wait(uint64_t ns)
+{
+	system_now += ns;
+	crag_cm_run_timers(device->manager->cm);
+	crag_manager_release_held(device->manager, false);
+	daemon_run(1);
+}
+
+void
+daemon_receive(unsigned int queue, const uint8_t *bytes, uint32_t length)
+{
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(arrivals);
+
+	if (!frame)
+		return;
+
+	uint8_t *start = rte_pktmbuf_mtod(frame, uint8_t *);
+
+	ASAN_UNPOISON_MEMORY_REGION(start, length);
+	memcpy(rte_pktmbuf_append(frame, length), bytes, length);
+	ASAN_POISON_MEMORY_REGION(frame->buf_addr, RTE_PKTMBUF_HEADROOM);
+	ASAN_POISON_MEMORY_REGION(start + length, rte_pktmbuf_tailroom(frame));
+	if (rte_ring_enqueue(to_daemon[queue], frame))
+		rte_pktmbuf_free(frame);
+}
+
+void
+daemon_seed(uint64_t seed)
+{
+	system_random = seed;
+}
+
+static uint32_t
+count_descriptors(void)
+{
+	static DIR *list;
+	uint32_t count = 0;
+
+	list = list ?: opendir("/proc/self/fd");
+	require(list, "cannot list the descriptors: mount /proc");
+	for (rewinddir(list); readdir(list);)
+		count++;
+	return count;
+}
+
+static uint32_t
+count_buffers(void)
+{
+	return rte_mempool_in_use_count(device->port.pool) + rte_mempool_in_use_count(arrivals);
+}
+
+struct holdings
+daemon_settle(void)
+{
+	const struct crag_shared *shared = &device->shared;
+	struct holdings held = {0};
+
+	port_blocked = false;
+	daemon_serve();
+	/* Frames may wait in three queues, one behind the other. */
+	for (int i = 0; i < 3 * QUEUE_SIZE && count_buffers() > ENGINES * CRAG_BURST; i++)
+		daemon_run(1);
+	daemon_serve();
+	for (int i = 0; i < FORGETTING_STEPS && crag_cm_id_count(device->manager->cm); i++) {
+		daemon_wait(FORGETTING_STEP);
+		daemon_serve();
+	}
+	if (device->manager->held_count)
+		daemon_wait(FORGETTING_STEP);
+	for (int i = 0; i < 3 * QUEUE_SIZE && count_buffers() > ENGINES * CRAG_BURST; i++)
+		daemon_run(1);
+	for (int kind = 0; kind < CRAG_KIND_END; kind++)
+		held.objects += device->objects[kind];
+	held.numbers =
+		shared->keys.count + shared->qps.count + shared->srqs.count + shared->ahs.count;
+	held.ids = crag_cm_id_count(device->manager->cm);
+	held.hops = device->net->hops.count;
+	held.buffers = count_buffers();
+	held.descriptors = count_descriptors();
+	held.mappings = system_mappings;
+	return held;
+}
+
+static uint16_t
+make_port(void)
+{
+	char name[16];
+
+	for (int i = 0; i < ENGINES; i++) {
+		snprintf(name, sizeof(name), "to_%d", i);
+		to_daemon[i] = rte_ring_create(name, QUEUE_SIZE, SOCKET_ID_ANY, 0);
+		snprintf(name, sizeof(name), "from_%d", i);
+		from_daemon[i] = rte_ring_create(name, QUEUE_SIZE, SOCKET_ID_ANY, 0);
+	}
+	arrivals = rte_pktmbuf_pool_create("arrivals", 1023, 0, 0, RTE_PKTMBUF_HEADROOM + MAX_FRAME,
+					   SOCKET_ID_ANY);
+
+	int id = rte_eth_from_rings("fuzz", to_daemon, ENGINES, from_daemon, ENGINES, 0);
+
+	require(arrivals && id >= 0, "cannot make a port of rings");
+	return id;
+}
+
+static struct crag_gid
+gid_of(const char *text)
+{
+	struct crag_gid gid;
+
+	require(inet_pton(AF_INET6, text, gid.raw) == 1, "%s is no address", text);
+	return gid;
+}
+
+static void
+lay_path(enum network network, const char *own, const char *peer, const char *group)
+{
+	struct path *path = &paths[network];
+	struct crag_hop *hop;
+
+	*path = (struct path){.own = gid_of(own), .peer = gid_of(peer), .group = gid_of(group)};
+
+	int index = crag_gids_find(device->net, &path->own, 0, network == NETWORK_V1);
+
+	/* Holding the hop spares each input the kernel's routing. */
+	require(index >= 0 && !crag_net_hop_get(device->net, index, &path->peer, &hop),
+		"no path leads from %s to %s", own, peer);
+	path->gid_index = index;
+}
+
+static void
+remove_socket(void)
+{
+	unlink(socket_path);
+	rmdir(folder);
+}
+
+void
+daemon_open(void)
+{
+	struct crag_config config = CRAG_CONFIG_DEFAULTS;
+
+	system_open();
+	require(mkdtemp(folder), "cannot make a folder in /tmp");
+	snprintf(socket_path, sizeof(socket_path), "%s/socket", folder);
+	config.socket = socket_path;
+	config.mtu = 4200;
+	config.roce_v1 = config.quiet = true;
+	config.idle = CRAG_IDLE_SPIN;
+
+	struct crag_plan plan = {
+		.ports = {make_port()}, .port_count = 1, .lcores = {1, 2}, .lcore_count = ENGINES};
+	int err = crag_device_open(&config, &plan, &device);
+
+	/* Clients come by socket pairs. */
+	remove_socket();
+	require(!err, "the device did not open (%s): run as root", strerror(-err));
+	system_adopt(device->engines);
+	/* These follow the real clock. */
+	crag_source_close(device->loop, &device->tick);
+	crag_source_close(device->loop, &device->manager->timer);
+	crag_link_refresh(device, CRAG_NET_GIDS_CHANGED);
+	system_ip("address add 192.0.2.1/24 dev crag0\n"
+		  "address add 2001:db8::1/64 dev crag0 nodad\n"
+		  "neighbour add 192.0.2.2 lladdr " PEER_MAC " dev crag0\n"
+		  "neighbour add 2001:db8::2 lladdr " PEER_MAC " dev crag0\n");
+	crag_link_catch_up(device);
+	crag_source_close(device->loop, &device->net_events);
+	lay_path(NETWORK_IPV4, "::ffff:192.0.2.1", "::ffff:192.0.2.2", "::ffff:239.1.1.1");
+	lay_path(NETWORK_IPV6, "2001:db8::1", "2001:db8::2", "ff0e::1");
+	lay_path(NETWORK_V1, "::ffff:192.0.2.1", "::ffff:192.0.2.2", "ff0e::2");
+	daemon_run(1);
+}

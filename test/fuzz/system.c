@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sanitizer/asan_interface.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <rte_launch.h>
+
+#include "control/arena.h"
+#include "control/daemon.h"
+#include "engine/private.h"
+#include "input.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+#define WRAPPED(name) extern __typeof__(name) __real_##name, __wrap_##name
+WRAPPED(arc4random);
+WRAPPED(clock_gettime);
+WRAPPED(crag_block_alloc);
+WRAPPED(crag_block_free);
+WRAPPED(crag_engine_transmit);
+WRAPPED(mmap64);
+WRAPPED(munmap);
+WRAPPED(rte_eal_remote_launch);
+WRAPPED(syscall);
+
+#define MAX_REDZONES 4096
+
+uint64_t system_now = 1000000000;
+uint64_t system_random;
+uint32_t system_mappings;
+
+static struct crag_engines *engines;
+static lcore_function_t *engine_loop;
+static struct redzone {
+	const uint8_t *block, *start;
+} redzones[MAX_REDZONES];
+static unsigned int redzone_count;
+
+uint32_t
+__wrap_arc4random(void)
+{
+	system_random = system_random * 6364136223846793005ull + 1442695040888963407ull;
+	return system_random >> 32;
+}
+
+int
+__wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	(void)clock;
+	*time = (struct timespec){system_now / 1000000000, system_now % 1000000000};
+	return 0;
+}
+
+int
+__wrap_rte_eal_remote_launch(lcore_function_t *function, void *argument, unsigned int lcore)
+{
+	(void)argument, (void)lcore;
+	engine_loop = function;
+	return 0;
+}
+
+/* Every round calls this, and so is the loop's last. */
+bool
+__wrap_crag_engine_transmit(struct crag_engine *engine)
+{
+	engine->all->stopping = true;
+	return __real_crag_engine_transmit(engine);
+}
+
+void
+system_round(unsigned int engine)
+{
+	engine_loop(engines->engine[engine]);
+	engines->stopping = false;
+}
+
+void
+system_adopt(struct crag_engines *all)
+{
+	engines = all;
+	crag_engines_launch(all);
+}
+
+/* It cannot know how many arguments there are, and neither does the real one. */
+__attribute__((no_sanitize("address"))) long
+__wrap_syscall(long number, ...)
+{
+	long words[6];
+	va_list arguments;
+
+	va_start(arguments, number);
+	for (int i = 0; i < 6; i++)
+		words[i] = va_arg(arguments, long);
+	va_end(arguments);
+	for (unsigned int i = 0; number == SYS_futex && engines && i < engines->count; i++) {
+		if (words[0] != (long)&engines->engine[i]->call.posted)
+			continue;
+		/* An engine waits for the word to leave 0, and the control thread for its return.
+		 */
+		if ((words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && (uint32_t)words[2])
+			system_round(i);
+		return 0;
+	}
+	return __real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
+void *
+__wrap_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	void *mapped = __real_mmap64(address, size, protection, flags, fd, offset);
+
+	system_mappings += mapped != MAP_FAILED && !(flags & MAP_FIXED);
+	return mapped;
+}
+
+int
+__wrap_munmap(void *address, size_t size)
+{
+	system_mappings--;
+	return __real_munmap(address, size);
+}
+
+/* Rings lie side by side in an arena, where ASan would miss an access that runs off one. */
+int
+__wrap_crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block)
+{
+	int err = __real_crag_block_alloc(arenas, size + CRAG_CACHE_LINE, block);
+
+	if (!err && redzone_count < MAX_REDZONES) {
+		redzones[redzone_count++] = (struct redzone){block->memory, block->memory + size};
+		ASAN_POISON_MEMORY_REGION(block->memory + size, CRAG_CACHE_LINE);
+	}
+	return err;
+}
+
+void
+__wrap_crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
+{
+	for (unsigned int i = 0; i < redzone_count; i++) {
+		if (redzones[i].block == block->memory) {
+			ASAN_UNPOISON_MEMORY_REGION(redzones[i].start, CRAG_CACHE_LINE);
+			redzones[i] = redzones[--redzone_count];
+			break;
+		}
+	}
+	__real_crag_block_free(arenas, block);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void
+write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	require(fd >= 0 && write(fd, text, strlen(text)) >= 0, "cannot write %s (%s): run as root",
+		path, strerror(errno));
+	close(fd);
+}
+
+static void
+enter_namespace(void)
+{
+	char user[32], group[32];
+	bool is_root = !geteuid();
+
+	snprintf(user, sizeof(user), "0 %u 1", geteuid());
+	snprintf(group, sizeof(group), "0 %u 1", getegid());
+	require(!unshare(CLONE_NEWNET | (is_root ? 0 : CLONE_NEWUSER)),
+		"no network namespace (%s): run as root, or allow user namespaces",
+		strerror(errno));
+	if (is_root)
+		return;
+	write_file("/proc/self/setgroups", "deny");
+	write_file("/proc/self/uid_map", user);
+	write_file("/proc/self/gid_map", group);
+}
+
+void
+system_open(void)
+{
+	char *options[] = {"fuzz", "--no-pci", "--no-huge", "-m128"};
+	cpu_set_t cpus;
+	sigset_t signals;
+
+	enter_namespace();
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	sigprocmask(SIG_BLOCK, NULL, &signals);
+	require(!crag_eal_init(COUNT(options), options, true), "DPDK did not start");
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+}
+
+void
+system_ip(const char *batch)
+{
+	/* NOLINTNEXTLINE(cert-env33-c): the command is a constant */
+	FILE *ip = popen("PATH=$PATH:/usr/sbin:/sbin ip -batch -", "we");
+
+	require(ip && fputs(batch, ip) >= 0 && !pclose(ip), "ip failed: install iproute2");
+}
