@@ -37,7 +37,7 @@ fuzz_one() {
 	fuzz_seed "$1" "$corpus"
 	# The daemon's log is dropped. Findings are not.
 	if UBSAN_OPTIONS=print_stacktrace=1 "$fuzz_folder/test/fuzz/fuzz-$1" "${length[@]}" \
-		-max_len=2048 -timeout=60 -close_fd_mask=2 -artifact_prefix="$fuzz_folder/$1-" \
+		-max_len=2048 -timeout=60 -print_funcs=0 -close_fd_mask=2 -artifact_prefix="$fuzz_folder/$1-" \
 		"$corpus" >"$log" 2>&1; then
 		sed -n "s/^#\([0-9]*\).*DONE *cov: \([0-9]*\).*/$1: \1 inputs, \2 edges, no finding/p" "$log"
 	else

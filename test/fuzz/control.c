@@ -90,7 +90,7 @@ static void
 draft_verb(struct crag_msg *msg)
 {
 	enum network network = below(NETWORKS);
-	const struct path *path = &paths[network];
+	const struct course *path = &paths[network];
 	uint32_t pd = handle(CRAG_KIND_PD), first;
 
 	switch (msg->header.op) {
@@ -193,7 +193,7 @@ cm_address(const struct crag_gid *gid)
 static void
 draft_cm(struct crag_msg *msg, uint32_t id)
 {
-	const struct path *path = &paths[below(4) == 3 ? NETWORK_IPV6 : NETWORK_IPV4];
+	const struct course *path = &paths[below(4) == 3 ? NETWORK_IPV6 : NETWORK_IPV4];
 	uint32_t channel = handle(CRAG_KIND_CM_CHANNEL), first;
 
 	switch (msg->header.op) {

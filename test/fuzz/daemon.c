@@ -12,8 +12,11 @@
 #include "control/manager.h"
 #include "engine/private.h"
 #include "input.h"
-#include "net/private.h"
 #include "system.h"
+
+/* DPDK has one too. */
+#undef container_of
+#include "net/private.h"
 
 #define QUEUE_SIZE 128
 #define PEER_MAC "02:00:00:00:00:02"
@@ -22,7 +25,7 @@
 #define FORGETTING_STEP (20000 * MS)
 
 struct crag_daemon *device;
-struct path paths[NETWORKS];
+struct course paths[NETWORKS];
 bool port_blocked;
 void (*on_frame)(const uint8_t *bytes, uint32_t length);
 
@@ -181,10 +184,10 @@ gid_of(const char *text)
 static void
 lay_path(enum network network, const char *own, const char *peer, const char *group)
 {
-	struct path *path = &paths[network];
+	struct course *path = &paths[network];
 	struct crag_hop *hop;
 
-	*path = (struct path){.own = gid_of(own), .peer = gid_of(peer), .group = gid_of(group)};
+	*path = (struct course){.own = gid_of(own), .peer = gid_of(peer), .group = gid_of(group)};
 
 	int index = crag_gids_find(device->net, &path->own, 0, network == NETWORK_V1);
 

@@ -20,13 +20,13 @@ enum network {
 	NETWORKS
 };
 
-struct path {
+struct course {
 	uint8_t gid_index;
 	struct crag_gid own, peer, group;
 };
 
 extern struct crag_daemon *device;
-extern struct path paths[NETWORKS];
+extern struct course paths[NETWORKS];
 /* While this is set, the port's transmit rings are left to fill. */
 extern bool port_blocked;
 /* Sees each frame that leaves. */

@@ -39,7 +39,7 @@ static void
 send_draft(const struct draft *draft)
 {
 	static uint8_t frame[MAX_FRAME];
-	const struct path *path = &paths[qp->network];
+	const struct course *path = &paths[qp->network];
 	uint32_t headers = crag_opcodes[draft->opcode].length ?: CRAG_BTH_LEN,
 		 pad = -draft->size % 4;
 	uint32_t length = headers + draft->size + pad + CRAG_ICRC_LEN, flags = take(1);
@@ -181,7 +181,7 @@ send_response(const struct crag_qp *inside)
 static void
 send_mad(void)
 {
-	const struct path *path = &paths[qp->network];
+	const struct course *path = &paths[qp->network];
 	struct draft draft = {.opcode = CRAG_UD | CRAG_SEND_ONLY, .qpn = CRAG_MAD_QPN};
 	struct crag_mad mad = {.service_id = CRAG_QOS_TCP << 16 | CM_PORT,
 			       .sender_id = 1,

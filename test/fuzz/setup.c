@@ -101,7 +101,7 @@ flow_request(struct client *client, const struct thing *qp)
 static void
 add_datagram_needs(struct client *client, const struct thing *qp)
 {
-	const struct path *path = &paths[qp->network];
+	const struct course *path = &paths[qp->network];
 	const struct crag_gid *destinations[] = {&path->own, &path->peer, &path->group};
 	struct crag_mcast_request member = {.qp = qp->handle};
 	/* Joining a group is slow. */
@@ -178,7 +178,7 @@ needed(uint32_t type, enum ibv_qp_state state)
 struct crag_modify_request
 transition(const struct thing *qp, enum ibv_qp_state state, const struct thing *peer)
 {
-	const struct path *path = &paths[qp->network];
+	const struct course *path = &paths[qp->network];
 	struct crag_modify_request request = {
 		.handle = qp->handle,
 		.mask = IBV_QP_STATE | needed(qp->type, state),

@@ -51,9 +51,8 @@ stage_open(void)
 void
 stage_begin(const uint8_t *data, size_t size)
 {
-	/* Not sooner: the fuzzer opens files of its own when it starts. */
-	if (!at_start.objects)
-		at_start = daemon_settle();
+	/* Each time, because the fuzzer opens files of its own between inputs. */
+	at_start = daemon_settle();
 	input_begin(data, size);
 	daemon_seed(1);
 	guards_exposed = false;
@@ -73,7 +72,7 @@ check_bystander(void)
 	*wqe = (struct crag_send_wqe){.opcode = IBV_WR_RDMA_WRITE,
 				      .flags = IBV_SEND_SIGNALED,
 				      .num_sge = 1,
-				      .remote = {region->iova + MESSAGE, region->number}};
+				      .remote = {region->iova + MESSAGE, region->number, 0}};
 	*(struct crag_sge *)(wqe + 1) = (struct crag_sge){region->iova, MESSAGE, region->number};
 	wqe->seq = ++qp->sends.position;
 	ring_doorbell(qp);
