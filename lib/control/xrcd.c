@@ -27,6 +27,46 @@ find_domain(struct crag_daemon *daemon, const struct statx *file)
 	return domain;
 }
 
+/*
+ * Holds the inode alone. The open file itself could be a lock, the end of a pipe, or the client's
+ * own connection, whose end the daemon would then never see.
+ */
+static int
+pin(int file)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
+
+	int fd = open(link, O_PATH | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int
+make_domain(struct crag_request *request, const struct statx *file, struct crag_domain **made)
+{
+	const struct crag_fds *fds = request->fds;
+	int fd = fds->count ? pin(fds->fd[fds->count - 1]) : -1;
+
+	if (fds->count && fd < 0)
+		return crag_refuse(request, fd,
+				   "the daemon cannot keep the XRC domain's file (%s): raise its "
+				   "limit of open files",
+				   strerror(-fd));
+
+	struct crag_domain *domain = *made = malloc(sizeof(*domain));
+
+	if (!domain) {
+		if (fd >= 0)
+			close(fd);
+		return -ENOMEM;
+	}
+	*domain = (struct crag_domain){.file = fd, .identity = *file};
+	LIST_INSERT_HEAD(&request->daemon->domains, domain, link);
+	return 0;
+}
+
 int
 crag_on_open_xrcd(struct crag_request *request)
 {
@@ -57,14 +97,11 @@ crag_on_open_xrcd(struct crag_request *request)
 
 	if (!xrcd)
 		return -ENOMEM;
-	if (!domain) {
-		domain = malloc(sizeof(*domain));
-		if (!domain)
-			return crag_object_free(&xrcd->object, -ENOMEM);
-		*domain = (struct crag_domain){.file = fds->count ? fds->fd[--fds->count] : -1,
-					       .identity = file};
-		LIST_INSERT_HEAD(&request->daemon->domains, domain, link);
-	}
+
+	int err = domain ? 0 : make_domain(request, &file, &domain);
+
+	if (err)
+		return crag_object_free(&xrcd->object, err);
 	domain->openers++;
 	xrcd->domain = domain;
 	((struct crag_handle_reply *)request->reply)->handle = xrcd->object.handle;

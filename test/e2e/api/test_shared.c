@@ -197,6 +197,18 @@ Test(xrc, a_file_that_is_only_named_gives_no_domain)
 	require_eq(errno, EBADF);
 }
 
+Test(xrc, a_domain_does_not_keep_its_file_open)
+{
+	int ends[2];
+	char byte;
+
+	succeeds(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends));
+	cr_assert_not_null(xrcd_open(host.context, ends[0], O_CREAT));
+	cr_assert_null(xrcd_open(host.context, ends[0], O_CREAT | O_EXCL));
+	close(ends[0]);
+	eventually(read(ends[1], &byte, 1) == 0);
+}
+
 Test(xrc, the_sender_picks_the_queue_and_with_it_the_pd)
 {
 	struct ibv_xrcd *xrcd = private_domain();
