@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The JSON that `crag status` shows. Fields may be added, and are never removed. */
 #include <arpa/inet.h>
+#include <malloc.h>
 
 #include <rte_ethdev.h>
 
@@ -242,6 +243,7 @@ crag_on_status(struct crag_request *request)
 	const struct rte_mempool *pool = daemon->port.pool;
 	uint64_t guid = crag_link_guid(daemon);
 	unsigned int clients = count_clients(viewer);
+	struct mallinfo2 heap = mallinfo2();
 
 	crag_events_deliver(daemon);
 
@@ -255,6 +257,8 @@ crag_on_status(struct crag_request *request)
 		crag_stats_engines(daemon), "objects", count_objects(daemon), "buffers", "total",
 		pool->size, "free", rte_mempool_avail_count(pool));
 
+	json_object_set_new(status, "heap_bytes",
+			    json_integer((json_int_t)(heap.uordblks + heap.hblkhd)));
 	json_object_set_new(status, "capture", crag_capture_describe(daemon));
 	json_object_set_new(status, "client_count", json_integer(clients));
 	json_object_set_new(status, "clients", list_clients(viewer, clients));

@@ -12,6 +12,8 @@ executable('verbs-check',
 executable('verbs-group', 'group.c', link_with: e2e_support, dependencies: ibverbs)
 executable('verbs-many', 'many.c', link_with: e2e_support, dependencies: ibverbs)
 executable('verbs-raw', 'raw.c', link_with: e2e_support, dependencies: ibverbs)
+executable('verbs-unruly', 'unruly.c', link_with: e2e_support, dependencies: ibverbs)
+executable('verbs-dpdk', 'dpdk_client.c', link_with: e2e_support, dependencies: [dpdk, ibverbs])
 
 executable('cm-peer', 'cm/peer.c', dependencies: [ibverbs, public_headers, rdmacm])
 
