@@ -51,6 +51,22 @@ class Packet:
         return bytes(packet)
 
 
+def cm_request(source, destination, port, number):
+    """The REQ of rdma_cm for a TCP port. `number` is the sender's ID and QP."""
+    def gid(address):
+        return bytes(10) + b"\xff\xff" + inet_aton(address)
+
+    header = struct.pack("!4B4xQH6x", 1, 7, 2, 3, number, 0x10)
+    terms = struct.pack("!I4xQQ8xI12xHB5x", number, 0x106 << 16 | port, 1, number << 8, 0xffff,
+                        3 << 4)
+    paths = (gid(source) + gid(destination)).ljust(84, b"\0")
+    addresses = struct.pack("!BBH12x4s12x4s", 0, 0x40, 50000, inet_aton(source),
+                            inet_aton(destination))
+    mad = (header + terms + paths + addresses).ljust(256, b"\0")
+    return Packet(source, destination, 1, 0, UD_SEND_ONLY,
+                  body=struct.pack("!II", 0x80010000, 1) + mad)
+
+
 def icrc(packet):
     masked = bytearray(packet)
     for offset in (TOS, TTL, IP_CHECKSUM, IP_CHECKSUM + 1, UDP_CHECKSUM, UDP_CHECKSUM + 1, FECN):

@@ -60,7 +60,7 @@ serve(int eal_count, char **eal_options, const struct crag_config *config)
 	int err = crag_daemon_open(config, &daemon);
 
 	if (!err) {
-		err = crag_daemon_run(daemon);
+		err = crag_daemon_confine(daemon) ?: crag_daemon_run(daemon);
 		crag_daemon_close(daemon);
 	}
 	node_release(node);

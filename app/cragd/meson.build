@@ -9,6 +9,7 @@ cragd_settings = declare_dependency(
 		'link_settings.c',
 		'options.c',
 		'qos_settings.c',
+		'quota_settings.c',
 		'settings.c',
 		'values.c',
 		dependencies: settings_deps))

@@ -5,7 +5,13 @@
  *
  * Bodies only ever grow at their end. A reader fills what is missing with zeros. The daemon refuses
  * a request with more than it knows, unless the rest is zero; a client ignores the rest of a reply.
- * The body of a refusal is a sentence that says why.
+ * The body of a refusal is a sentence that says why. A connection that is turned away gets one
+ * refusal, of operation 0, unasked.
+ *
+ * CRAG_ABI_VERSION covers these messages and the formats of abi/rings.h. A daemon serves every
+ * version up to its own, so nothing that has been released moves or changes its meaning:
+ * test/unit/abi/layout_test.c holds it in place. What is new goes into reserved or added bytes, and
+ * is used only once a reply has offered it. A library that cannot do without it raises the version.
  *
  * Flags, masks, types and states have the values of <infiniband/verbs.h>.
  */

@@ -111,15 +111,10 @@ merge(struct crag_vma *first, const struct crag_vma *next)
 			 next->offset - first->offset == next->start - first->start;
 }
 
-int
-crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
-		   struct crag_vma *first)
+/* Takes the descriptor, which may be -1 with errno set. */
+static int
+describe(int fd, uint64_t addr, uint64_t length, struct crag_vma *first)
 {
-	if (addr + length < addr)
-		return -EFAULT;
-
-	int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
-
 	if (fd < 0)
 		return -errno;
 
@@ -134,7 +129,7 @@ crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
 	struct crag_vma vma;
 	int err = -EFAULT;
 
-	while (err && find(&reader, covered, &vma)) {
+	while (err && addr + length >= addr && find(&reader, covered, &vma)) {
 		if (covered == addr)
 			*first = vma;
 		else
@@ -146,4 +141,17 @@ crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
 	free(reader.line);
 	fclose(reader.file);
 	return err;
+}
+
+int
+crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
+		   struct crag_vma *first)
+{
+	return describe(openat(dir, path, O_RDONLY | O_CLOEXEC), addr, length, first);
+}
+
+int
+crag_maps_describe_open(int maps, uint64_t addr, uint64_t length, struct crag_vma *first)
+{
+	return describe(fcntl(maps, F_DUPFD_CLOEXEC, 0), addr, length, first);
 }

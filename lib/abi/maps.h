@@ -26,3 +26,5 @@ struct crag_vma {
  */
 int crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
 		       struct crag_vma *first);
+/* The same for a list that is open and unread. */
+int crag_maps_describe_open(int maps, uint64_t addr, uint64_t length, struct crag_vma *first);

@@ -2,6 +2,7 @@
 #include "abi/socket.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,11 +125,16 @@ crag_msg_send(int sock, const struct crag_msg *msg, int flags)
 	return TEMP_FAILURE_RETRY(sendmsg(sock, &hdr, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
 }
 
+/* There is room for every descriptor, since the kernel would close the rest on this thread. */
 int
-crag_msg_receive(int sock, struct crag_msg *msg, int flags)
+crag_msg_receive_with(int sock, struct crag_msg *msg, int flags,
+		      void (*discard)(void *argument, int fd), void *argument)
 {
 	struct iovec iov = {msg, sizeof(msg->header) + sizeof(msg->body)};
-	union fd_buffer control;
+	union {
+		struct cmsghdr align;
+		char bytes[CMSG_SPACE(sizeof(int) * CRAG_KERNEL_MAX_FDS)];
+	} control;
 	struct msghdr hdr = {.msg_iov = &iov,
 			     .msg_iovlen = 1,
 			     .msg_control = &control,
@@ -141,16 +147,36 @@ crag_msg_receive(int sock, struct crag_msg *msg, int flags)
 	if (size < 0)
 		return -errno;
 
+	bool whole = (size_t)size == sizeof(msg->header) + msg->header.size &&
+		     !(hdr.msg_flags & MSG_TRUNC);
 	struct cmsghdr *cmsg = CMSG_FIRSTHDR(&hdr);
+	size_t count = cmsg && cmsg->cmsg_level == SOL_SOCKET && cmsg->cmsg_type == SCM_RIGHTS
+			       ? (cmsg->cmsg_len - CMSG_LEN(0)) / sizeof(int)
+			       : 0;
 
-	if (cmsg && cmsg->cmsg_level == SOL_SOCKET && cmsg->cmsg_type == SCM_RIGHTS) {
-		msg->fds.count = (cmsg->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-		memcpy(msg->fds.fd, CMSG_DATA(cmsg), sizeof(int) * msg->fds.count);
+	for (size_t i = 0; i < count; i++) {
+		int fd;
+
+		memcpy(&fd, control.bytes + CMSG_LEN(i * sizeof(fd)), sizeof(fd));
+		if (whole && i < CRAG_MSG_MAX_FDS)
+			msg->fds.fd[msg->fds.count++] = fd;
+		else
+			discard(argument, fd);
 	}
-	if ((size_t)size == sizeof(msg->header) + msg->header.size && !(hdr.msg_flags & MSG_TRUNC))
-		return 0;
-	crag_fds_close(&msg->fds);
-	return size ? -EBADMSG : -EPIPE;
+	return whole ? 0 : size ? -EBADMSG : -EPIPE;
+}
+
+static void
+close_here(void *argument, int fd)
+{
+	(void)argument;
+	close(fd);
+}
+
+int
+crag_msg_receive(int sock, struct crag_msg *msg, int flags)
+{
+	return crag_msg_receive_with(sock, msg, flags, close_here, NULL);
 }
 
 int
@@ -168,6 +194,9 @@ crag_socket_call(int sock, struct crag_call *call)
 
 	if (!err)
 		err = crag_msg_receive(sock, &msg, 0);
+	/* A daemon that turns a connection away has said why before it hung up. */
+	if ((err == -EPIPE || err == -ECONNRESET) && !crag_msg_receive(sock, &msg, MSG_DONTWAIT))
+		err = 0;
 	if (err == -EPIPE || err == -ECONNRESET) {
 		snprintf(call->why, CRAG_WHY_MAX,
 			 "the daemon has gone: start cragd and open the device again");

@@ -13,6 +13,7 @@
 #define CRAG_NODE_NAME "crag" /* under /dev/infiniband, for all devices */
 #define CRAG_SOCKET_PATH_MAX 108
 #define CRAG_WHY_MAX 320
+#define CRAG_KERNEL_MAX_FDS 253 /* that Linux lets one message carry */
 
 struct crag_fds {
 	unsigned int count;
@@ -59,5 +60,9 @@ int crag_msg_send(int sock, const struct crag_msg *msg, int flags);
 /* Returns -EPIPE at the end of the stream, -EBADMSG for a misshapen message. Zero-fills the body.
  */
 int crag_msg_receive(int sock, struct crag_msg *msg, int flags);
+
+/* The same, for a reader that must not close what it is sent: `discard` gets what is not wanted. */
+int crag_msg_receive_with(int sock, struct crag_msg *msg, int flags,
+			  void (*discard)(void *argument, int fd), void *argument);
 
 void crag_fds_close(struct crag_fds *fds);

@@ -44,7 +44,7 @@ struct crag_cm_owner {
 	void *client;
 	uint64_t cookie;
 	uint32_t handle;
-	bool privileged; /* may bind ports below 1024 */
+	bool privileged; /* may bind ports below 1024 without the host being asked */
 };
 
 struct crag_cm_host {
@@ -78,6 +78,11 @@ struct crag_cm_host {
 	/* The extensions to offer, and the call that switches some of them on for a QP. */
 	uint32_t extensions;
 	int (*extend)(struct crag_cm_host *host, void *client, uint32_t qpn, uint32_t extensions);
+	/* These three may be NULL. A request is held from its coming until the client fetches it.
+	 */
+	bool (*may_bind_low_port)(struct crag_cm_host *host, void *client);
+	bool (*hold_request)(struct crag_cm_host *host, void *client);
+	void (*release_request)(struct crag_cm_host *host, void *client);
 	/* For the operator. The reason is a constant. */
 	void (*failed)(struct crag_cm_host *host, void *client, const struct crag_gid *peer,
 		       const char *reason);
@@ -99,6 +104,10 @@ void crag_cm_run_timers(struct crag_cm *cm);
 void crag_cm_heard(struct crag_cm *cm, uint32_t qpn, uint32_t peer_qpn);
 void crag_cm_hops_changed(struct crag_cm *cm);
 void crag_cm_gids_changed(struct crag_cm *cm);
+
+/* For a host that cannot stay for the timers: whether a DREQ is unanswered, and repeating all. */
+bool crag_cm_is_parting(const struct crag_cm *cm);
+void crag_cm_repeat_farewells(struct crag_cm *cm);
 
 /* Why the latest call that failed did. */
 const char *crag_cm_why(const struct crag_cm *cm);

@@ -113,6 +113,30 @@ send_dreq(struct crag_cm_id *id)
 	crag_cm_ask(id, CM_DREQ_SENT, &dreq);
 }
 
+void
+crag_cm_repeat_farewells(struct crag_cm *cm)
+{
+	struct crag_cm_id *id;
+
+	LIST_FOREACH(id, &cm->ids, all) {
+		if (id->state == CM_DREQ_SENT) {
+			CM_COUNT(cm, cm_retries);
+			crag_cm_repeat(id);
+		}
+	}
+}
+
+bool
+crag_cm_is_parting(const struct crag_cm *cm)
+{
+	const struct crag_cm_id *id;
+
+	LIST_FOREACH(id, &cm->ids, all)
+		if (id->state == CM_DREQ_SENT)
+			return true;
+	return false;
+}
+
 static void
 send_drep(struct crag_cm_id *id)
 {

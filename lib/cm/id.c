@@ -53,6 +53,8 @@ crag_cm_id_free(struct crag_cm_id *id)
 void
 crag_cm_id_claim(struct crag_cm_id *id)
 {
+	if (id->cm->host->release_request)
+		CM_HOST(id->cm, release_request, id->listener->owner.client);
 	TAILQ_REMOVE(&id->listener->unclaimed, id, queue);
 	id->listener->unclaimed_count--;
 	id->listener = NULL;

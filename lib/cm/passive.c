@@ -123,7 +123,13 @@ admit(struct crag_cm_id *id, struct crag_cm_id *listener, const struct cm_messag
 		crag_cm_turn_away(cm, message, CRAG_REJECT_STALE);
 		return false;
 	}
+	if (cm->host->hold_request && !CM_HOST(cm, hold_request, id->owner.client)) {
+		CM_COUNT(cm, drop_mad_backlog);
+		return false;
+	}
 	if (!crag_cm_raise_with(id, RDMA_CM_EVENT_CONNECT_REQUEST, request)) {
+		if (cm->host->release_request)
+			CM_HOST(cm, release_request, id->owner.client);
 		CM_COUNT(cm, drop_mad_backlog);
 		return false;
 	}

@@ -73,14 +73,22 @@ choose_port(const struct crag_cm_id *id, struct cm_address *source,
 	return CM_REFUSE(id, -EADDRNOTAVAIL, "every ephemeral port is in use: destroy some ids");
 }
 
+static bool
+may_bind_low_port(const struct crag_cm_id *id)
+{
+	return id->owner.privileged || (id->cm->host->may_bind_low_port &&
+					CM_HOST(id->cm, may_bind_low_port, id->owner.client));
+}
+
 int
 crag_cm_port_take(struct crag_cm_id *id, const struct cm_address *source,
 		  const struct cm_address *destination)
 {
 	struct cm_address address = *source;
 
-	if (address.port && address.port < FIRST_UNPRIVILEGED && !id->owner.privileged)
-		return CM_REFUSE(id, -EACCES, "ports below 1024 are for root: choose a higher one");
+	if (address.port && address.port < FIRST_UNPRIVILEGED && !may_bind_low_port(id))
+		return CM_REFUSE(id, -EACCES,
+				 "ports below 1024 need CAP_NET_BIND_SERVICE: choose a higher one");
 
 	int err = address.port ? check_port(id, &address, id->options.reuse_address)
 			       : choose_port(id, &address, destination);

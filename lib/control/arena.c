@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "abi/rings.h"
+#include "control/account.h"
 
 #define FIRST_ARENA ((size_t)4 << 20)
 #define LARGEST_ARENA ((size_t)1 << 30)
@@ -46,23 +47,34 @@ class_size(unsigned int class)
 	return (size_t)(4 + (class - 3) % 4) * CRAG_CACHE_LINE << ((class - 3) / 4);
 }
 
-static struct crag_arena *
+static void
+refund_arena(struct crag_arenas *arenas)
+{
+	crag_account_give(arenas->account, CRAG_QUOTA_ARENAS, 1);
+	crag_account_give(arenas->account, CRAG_QUOTA_DESCRIPTORS, 1);
+}
+
+static int
 add_arena(struct crag_arenas *arenas, size_t needed)
 {
 	struct crag_arena *arena = &arenas->arena[arenas->count];
 	size_t size = arenas->count ? arena[-1].size * 2 : FIRST_ARENA;
 
 	if (arenas->count == CRAG_MAX_ARENAS)
-		return NULL;
+		return -ENOMEM;
+	if (!crag_account_take_with_descriptors(arenas->account, CRAG_QUOTA_ARENAS, 1))
+		return -EDQUOT;
 	while (size < needed)
 		size *= 2;
 	*arena = (struct crag_arena){.size = size < LARGEST_ARENA ? size : LARGEST_ARENA};
 	arena->fd = crag_memfd_create("crag-rings", arena->size, (void **)&arena->memory);
-	if (arena->fd < 0)
-		return NULL;
+	if (arena->fd < 0) {
+		refund_arena(arenas);
+		return -ENOMEM;
+	}
 	fcntl(arena->fd, F_ADD_SEALS, F_SEAL_SEAL);
 	arenas->count++;
-	return arena;
+	return 0;
 }
 
 static int
@@ -73,11 +85,13 @@ carve(struct crag_arenas *arenas, size_t size, struct crag_place *place)
 	size_t offset = arena ? (arena->used + align - 1) & -align : 0;
 
 	if (!arena || offset + size > arena->size) {
-		arena = add_arena(arenas, size);
+		int err = add_arena(arenas, size);
+
+		if (err)
+			return err;
+		arena = &arenas->arena[arenas->count - 1];
 		offset = 0;
 	}
-	if (!arena)
-		return -ENOMEM;
 	arena->used = offset + size;
 	*place = (struct crag_place){arena - arenas->arena, offset};
 	return 0;
@@ -94,7 +108,10 @@ crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *blo
 		class ++;
 
 	struct crag_free_list *list = &arenas->free[class];
+	size_t cost = list->count && class_size(class) < PAGED ? 0 : class_size(class);
 
+	if (!crag_account_allows(arenas->account, CRAG_QUOTA_RING_MEMORY, cost))
+		return -EDQUOT;
 	if (!list->count) {
 		if (list->made == list->room) {
 			uint32_t room = list->room * 2 + 8;
@@ -106,11 +123,16 @@ crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *blo
 			list->places = places;
 			list->room = room;
 		}
-		if (carve(arenas, class_size(class), &list->places[0]))
-			return -ENOMEM;
+
+		int err = carve(arenas, class_size(class), &list->places[0]);
+
+		if (err)
+			return err;
 		list->made++;
 		list->count++;
 	}
+	crag_account_take(arenas->account, CRAG_QUOTA_RING_MEMORY, cost);
+	arenas->charged += cost;
 	block->place = list->places[--list->count];
 	block->memory = arenas->arena[block->place.arena].memory + block->place.offset;
 	block->size_class = class;
@@ -130,6 +152,10 @@ crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 	    fallocate(arenas->arena[block->place.arena].fd,
 		      FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block->place.offset, (off_t)size))
 		memset(block->memory, 0, size);
+	if (size >= PAGED) {
+		crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, size);
+		arenas->charged -= size;
+	}
 	list->places[list->count++] = block->place;
 	block->memory = NULL;
 }
@@ -140,7 +166,9 @@ crag_arenas_close(struct crag_arenas *arenas)
 	for (unsigned int i = 0; i < arenas->count; i++) {
 		munmap(arenas->arena[i].memory, arenas->arena[i].size);
 		close(arenas->arena[i].fd);
+		refund_arena(arenas);
 	}
+	crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, arenas->charged);
 	for (unsigned int i = 0; i < CRAG_SIZE_CLASSES; i++)
 		free(arenas->free[i].places);
 }

@@ -32,6 +32,8 @@ struct crag_arena {
 #define CRAG_SIZE_CLASSES 128
 
 struct crag_arenas {
+	struct crag_account *account; /* may be NULL */
+	size_t charged; /* the blocks in use, and the small ones that wait to be used again */
 	unsigned int count;
 	struct crag_arena arena[CRAG_MAX_ARENAS];
 	struct crag_free_list {
@@ -43,7 +45,7 @@ struct crag_arenas {
 	} free[CRAG_SIZE_CLASSES];
 };
 
-/* The block is zero, and aligned to a cache line. */
+/* The block is zero, and aligned to a cache line. Fails with -ENOMEM, or -EDQUOT for a quota. */
 int crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block);
 void crag_block_free(struct crag_arenas *arenas, struct crag_block *block);
 void crag_arenas_close(struct crag_arenas *arenas);

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A client's connection, from accepting it to destroying all that it left. */
-#include <ctype.h>
-#include <fcntl.h>
-#include <linux/magic.h>
+#include <linux/sockios.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "control/object.h"
+#include "control/process.h"
+
+/* The socket, the pidfd and the folder in /proc; and once it is open, memory, events and alarm. */
+#define DESCRIPTORS 6
 
 static size_t
 bells_size(const struct crag_client *client)
@@ -37,14 +37,43 @@ crag_client_end(struct crag_client *client)
 		munmap(client->bells, bells_size(client));
 	crag_arenas_close(&client->arenas);
 	crag_outbox_close(&client->events);
-	crag_source_close(daemon->loop, &client->socket);
+	if (client->socket.fd >= 0) {
+		epoll_ctl(daemon->loop, EPOLL_CTL_DEL, client->socket.fd, NULL);
+		crag_closer_hang_up(client->account->closer, client->socket.fd);
+	}
 	crag_source_close(daemon->loop, &client->exit);
 	if (client->process >= 0)
 		close(client->process);
 	if (client->space.mem >= 0)
 		close(client->space.mem);
+	crag_account_give(client->account, CRAG_QUOTA_CONNECTIONS, 1);
+	crag_account_give(client->account, CRAG_QUOTA_DESCRIPTORS, DESCRIPTORS);
 	LIST_REMOVE(client, link);
 	free(client);
+}
+
+static void
+discard(void *closer, int fd)
+{
+	crag_closer_add(closer, fd);
+}
+
+/* Descriptors in flight count against the daemon's limit, and a report takes up its memory. */
+static bool
+hoards_descriptors(const struct crag_client *client)
+{
+	int unread;
+
+	return client->was_sent_descriptors && !ioctl(client->socket.fd, SIOCOUTQ, &unread) &&
+	       unread;
+}
+
+static void
+cut_off(struct crag_client *client, const char *why)
+{
+	crag_log_within(&client->account->log, "cut off %s (pid %d): %s", client->name,
+			client->space.pid, why);
+	crag_client_end(client);
 }
 
 /* A client that does not read its replies, or sends what is no message, is cut off. */
@@ -52,21 +81,32 @@ static void
 on_message(struct crag_source *source)
 {
 	struct crag_client *client = CRAG_CONTAINER(source, struct crag_client, socket);
+	struct crag_closer *closer = client->account->closer;
 	struct crag_msg msg, reply;
-	int err = crag_msg_receive(source->fd, &msg, MSG_DONTWAIT);
+
+	if (crag_closer_is_jammed(closer)) {
+		cut_off(client, "its user has passed too many descriptors that do not close");
+		return;
+	}
+
+	int err = crag_msg_receive_with(source->fd, &msg, MSG_DONTWAIT, discard, closer);
 
 	if (err == -EAGAIN)
 		return;
+	if (!err && hoards_descriptors(client))
+		err = -EAGAIN;
 	if (!err) {
 		crag_dispatch(client, &msg, &reply);
+		client->was_sent_descriptors = reply.fds.count;
 		err = crag_msg_send(source->fd, &reply, MSG_DONTWAIT);
 		crag_fds_close(&reply.fds);
 	}
-	if (err && err != -EPIPE && err != -ECONNRESET)
-		crag_log_limited("cut off %s (pid %d): %s", client->name, client->space.pid,
-				 strerror(-err));
-	if (err)
+	while (msg.fds.count)
+		crag_closer_add(closer, msg.fds.fd[--msg.fds.count]);
+	if (err == -EPIPE || err == -ECONNRESET)
 		crag_client_end(client);
+	else if (err)
+		cut_off(client, err == -EAGAIN ? "it does not read its replies" : strerror(-err));
 }
 
 static void
@@ -76,45 +116,44 @@ on_exit_of_process(struct crag_source *source)
 }
 
 static void
-read_name(struct crag_client *client)
+turn_away(struct crag_account *account, int fd)
 {
-	int fd = client->process < 0 ? -1 : openat(client->process, "comm", O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? 0 : read(fd, client->name, sizeof(client->name));
+	struct crag_msg refusal = {.header = {.version = CRAG_ABI_VERSION, .status = -ENOMEM}};
 
-	if (fd >= 0)
-		close(fd);
-	if (size <= 0) {
-		snprintf(client->name, sizeof(client->name), "a client");
-		return;
-	}
-	client->name[--size] = '\0';
-	while (size--)
-		if (!isascii(client->name[size]) || !isprint(client->name[size]))
-			client->name[size] = '?';
+	crag_account_explain(account, (char *)refusal.body);
+	refusal.header.size = strlen((char *)refusal.body);
+	crag_msg_send(fd, &refusal, MSG_DONTWAIT);
+	crag_closer_hang_up(account->closer, fd);
 }
 
 void
 crag_client_accept(struct crag_daemon *daemon, int fd)
 {
 	struct crag_client *client = calloc(1, sizeof(*client));
+	struct crag_account *account = NULL;
 	struct ucred peer;
-	char path[32];
 
-	if (!client || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)})) {
+	if (client && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))
+		account = crag_account_of(&daemon->accounts, peer.uid, &daemon->config.quotas,
+					  daemon->other_devices + 1);
+	if (!account ||
+	    !crag_account_take_with_descriptors(account, CRAG_QUOTA_CONNECTIONS, DESCRIPTORS)) {
+		if (account)
+			turn_away(account, fd);
+		else
+			crag_closer_hang_up(NULL, fd);
 		free(client);
-		close(fd);
 		return;
 	}
 	LIST_INSERT_HEAD(&daemon->clients, client, link);
 	client->daemon = daemon;
 	client->id = ++daemon->last_client_id;
 	client->uid = peer.uid;
+	client->account = client->arenas.account = account;
 	client->space = (struct crag_space){.pid = peer.pid, .mem = -1};
-	snprintf(path, sizeof(path), "/proc/%d", peer.pid);
-	client->process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	read_name(client);
 	/* A client in a PID namespace that the daemon cannot see has only its socket watched. */
-	crag_source_open(daemon->loop, &client->exit, pidfd_open(peer.pid, 0), on_exit_of_process);
+	crag_source_open(daemon->loop, &client->exit, crag_process_find(client, fd),
+			 on_exit_of_process);
 	if (crag_source_open(daemon->loop, &client->socket, fd, on_message))
 		crag_client_end(client);
 }
@@ -127,28 +166,21 @@ crag_client_trusted(const struct crag_client *client)
 	for (unsigned int i = 0; i < config->trusted_count; i++)
 		if (config->trusted[i] == client->uid)
 			return true;
-	return client->uid == 0 || client->uid == geteuid();
+	return crag_is_administrator(client->uid);
 }
 
-/* Engines will write to it with the daemon's rights, and must never wait on it. */
-static bool
-is_memory_file(int fd)
+/* An exec closes the socket, and so ends the client, unless a copy of it is still open. */
+void
+crag_clients_tick(struct crag_daemon *daemon)
 {
-	char link[32], target[64];
-	struct statfs fs;
-	struct statx file;
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-
-	ssize_t size = readlink(link, target, sizeof(target));
-
-	if (size < 4 || (size_t)size == sizeof(target) || memcmp(target + size - 4, "/mem", 4) != 0)
-		return false;
-	/* A bind mount can give any file of /proc that name. */
-	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MODE, &file) &&
-	       !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
-	       file.stx_mode == (S_IFREG | 0600) && !fstatfs(fd, &fs) &&
-	       fs.f_type == PROC_SUPER_MAGIC;
+	for (struct crag_client *client = LIST_FIRST(&daemon->clients), *next;
+	     client && daemon->config.trusted_count; client = next) {
+		next = LIST_NEXT(client, link);
+		if (client->space.by_pid && !crag_is_administrator(client->uid) &&
+		    crag_process_has_left(client))
+			cut_off(client, "it runs another program now");
+	}
+	crag_accounts_tidy(&daemon->accounts, false);
 }
 
 static int
@@ -168,6 +200,7 @@ add_descriptors(struct crag_request *request)
 			      sizeof(struct crag_async_event));
 	if (fd < 0)
 		return fd;
+	client->events.account = client->account;
 	fds->fd[fds->count++] = fd;
 	return 0;
 }
@@ -182,7 +215,7 @@ crag_on_open(struct crag_request *request)
 		return crag_refuse(request, -EINVAL,
 				   "a connection opens the device once: make another");
 	if (request->fds->count > 1 ||
-	    (request->fds->count && !is_memory_file(request->fds->fd[0])))
+	    (request->fds->count && !crag_process_is_memory_file(request->fds->fd[0])))
 		return crag_refuse(request, -EINVAL,
 				   "the one descriptor to pass is that of /proc/self/mem");
 
@@ -195,7 +228,8 @@ crag_on_open(struct crag_request *request)
 			strerror(-err));
 	if (request->fds->count)
 		client->space.mem = request->fds->fd[--request->fds->count];
-	client->space.by_pid = client->exit.fd >= 0 && crag_client_trusted(client);
+	client->space.by_pid = client->exit.fd >= 0 && client->process >= 0 &&
+			       crag_client_trusted(client) && !daemon->config.strict_memory;
 	for (unsigned int i = 0; i < daemon->shared.worker_count; i++) {
 		client->bell_links[i].bell = &client->bells[i];
 		crag_engines_add_bell(daemon->engines, i, &client->bell_links[i]);

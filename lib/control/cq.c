@@ -24,6 +24,7 @@ crag_on_create_channel(struct crag_request *request)
 
 	if (fd < 0)
 		return crag_object_free(&channel->object, fd);
+	channel->outbox.account = request->client->account;
 	request->reply_fds.fd[request->reply_fds.count++] = fd;
 	((struct crag_handle_reply *)request->reply)->handle = channel->object.handle;
 	return 0;

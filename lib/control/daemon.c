@@ -44,6 +44,7 @@ on_tick(struct crag_source *source)
 
 	eventfd_read(source->fd, &ticks);
 	crag_link_refresh(daemon, 0);
+	crag_clients_tick(daemon);
 	crag_source_want(daemon->loop, &daemon->listener, EPOLLIN);
 }
 
@@ -92,7 +93,12 @@ run_control(void *argument)
 	crag_listener_close(daemon);
 	while (!LIST_EMPTY(&daemon->clients))
 		crag_client_end(LIST_FIRST(&daemon->clients));
-	/* Their peers are being told. */
+	/* Pollers need not wait for the end of this thread, and neither signal may wake it again.
+	 */
+	daemon->page->owner |= FUTEX_OWNER_DIED;
+	crag_source_want(daemon->loop, &daemon->signals, 0);
+	crag_source_want(daemon->loop, &daemon->stop, 0);
+	crag_manager_part(daemon);
 	crag_engines_flush(daemon->engines);
 	crag_engines_stop(daemon->engines);
 	return NULL;
@@ -286,6 +292,7 @@ crag_device_close(struct crag_daemon *daemon)
 		crag_source_close(daemon->loop, sources[i]);
 	crag_monitor_close(daemon);
 	crag_manager_close(daemon);
+	crag_accounts_tidy(&daemon->accounts, true);
 	if (daemon->engines)
 		crag_engines_destroy(daemon->engines);
 	if (daemon->net)

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "cm/qos.h"
+#include "control/quota.h"
 #include "engine/engine.h"
 #include "wire/address.h"
 
@@ -28,6 +29,10 @@ struct crag_config {
 	/* Users whose memory the daemon reaches by process id, as it does for its own user. */
 	uid_t trusted[CRAG_MAX_TRUSTED];
 	unsigned int trusted_count;
+	/* Other users may register only what the daemon maps, and nobody is reached by process id.
+	 */
+	bool strict_memory;
+	struct crag_quotas quotas;
 	enum crag_idle_mode idle;
 	/* An address to give the first interface at the start, if `prefix_length` is not 0. */
 	struct crag_gid address;
@@ -55,6 +60,9 @@ void crag_stop_signals(sigset_t *signals);
 /* Takes over the ports that the EAL options named, and listens for clients. Gives the first device.
  */
 int crag_daemon_open(const struct crag_config *config, struct crag_daemon **daemon);
+
+/* Between opening and running: leaves every thread only the capabilities that serving needs. */
+int crag_daemon_confine(const struct crag_daemon *daemon);
 
 /* On the main thread: serves until SIGINT, SIGTERM, SIGHUP or crag_daemon_stop. */
 int crag_daemon_run(struct crag_daemon *daemon);

@@ -8,6 +8,7 @@
 
 #include "abi/monitor.h"
 #include "abi/socket.h"
+#include "control/account.h"
 #include "control/arena.h"
 #include "control/daemon.h"
 #include "control/log.h"
@@ -16,6 +17,7 @@
 #include "net/net.h"
 
 #define CRAG_KEPT_FAILURES 32
+#define CRAG_AIM_BUCKETS 4096
 #define CRAG_NAME_MAX 16
 
 struct crag_object;
@@ -40,8 +42,10 @@ struct crag_client {
 	struct crag_source exit; /* a pidfd: a child may keep the socket open */
 	uint64_t id;		 /* grows with each connection */
 	uid_t uid;
-	char name[CRAG_NAME_MAX]; /* printable ASCII */
-	int process;		  /* its directory in /proc, or -1 */
+	struct crag_account *account;
+	bool was_sent_descriptors; /* in the last reply */
+	char name[CRAG_NAME_MAX];  /* printable ASCII */
+	int process;		   /* its directory in /proc, or -1 */
 	struct crag_space space;
 
 	/* All below is there once the client has opened the device. */
@@ -70,6 +74,7 @@ struct crag_failure {
 struct crag_daemon {
 	struct crag_shared shared;
 	struct crag_daemon *next; /* the process's next device */
+	unsigned int other_devices;
 	char name[CRAG_NAME_MAX];
 	struct crag_plan plan;
 	struct crag_config config;
@@ -101,6 +106,8 @@ struct crag_daemon {
 	bool active;
 	LIST_HEAD(, crag_client) clients; /* the newest first */
 	uint64_t last_client_id;
+	struct crag_accounts accounts;
+	LIST_HEAD(crag_aimers, crag_held_qp) aimers[CRAG_AIM_BUCKETS];
 	LIST_HEAD(, crag_domain) domains;
 	LIST_HEAD(, crag_member) members;
 	uint32_t objects[CRAG_KIND_END];
@@ -124,6 +131,7 @@ void crag_listener_close(struct crag_daemon *daemon);
 /* client.c */
 void crag_client_accept(struct crag_daemon *daemon, int fd);
 void crag_client_end(struct crag_client *client);
+void crag_clients_tick(struct crag_daemon *daemon);
 bool crag_client_trusted(const struct crag_client *client);
 
 /* link.c: follows the port and the kernel's interface, and tells the clients what changed. */
@@ -142,6 +150,8 @@ int crag_qp_apply_service(struct crag_daemon *daemon, uid_t uid, uint32_t qpn,
 
 /* manager.c: the connection manager. It opens after the engines, and closes before them. */
 int crag_manager_open(struct crag_daemon *daemon);
+/* Once the clients have ended: waits up to a second for their peers to have heard of it. */
+void crag_manager_part(struct crag_daemon *daemon);
 void crag_manager_close(struct crag_daemon *daemon);
 void crag_manager_follow_net(struct crag_daemon *daemon, unsigned int net_changes);
 void crag_manager_heard(struct crag_daemon *daemon, uint32_t qpn, uint32_t peer_qpn);

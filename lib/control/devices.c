@@ -20,6 +20,7 @@ crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 			crag_daemon_close(first);
 			return err;
 		}
+		(*last)->other_devices = count - 1;
 	}
 	*opened = first;
 	return count < 0 ? count : 0;

@@ -98,9 +98,15 @@ static int
 serve(struct crag_request *request, const struct crag_msg *msg)
 {
 	const struct crag_msg_header *header = &msg->header;
-	bool known = header->version <= CRAG_ABI_VERSION && header->op < CRAG_OP_END &&
-		     operations[header->op].handler;
+	bool known = header->op < CRAG_OP_END && operations[header->op].handler;
 
+	if (header->version > CRAG_ABI_VERSION)
+		return crag_refuse(
+			request, -EOPNOTSUPP,
+			"the library is newer than the daemon: it speaks version %u of the "
+			"protocol, and cragd " CRAG_VERSION " up to %u: restart cragd from "
+			"the same installation",
+			header->version, CRAG_ABI_VERSION);
 	for (uint32_t i = known ? operations[header->op].request_size : 0;
 	     known && i < header->size; i++)
 		known = !msg->body[i];
@@ -129,7 +135,6 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg 
 
 	int err = serve(&request, msg);
 
-	crag_fds_close(&msg->fds);
 	if (!err) {
 		reply->header.size = operations[msg->header.op].reply_size;
 		reply->fds = request.reply_fds;
@@ -140,7 +145,8 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg 
 	reply->header.size = snprintf((char *)reply->body, sizeof(reply->body), "%s",
 				      request.why[0] ? request.why : strerror(-err));
 	/* These are answers, not faults: an unused GID, no event, and so on. */
-	if (err != -ENODATA && err != -EAGAIN && err != -EISCONN && err != CRAG_CM_FOREIGN)
-		crag_log_limited("refused %s (pid %d): %s", client->name, client->space.pid,
-				 reply->body);
+	if (err != -ENODATA && err != -EAGAIN && err != -EISCONN && err != CRAG_CM_FOREIGN &&
+	    !request.over_quota)
+		crag_log_within(&client->account->log, "refused %s (pid %d): %s", client->name,
+				client->space.pid, reply->body);
 }

@@ -41,8 +41,9 @@ crag_failure_record(const struct crag_client *client, const struct crag_held_qp 
 	const struct crag_failure *failure =
 		crag_failure_keep(client, held->qp.entry.number, peer, failure_reason(held, hop));
 
-	crag_log_limited("QP %u of %s (pid %d)%s%s failed: %s", failure->qpn, client->name,
-			 client->space.pid, peer ? " to " : "", failure->peer, failure->reason);
+	crag_log_within(&client->account->log, "QP %u of %s (pid %d)%s%s failed: %s", failure->qpn,
+			client->name, client->space.pid, peer ? " to " : "", failure->peer,
+			failure->reason);
 }
 
 static void

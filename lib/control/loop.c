@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "control/account.h"
+
 #define OUTBOX_LIMIT (1u << 19)
 
 int
@@ -54,19 +56,35 @@ crag_loop_step(int loop)
 }
 
 static void
+empty(struct crag_outbox *outbox)
+{
+	crag_account_give(outbox->account, CRAG_QUOTA_EVENT_MEMORY,
+			  outbox->room * outbox->item_size);
+	free(outbox->items);
+	outbox->items = NULL;
+	outbox->first = outbox->count = outbox->room = 0;
+}
+
+/* Returns false if the item has to wait. */
+static bool
+pass_on(struct crag_outbox *outbox, const void *item)
+{
+	if (send(outbox->source.fd, item, outbox->item_size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
+	    errno != EAGAIN)
+		return true;
+	crag_source_want(outbox->loop, &outbox->source, EPOLLOUT | EPOLLONESHOT);
+	return false;
+}
+
+static void
 drain(struct crag_source *source)
 {
 	struct crag_outbox *outbox = CRAG_CONTAINER(source, struct crag_outbox, source);
 
-	for (; outbox->first < outbox->count; outbox->first++) {
-		if (send(source->fd, outbox->items + outbox->first * outbox->item_size,
-			 outbox->item_size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
-		    errno == EAGAIN) {
-			crag_source_want(outbox->loop, source, EPOLLOUT | EPOLLONESHOT);
+	for (; outbox->first < outbox->count; outbox->first++)
+		if (!pass_on(outbox, outbox->items + outbox->first * outbox->item_size))
 			return;
-		}
-	}
-	outbox->first = outbox->count = 0;
+	empty(outbox);
 }
 
 int
@@ -94,7 +112,7 @@ void
 crag_outbox_close(struct crag_outbox *outbox)
 {
 	crag_source_close(outbox->loop, &outbox->source);
-	free(outbox->items);
+	empty(outbox);
 }
 
 static bool
@@ -109,24 +127,28 @@ make_room(struct crag_outbox *outbox)
 	}
 
 	size_t room = outbox->room ? outbox->room * 2 : 16;
-	uint8_t *items =
-		room <= 2 * OUTBOX_LIMIT ? realloc(outbox->items, room * outbox->item_size) : NULL;
+	size_t growth = (room - outbox->room) * outbox->item_size;
 
-	if (items) {
-		outbox->items = items;
-		outbox->room = room;
+	if (room > 2 * OUTBOX_LIMIT ||
+	    !crag_account_take(outbox->account, CRAG_QUOTA_EVENT_MEMORY, growth))
+		return false;
+
+	uint8_t *items = realloc(outbox->items, room * outbox->item_size);
+
+	if (!items) {
+		crag_account_give(outbox->account, CRAG_QUOTA_EVENT_MEMORY, growth);
+		return false;
 	}
-	return items;
+	outbox->items = items;
+	outbox->room = room;
+	return true;
 }
 
 void
 crag_outbox_send(struct crag_outbox *outbox, const void *item)
 {
-	bool waiting = outbox->count;
-
-	if (outbox->count == outbox->room && !make_room(outbox))
+	if ((!outbox->count && pass_on(outbox, item)) ||
+	    (outbox->count == outbox->room && !make_room(outbox)))
 		return;
 	memcpy(outbox->items + outbox->count++ * outbox->item_size, item, outbox->item_size);
-	if (!waiting)
-		drain(&outbox->source);
 }

@@ -33,11 +33,12 @@ struct crag_outbox {
 	size_t first;
 	size_t count;
 	size_t room;
+	struct crag_account *account; /* pays for the room; may be NULL */
 };
 
 /* Returns the client's end. */
 int crag_outbox_open(struct crag_outbox *outbox, int loop, size_t item_size);
 /* Also for one that is all zeros. */
 void crag_outbox_close(struct crag_outbox *outbox);
-/* The item is lost only if the client has left half a million unread. */
+/* The item is lost only if the client has left half a million unread, or is over quota. */
 void crag_outbox_send(struct crag_outbox *outbox, const void *item);

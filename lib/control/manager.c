@@ -3,13 +3,19 @@
 #include "control/manager.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "control/process.h"
+
 #define NS_PER_SECOND 1000000000
 /* So that a flood of them does not keep the control thread from its clients. */
 #define MADS_A_STEP 32
+/* A daemon that ends sends a DREQ this often, this far apart. */
+#define FAREWELLS 5
+#define FAREWELL_NS 200000000
 
 static struct crag_daemon *
 daemon_of(struct crag_cm_host *host)
@@ -119,6 +125,27 @@ extend(struct crag_cm_host *host, void *owner, uint32_t qpn, uint32_t extensions
 	return held ? crag_extend(daemon_of(host), &held->qp, extensions) : -ENOENT;
 }
 
+static bool
+may_bind_low_port(struct crag_cm_host *host, void *client)
+{
+	(void)host;
+	return crag_process_capable(client, CAP_NET_BIND_SERVICE);
+}
+
+static bool
+hold_request(struct crag_cm_host *host, void *owner)
+{
+	(void)host;
+	return crag_account_take(((struct crag_client *)owner)->account, CRAG_QUOTA_CM_REQUESTS, 1);
+}
+
+static void
+release_request(struct crag_cm_host *host, void *owner)
+{
+	(void)host;
+	crag_account_give(((struct crag_client *)owner)->account, CRAG_QUOTA_CM_REQUESTS, 1);
+}
+
 static void
 failed(struct crag_cm_host *host, void *owner, const struct crag_gid *peer, const char *reason)
 {
@@ -126,8 +153,8 @@ failed(struct crag_cm_host *host, void *owner, const struct crag_gid *peer, cons
 	const struct crag_failure *failure = crag_failure_keep(client, 0, peer, reason);
 
 	(void)host;
-	crag_log_limited("%s (pid %d) cannot reach %s: %s", client->name, client->space.pid,
-			 failure->peer, reason);
+	crag_log_within(&client->account->log, "%s (pid %d) cannot reach %s: %s", client->name,
+			client->space.pid, failure->peer, reason);
 }
 
 static void
@@ -175,6 +202,9 @@ crag_manager_open(struct crag_daemon *daemon)
 		.adopt = adopt,
 		.extensions = CRAG_QP_EXTENSIONS,
 		.extend = extend,
+		.may_bind_low_port = may_bind_low_port,
+		.hold_request = hold_request,
+		.release_request = release_request,
 		.failed = failed,
 	};
 	manager->daemon = daemon;
@@ -189,6 +219,23 @@ crag_manager_open(struct crag_daemon *daemon)
 				  daemon->loop, &manager->mads,
 				  fcntl(crag_engines_mad_fd(daemon->engines), F_DUPFD_CLOEXEC, 0),
 				  on_mads);
+}
+
+/* The daemon's tick ends every step in time. */
+void
+crag_manager_part(struct crag_daemon *daemon)
+{
+	struct crag_manager *manager = daemon->manager;
+
+	for (int sent = 1; crag_cm_is_parting(manager->cm); sent++) {
+		uint64_t until = now(&manager->host) + FAREWELL_NS;
+
+		while (crag_cm_is_parting(manager->cm) && now(&manager->host) < until)
+			crag_loop_step(daemon->loop);
+		if (sent == FAREWELLS)
+			return;
+		crag_cm_repeat_farewells(manager->cm);
+	}
 }
 
 void

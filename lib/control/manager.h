@@ -19,6 +19,7 @@ struct crag_cm_id_object {
 	struct crag_object object;
 	struct crag_cm_channel_object *channel;
 	struct crag_cm_id *id;
+	uint32_t joins;
 };
 
 static inline struct crag_manager *

@@ -80,6 +80,15 @@ const struct crag_object_type crag_cm_channel_type = {
 	.release = release_channel,
 };
 
+/* Each may hold a socket. */
+static void
+refund_joins(struct crag_cm_id_object *id, uint32_t joins)
+{
+	crag_account_give(id->object.client->account, CRAG_QUOTA_CM_JOINS, joins);
+	crag_account_give(id->object.client->account, CRAG_QUOTA_DESCRIPTORS, joins);
+	id->joins -= joins;
+}
+
 static void
 release_id(struct crag_object *object)
 {
@@ -87,6 +96,7 @@ release_id(struct crag_object *object)
 
 	if (id->id)
 		crag_cm_id_destroy(id->id);
+	refund_joins(id, id->joins);
 	id->channel->ids--;
 }
 
@@ -110,7 +120,6 @@ make_object(struct crag_request *request, struct crag_cm_channel_object *channel
 	channel->ids++;
 	owner->client = request->client;
 	owner->handle = id->object.handle;
-	owner->privileged = !request->client->uid;
 	return id;
 }
 
@@ -246,9 +255,17 @@ crag_on_cm_call(struct crag_request *request)
 		return -EINVAL;
 	if (takes_address)
 		crag_link_catch_up(request->daemon);
+	if (op == CRAG_OP_CM_JOIN) {
+		if (!crag_account_take_with_descriptors(request->client->account,
+							CRAG_QUOTA_CM_JOINS, 1))
+			return crag_refuse_for_quota(request);
+		id->joins++;
+	}
 
 	int err = call(op, id->id, request->body, request->reply);
 
+	if (op == (err ? CRAG_OP_CM_JOIN : CRAG_OP_CM_LEAVE))
+		refund_joins(id, 1);
 	if (!err && (takes_address || op == CRAG_OP_CM_LISTEN || op == CRAG_OP_CM_QUERY))
 		crag_cm_query(id->id, request->reply);
 	return explain(request, err);

@@ -1,4 +1,4 @@
-control_deps = [cm, engine, net, jansson, threads]
+control_deps = [cm, engine, net, jansson, threads, dependency('libcap')]
 control = declare_dependency(
 	dependencies: control_deps,
 	link_with: static_library('crag_control',
@@ -8,4 +8,5 @@ control = declare_dependency(
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
 		'plan.c', 'raw.c',
 		'capture.c', 'census.c', 'monitor.c', 'stats.c', 'telemetry.c',
+		'account.c', 'aim.c', 'closer.c', 'privileges.c', 'process.c', 'quota.c',
 		dependencies: control_deps))

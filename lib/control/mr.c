@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Memory regions and windows. */
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "control/object.h"
+#include "control/process.h"
 
 #define KNOWN_ACCESS                                                                               \
 	(IBV_ACCESS_LOCAL_WRITE | CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND |                        \
@@ -33,48 +32,69 @@ check_region(struct crag_request *request, const struct crag_mr_request *body)
 	return 0;
 }
 
-/* A client that has run a setuid program no longer owns its files in /proc. */
-static bool
-owns_process(const struct crag_client *client)
-{
-	struct stat maps;
-
-	return crag_client_trusted(client) ||
-	       (!fstatat(client->process, "maps", &maps, 0) && maps.st_uid == client->uid);
-}
-
 static void
 try_to_map(struct crag_request *request, const struct crag_mr_request *body,
 	   struct crag_region *region)
 {
-	bool writable = body->access & IBV_ACCESS_LOCAL_WRITE;
+	struct crag_account *account = request->client->account;
+	bool writable = body->access & IBV_ACCESS_LOCAL_WRITE, passed = request->fds->count;
 	uint64_t offset = body->file_offset;
-
-	if (request->fds->count) {
-		region->direct = crag_mapping_open(&region->mapping, request->fds->fd[0], offset,
-						   body->length, writable);
-		return;
-	}
-
-	int fd = crag_mapping_find(request->client->process, body->addr, body->length, writable,
-				   &offset);
+	int fd = passed ? request->fds->fd[0]
+			: crag_process_open_mapped(request->client, body->addr, body->length,
+						   writable, &offset);
 
 	if (fd < 0)
 		return;
-	if (owns_process(request->client))
-		region->direct =
-			crag_mapping_open(&region->mapping, fd, offset, body->length, writable);
-	close(fd);
+	region->direct = crag_mapping_open(&region->mapping, fd, offset, body->length, writable);
+	if (!passed)
+		close(fd);
+	if (!region->direct)
+		return;
+	if (crag_account_allows(account, CRAG_QUOTA_MAPPINGS, 1) &&
+	    crag_account_take(account, CRAG_QUOTA_MAPPED_MEMORY, region->mapping.size)) {
+		crag_account_take(account, CRAG_QUOTA_MAPPINGS, 1);
+		return;
+	}
+	crag_refuse_for_quota(request);
+	crag_mapping_close(&region->mapping);
+	region->direct = NULL;
 }
 
 static void
 free_region(struct crag_client *client, struct crag_region *region)
 {
-	if (region && region->direct)
+	if (region && region->direct) {
 		client->mapped_regions--;
-	if (region)
+		crag_account_give(client->account, CRAG_QUOTA_MAPPINGS, 1);
+		crag_account_give(client->account, CRAG_QUOTA_MAPPED_MEMORY, region->mapping.size);
 		crag_mapping_close(&region->mapping);
+	}
 	free(region);
+}
+
+/* For a region that is not mapped. */
+static int
+check_copying(struct crag_request *request, const struct crag_mr_request *body)
+{
+	const struct crag_client *client = request->client;
+	bool barred = request->daemon->config.strict_memory && !crag_client_trusted(client);
+
+	if (barred ? !body->length : client->space.by_pid || client->space.mem >= 0)
+		return 0;
+	if (request->over_quota)
+		return -ENOMEM;
+	if (barred)
+		return crag_refuse(
+			request, -EPERM,
+			"cragd runs with strict-memory, so a region must be shared memory "
+			"and not on demand: use a memfd or cragdv_alloc, or start cragd "
+			"with --trust for this user");
+	return crag_refuse(request, -EPERM,
+			   "the daemon cannot reach this process's private memory, as the process "
+			   "could not open /proc/self/mem: make it dumpable%s",
+			   request->daemon->config.strict_memory
+				   ? ""
+				   : ", or start cragd with --trust for its user");
 }
 
 static int
@@ -101,13 +121,9 @@ make_region(struct crag_request *request, const struct crag_object *pd, struct c
 	};
 	if ((body->flags & CRAG_MR_SHARED) && !(body->access & IBV_ACCESS_ON_DEMAND))
 		try_to_map(request, body, region);
-	if (!region->direct && !space->by_pid && space->mem < 0) {
+	if (!region->direct && (err = check_copying(request, body))) {
 		free(region);
-		return crag_refuse(request, -EPERM,
-				   "the daemon cannot reach this process's private memory, as the "
-				   "process could not open "
-				   "/proc/self/mem: make it dumpable, or start cragd with --trust "
-				   "for its user");
+		return err;
 	}
 	request->client->mapped_regions += !!region->direct;
 	*made = region;

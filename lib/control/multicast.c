@@ -9,6 +9,7 @@ struct crag_member {
 	LIST_ENTRY(crag_member) link;
 	struct crag_gid group;
 	struct crag_held_qp *held;
+	uid_t uid;
 	/*
 	 * The kernel stays in the group while this is open. A group's members are neighbours in the
 	 * list: the first has the socket, and the others -1.
@@ -69,6 +70,7 @@ struct census {
 	struct crag_member *last;   /* of this group */
 	unsigned int members;
 	unsigned int groups;
+	unsigned int other_groups_of_user;
 };
 
 static int
@@ -77,6 +79,7 @@ take_census(struct crag_request *request, struct census *census)
 	const struct crag_mcast_request *body = request->body;
 	struct crag_qp_object *qp = crag_object_find(request, CRAG_KIND_QP, body->qp);
 	struct crag_member *member;
+	bool counted = false;
 
 	if (!qp)
 		return -EINVAL;
@@ -86,8 +89,14 @@ take_census(struct crag_request *request, struct census *census)
 		return crag_refuse(request, -EINVAL, "multicast needs a UD QP and a multicast GID");
 	LIST_FOREACH(member, &request->daemon->members, link) {
 		census->groups += member->joined >= 0;
-		if (!crag_gid_equal(&member->group, &census->group))
+		counted &= member->joined < 0;
+		if (!crag_gid_equal(&member->group, &census->group)) {
+			if (!counted && member->uid == request->client->uid) {
+				census->other_groups_of_user++;
+				counted = true;
+			}
 			continue;
+		}
 		census->members++;
 		census->last = member;
 		if (member->held == qp->held)
@@ -110,6 +119,9 @@ crag_on_attach_mcast(struct crag_request *request)
 		return crag_refuse(request, -ENOMEM,
 				   "the limits are %u multicast groups of %u QPs: detach one first",
 				   CRAG_MAX_MCAST_GROUPS, CRAG_MAX_MCAST_QPS);
+	if (!crag_account_allows(request->client->account, CRAG_QUOTA_GROUPS,
+				 census.other_groups_of_user + 1))
+		return crag_refuse_for_quota(request);
 
 	struct crag_member *member = malloc(sizeof(*member));
 
@@ -118,6 +130,7 @@ crag_on_attach_mcast(struct crag_request *request)
 	*member = (struct crag_member){
 		.group = census.group,
 		.held = census.held,
+		.uid = request->client->uid,
 		.joined = census.members ? -1 : crag_net_join(daemon->net, &census.group),
 	};
 	if (!census.members && member->joined < 0) {

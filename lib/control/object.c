@@ -27,6 +27,28 @@ const struct crag_object_type *const crag_object_types[CRAG_KIND_END] = {
 	[CRAG_KIND_FLOW] = &crag_flow_type,
 };
 
+/* That the daemon keeps open for an object. */
+static const uint8_t descriptors[CRAG_KIND_END] = {
+	[CRAG_KIND_XRCD] = 1,
+	[CRAG_KIND_CHANNEL] = 1,
+	[CRAG_KIND_CM_CHANNEL] = 2,
+};
+
+int
+crag_refuse_for_quota(struct crag_request *request)
+{
+	crag_account_explain(request->client->account, request->why);
+	request->over_quota = true;
+	return -ENOMEM;
+}
+
+static void
+refund(struct crag_account *account, enum crag_kind kind)
+{
+	crag_account_give(account, CRAG_QUOTA_OF(kind), 1);
+	crag_account_give(account, CRAG_QUOTA_DESCRIPTORS, descriptors[kind]);
+}
+
 /* No limit is above the number of indices, so there is always one. */
 static bool
 give_handle(struct crag_handles *handles, struct crag_object *object)
@@ -66,11 +88,17 @@ crag_object_create(struct crag_request *request, enum crag_kind kind)
 		return crag_refuse(request, NULL,
 				   "the device has its limit of %u %ss: destroy one first",
 				   type->limit, type->name);
+	if (!crag_account_take_with_descriptors(request->client->account, CRAG_QUOTA_OF(kind),
+						descriptors[kind])) {
+		crag_refuse_for_quota(request);
+		return NULL;
+	}
 
 	struct crag_object *object = calloc(1, type->size);
 
 	if (!object || !give_handle(&request->client->handles[kind], object)) {
 		free(object);
+		refund(request->client->account, kind);
 		return crag_refuse(request, NULL, "the daemon is out of memory");
 	}
 	object->client = request->client;
@@ -129,6 +157,7 @@ crag_object_free(struct crag_object *object, int err)
 	handles->first_free = index;
 	handles->count--;
 	object->client->daemon->objects[object->kind]--;
+	refund(object->client->account, object->kind);
 	free(object);
 	return err;
 }

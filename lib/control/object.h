@@ -18,10 +18,14 @@ struct crag_request {
 	void *reply;
 	struct crag_fds reply_fds; /* closed once they are sent */
 	char why[CRAG_WHY_MAX];
+	bool over_quota; /* which the log has been told of */
 };
 
 /* Says why the request is refused, with the cure, and returns `err`. */
 #define crag_refuse(request, err, ...) (snprintf((request)->why, CRAG_WHY_MAX, __VA_ARGS__), (err))
+
+/* Says which of the user's quotas was just in the way, and returns -ENOMEM. */
+int crag_refuse_for_quota(struct crag_request *request);
 
 /* Adds a copy of a descriptor that the daemon keeps to the reply. */
 int crag_reply_share(struct crag_request *request, int fd);
@@ -125,6 +129,8 @@ struct crag_held_qp {
 	struct crag_hop *hop;
 	struct crag_gid peer;
 	uint32_t peer_qpn;
+	bool aims; /* at a QP of this device */
+	LIST_ENTRY(crag_held_qp) aim;
 	unsigned int groups;
 	struct crag_block shared;
 	struct crag_block sq;
@@ -167,6 +173,13 @@ void crag_census_depart(struct crag_client *client, const struct crag_qp *qp);
 /* capture.c: call it when a QP's peer may have changed. */
 void crag_capture_follow(struct crag_daemon *daemon, const struct crag_held_qp *held);
 
+/* aim.c: before a QP takes a peer, fails those that would pose as that; or refuses. */
+int crag_aim_prepare(struct crag_request *request, const struct crag_held_qp *held,
+		     const struct crag_hop *hop, uint32_t peer_qpn);
+/* After its peer has changed. */
+void crag_aim_note(struct crag_daemon *daemon, struct crag_held_qp *held);
+void crag_aim_drop(struct crag_held_qp *held);
+
 /* One for each request. */
 typedef int crag_handler(struct crag_request *request);
 crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_on_status,
@@ -182,5 +195,5 @@ crag_handler crag_on_census, crag_on_capture, crag_on_capture_end;
 crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
 	crag_on_cm_migrate, crag_on_cm_call;
 
-/* dispatch.c: serves one message and fills in its reply. */
+/* dispatch.c: serves one message and fills in its reply. The caller closes what both carry. */
 void crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg *reply);

@@ -254,6 +254,7 @@ withdraw_qp(struct crag_object *object)
 		opener->held = NULL;
 		return 0;
 	}
+	crag_aim_drop(held);
 	crag_multicast_leave_all(daemon, held);
 	crag_engines_call(daemon->engines, held->qp.worker->index, detach, &held->qp);
 	crag_census_depart(object->client, &held->qp);

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks a QP's transitions and attributes, and has its engine apply them. */
+#include <linux/capability.h>
 #include <stdlib.h>
 
 #include "control/object.h"
+#include "control/process.h"
+
+#define PRIVILEGED_QKEY 0x80000000u
 
 enum column {
 	UD,
@@ -173,6 +177,11 @@ check_values(struct crag_request *request, uint32_t mask, const struct crag_qp_a
 					   "IBV_QP_%s is %u: it must be from %u to %u",
 					   first_attribute(ranges[i].bit), ranges[i].value,
 					   ranges[i].least, ranges[i].most);
+	if ((mask & IBV_QP_QKEY) && (attr->qkey & PRIVILEGED_QKEY) &&
+	    !crag_process_capable(request->client, CAP_NET_RAW))
+		return crag_refuse(request, -EPERM,
+				   "Q_Key %#x needs CAP_NET_RAW: choose one without the top bit",
+				   attr->qkey);
 	if ((mask & IBV_QP_PATH_MTU) && 128u << attr->path_mtu > mtu)
 		return crag_refuse(request, -EINVAL,
 				   "path MTU %u does not fit %s (link MTU %u): use %u, or raise "
@@ -219,6 +228,9 @@ prepare(struct crag_request *request, const struct crag_held_qp *held, struct jo
 	if (!err && (mask & IBV_QP_MAX_DEST_RD_ATOMIC) &&
 	    !(job->change.answers = crag_qp_alloc_answers(attr->max_dest_rd_atomic)))
 		err = -ENOMEM;
+	if (!err && job->hop)
+		err = crag_aim_prepare(request, held, job->hop,
+				       mask & IBV_QP_DEST_QPN ? attr->dest_qpn : held->peer_qpn);
 	return err;
 }
 
@@ -232,7 +244,7 @@ apply(void *argument)
 
 /* Leaves in the job the hop that is no longer needed. */
 static void
-remember_peer(struct crag_held_qp *held, struct job *job)
+remember_peer(struct crag_daemon *daemon, struct crag_held_qp *held, struct job *job)
 {
 	const struct crag_modify_request *done = &job->change.request;
 
@@ -245,6 +257,7 @@ remember_peer(struct crag_held_qp *held, struct job *job)
 		held->hop = job->hop;
 		job->hop = old;
 		memcpy(held->peer.raw, done->attr.ah.dgid, sizeof(held->peer.raw));
+		crag_aim_note(daemon, held);
 	}
 }
 
@@ -271,7 +284,7 @@ crag_on_modify_qp(struct crag_request *request)
 						&job);
 		crag_events_deliver(daemon);
 		if (!err) {
-			remember_peer(held, &job);
+			remember_peer(daemon, held, &job);
 			crag_capture_follow(daemon, held);
 		}
 		if (job.hop)

@@ -17,7 +17,11 @@ crag_queue_admit(struct crag_daemon *daemon, struct crag_home *home, struct crag
 int
 crag_shared_alloc(struct crag_request *request, size_t size, struct crag_block *block)
 {
-	if (crag_block_alloc(&request->client->arenas, size, block))
+	int err = crag_block_alloc(&request->client->arenas, size, block);
+
+	if (err == -EDQUOT)
+		return crag_refuse_for_quota(request);
+	if (err)
 		return crag_refuse(
 			request, -ENOMEM,
 			"no memory for a queue of %zu bytes: use fewer or smaller queues", size);

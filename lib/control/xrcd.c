@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "control/object.h"
 
@@ -117,7 +116,7 @@ release_xrcd(struct crag_object *object)
 		return;
 	LIST_REMOVE(domain, link);
 	if (domain->file >= 0)
-		close(domain->file);
+		crag_closer_add(object->client->account->closer, domain->file);
 	free(domain);
 }
 

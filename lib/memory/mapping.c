@@ -16,10 +16,6 @@
 
 #include "abi/maps.h"
 
-/* Half of what Linux allows a process, and a quarter of its addresses: rings need the rest. */
-#define MAX_MAPPINGS 32768
-#define MAX_MAPPED_BYTES (1ull << 45)
-
 _Thread_local struct crag_mapping *crag_mapping_current;
 
 /* Of the process: every device's control thread adds to them. */
@@ -71,8 +67,8 @@ crag_mapping_open(struct crag_mapping *mapping, int fd, uint64_t offset, uint64_
 	uint64_t lead = offset % page;
 	uint64_t size = (lead + length + page - 1) & -page;
 
-	if (mappings >= MAX_MAPPINGS || size > MAX_MAPPED_BYTES ||
-	    mapped_bytes > MAX_MAPPED_BYTES - size)
+	if (mappings >= CRAG_MAX_MAPPINGS || size > CRAG_MAX_MAPPED_BYTES ||
+	    mapped_bytes > CRAG_MAX_MAPPED_BYTES - size)
 		return NULL;
 
 	uint8_t *base = mmap(NULL, size, PROT_READ | (writable ? PROT_WRITE : 0),
@@ -132,11 +128,12 @@ is_in_memory(const struct crag_vma *vma)
 }
 
 int
-crag_mapping_find(int process, uint64_t addr, uint64_t length, bool writable, uint64_t *offset)
+crag_mapping_find(int process, int maps, uint64_t addr, uint64_t length, bool writable,
+		  uint64_t *offset)
 {
 	struct crag_vma vma;
 	char link[64];
-	int err = crag_maps_describe(process, "maps", addr, length, &vma);
+	int err = crag_maps_describe_open(maps, addr, length, &vma);
 
 	if (err)
 		return err;

@@ -10,6 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Half of what Linux allows a process, and a quarter of its addresses: rings need the rest. */
+#define CRAG_MAX_MAPPINGS 32768
+#define CRAG_MAX_MAPPED_BYTES (1ull << 45)
+
 struct crag_mapping {
 	uint8_t *base;
 	size_t size;
@@ -28,10 +32,11 @@ void crag_mapping_close(struct crag_mapping *mapping);
 
 /*
  * Opens the shared object that the process of the /proc directory `process` has mapped at `addr`,
- * with no more rights than that mapping has. Returns a descriptor, and in `offset` where `addr`
- * lies in the object.
+ * with no more rights than its open list `maps` gives. Returns a descriptor, and in `offset` where
+ * `addr` lies in the object.
  */
-int crag_mapping_find(int process, uint64_t addr, uint64_t length, bool writable, uint64_t *offset);
+int crag_mapping_find(int process, int maps, uint64_t addr, uint64_t length, bool writable,
+		      uint64_t *offset);
 
 extern _Thread_local struct crag_mapping *crag_mapping_current;
 

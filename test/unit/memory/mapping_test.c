@@ -81,9 +81,13 @@ Test(mapping, finds_no_object_for_private_memory_or_with_more_rights)
 	int self = open("/proc/self", O_PATH);
 	uint64_t offset;
 
-	cr_expect_eq(crag_mapping_find(self, (uintptr_t)&offset, 8, false, &offset), -EACCES);
+	cr_expect_eq(crag_mapping_find(self, open("/proc/self/maps", O_RDONLY), (uintptr_t)&offset,
+				       8, false, &offset),
+		     -EACCES);
 	cr_assert_eq(mprotect(client, SIZE, PROT_READ), 0);
-	cr_expect_eq(crag_mapping_find(self, (uintptr_t)client, 8, true, &offset), -EACCES);
+	cr_expect_eq(crag_mapping_find(self, open("/proc/self/maps", O_RDONLY), (uintptr_t)client,
+				       8, true, &offset),
+		     -EACCES);
 }
 
 static void
