@@ -5,54 +5,88 @@ import argparse
 import json
 import signal
 import sys
+from pathlib import Path
 
-from bench.machine import cpus
-from bench.results import HEADING, Result
-from bench.rows import ROWS
+from bench.chart import as_svg
+from bench.machine import BORROWED, cpus
+from bench.model import Section
+from bench.results import Result
+from bench.rounds import fail, measure_round
+from bench.rows import SECTIONS, SWEEP
+from bench.tables import Tables, as_markdown, as_text
 from lab import hugepages, installed, leftovers
 
 HUGEPAGES_WANTED = 512
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [row.name for row in ROWS]
+    names = [row.name for section in SECTIONS for row in section.rows]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, metavar="N",
                         help="the default, 5, is the fewest that are worth quoting")
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW",
-                        help=f"any of: {', '.join(names)}")
-    parser.add_argument("--json", action="store_true", help="print JSON, with every round")
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--only", nargs="+", choices=names, metavar="ROW",
+                      help=f"any of: {', '.join(names)}")
+    part.add_argument("--chart", type=Path, metavar="FILE",
+                      help="sweep the sizes instead, and draw bandwidth and latency as SVG")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON, with every round")
+    form.add_argument("--markdown", action="store_true", help="print the manual's tables")
+    parser.add_argument("--from", dest="saved", nargs="+", type=Path, metavar="FILE",
+                        help="measure nothing, and show what --json printed; a later file's rows "
+                             "replace an earlier one's")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds takes a number from 1 up")
     return arguments
 
 
-def measure_round(number: int, result: Result) -> None:
-    row = result.row
-    sides = [(result.peer, row.peer.measure), (result.crag, row.measure)]
-    # Taking turns to go first cancels any advantage that the order gives.
-    for figures, measure in sides if number % 2 else reversed(sides):
-        figures.append(measure())
-    print(f"round {number}, {row.name}: Crag {result.crag[-1]:.2f}, "
-          f"{row.peer.name} {result.peer[-1]:.2f} {row.peer.unit}", file=sys.stderr)
-
-
-def main() -> None:
-    arguments = parse_arguments()
+def measure(sections: list[Section], rounds: int) -> Tables:
     if len(cpus()) < 2:
         sys.exit("bench: a core a side takes two CPUs, and only one is allowed here")
     if leftovers():
         sys.exit("bench: a lab is up and would take CPU time: remove it with crag-lab down")
-    results = [Result(row) for row in ROWS if row.name in arguments.only]
-    with hugepages(HUGEPAGES_WANTED), installed():
-        for number in range(1, arguments.rounds + 1):
-            for result in results:
-                measure_round(number, result)
+    tables = {section.title: [Result(row) for row in section.rows] for section in sections}
+    with hugepages(HUGEPAGES_WANTED), installed(), BORROWED:
+        for section in sections:
+            try:
+                with section.stage():
+                    for number in range(1, rounds + 1):
+                        measure_round(number, tables[section.title])
+            except OSError as error:
+                fail(tables[section.title], error)
+    return tables
+
+
+def load(sections: list[Section], files: list[Path]) -> Tables:
+    try:
+        saved = {each["name"]: each for file in files for each in json.loads(file.read_text())}
+        tables = {section.title: [Result.from_json(row, saved[row.name]) for row in section.rows
+                                  if row.name in saved] for section in sections}
+    except (ValueError, KeyError, TypeError) as error:
+        sys.exit(f"bench: cannot read the results ({error!r}): give --from what --json printed")
+    if not any(tables.values()):
+        sys.exit("bench: those files hold none of the rows: give the same --only or --chart")
+    return {title: results for title, results in tables.items() if results}
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    sections = [Section(section.title, rows, section.stage)
+                for section in (SWEEP if arguments.chart else SECTIONS)
+                if (rows := [row for row in section.rows
+                             if not arguments.only or row.name in arguments.only])]
+    tables = (load(sections, arguments.saved) if arguments.saved else
+              measure(sections, arguments.rounds))
+    results = [result for table in tables.values() for result in table]
     if arguments.json:
         print(json.dumps([result.as_json() for result in results], indent=2))
     else:
-        print(HEADING, *results, sep="\n")
+        print(as_markdown(tables) if arguments.markdown else as_text(tables))
+    if failed := [result.row.name for result in results if result.error]:
+        sys.exit(f"bench: these rows failed: {', '.join(failed)}")
+    if arguments.chart:
+        arguments.chart.write_text(as_svg(tables))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the benchmark borrows from the machine, and gives back."""
+"""What the benchmark borrows from the machine, and gives back; and what it learns of it."""
 
+import json
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from functools import cache
 
-from lab import run, wait_for
+from lab import BUILD, run, wait_for
+
+# Undone when the benchmark ends.
+BORROWED = ExitStack()
 
 
 def cpus() -> list[int]:
@@ -13,20 +17,41 @@ def cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0))[:2]
 
 
-@contextmanager
-def kernel_hosts() -> Iterator[list[str]]:
+def add_namespace(name: str, stack: ExitStack) -> None:
+    run(f"ip netns add {name}")
+    stack.callback(run, f"ip netns delete {name}", check=False)
+
+
+@cache
+def kernel_hosts() -> list[str]:
     """Two namespaces on a veth pair, `wire0`, with the lab's addresses and MTU, offloads on."""
-    names = [f"crag-bench-{os.getpid()}-{side}" for side in "ab"]
-    with ExitStack() as stack:
-        for name in names:
-            stack.callback(run, f"ip netns delete {name}", check=False)
-            run(f"ip netns add {name}")
-        run(f"ip -n {names[0]} link add wire0 type veth peer name wire0 netns {names[1]}")
-        for number, name in enumerate(names, 1):
-            run(f"ip -n {name} address add 192.0.2.{number}/24 dev wire0")
-            run(f"ip -n {name} link set wire0 mtu 4200 up")
-            run(f"ip -n {name} link set lo up")
-        # The kernel notes a carrier up to a second late, and until then UCX ignores the device.
-        wait_for(lambda: all("state UP" in run(f"ip -n {name} link show wire0").stdout
-                             for name in names), "the veth pair to come up")
-        yield names
+    names = [f"bench-{os.getpid()}-{side}" for side in "ab"]
+    for name in names:
+        add_namespace(name, BORROWED)
+    run(f"ip -n {names[0]} link add wire0 type veth peer name wire0 netns {names[1]}")
+    for number, name in enumerate(names, 1):
+        run(f"ip -n {name} address add 192.0.2.{number}/24 dev wire0")
+        run(f"ip -n {name} link set wire0 mtu 4200 up")
+        run(f"ip -n {name} link set lo up")
+    # The kernel notes a carrier up to a second late, and until then UCX ignores the device.
+    wait_for(lambda: all("state UP" in run(f"ip -n {name} link show wire0").stdout
+                         for name in names), "the veth pair to come up")
+    return names
+
+
+def built(program: str) -> str:
+    if not (BUILD / program).exists():
+        raise FileNotFoundError(f"{BUILD / program} is missing: run ./dev build")
+    return str(BUILD / program)
+
+
+def line_round_trip_ns() -> float:
+    """How far apart the two CPUs are just now."""
+    return float(run([built("test/bench/line-bench")]).stdout)
+
+
+def copy_and_crc_gbps() -> float:
+    """Of the kernel that the engines choose, in the slower of its two directions."""
+    report = json.loads(run(["taskset", "-c", cpus()[0], built("test/bench/icrc-bench")]).stdout)
+    kernel = report["kernels"][report["chosen"]]
+    return float(min(kernel["fill_4096_gbps"], kernel["drain_4096_gbps"]))

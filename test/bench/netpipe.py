@@ -3,8 +3,9 @@
 
 import tempfile
 
+from bench.crag import brief_lab
 from bench.machine import cpus, kernel_hosts
-from lab import Lab, run
+from lab import run
 from mpi import OVER_UCX, mpirun
 
 OVER_TCP = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any " \
@@ -22,16 +23,12 @@ def one_way_usec(entries: list[str], over: str, size: int) -> float:
 
 
 def crag_usec(size: int) -> float:
-    lab = Lab()
-    try:
+    with brief_lab() as lab:
         return one_way_usec([f"crag-lab exec {host.name}" for host in lab.hosts], OVER_UCX, size)
-    finally:
-        lab.down()
 
 
 def tcp_usec(size: int) -> float:
-    with kernel_hosts() as hosts:
-        return one_way_usec([f"ip netns exec {host}" for host in hosts], OVER_TCP, size)
+    return one_way_usec([f"ip netns exec {host}" for host in kernel_hosts()], OVER_TCP, size)
 
 
 def crag_gbps(size: int) -> float:

@@ -7,9 +7,10 @@ import tempfile
 from statistics import mean
 
 from bench.machine import cpus, kernel_hosts
-from lab import Process
+from lab import Process, run
 
 UCX_PORT = 13337
+QPERF_PORT = 19765
 # Ethernet, IPv4, UDP, BTH and ICRC
 ROCE_OVERHEAD = 14 + 20 + 8 + 12 + 4
 
@@ -49,26 +50,39 @@ def link_gbps(payload: int) -> float:
 
 def ucx(test: str, size: int, iterations: int) -> dict[str, float]:
     """The last row of ucx_perftest's results over kernel TCP, by column."""
-    with kernel_hosts() as hosts:
-        def perftest(side: int, arguments: str = "") -> Process:
-            return Process(f"ip netns exec {hosts[side]} taskset -c {cpus()[side]} "
-                           f"ucx_perftest -p {UCX_PORT} {arguments}",
-                           env={**os.environ, "UCX_TLS": "tcp", "UCX_NET_DEVICES": "wire0"})
+    def perftest(side: int, arguments: str = "") -> Process:
+        return Process(f"ip netns exec {kernel_hosts()[side]} taskset -c {cpus()[side]} "
+                       f"ucx_perftest -p {UCX_PORT} {arguments}",
+                       env={**os.environ, "UCX_TLS": "tcp", "UCX_NET_DEVICES": "wire0"})
 
-        with perftest(0) as server:
-            server.wait_for_port(UCX_PORT)
-            with perftest(1, f"192.0.2.1 -t {test} -s {size} -n {iterations} "
-                             f"-w {iterations // 10} -f -v") as client:
-                rows = [line.split(",") for line in client.wait().stdout.splitlines()
-                        if line.count(",") > 4]
-            server.wait()
+    with perftest(0) as server:
+        server.wait_for_port(UCX_PORT)
+        with perftest(1, f"192.0.2.1 -t {test} -s {size} -n {iterations} "
+                         f"-w {iterations // 10} -f -v") as client:
+            rows = [line.split(",") for line in client.wait().stdout.splitlines()
+                    if line.count(",") > 4]
+        server.wait()
     return dict(zip(rows[0], map(float, rows[-1]), strict=True))
 
 
 def ucx_gbps(size: int) -> float:
-    return ucx("tag_bw", size, 20_000)["overall_mr"] * size * 8 / 1e9
+    iterations = min(100_000, 20_000 * 65536 // size)
+    return ucx("tag_bw", size, iterations)["overall_mr"] * size * 8 / 1e9
 
 
 def ucx_usec(size: int) -> float:
     """The median, one way."""
-    return ucx("tag_lat", size, 40_000)["50.0_percentile_lat"]
+    return ucx("tag_lat", size, min(40_000, (1 << 29) // size))["50.0_percentile_lat"]
+
+
+def tcp_gbps(entries: list[str]) -> float:
+    """qperf's tcp_bw. `entries` has, for each of two hosts, what runs a program there."""
+    server, client = (f"{entry} taskset -c {cpu} qperf" for entry, cpu in zip(entries, cpus()))
+    with Process(server) as serving:
+        serving.wait_for_port(QPERF_PORT)
+        output = run(f"{client} 192.0.2.1 --time 1 --msg_size 64K --unify_units tcp_bw").stdout
+    return float(re.findall(r"bw += +(\d+) bytes/sec", output)[0]) * 8 / 1e9
+
+
+def veth_gbps() -> float:
+    return tcp_gbps([f"ip netns exec {host}" for host in kernel_hosts()])

@@ -1,48 +1,79 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Turns a row's measurements into medians, a verdict and a line of the table."""
+"""Turns a row's measurements into medians and a verdict."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
+from typing import Any
 
-from bench.rows import Row
+from bench.model import Row
 
-HEADING = f"{'':26}{'Crag':>8}{'peer':>9}{'':12}{'ratio':>6}  {'range':15}target"
+# Two cores that share a cache pass a line there and back in well under this; others take longer.
+FAR_NS = 300
 
 
 @dataclass
 class Result:
+    """The lists have an entry for each round."""
     row: Row
     crag: list[float] = field(default_factory=list)
     peer: list[float] = field(default_factory=list)
+    # A cache line's round trip before, between and after the round's runs.
+    line_ns: list[list[float]] = field(default_factory=list)
+    note: str = ""  # of the last round
+    error: str = ""
 
     @property
     def ratios(self) -> list[float]:
         """Of figures from one round, since the machine's speed changes between rounds."""
+        if not self.row.peer:
+            return self.crag
         return [crag / peer for crag, peer in zip(self.crag, self.peer, strict=True)]
 
     @property
     def met(self) -> bool | None:
+        if self.error or not self.crag:
+            return None
         if self.row.at_least is not None:
             return median(self.ratios) >= self.row.at_least
         if self.row.at_most is not None:
-            return median(self.ratios) <= self.row.at_most
+            # What must never happen must not happen in any round.
+            judged = median(self.ratios) if self.row.at_most else max(self.ratios)
+            return judged <= self.row.at_most
         return None
 
+    def by_distance(self) -> dict[str, "Result"]:
+        """The rounds in which the cores stayed near, and those in which they stayed far."""
+        if not self.row.by_distance or not self.crag:
+            return {}
+        parts = {}
+        for name, far in (("near", False), ("far", True)):
+            kept = [n for n, trips in enumerate(self.line_ns)
+                    if all((trip >= FAR_NS) == far for trip in trips)]
+            trips = [trip for n in kept for trip in self.line_ns[n]]
+            seen = (f"{len(kept)} of {len(self.crag)} rounds, a cache line's round trip "
+                    f"{min(trips):.0f}–{max(trips):.0f} ns" if kept else "did not occur")
+            parts[name] = Result(
+                replace(self.row, name=f"  {name} cores", title=f"the same, on {name} cores",
+                        by_distance=False),
+                [self.crag[n] for n in kept], [self.peer[n] for n in kept],
+                [self.line_ns[n] for n in kept], seen)
+        return parts
+
     def as_json(self) -> dict[str, object]:
-        row = self.row
+        row, ratios = self.row, self.ratios
         return {
-            "name": row.name, "unit": row.peer.unit, "peer_name": row.peer.name,
-            "crag": median(self.crag), "peer": median(self.peer), "ratio": median(self.ratios),
-            "ratio_range": [min(self.ratios), max(self.ratios)],
+            "name": row.name.strip(), "unit": row.unit.replace("µ", "u"),
+            "peer_name": row.peer and row.peer.name,
+            "crag": median(self.crag) if ratios else None,
+            "peer": median(self.peer) if self.peer else None,
+            "ratio": median(ratios) if self.peer else None,
+            "ratio_range": [min(ratios), max(ratios)] if self.peer else None,
             "at_least": row.at_least, "at_most": row.at_most, "met": self.met,
-            "rounds": {"crag": self.crag, "peer": self.peer},
+            "note": self.note, "error": self.error,
+            "rounds": {"crag": self.crag, "peer": self.peer, "line_ns": self.line_ns},
+            **{name: part.as_json() for name, part in self.by_distance().items()},
         }
 
-    def __str__(self) -> str:
-        row = self.row
-        spread = f"{min(self.ratios):.2f}-{max(self.ratios):.2f}"
-        bound = f"<= {row.at_most}" if row.at_least is None else f">= {row.at_least}"
-        verdict = {None: "none", True: f"{bound:8}met", False: f"{bound:8}MISSED"}[self.met]
-        return (f"{row.name:26}{median(self.crag):8.2f}{median(self.peer):9.2f} "
-                f"{row.peer.unit:5}{row.peer.name:6}{median(self.ratios):6.2f}  "
-                f"{spread:15}{verdict}")
+    @staticmethod
+    def from_json(row: Row, saved: Any) -> "Result":
+        return Result(row, **saved["rounds"], note=saved["note"], error=saved["error"])

@@ -1,48 +1,158 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The table of comparisons."""
+"""The comparisons. Neighbours share a run where they can, so the order saves time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from bench import netpipe
-from bench.crag import perf, perftest_gbps, perftest_usec
-from bench.peers import link_gbps, link_mpps, ucx_gbps, ucx_usec
+from bench import crag, guests, netpipe, peers
+from bench.crag import perf, perftest_gbps, perftest_usec, simulation
+from bench.machine import copy_and_crc_gbps
+from bench.model import Figure, Row, Run, Section, pick
+
+WRITE, READ, SEND = (partial(perf, f"--op {op} --size 64K") for op in ("write", "read", "send"))
+SMALL = partial(perf, "--size 64")
+HEAP = partial(perf, "--size 64K --memory heap", "process_vm")
+HEAP_OF_NOBODY = partial(perf, "--size 64K --memory heap --user nobody", "proc_mem")
+BESIDE_BULK = partial(perf, "--op send --size 64 --latency --bulk 64K")
+FEW, MANY = 20_000, 200_000
+FEW_QPS, MANY_QPS = (partial(perf, f"--attach --size 64 --idle-qps {count - 1}", seconds=0.01)
+                     for count in (FEW, MANY))
+LINK_4K = partial(peers.link_gbps, 4096)
+
+UCX_64K = pick(partial(peers.ucx_gbps, 65536), name="UCX")
+UCX_LATENCY = pick(partial(peers.ucx_usec, 64), name="UCX")
+LIMIT = Figure((LINK_4K, copy_and_crc_gbps), lambda *rates: 1 / sum(1 / float(n) for n in rates),
+               "limit")
+ONE_QP = pick(SMALL, "mmsgs", name="one QP")
 
 
-@dataclass(frozen=True)
-class Peer:
-    name: str
-    unit: str
-    measure: Callable[[], float]
+def gbps(run: Run, name: str = "") -> Figure:
+    return pick(run, "gbps", name=name)
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    measure: Callable[[], float]  # Crag, in the peer's unit
-    peer: Peer
-    at_least: float | None = None  # targets for Crag's figure over the peer's
-    at_most: float | None = None
+def small(options: str) -> Figure:
+    return pick(partial(perf, f"--size 64 {options}"), "mmsgs")
 
 
-UCX_64K = Peer("UCX", "Gb/s", lambda: ucx_gbps(65536))
-UCX_LATENCY = Peer("UCX", "us", lambda: ucx_usec(64))
-LINK_4K = Peer("link", "Gb/s", lambda: link_gbps(4096))
-LINK_64 = Peer("link", "M/s", lambda: link_mpps(64))
-MPI_1M = Peer("TCP", "Gb/s", lambda: netpipe.tcp_gbps(1 << 20))
-MPI_LATENCY = Peer("TCP", "us", lambda: netpipe.tcp_usec(64))
+def through_the_file(result: Any) -> str:
+    return (f"path {result['path']}: the daemon read {result['daemon_file_bytes']:,} B from files "
+            f"for {crag.payload(result):,} B of payload")
 
-ROWS = [
-    Row("write-64k", lambda: perf("gbps", "--op write --size 65536"), UCX_64K, at_least=2),
-    Row("write-64k-link", lambda: perf("gbps", "--op write --size 65536"), LINK_4K),
-    Row("read-64k", lambda: perf("gbps", "--op read --size 65536"), UCX_64K),
-    Row("send-64k", lambda: perf("gbps", "--op send --size 65536"), UCX_64K),
-    Row("write-64", lambda: perf("mmsgs", "--op write --size 64"), LINK_64, at_least=0.25),
-    Row("send-64-latency", lambda: perf("usec", "--op send --size 64 --latency"), UCX_LATENCY),
-    Row("ib_write_bw", lambda: perftest_gbps("ib_write_bw", 65536), UCX_64K, at_least=1),
-    Row("ib_write_bw-unprivileged", lambda: perftest_gbps("ib_write_bw", 65536, "nobody"), UCX_64K),
-    Row("ib_send_lat", lambda: perftest_usec("ib_send_lat", 64), UCX_LATENCY, at_most=2),
-    Row("ib_write_lat", lambda: perftest_usec("ib_write_lat", 64), UCX_LATENCY, at_most=12),
-    Row("mpi-1m", lambda: netpipe.crag_gbps(1 << 20), MPI_1M),
-    Row("mpi-64-latency", lambda: netpipe.crag_usec(64), MPI_LATENCY),
+
+def of_bulk(result: Any) -> str:
+    bulk = result["bulk"]
+    return f"the bulk QP kept {bulk['bytes_in_flight']:,} B in flight at {bulk['gbps']:.1f} Gb/s"
+
+
+def per_qp(run: Run, count: int, name: str = "") -> Figure:
+    return Figure((run,), lambda result: float(result["setup_seconds"]) * 1e6 / count, name)
+
+
+def simulated(name: str, title: str, scene: str, key: str, **target: Any) -> Row:
+    return Row(name, title, "", pick(simulation, scene, key), **target)
+
+
+A_CORE_A_SIDE = [
+    Row("write-64k", "64 KiB WRITE", "Gb/s", gbps(WRITE), UCX_64K, at_least=3),
+    Row("write-64k-link", "64 KiB WRITE", "Gb/s", gbps(WRITE), pick(LINK_4K, name="link")),
+    Row("write-64k-limit", "64 KiB WRITE", "Gb/s", gbps(WRITE), LIMIT),
+    Row("read-64k-limit", "64 KiB READ", "Gb/s", gbps(READ), LIMIT),
+    Row("read-64k", "64 KiB READ", "Gb/s", gbps(READ), UCX_64K, at_least=3),
+    Row("send-64k", "64 KiB SEND", "Gb/s", gbps(SEND), UCX_64K, at_least=3),
+    Row("send-64k-limit", "64 KiB SEND", "Gb/s", gbps(SEND), LIMIT),
+    Row("write-64", "64 B WRITE", "M/s", ONE_QP, pick(partial(peers.link_mpps, 64), name="link"),
+        at_least=0.45),
+    Row("send-64-latency", "64 B SEND, latency", "µs",
+        pick(partial(perf, "--op send --size 64 --latency"), "usec"), UCX_LATENCY, at_most=0.12,
+        by_distance=True),
+    Row("write-64k-heap", "64 KiB WRITE between malloc'd buffers", "Gb/s", gbps(HEAP),
+        gbps(WRITE, "direct"), at_least=0.6),
+    Row("write-64k-heap-unprivileged", "the same, for an unprivileged client of a root daemon",
+        "Gb/s", gbps(HEAP_OF_NOBODY), gbps(WRITE, "direct"), at_least=0.45, note=through_the_file),
 ]
+
+SHARED_CORES = [
+    Row("ib_write_bw", "`ib_write_bw`, 64 KiB", "Gb/s",
+        pick(partial(perftest_gbps, "ib_write_bw", 65536)), UCX_64K, at_least=1.7),
+    Row("ib_write_bw-unprivileged", "the same, as an unprivileged user", "Gb/s",
+        pick(partial(perftest_gbps, "ib_write_bw", 65536, "nobody")), UCX_64K, at_least=1.3),
+    Row("ib_send_lat", "`ib_send_lat`, 64 B", "µs",
+        pick(partial(perftest_usec, "ib_send_lat", 64)), UCX_LATENCY, at_most=1.3),
+    Row("ib_write_lat", "`ib_write_lat`, 64 B, which spins on memory", "µs",
+        pick(partial(perftest_usec, "ib_write_lat", 64)), UCX_LATENCY, at_most=12),
+    Row("mpi-1m", "Open MPI, 1 MiB ping-pong", "Gb/s", pick(partial(netpipe.crag_gbps, 1 << 20)),
+        pick(partial(netpipe.tcp_gbps, 1 << 20), name="TCP")),
+    Row("mpi-64-latency", "Open MPI, 64 B latency", "µs", pick(partial(netpipe.crag_usec, 64)),
+        pick(partial(netpipe.tcp_usec, 64), name="TCP")),
+    Row("tap-tcp", "kernel TCP through crag0's tap", "Gb/s", pick(crag.tap_gbps),
+        pick(peers.veth_gbps, name="veth")),
+    Row("sleeping", "an idle daemon that is set to sleep", "% of a core",
+        pick(crag.sleeping_percent), at_most=2),
+]
+
+SCALE = [
+    Row("qps-idle", "64 B WRITE beside 20,000 idle QPs", "M/s", small(f"--idle-qps {FEW}"), ONE_QP,
+        at_least=0.95),
+    Row("qps-active", "64 B WRITE on 20,000 QPs in turn", "M/s", small(f"--qps {FEW}"), ONE_QP,
+        at_least=0.5, note=lambda result: f"lists of {result['batch']}, as on the one QP"),
+    Row("qp-setup", "setting up a QP, of 200,000", "µs", per_qp(MANY_QPS, MANY),
+        per_qp(FEW_QPS, FEW, "of 20,000"), at_most=1.25),
+    Row("qp-memory", "the daemon's memory for a QP, of 200,000, rings aside", "B",
+        pick(MANY_QPS, "daemon_bytes_per_qp"), at_most=2048),
+    # The whole round trip, since all of the wait is in one direction.
+    Row("beside-bulk", "64 B SEND beside a bulk QP: p99 of the round trip", "µs",
+        Figure((BESIDE_BULK,), lambda result: 2 * float(result["latency"]["p99"])),
+        pick(BESIDE_BULK, "bulk", "drain_usec", name="drain"), at_most=2, note=of_bulk),
+    Row("loss-0.1", "64 KiB WRITE at 0.1% loss", "Gb/s", gbps(partial(perf, "--loss 0.1")),
+        gbps(WRITE, "lossless"), at_least=0.8),
+    Row("loss-1", "64 KiB WRITE at 1% loss", "Gb/s", gbps(partial(perf, "--loss 1")),
+        gbps(WRITE, "lossless"), at_least=0.35),
+]
+
+SIMULATED = [
+    simulated("incast", "100-to-1 incast: share of the link", "incast", "share", at_least=0.9),
+    simulated("incast-fairness", "its Jain fairness", "incast", "fairness", at_least=0.95),
+    simulated("incast-errors", "its QPs in error", "incast", "qps_in_error", at_most=0),
+    simulated("incast-no-dcqcn", "without DCQCN: share of the link", "incast_without_dcqcn",
+              "share"),
+    simulated("incast-no-dcqcn-fairness", "its Jain fairness", "incast_without_dcqcn", "fairness"),
+    simulated("incast-no-dcqcn-errors", "its QPs in error", "incast_without_dcqcn", "qps_in_error"),
+    simulated("no-window", "a DCQCN sender with no window, at twice the engine's speed: share of "
+              "the engine's rate", "outrun", "share", at_least=0.8),
+    simulated("no-window-no-dcqcn", "the same without DCQCN", "outrun_without_dcqcn", "share"),
+]
+
+EMULATED = [
+    Row("emulated-ib_write_bw", "`ib_write_bw`, 64 KiB, emulated", "Mb/s",
+        pick(partial(guests.write_mbps, True)),
+        pick(partial(guests.write_mbps, False), name="Soft-RoCE")),
+    Row("emulated-ib_send_lat", "`ib_send_lat`, 64 B, emulated", "µs",
+        pick(partial(guests.send_usec, True)),
+        pick(partial(guests.send_usec, False), name="Soft-RoCE")),
+]
+
+SECTIONS = [
+    Section("A core a side", A_CORE_A_SIDE),
+    Section("Unmodified programs, on shared cores", SHARED_CORES),
+    Section("Many QPs, fairness and loss", SCALE),
+    Section("Congestion, simulated", SIMULATED),
+    Section("Against Soft-RoCE, in emulated guests", EMULATED, guests.booted),
+]
+
+SWEPT_SIZES = [64 << 2 * step for step in range(8)]
+
+
+def size_name(size: int) -> str:
+    return next(f"{size >> shift} {unit}" for shift, unit in ((20, "MiB"), (10, "KiB"), (0, "B"))
+                if size >> shift)
+
+
+def swept(title: str, unit: str, options: str, key: str, ucx: Any) -> Section:
+    return Section(title, [
+        Row(f"{key}-{size}", f"{size_name(size)} SEND", unit,
+            pick(partial(perf, f"--op send --size {size} {options}", seconds=0.3), key),
+            pick(partial(ucx, size), name="UCX")) for size in SWEPT_SIZES])
+
+
+SWEEP = [swept("Bandwidth", "Gb/s", "", "gbps", peers.ucx_gbps),
+         swept("Latency, one way", "µs", "--latency", "usec", peers.ucx_usec)]

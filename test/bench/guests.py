@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Two emulated guests on a bridge. Each has Soft-RoCE on one virtio NIC, and Crag on another."""
+
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from bench.crag import average_bandwidth, typical_latency
+from bench.machine import add_namespace
+from lab import ON_SWITCH, PERFTEST_PORT, run
+
+# The tests' own helper, which has no types.
+guest: Any = import_module("interop.guest")
+NIC = guest.DPDK_NICS[0]
+BOOTED: list[Any] = []
+
+
+@contextmanager
+def booted() -> Iterator[None]:
+    guest.fetch_kernel()
+    with ExitStack() as stack:
+        add_namespace(ON_SWITCH[-1], stack)
+        run([*ON_SWITCH, "ip", "link", "add", "br0", "mtu", guest.MTU, "up", "type", "bridge"])
+        stack.callback(BOOTED.clear)
+        for number in range(2):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="crag-bench-"))
+            BOOTED.append(guest.Guest(None, Path(folder), (NIC,), number))
+            stack.callback(BOOTED[-1].stop)
+        with ThreadPoolExecutor() as pool:
+            for starting in [pool.submit(each.crag_host, NIC) for each in BOOTED]:
+                starting.result()
+        yield
+
+
+def perftest(command: str, on_crag: bool) -> str:
+    server, client = (each.crag_host(NIC) if on_crag else each for each in BOOTED)
+    command += " -F -u 18 " + ("-d crag0 -x 0" if on_crag else f"-d rxe0 -x {guest.IPV4_GID}")
+    # A guest has one CPU, which a daemon that polls would take from Soft-RoCE.
+    for job in [each.crag_host(NIC).daemon.signal("CONT" if on_crag else "STOP")
+                for each in BOOTED]:
+        job.wait()
+    serving = server.start(command)
+    serving.wait_for_port(PERFTEST_PORT)
+    calling = client.start(f"{command} {server.address}").wait()
+    serving.wait()
+    return str(calling.stdout)
+
+
+def write_mbps(on_crag: bool) -> float:
+    """perftest's own unit, MiB/s, has more digits at these rates than its Gb/s."""
+    output = perftest("ib_write_bw -s 65536 -n 200 -t 16 --noPeak", on_crag)
+    return average_bandwidth(output, 65536) * 8 * (1 << 20) / 1e6
+
+
+def send_usec(on_crag: bool) -> float:
+    return typical_latency(perftest("ib_send_lat -s 64 -n 300", on_crag), 64)

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""How ./dev bench orders its runs, and judges and shows what they give. Nothing is timed here."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from bench import rounds
+from bench.chart import as_svg
+from bench.model import Row, pick
+from bench.results import Result
+from bench.rows import SECTIONS, SWEEP
+from bench.tables import as_markdown
+
+ROWS = {row.name: row for section in SECTIONS for row in section.rows}
+
+
+@pytest.fixture(autouse=True)
+def near_cores(monkeypatch):
+    monkeypatch.setattr(rounds, "line_round_trip_ns", lambda: 100)
+
+
+def test_a_run_is_shared_only_with_its_neighbours_and_rounds_alternate():
+    order = []
+
+    def figure(name):
+        return pick(lambda: order.append(name) or len(order), name=name)
+
+    peer = figure("P")
+    results = [Result(Row(name, name, "", figure(name), peer)) for name in "abc"]
+
+    rounds.measure_round(1, results)
+    rounds.measure_round(2, results)
+
+    assert "".join(order) == "aPbcP" + "PcbPa"
+    assert all(abs(crag - peer) == 1 for each in results
+               for crag, peer in zip(each.crag, each.peer, strict=True))
+
+
+def test_a_row_that_fails_spares_the_others():
+    def broken():
+        raise ChildProcessError("wrong bytes")
+
+    results = [Result(Row("", "", "", pick(run), at_least=1)) for run in (broken, lambda: 2)]
+
+    rounds.measure_round(1, results)
+
+    assert [(each.error, each.met) for each in results] == [("wrong bytes", None), ("", True)]
+
+
+def test_the_verdict_is_on_the_median_of_each_rounds_ratio():
+    assert Result(ROWS["write-64k"], [30, 60, 61], [10, 20, 30]).met is True
+    assert Result(ROWS["write-64k"], [30, 60, 61], [20, 10, 30]).met is False
+    assert Result(ROWS["incast-errors"], [0, 0, 1]).met is False
+
+
+def test_latency_is_shown_by_distance_and_a_class_that_never_came_is_named():
+    row = ROWS["send-64-latency"]
+    result = Result(row, [0.4, 0.9, 1.2], [4, 4, 4], [[99, 101], [100, 590], [580, 600]])
+    saved = Result.from_json(row, json.loads(json.dumps(result.as_json())))
+
+    assert as_markdown({"Title": [saved]}).splitlines()[2:] == [
+        "| What | Crag | Peer | Ratio | Range | Target |",
+        "|---|---|---|---|---|---|",
+        "| 64 B SEND, latency | 0.900 µs | UCX: 4.00 | 0.225 | 0.100–0.300 "
+        "| at most 0.12: MISSED |",
+        "| the same, on near cores (1 of 3 rounds, a cache line's round trip 99–101 ns) "
+        "| 0.400 µs | UCX: 4.00 | 0.100 | 0.100–0.100 | at most 0.12: met |",
+        "| the same, on far cores (1 of 3 rounds, a cache line's round trip 580–600 ns) "
+        "| 1.20 µs | UCX: 4.00 | 0.300 | 0.300–0.300 | at most 0.12: MISSED |"]
+    assert "far cores (did not occur)" in as_markdown({"": [Result(row, [1], [4], [[99, 99]])]})
+
+
+def test_the_chart_has_a_dot_for_each_median_in_its_order():
+    tables = {section.title: [Result(row, [2 * n + 2], [n + 1])
+                              for n, row in enumerate(section.rows)] for section in SWEEP}
+
+    for panel in ElementTree.fromstring(as_svg(tables)).findall("{*}g"):
+        heights = [-float(dot.get("cy")) for dot in panel.findall("{*}circle")]
+        crag, ucx = heights[:8], heights[8:]
+        assert crag == sorted(crag) and all(a > b for a, b in zip(crag, ucx, strict=True))
