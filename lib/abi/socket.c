@@ -2,6 +2,7 @@
 #include "abi/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,20 @@ crag_socket_of_device(char path[CRAG_SOCKET_PATH_MAX], unsigned int device)
 										   : 0;
 }
 
+/*
+ * In a user namespace the host's users, root among them, all look like nobody. But only the maker
+ * of a container can have mounted a socket into it.
+ */
+static bool
+was_mounted(const char *path, uid_t owner)
+{
+	struct statx file;
+
+	return !statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_UID, &file) &&
+	       (file.stx_attributes & STATX_ATTR_MOUNT_ROOT) && S_ISSOCK(file.stx_mode) &&
+	       file.stx_uid == owner;
+}
+
 static int
 check_owner(int sock, const char *path, char *why)
 {
@@ -51,12 +66,13 @@ check_owner(int sock, const char *path, char *why)
 	struct stat dir;
 
 	if (!getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-	    (peer.uid == 0 || peer.uid == geteuid() ||
+	    (peer.uid == 0 || peer.uid == geteuid() || was_mounted(path, peer.uid) ||
 	     (!stat(CRAG_RUN_DIR, &dir) && peer.uid == dir.st_uid)))
 		return 0;
 	snprintf(why, CRAG_WHY_MAX,
 		 "the daemon at %s belongs to user %u, who must not reach this program's memory: "
-		 "run cragd as root, as you, or as the owner of " CRAG_RUN_DIR,
+		 "run cragd as root, as you, or as the owner of " CRAG_RUN_DIR
+		 "; or mount the socket itself into this container",
 		 path, peer.uid);
 	return -EPERM;
 }
