@@ -104,7 +104,7 @@ expect(struct crag_qp *qp)
 		.kind = kind,
 		.size = kind == CRAG_REQUEST_READ ? crag_min(sent->length - offset, crag_qp_mtu(qp))
 						  : 0,
-		.ends_question = (index + 1) % CRAG_READ_CHUNK == 0 ||
+		.ends_question = !((index + 1) & (req->read_chunk - 1)) ||
 				 req->unacked + 1 == crag_sent_end(qp, req->acked),
 		.pieces = crag_request_pieces(qp, &request, kind, offset),
 		.blame = {&req->fault, req->unacked, IBV_WC_LOC_PROT_ERR},

@@ -46,6 +46,9 @@
 	X(resp_cqe_flush_error)                                                                    \
 	X(cq_overruns)                                                                             \
 	X(rx_icrc_encapsulated)                                                                    \
+	X(np_ecn_marked_roce_packets)                                                              \
+	X(np_cnp_sent)                                                                             \
+	X(rp_cnp_handled)                                                                          \
 	X(rp_cnp_ignored)                                                                          \
 	X(cm_rx_mads)                                                                              \
 	X(cm_tx_mads)                                                                              \

@@ -119,11 +119,14 @@ bool crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
 void crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet);
 
 /* recovery.c */
+void crag_window_open(struct crag_qp *qp);
 void crag_recovery_sent(struct crag_qp *qp);
 void crag_recovery_progress(struct crag_qp *qp, uint32_t packets);
 void crag_recovery_loss(struct crag_qp *qp);
 void crag_recovery_rnr(struct crag_qp *qp, unsigned int code);
 void crag_recovery_timer(struct crag_qp *qp);
+/* For the responder: whether to send a NAK for the packet at `psn`, which is beyond a gap. */
+bool crag_recovery_gap(struct crag_responder *resp, uint32_t psn);
 
 /* retire.c */
 void crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status);

@@ -150,6 +150,8 @@ reset(struct crag_qp *qp, struct crag_qp_change *change)
 	qp->route = (struct crag_route){0};
 	qp->attr = (struct crag_qp_attr){0};
 	qp->overrun = false;
+	qp->congested = 0;
+	qp->congestion = (struct crag_congestion){0};
 	crag_qp_set_extensions(qp, 0);
 }
 
@@ -199,8 +201,10 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 	uint32_t mask = change->request.mask;
 
 	copy_attributes(&qp->attr, attr, mask);
-	if (mask & IBV_QP_AV)
+	if (mask & IBV_QP_AV) {
 		qp->route = change->route;
+		crag_congestion_adopt_route(qp);
+	}
 	if (qp->lane)
 		crag_route_set_priority(&qp->route, qp->priority);
 	if (mask & IBV_QP_PATH_MTU)
@@ -211,7 +215,7 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 		qp->resp.psn = attr->rq_psn;
 	if (mask & IBV_QP_SQ_PSN) {
 		req->unacked = req->psn = req->high = req->next = attr->sq_psn;
-		req->window = CRAG_WINDOW_MAX;
+		crag_window_open(qp);
 	}
 	if (mask & IBV_QP_RETRY_CNT)
 		req->retries = attr->retry_cnt;

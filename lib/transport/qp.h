@@ -13,6 +13,8 @@
 /* The most PSNs that a QP has in flight, and the fewest that loss brings it down to. */
 #define CRAG_WINDOW_MAX 256
 #define CRAG_WINDOW_MIN 16
+/* A PSN without these bits asks for an ACK. So a full window always holds such a request. */
+#define CRAG_ASK_MASK (CRAG_WINDOW_MIN - 1)
 
 /* What the requester keeps of a request from fetching it to completing it. */
 struct crag_sent {
@@ -39,8 +41,11 @@ struct crag_requester {
 	uint32_t high; /* the first that was never sent */
 	uint32_t next; /* for the next request that is fetched */
 
-	uint32_t window;
-	uint32_t window_credit;
+	uint16_t window;
+	uint16_t window_max;
+	uint16_t window_credit;
+	uint8_t read_chunk; /* the most PSNs of one READ request: a power of two */
+	uint8_t ask_mask;
 	uint32_t reads;		 /* READs and atomics that are not yet answered */
 	struct crag_fault fault; /* its cause is a completion status */
 	uint32_t failed_at;	 /* the position that is to complete with `failure` */
@@ -48,9 +53,11 @@ struct crag_requester {
 	uint8_t retries;
 	uint8_t rnr_retries;
 	uint8_t backoff;
-	bool rewound; /* and no progress since, so more signs of the same loss are ignored */
-	bool probing; /* one packet at a time, until there is progress */
+	bool rewound;	 /* and no progress since, so more signs of the same loss are ignored */
+	uint8_t probing; /* if not 0, only the packet at `probe_psn` is sent, until there is
+			    progress */
 	bool timing;
+	uint32_t probe_psn;
 	uint32_t timed_psn;
 	uint64_t timed_at;
 	uint64_t round_trip; /* smoothed; 0 until measured */
@@ -81,10 +88,11 @@ struct crag_answer {
 struct crag_responder {
 	uint32_t psn; /* expected */
 	uint32_t msn;
-	uint16_t message; /* CRAG_IS_SEND or CRAG_IS_WRITE while within one */
-	uint8_t owed;	  /* the syndrome of the ACK or NAK to send, or 0 */
-	bool silent;	  /* a NAK stands for all packets until the expected one comes */
-	bool ack_put_off; /* for one round */
+	uint16_t message;  /* CRAG_IS_SEND or CRAG_IS_WRITE while within one */
+	uint8_t owed;	   /* the syndrome of the ACK or NAK to send, or 0 */
+	bool silent;	   /* a NAK stands for all packets until the expected one comes */
+	uint8_t naks_left; /* how often that NAK may be repeated */
+	bool ack_put_off;  /* for one round */
 	bool established;
 	bool reported; /* a completion has told of `fault` */
 	bool left_srq; /* LAST_WQE_REACHED has been raised */
@@ -93,6 +101,7 @@ struct crag_responder {
 	uint32_t length; /* of the WRITE, as are the key and the address */
 	uint32_t rkey;
 	uint32_t srqn;
+	uint32_t ahead; /* the last PSN that was dropped behind the gap */
 	uint64_t addr;
 	struct crag_receive receive;
 
@@ -124,6 +133,7 @@ struct crag_qp {
 	bool touched;
 	bool armed; /* or on the doorbell's stack */
 	bool overrun;
+	uint8_t congested;  /* enum crag_congestion_flag */
 	uint8_t extensions; /* those of CRAG_QP_EXTENSIONS that are on */
 	struct crag_watch *watch;
 	TAILQ_ENTRY(crag_qp) run_link;
@@ -134,6 +144,7 @@ struct crag_qp {
 	struct crag_responder resp;
 	struct crag_route route;
 	struct crag_qp_attr attr;
+	struct crag_congestion congestion;
 	struct crag_rq own_rq;
 	const char *_Atomic failure;
 	_Atomic bool awaited; /* the control thread may set it */

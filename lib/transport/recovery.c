@@ -12,6 +12,61 @@
 #define PROBE_ROUND_TRIPS 4
 #define PROBE_MIN_NS 150000ull
 #define PROBE_MAX_BACKOFF 14
+/* Where packets have been lost of late, silence is more likely a loss than a slow peer. */
+#define LOSSY_PROBE_ROUND_TRIPS 2
+#define LOSSY_PROBE_MIN_NS 10000ull
+/* Until a round trip has been measured. */
+#define FIRST_PROBE_NS 1000000ull
+
+/*
+ * Every packet in flight behind a lost one is sent in vain, but a small window leaves both ends
+ * idle in turn. The window grows by one for every window^2 / GROWTH acknowledged PSNs, so it
+ * settles at about 60 where 1% are lost, 130 at 0.1% and the full 256 at 0.01%.
+ */
+#define GROWTH 400
+#define LEAST_PSNS_A_STEP 4
+
+/* Each NAK may cost another requester one of its seven retries. */
+#define NAK_REPEATS 3
+
+enum probe {
+	PROBE_NONE,
+	PROBE_LAST,    /* the last packet that was sent */
+	PROBE_FIRST,   /* the first that is not acknowledged */
+	PROBE_RESTART, /* that one too, and once it is acknowledged all the rest */
+};
+
+void
+crag_window_open(struct crag_qp *qp)
+{
+	struct crag_requester *req = &qp->req;
+	uint32_t packets = qp->worker->shared->congestion.max_in_flight >> qp->mtu_shift;
+
+	req->window_max =
+		packets < CRAG_WINDOW_MIN ? CRAG_WINDOW_MIN : crag_min(packets, CRAG_WINDOW_MAX);
+	req->window = req->window_max;
+	req->read_chunk = crag_min(1u << (31 - __builtin_clz(req->window)), CRAG_READ_CHUNK);
+	req->ask_mask = CRAG_ASK_MASK;
+}
+
+static void
+widen_window(struct crag_requester *req, uint32_t packets)
+{
+	uint32_t credit = req->window_credit + packets;
+	uint32_t step = LEAST_PSNS_A_STEP + req->window * req->window / GROWTH;
+
+	req->window = crag_min(req->window + credit / step, req->window_max);
+	req->window_credit = credit % step;
+}
+
+static void
+narrow_window(struct crag_requester *req)
+{
+	/* If it took a probe to find the loss, all that was in flight may be gone. */
+	req->window -= req->window / (req->probing ? 1 : 4);
+	if (req->window < CRAG_WINDOW_MIN)
+		req->window = CRAG_WINDOW_MIN;
+}
 
 static void
 wake_for_deadlines(struct crag_qp *qp)
@@ -19,8 +74,7 @@ wake_for_deadlines(struct crag_qp *qp)
 	const struct crag_requester *req = &qp->req;
 	uint64_t first = req->probe_at < req->timeout_at ? req->probe_at : req->timeout_at;
 
-	if (first != CRAG_NEVER)
-		crag_qp_wake_at(qp, first);
+	crag_qp_wake_at(qp, first);
 }
 
 static void
@@ -29,7 +83,11 @@ set_probe(struct crag_qp *qp)
 	struct crag_requester *req = &qp->req;
 	uint64_t wait = PROBE_MIN_NS + PROBE_ROUND_TRIPS * req->round_trip;
 
-	req->probe_at = req->round_trip ? qp->worker->now + (wait << req->backoff) : CRAG_NEVER;
+	if (crag_unlikely(!req->round_trip))
+		wait = FIRST_PROBE_NS;
+	else if (crag_unlikely(req->window < req->window_max) && !qp->congested)
+		wait = LOSSY_PROBE_MIN_NS + LOSSY_PROBE_ROUND_TRIPS * req->round_trip;
+	req->probe_at = qp->worker->now + (wait << req->backoff);
 }
 
 static void
@@ -85,7 +143,7 @@ measure_round_trip(struct crag_requester *req, uint64_t now)
 static bool
 answers_probe(const struct crag_requester *req, uint64_t now)
 {
-	return req->probing && now - req->probed_at <= 2 * req->round_trip;
+	return req->probing && req->round_trip && now - req->probed_at <= 2 * req->round_trip;
 }
 
 /*
@@ -113,34 +171,57 @@ go_back(struct crag_qp *qp)
 	crag_qp_schedule(qp);
 }
 
+static void
+probe_first(struct crag_qp *qp, enum probe kind)
+{
+	qp->req.probing = kind;
+	qp->req.probe_psn = qp->req.unacked;
+	go_back(qp);
+}
+
+/* Whatever the responder lacks, this draws an ACK or a NAK that tells, unless it has sent one. */
+static void
+probe_last(struct crag_qp *qp, uint32_t end)
+{
+	struct crag_requester *req = &qp->req;
+
+	req->probing = PROBE_LAST;
+	req->probe_psn = req->psn = end - 1;
+	for (req->cursor = req->acked; !crag_before(req->psn, crag_sent_end(qp, req->cursor));)
+		req->cursor++;
+	crag_qp_schedule(qp);
+}
+
 void
 crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
 {
 	struct crag_requester *req = &qp->req;
+	bool guessed = req->probing == PROBE_FIRST && !req->rnr_until && !req->failure;
 
 	if (answers_probe(req, qp->worker->now))
 		req->timing = false;
 	if (req->timing && crag_before(req->timed_psn, req->unacked))
 		measure_round_trip(req, qp->worker->now);
-	if (req->window < CRAG_WINDOW_MAX) {
-		/* One more PSN for every eight that are acknowledged. */
-		req->window_credit += packets;
-		req->window = crag_min(req->window + req->window_credit / 8, CRAG_WINDOW_MAX);
-		req->window_credit %= 8;
-	}
+	if (crag_unlikely(req->window < req->window_max))
+		widen_window(req, packets);
 	req->retries = qp->attr.retry_cnt;
 	req->rnr_retries = qp->attr.rnr_retry;
 	/* A duplicate has found a receive, but what followed the original was dropped. */
 	if (crag_unlikely(req->rnr_until))
 		go_back(qp);
 	req->rnr_until = 0;
-	req->rewound = req->probing = false;
+	req->rewound = false;
+	req->probing = PROBE_NONE;
 	if (crag_before(req->psn, req->unacked))
 		req->psn = req->unacked;
 	if (crag_before(req->cursor, req->acked))
 		req->cursor = req->acked;
-	if (req->unacked != req->high)
+	if (req->unacked != req->high) {
 		restart_timers(qp);
+		/* The rest may be on its way to a slow peer, so ask before sending it all again. */
+		if (crag_unlikely(guessed) && req->psn != req->high)
+			probe_last(qp, req->high);
+	}
 	crag_qp_schedule(qp);
 }
 
@@ -150,9 +231,9 @@ resend_window(struct crag_qp *qp)
 	struct crag_requester *req = &qp->req;
 
 	if (!req->rewound)
-		req->window = req->window / 2 > CRAG_WINDOW_MIN ? req->window / 2 : CRAG_WINDOW_MIN;
+		narrow_window(req);
 	req->rewound = true;
-	req->probing = false;
+	req->probing = PROBE_NONE;
 	go_back(qp);
 }
 
@@ -214,20 +295,39 @@ time_out(struct crag_qp *qp)
 	restart_timers(qp);
 }
 
-/* The peer may only be slow, so resend one packet and not the window. */
+/*
+ * The peer may only be slow, so resend one packet and not the window. The last finds most kinds of
+ * loss. But a responder whose NAK was lost may answer nothing except the packet that it expects.
+ */
 static void
 probe(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 
 	CRAG_COUNT(qp->worker, early_resends);
-	req->probing = true;
 	req->probed_at = qp->worker->now;
+	/* A first measurement that held this wait would lengthen all the later ones. */
+	if (!req->round_trip)
+		req->timed_at = req->probed_at;
 	if (req->backoff < PROBE_MAX_BACKOFF)
 		req->backoff++;
-	go_back(qp);
+	if (req->probing == PROBE_RESTART)
+		probe_first(qp, PROBE_RESTART);
+	else if (req->probing || req->rewound || req->failure || req->psn == req->unacked)
+		probe_first(qp, PROBE_FIRST);
+	else
+		probe_last(qp, req->psn);
 	set_probe(qp);
 	wake_for_deadlines(qp);
+}
+
+static bool
+resend_waits(const struct crag_qp *qp)
+{
+	const struct crag_requester *req = &qp->req;
+
+	return req->psn == req->unacked &&
+	       (qp->runnable || (qp->congested & CRAG_CONGESTION_PACED));
 }
 
 void
@@ -243,10 +343,9 @@ crag_recovery_timer(struct crag_qp *qp)
 	} else if (req->rnr_until) {
 		/* The responder drops all behind a packet that it has no receive for. */
 		req->rnr_until = 0;
-		req->probing = true;
-		go_back(qp);
+		probe_first(qp, PROBE_RESTART);
 		restart_timers(qp);
-	} else if (req->psn == req->unacked && qp->runnable) {
+	} else if (resend_waits(qp)) {
 		/* The resend is still waiting for its turn, so the peer is not to blame. */
 		restart_timers(qp);
 	} else if (req->timeout_at <= now) {
@@ -256,4 +355,19 @@ crag_recovery_timer(struct crag_qp *qp)
 	} else {
 		wake_for_deadlines(qp);
 	}
+}
+
+/*
+ * A gap draws one NAK. But a PSN that is not beyond the last shows that the requester has gone back
+ * and the resend is lost too, or that it is asking because the NAK was.
+ */
+bool
+crag_recovery_gap(struct crag_responder *resp, uint32_t psn)
+{
+	bool is_new = !resp->silent, again = resp->naks_left && !crag_before(resp->ahead, psn);
+
+	resp->naks_left = is_new ? NAK_REPEATS : resp->naks_left - again;
+	resp->ahead = psn;
+	resp->silent = true;
+	return is_new || again;
 }

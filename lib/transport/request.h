@@ -4,7 +4,8 @@
 
 #include "transport/pieces.h"
 
-/* The most PSNs of one READ request. Longer READs are split at multiples of this. */
+/* The most PSNs of one READ request. Longer READs are split at multiples of this, or of
+ * a smaller number if the window is smaller. */
 #define CRAG_READ_CHUNK 64
 
 enum crag_request_kind {

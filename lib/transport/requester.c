@@ -3,8 +3,6 @@
 #include "transport/frame.h"
 #include "transport/request.h"
 
-/* No more than the smallest window, so that a full window always holds a request for an ACK. */
-#define ACK_REQUEST_INTERVAL CRAG_WINDOW_MIN
 #define QKEY_OF_QP 0x80000000u
 
 enum step {
@@ -81,7 +79,9 @@ window_admits(const struct crag_requester *req, uint32_t packets)
 {
 	uint32_t in_flight = req->psn - req->unacked;
 
-	return !in_flight || (!req->probing && in_flight + packets <= req->window);
+	if (crag_unlikely(req->probing))
+		return req->psn == req->probe_psn;
+	return !in_flight || in_flight + packets <= req->window;
 }
 
 static enum step
@@ -106,9 +106,8 @@ send_message(const struct job *job, uint64_t hop, unsigned int limit)
 			.opcode = type->operation[first + 2 * last],
 			.solicited = last && (sent->flags & IBV_SEND_SOLICITED) &&
 				     sent->opcode != IBV_WR_RDMA_WRITE,
-			.ack_request =
-				crag_qp_reliable(qp) &&
-				(last || req->probing || req->psn % ACK_REQUEST_INTERVAL == 0),
+			.ack_request = crag_qp_reliable(qp) &&
+				       (last || req->probing || !(req->psn & req->ask_mask)),
 		};
 		struct crag_draft draft = begin(job, &qp->route, hop, bth,
 						last ? sent->length - offset : crag_qp_mtu(qp));
@@ -154,8 +153,8 @@ send_question(const struct job *job, uint64_t hop, unsigned int limit)
 
 	while (req->psn != job->end) {
 		uint32_t index = req->psn - sent->psn;
-		uint32_t packets =
-			crag_min(CRAG_READ_CHUNK - index % CRAG_READ_CHUNK, job->end - req->psn);
+		uint32_t packets = crag_min(req->read_chunk - (index & (req->read_chunk - 1)),
+					    job->end - req->psn);
 		bool is_new = req->psn == req->high;
 
 		/* As on hardware, a depth of 0 still allows one. */

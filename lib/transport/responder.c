@@ -55,6 +55,7 @@ hold_receive(struct crag_qp *qp, struct crag_rq *rq)
 	CRAG_COUNT(qp->worker, out_of_buffer);
 	if (crag_qp_reliable(qp)) {
 		qp->resp.silent = true;
+		qp->resp.naks_left = 0;
 		owe(qp, CRAG_AETH_RNR | qp->attr.min_rnr_timer);
 	} else {
 		qp->resp.message = 0;
@@ -193,9 +194,8 @@ take_unexpected(struct crag_qp *qp, const struct crag_packet *packet, uint32_t p
 	}
 	if (!crag_before(psn, resp->psn)) {
 		CRAG_COUNT(qp->worker, out_of_sequence);
-		if (!resp->silent)
+		if (crag_recovery_gap(resp, psn))
 			owe(qp, CRAG_NAK_SEQUENCE);
-		resp->silent = true;
 		return false;
 	}
 	CRAG_COUNT(qp->worker, duplicate_request);

@@ -18,6 +18,7 @@
 int
 crag_shared_init(struct crag_shared *shared, int event_fd)
 {
+	shared->congestion = (struct crag_congestion_config)CRAG_CONGESTION_DEFAULTS;
 	crag_event_hub_init(&shared->events, event_fd);
 	if (crag_table_init(&shared->keys, CRAG_MAX_MR + CRAG_MAX_MW, true) ||
 	    crag_table_init(&shared->qps, CRAG_MAX_QP, false) ||
@@ -44,6 +45,7 @@ crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_
 	worker->index = shared->worker_count++;
 	worker->now = now;
 	worker->wheel.tick = now >> CRAG_TICK_SHIFT;
+	crag_worker_set_pressure(worker, CRAG_PRESSURE_NONE);
 	for (int i = 0; i < CRAG_LANES; i++) {
 		TAILQ_INIT(&worker->lanes[i].qps);
 		worker->lanes[i].weight = 1;
@@ -113,11 +115,17 @@ dispatch(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	if (!crag_qp_admit(qp, packet))
 		return;
-	if (qp->transport == CRAG_UD)
+	if (qp->transport == CRAG_UD) {
 		crag_datagram_receive(qp, packet);
-	else if (!crag_route_answered_by(&qp->route, packet))
+		return;
+	}
+	if (!crag_route_answered_by(&qp->route, packet)) {
 		CRAG_COUNT(qp->worker, drop_address);
-	else if (packet->op.flags & CRAG_IS_RESPONSE)
+		return;
+	}
+	if (crag_unlikely(crag_congestion_suspected(packet, qp->worker->calm_ecn)))
+		crag_congestion_notice(qp, packet);
+	if (packet->op.flags & CRAG_IS_RESPONSE)
 		crag_completer_receive(qp, packet);
 	else
 		crag_responder_receive(qp, packet);
@@ -133,7 +141,7 @@ crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet
 	if ((crag_get16(packet->bth + 2) & PKEY_BASE_MASK) != (CRAG_PKEY & PKEY_BASE_MASK))
 		CRAG_COUNT(worker, drop_pkey);
 	else if (crag_unlikely(packet->opcode == CRAG_CNP))
-		CRAG_COUNT(worker, rp_cnp_ignored);
+		crag_congestion_take_cnp(worker, qp, packet);
 	else if (qp)
 		dispatch(qp, packet);
 	else if (packet->qpn == CRAG_QPN_MULTICAST &&
@@ -274,7 +282,15 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 			return false;
 		}
 	}
-	if (reply_goes_first(qp)) {
+
+	bool congested = crag_unlikely(qp->congested);
+
+	if (congested)
+		limit = crag_congestion_begin_turn(qp, hop, limit);
+
+	unsigned int first = qp->worker->burst.count;
+
+	if (!congested && reply_goes_first(qp)) {
 		crag_requester_run(qp, hop, limit);
 		qp->worker->burst.room = qp->worker->burst.count;
 		return true;
@@ -290,7 +306,7 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 		more |= crag_unlikely(qp->transport == CRAG_RAW)
 				? crag_raw_run(qp, limit)
 				: crag_requester_run(qp, hop, limit);
-	return more;
+	return congested ? crag_congestion_end_turn(qp, first, more) : more;
 }
 
 /* Within a lane, the QPs take turns. Returns the bytes of this one. */

@@ -15,6 +15,7 @@
 #pragma once
 
 #include "memory/access.h"
+#include "transport/congestion.h"
 #include "transport/counters.h"
 #include "transport/queue.h"
 #include "transport/timer.h"
@@ -64,6 +65,7 @@ struct crag_shared {
 	_Atomic uint32_t mtu; /* the port's, which bounds a datagram */
 	struct crag_flow *_Atomic flows;
 	struct crag_link_offer link;
+	struct crag_congestion_config congestion;
 	/* Reads the device clock and the wall clock, for completions that carry them. */
 	void (*stamp)(uint64_t *device_ns, uint64_t *wall_ns);
 	unsigned int worker_count;
@@ -138,6 +140,8 @@ struct crag_lane {
 struct crag_worker {
 	struct crag_shared *shared;
 	unsigned int index;
+	uint8_t pressure; /* enum crag_pressure */
+	uint8_t calm_ecn;
 	uint64_t now;
 	uint32_t runnable;	 /* a bit for each lane that holds a QP */
 	struct crag_qp *touched; /* a list of the QPs that crag_worker_settle must look at */

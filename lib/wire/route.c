@@ -1,15 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "wire/route.h"
 
+#include "wire/ecn.h"
+
 #define IPV4_DONT_FRAGMENT 0x4000
 #define FLOW_LABEL_MASK 0xfffff
 #define FIRST_SOURCE_PORT 0xc000
 
 static void
+sum_ipv4(struct crag_route *route)
+{
+	const uint8_t *ip = route->bytes + route->l3;
+	uint32_t sum = 0;
+
+	for (int i = 0; i < CRAG_IPV4_LEN; i += 2)
+		sum += crag_get16(ip + i);
+	while (sum >> 16)
+		sum = (sum & 0xffff) + (sum >> 16);
+	route->ipv4_sum = sum;
+}
+
+static void
 write_ipv4(struct crag_route *route, const struct crag_route_config *config)
 {
 	uint8_t *ip = route->bytes + route->l3;
-	uint32_t sum = 0;
 
 	ip[0] = 0x45;
 	ip[1] = config->traffic_class;
@@ -18,11 +32,7 @@ write_ipv4(struct crag_route *route, const struct crag_route_config *config)
 	ip[9] = IPPROTO_UDP;
 	memcpy(ip + 12, config->source.raw + 12, 4);
 	memcpy(ip + 16, config->destination.raw + 12, 4);
-	for (int i = 0; i < CRAG_IPV4_LEN; i += 2)
-		sum += crag_get16(ip + i);
-	while (sum >> 16)
-		sum = (sum & 0xffff) + (sum >> 16);
-	route->ipv4_sum = sum;
+	sum_ipv4(route);
 }
 
 static void
@@ -84,5 +94,16 @@ crag_route_init(struct crag_route *route, const struct crag_route_config *config
 
 		crag_put16(udp, source_port(config));
 		crag_put16(udp + 2, CRAG_UDP_PORT);
+	}
+}
+
+void
+crag_route_set_class(struct crag_route *route, uint8_t traffic_class)
+{
+	if (route->network == CRAG_NET_IPV4) {
+		route->bytes[route->l3 + 1] = traffic_class;
+		sum_ipv4(route);
+	} else {
+		crag_set_traffic_class(route->bytes + route->l3, route->network, traffic_class);
 	}
 }

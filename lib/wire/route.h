@@ -31,6 +31,8 @@ struct crag_route {
 
 void crag_route_init(struct crag_route *route, const struct crag_route_config *config);
 
+void crag_route_set_class(struct crag_route *route, uint8_t traffic_class);
+
 /* Changes nothing in a route that has no VLAN. */
 static inline void
 crag_route_set_priority(struct crag_route *route, uint8_t priority)

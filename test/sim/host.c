@@ -66,6 +66,33 @@ sim_host(unsigned int workers)
 	return host;
 }
 
+/* A short frame costs a tenth of a full one. */
+static void
+spend(struct sim_host *host, uint32_t length)
+{
+	host->paused_until += host->frame_ns / 10 + host->frame_ns * 9 / 10 * length / CRAG_MAX_MTU;
+}
+
+/* Drops what has come while the ring was full, and returns how many frames are in it. */
+static unsigned int
+fill_ring(struct sim_host *host)
+{
+	unsigned int waiting = 0;
+
+	for (struct sim_frame *frame = TAILQ_FIRST(&host->inbox), *next;
+	     frame && frame->due <= sim.now; frame = next) {
+		next = TAILQ_NEXT(frame, link);
+		if (waiting < host->ring) {
+			waiting++;
+			continue;
+		}
+		TAILQ_REMOVE(&host->inbox, frame, link);
+		free(frame);
+		sim.tally.overflowed++;
+	}
+	return waiting;
+}
+
 /* Every packet lands on the first worker, which passes on those that are not its own. */
 static void
 receive(struct sim_host *host)
@@ -73,12 +100,18 @@ receive(struct sim_host *host)
 	struct sim_frame *frames[CRAG_BURST], *frame;
 	unsigned int count = 0;
 
+	if (host->ring)
+		crag_worker_set_pressure(host->shared.workers[0],
+					 fill_ring(host) > CRAG_BURST + host->ring / 2
+						 ? CRAG_PRESSURE_HIGH
+						 : CRAG_PRESSURE_NONE);
 	while (count < CRAG_BURST && (frame = TAILQ_FIRST(&host->inbox)) && frame->due <= sim.now) {
 		struct crag_worker *worker = host->shared.workers[0];
 		struct crag_packet packet;
 
 		TAILQ_REMOVE(&host->inbox, frame, link);
 		frames[count++] = frame;
+		spend(host, frame->length);
 		if (crag_packet_parse(frame->bytes, frame->length, &packet) == CRAG_PARSE_ROCE)
 			while (worker)
 				worker = crag_worker_receive(worker, &packet);
@@ -99,6 +132,11 @@ transmit(struct sim_host *host, struct crag_worker *worker)
 	crag_worker_doorbell(worker, &host->bells[worker->index]);
 	crag_worker_transmit(worker);
 	for (unsigned int i = 0; i < burst->count; i++)
+		spend(host, burst->frames[i].length);
+	/* The burst leaves when it is complete. */
+	if (burst->count && host->sending_until < host->paused_until)
+		host->sending_until = host->paused_until;
+	for (unsigned int i = 0; i < burst->count; i++)
 		if (burst->frames[i].way & CRAG_WAY_WIRE)
 			sim_network_send(host, burst->frames[i].bytes, burst->frames[i].length);
 
@@ -114,6 +152,11 @@ run_host(struct sim_host *host)
 	unsigned int count = host->shared.worker_count;
 	bool worked = false;
 
+	if (host->run) {
+		host->run(host);
+		return true;
+	}
+	host->paused_until = sim.now + host->round_ns;
 	for (unsigned int i = 0; i < count; i++)
 		crag_worker_begin(host->shared.workers[i], sim.now);
 	receive(host);
@@ -128,12 +171,16 @@ sim_step(void)
 {
 	bool busy = false;
 
-	for (unsigned int i = 0; i < sim.host_count; i++) {
-		struct sim_host *host = sim.hosts[i];
+	/* The first to send gets the last of the buffer, so that may not always be the same. */
+	for (unsigned int i = 0, first = sim.network.buffer ? sim_below(sim.host_count) : 0;
+	     i < sim.host_count; i++) {
+		struct sim_host *host = sim.hosts[(first + i) % sim.host_count];
 		const struct sim_frame *next;
 
-		if (host->paused_until > sim.now)
+		if (host->paused_until > sim.now) {
+			busy |= host->frame_ns != 0;
 			continue;
+		}
 		next = TAILQ_FIRST(&host->inbox);
 		busy |= next && next->due < sim.now + IDLE_NS;
 		busy |= run_host(host);

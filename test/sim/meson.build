@@ -1,13 +1,17 @@
-sim_deps = [criterion, transport, threads]
+sim_deps = [criterion, transport, threads, cc.find_library('m')]
 sim_core = files('buffer.c', 'host.c', 'network.c', 'qp.c', 'queue.c', 'sim.c')
+sim_scenes = files('nic.c', 'scenes.c')
 sim = declare_dependency(
 	dependencies: sim_deps,
-	link_with: static_library('crag_sim', sim_core, 'flow.c', 'story.c',
+	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
 		dependencies: sim_deps))
 
 foreach name : ['express', 'extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach
+
+executable('sim-figures', 'figures.c', sim_core, sim_scenes, c_args: '-DSIM_WITHOUT_CRITERION',
+	dependencies: [transport, threads, cc.find_library('m')])
 
 subdir('cm')

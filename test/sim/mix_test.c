@@ -60,7 +60,7 @@ note_network(void)
 }
 
 static void
-run_mix(void)
+run_mix(uint64_t outage)
 {
 	struct sim_flow *flows[2 * MAX_PAIRS];
 	struct sim_pair pairs[MAX_PAIRS];
@@ -81,6 +81,7 @@ run_mix(void)
 		if (options.type == IBV_QPT_RC)
 			flows[count++] = sim_flow(pairs[i].b, pairs[i].a, MESSAGES);
 	}
+	b->paused_until = sim.now + outage;
 	sim_await(advance_all(flows, count), 2000 * SIM_MS);
 	/* Stragglers are still on their way, and must change nothing. */
 	sim_run(SIM_MS);
@@ -100,7 +101,7 @@ up_to(double most)
 Test(mix, on_a_perfect_link_nothing_is_taken_for_lost)
 {
 	sim_for_seeds(40)
-		run_mix();
+		run_mix(0);
 	cr_expect(seen.rides && seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
 	cr_expect_eq(SEEN(packet_seq_err) + SEEN(implied_nak_seq_err), 0);
 	cr_expect_eq(SEEN(local_ack_timeout_err), 0);
@@ -110,7 +111,7 @@ Test(mix, survives_loss)
 {
 	sim_for_seeds(60) {
 		sim.network.loss = up_to(0.1);
-		run_mix();
+		run_mix(0);
 	}
 	cr_expect(seen.tally.lost && SEEN(retransmitted_packets) && SEEN(early_resends));
 	cr_expect(SEEN(packet_seq_err) && SEEN(implied_nak_seq_err));
@@ -121,7 +122,7 @@ Test(mix, survives_duplicates_and_reordering)
 	sim_for_seeds(60) {
 		sim.network.duplication = up_to(0.2);
 		sim.network.reordering = up_to(0.1);
-		run_mix();
+		run_mix(0);
 	}
 	cr_expect(seen.tally.duplicated && SEEN(duplicate_request) && SEEN(drop_stale_response));
 	cr_expect(seen.tally.reordered && SEEN(out_of_sequence));
@@ -134,9 +135,12 @@ Test(mix, survives_everything_at_once)
 		sim.network.duplication = up_to(0.1);
 		sim.network.reordering = up_to(0.1);
 		sim.network.corruption = up_to(0.05);
-		run_mix();
+		sim.network.mark_all = sim_chance(0.3) ? 1 + sim_below(20000) : 0;
+		/* Only a peer that is away for long brings on the ACK timeout. */
+		run_mix(sim_chance(0.05) ? 70 * SIM_MS : 0);
 	}
 	cr_expect(seen.tally.corrupted && SEEN(rx_icrc_encapsulated) && SEEN(drop_unknown_qp));
 	cr_expect(seen.rides && seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
 	cr_expect(SEEN(retransmitted_packets) && SEEN(local_ack_timeout_err));
+	cr_expect(SEEN(rp_cnp_handled));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The network: a switch with endless queues, and links that take time and harm frames. */
+/* The network: a switch with a queue for each host, and links that take time and harm frames. */
 #include <stdlib.h>
 
 #include "sim.h"
@@ -68,6 +68,25 @@ corrupt(struct sim_frame *frame, uint32_t headers)
 	sim.tally.corrupted++;
 }
 
+/* Of the link to a host. */
+static uint64_t
+queued_bytes(const struct sim_host *to, uint64_t when)
+{
+	return to->receiving_until > when ? (to->receiving_until - when) * sim.network.gbps / 8 : 0;
+}
+
+static bool
+deserves_mark(uint64_t queued)
+{
+	const struct sim_network *network = &sim.network;
+
+	if (!network->mark_all || queued <= network->mark_from)
+		return false;
+	return queued >= network->mark_all ||
+	       sim_chance(network->mark_chance * (double)(queued - network->mark_from) /
+			  (network->mark_all - network->mark_from));
+}
+
 void
 sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 {
@@ -83,6 +102,13 @@ sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 		sim.tally.lost++;
 		return;
 	}
+
+	uint64_t queued = queued_bytes(to, due);
+
+	if (network->buffer && queued + length > network->buffer) {
+		sim.tally.overflowed++;
+		return;
+	}
 	due = cross(&to->receiving_until, due, length) + network->delay;
 	if (sim_chance(network->duplication)) {
 		enqueue(to, bytes, length, due + straggle());
@@ -95,6 +121,8 @@ sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 
 	struct sim_frame *frame = enqueue(to, bytes, length, due);
 
+	if (deserves_mark(queued))
+		sim.tally.marked += crag_ecn_mark(frame->bytes, length);
 	if (sim_chance(network->corruption))
 		corrupt(frame, packet.payload - bytes);
 }

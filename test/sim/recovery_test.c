@@ -138,10 +138,18 @@ Test(recovery, n_retries_are_n_plus_one_sends_a_timeout_apart)
 		story_lose(CRAG_WRITE_ONLY, 0, 100);
 		story_post(IBV_WR_RDMA_WRITE, 0, 8);
 		sim_expect(story.a->send_cq, IBV_WC_RETRY_EXC_ERR);
-		sim_equal(story.logged, retries + 1);
-		for (unsigned int i = 0; i < retries; i++)
-			sim_check(story.log[i + 1].time - story.log[i].time - TIMEOUT_NS <
-				  30 * SIM_US);
+		sim_equal(story.logged - sim_counter(story.a->host, early_resends), retries + 1);
+
+		uint64_t last = story.log[0].time;
+		unsigned int apart = 0;
+
+		for (unsigned int i = 1; i < story.logged; i++) {
+			if (story.log[i].time - last - TIMEOUT_NS < 30 * SIM_US) {
+				last = story.log[i].time;
+				apart++;
+			}
+		}
+		sim_equal(apart, retries);
 		sim_equal(story.a->qp.state, IBV_QPS_ERR);
 	}
 }

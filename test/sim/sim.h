@@ -66,6 +66,12 @@ struct sim_host {
 	uint64_t sending_until;
 	uint64_t receiving_until;
 	uint64_t paused_until; /* it runs no round before then, as when it has lost its core */
+	/* What its core spends on a round, and on each frame of 4 KiB in it. 0 unless a test says.
+	 */
+	uint32_t round_ns;
+	uint32_t frame_ns;
+	uint32_t ring; /* frames that find this many waiting are lost; 0 for no limit */
+	void (*run)(struct sim_host *host); /* in place of the workers' rounds, if it is set */
 };
 
 /* A switch with a link to each host. A test may change it at any time. Chances are from 0 to 1. */
@@ -76,12 +82,17 @@ struct sim_network {
 	double duplication;
 	double reordering;
 	double corruption;
+	/* In bytes that wait for one link; 0 for no limit, and for no marks. */
+	uint32_t buffer;
+	uint32_t mark_from; /* the chance of a mark rises from 0 here... */
+	uint32_t mark_all;  /* ...to `mark_chance` just below here, and is 1 above */
+	double mark_chance;
 	/* Sees each packet as it leaves, and returns false to drop it. */
 	bool (*filter)(const struct sim_host *from, const struct crag_packet *packet);
 };
 
 struct sim_tally {
-	uint64_t sent, lost, duplicated, reordered, corrupted;
+	uint64_t sent, lost, duplicated, reordered, corrupted, marked, overflowed;
 };
 
 extern struct sim {
