@@ -5,7 +5,7 @@
 # libdpdk-dev depends on every DPDK driver, among them memif, af_packet and the ring mempool,
 # whose own package names change with each release.
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
-	libcap-dev libinih-dev libjansson-dev libmnl-dev librdmacm-dev scdoc)
+	libcap-dev libinih-dev libjansson-dev libmnl-dev libncurses-dev librdmacm-dev scdoc)
 demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
@@ -16,7 +16,7 @@ app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-ut
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
 	strace tshark)
-test_packages+=("${app_packages[@]}")
+test_packages+=("${app_packages[@]}" dpdk-dev tmux)
 lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
 fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)

@@ -22,6 +22,25 @@ static const char stats_options[] =
 static const char qps_options[] = "      --json           as JSON, with bytes and engines\n"
 				  "  -p, --pid PID        only those of one process\n";
 
+static const char top_options[] =
+	"  -d, --delay SECS     the time between updates (1)\n"
+	"  -n, --count N        end after N updates\n"
+	"  -p, --packets        sort by packets, not by bits\n"
+	"  -b, --batch          print plain text, as it does without a terminal\n";
+
+static const char capture_options[] =
+	"  -w, --write FILE     to a file; otherwise to the output, as for | tshark -r -\n"
+	"  -c, --count N        end after N frames; otherwise on SIGINT\n"
+	"  -s, --snap BYTES     keep only that much of each frame; 128 holds all headers\n"
+	"  -q, --qp NUMBER      only the packets to and from one QP; 1 is the connection manager\n";
+
+static const char ping_options[] =
+	"  -c, --count N        the number of requests (3)\n"
+	"  -W, --timeout SECS   how long to wait for each answer (3)\n"
+	"  -m, --mtu BYTES      the RoCE MTU that must pass (the port's)\n"
+	"  -d, --device DEVICE  from this device, not the one that has the route\n"
+	"  -4, -6               the version of IP, for a name that has both\n";
+
 static const struct command {
 	const char *name;
 	const char *arguments;
@@ -37,6 +56,12 @@ static const struct command {
 	 stats_options},
 	{"qps", "[--json] [DEVICE]", "List every QP with its peer and its traffic", command_qps,
 	 qps_options},
+	{"top", "[DEVICE]", "Show live rates by port, engine, client and QP", command_top,
+	 top_options},
+	{"capture", "[-w FILE] [DEVICE]", "Record the device's frames as pcapng", command_capture,
+	 capture_options},
+	{"ping", "HOST", "Tell whether RoCE reaches a host, and at which MTU", command_ping,
+	 ping_options},
 	{"devices", "[--json]", "List the devices; DEVICE is the first unless it is named",
 	 command_devices, NULL},
 	{0},
@@ -66,7 +91,7 @@ print_help(void)
 {
 	puts("Usage: crag COMMAND [ARG]...\n       crag --help | --version\n");
 	for (const struct command *c = commands; c->name; c++)
-		printf("  %s %-*s %s\n", c->name, 24 - (int)strlen(c->name), c->arguments,
+		printf("  %s %-*s %s\n", c->name, 25 - (int)strlen(c->name), c->arguments,
 		       c->summary);
 	puts("\ncrag COMMAND --help shows a command's options.\n"
 	     "crag talks to the daemon of its network namespace, or the one at $CRAG_SOCKET.");

@@ -119,6 +119,8 @@ add_defaults(int argc, char **argv, bool quiet, char **added)
 		added[n++] = "--log-level=lib.*:warning";
 		/* It warns that secondary processes cannot work, and Crag has none. */
 		added[n++] = "--log-level=pmd.net.memif:error";
+		/* And this one that it has no socket of its old kind. */
+		added[n++] = "--log-level=lib.telemetry:error";
 	}
 	return n;
 }

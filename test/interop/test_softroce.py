@@ -82,3 +82,11 @@ def test_ib_write_bw_by_rdma_cm(sides):
     output = connections.run_pair(*sides, command, f"{command} {sides[0].address}")
 
     assert re.search(r"^ 16384\s+100\s+\d", output, re.M)
+
+
+@pytest.mark.parametrize("family", ["address", "address6"], ids=["ipv4", "ipv6"])
+def test_crag_ping(lab, guest, family):
+    output = lab.a.run(f"crag ping --timeout 20 {getattr(guest, family)}").stdout
+
+    assert output.count("answer in") == 3
+    assert "MTU 4096: IP packets of 4184 bytes pass both ways" in output

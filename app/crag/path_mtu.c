@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "path_mtu.h"
+
+#include "clock.h"
+#include "wire/headers.h"
+
+#define LEAST_MTU 256
+#define SMALL_PACKET 64
+#define TRIES 3
+/* A large packet is waited for this long, plus some of the small one's round trips. */
+#define LEAST_WAIT 0.2
+#define ROUND_TRIPS 4
+/* Hosts send about one "port unreachable" a second, once a first few are spent. */
+#define LEAST_UDP_WAIT 0.6
+
+unsigned int
+path_mtu_link(unsigned int mtu)
+{
+	return mtu + CRAG_MAX_OVERHEAD;
+}
+
+static struct echo_result
+insist(struct echo *echo, unsigned int size, double seconds)
+{
+	struct echo_result result = {.outcome = ECHO_SILENCE};
+
+	if (echo->udp && seconds < LEAST_UDP_WAIT)
+		seconds = LEAST_UDP_WAIT;
+	for (int i = 0; i < TRIES && result.outcome == ECHO_SILENCE; i++)
+		result = echo_ask(echo, size, seconds);
+	return result;
+}
+
+struct path_mtu
+path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds)
+{
+	struct path_mtu found = {0};
+	double start = clock_seconds();
+	struct echo echo;
+
+	if (echo_open(&echo, &path->source, &path->destination))
+		return found;
+	found.both_ways = !echo.udp;
+	found.answers = insist(&echo, SMALL_PACKET, seconds / TRIES).outcome == ECHO_ANSWERED;
+
+	double wait = LEAST_WAIT + ROUND_TRIPS * (clock_seconds() - start);
+
+	for (unsigned int mtu = most; found.answers && !found.mtu && mtu >= LEAST_MTU; mtu /= 2) {
+		struct echo_result result =
+			insist(&echo, path_mtu_link(mtu), wait < seconds ? wait : seconds);
+
+		if (result.outcome == ECHO_ANSWERED)
+			found.mtu = mtu;
+		else if (result.outcome != ECHO_SILENCE || found.obstacle.outcome == ECHO_SILENCE)
+			found.obstacle = result;
+	}
+	echo_close(&echo);
+	return found;
+}

@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* crag ping: whether RoCE reaches a host and at which MTU, and if not, why. */
+#include <err.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/verbs.h>
+
+#include "commands.h"
+#include "knock.h"
+#include "options.h"
+#include "path_mtu.h"
+
+#define FAIL(...) (fflush(stdout), warnx(__VA_ARGS__), EXIT_FAILURE)
+
+struct ping {
+	union crag_cm_address host;
+	char text[INET6_ADDRSTRLEN];
+	struct device *device;
+	struct knock last;
+	unsigned long count;
+	unsigned long mtu;
+	double seconds;
+};
+
+static bool
+names_one_host(const union crag_cm_address *host)
+{
+	const struct in6_addr *v6 = &host->v6.sin6_addr;
+	in_addr_t v4 = ntohl(host->v4.sin_addr.s_addr);
+
+	if (host->any.sa_family == AF_INET)
+		return v4 != INADDR_ANY && v4 != INADDR_BROADCAST && !IN_MULTICAST(v4);
+	return !IN6_IS_ADDR_UNSPECIFIED(v6) && !IN6_IS_ADDR_MULTICAST(v6);
+}
+
+/* A GID, as programs print it, may be an IPv4 address. */
+static void
+unmap(union crag_cm_address *host)
+{
+	struct sockaddr_in v4 = {.sin_family = AF_INET};
+
+	if (host->any.sa_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&host->v6.sin6_addr))
+		return;
+	v4.sin_addr.s_addr = host->v6.sin6_addr.s6_addr32[3];
+	*host = (union crag_cm_address){.v4 = v4};
+}
+
+static int
+look_up(struct ping *ping, const char *name, int family)
+{
+	const struct addrinfo hints = {.ai_family = family, .ai_socktype = SOCK_DGRAM};
+	union crag_cm_address *host = &ping->host;
+	struct addrinfo *found;
+	int err = getaddrinfo(name, NULL, &hints, &found);
+
+	if (err)
+		return FAIL("cannot find %s (%s): give the address of its RoCE interface", name,
+			    gai_strerror(err));
+	memcpy(host, found->ai_addr, found->ai_addrlen);
+	freeaddrinfo(found);
+	unmap(host);
+	address_format(host, ping->text);
+	if (!names_one_host(host))
+		return usage_error("%s is not the address of one host", ping->text);
+	if (host->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&host->v6.sin6_addr) &&
+	    !host->v6.sin6_scope_id)
+		return usage_error("a link-local address needs its interface, as in %s%%crag0",
+				   ping->text);
+	return 0;
+}
+
+static struct crag_port_reply
+query_port(struct device *device)
+{
+	struct crag_port_reply port = {0};
+
+	if (device_call(device, &(struct crag_call){.op = CRAG_OP_QUERY_PORT,
+						    .reply = &port,
+						    .reply_size = sizeof(port)}))
+		exit(device_complain(device));
+	return port;
+}
+
+static int
+explain_silence(const struct ping *ping)
+{
+	if (path_mtu_find(&ping->last.path, 0, ping->seconds).answers)
+		return FAIL("no RoCE answer from %s, though it answers IP: start cragd or a RoCE "
+			    "v2 device on that address, and let UDP port 4791 through both ways",
+			    ping->text);
+	return FAIL("no RoCE answer from %s, and none to IP: check that the host is up and has "
+		    "a route back, and that no firewall is in the way",
+		    ping->text);
+}
+
+static int
+explain(const struct ping *ping, enum knock_outcome outcome)
+{
+	const char *device = ping->device->name;
+
+	if (outcome == KNOCK_FAILED)
+		return device_complain(ping->device);
+	if (query_port(ping->device).state != IBV_PORT_ACTIVE)
+		return FAIL("the port of %s is down: check the cable and the switch, and run "
+			    "`ip link set %s up`",
+			    device, device);
+	if (outcome == KNOCK_NO_ROUTE)
+		return FAIL("no route leads to %s through %s: give it an address in that subnet "
+			    "with `ip address add`, or a route with `ip route add`",
+			    ping->text, device);
+	if (outcome == KNOCK_NO_NEIGHBOUR)
+		return FAIL("no neighbour answers on %s for %s or its gateway: check the address, "
+			    "the VLAN and the cable, and that the host is up",
+			    device, ping->text);
+	return explain_silence(ping);
+}
+
+static int
+explain_obstacle(const struct ping *ping, const struct path_mtu *found)
+{
+	const struct echo_result *obstacle = &found->obstacle;
+	char cause[128], other_cure[64] = "";
+
+	if (obstacle->outcome == ECHO_TOO_BIG)
+		snprintf(cause, sizeof(cause), "%s has a link MTU of %u", obstacle->router,
+			 obstacle->mtu);
+	else if (obstacle->outcome == ECHO_FRAGMENTED)
+		snprintf(cause, sizeof(cause),
+			 "larger answers come in fragments, so the way back has a link MTU of "
+			 "about %u",
+			 obstacle->mtu);
+	else
+		snprintf(cause, sizeof(cause), "a switch or the host drops larger packets");
+	if (found->mtu)
+		snprintf(other_cure, sizeof(other_cure), ", or have programs use MTU %u",
+			 found->mtu);
+	return FAIL("a smaller MTU is on the way to %s: %s. Raise every link's MTU to at least "
+		    "%u%s",
+		    ping->text, cause, path_mtu_link(ping->mtu), other_cure);
+}
+
+static int
+report_mtu(struct ping *ping)
+{
+	const struct crag_cm_info *path = &ping->last.path;
+	unsigned int own = 128u << query_port(ping->device).active_mtu;
+
+	if (ping->mtu > own)
+		return FAIL("%s has RoCE MTU %u: for %lu, give it a link MTU of at least %u",
+			    ping->device->name, own, ping->mtu, path_mtu_link(ping->mtu));
+	ping->mtu = ping->mtu ?: own;
+	if (!memcmp(path->sgid, path->dgid, sizeof(path->sgid))) {
+		printf("MTU %u: the address is this device's own, so no link was tested.\n", own);
+		return EXIT_SUCCESS;
+	}
+
+	struct path_mtu found = path_mtu_find(path, ping->mtu, ping->seconds);
+
+	if (!found.answers) {
+		printf("MTU not established: 256 passes, but the host does not answer the %s that "
+		       "would test more.\n",
+		       found.both_ways ? "ICMP echoes" : "UDP probes");
+		return EXIT_SUCCESS;
+	}
+	if (found.mtu)
+		printf("MTU %u: IP packets of %u bytes pass %s.\n"
+		       "Not tested: RoCE packets of that size, and the MTU of the host's RoCE "
+		       "device.\n",
+		       found.mtu, path_mtu_link(found.mtu),
+		       found.both_ways ? "both ways"
+				       : "to the host; run as root to test the way back");
+	return found.mtu == ping->mtu ? EXIT_SUCCESS : explain_obstacle(ping, &found);
+}
+
+static int
+run(struct ping *ping, struct device *devices, unsigned int count)
+{
+	enum knock_outcome outcome = KNOCK_NO_ROUTE;
+	char source[INET6_ADDRSTRLEN];
+	unsigned long answers = 0;
+
+	for (unsigned int i = 0; i < count && outcome == KNOCK_NO_ROUTE; i++)
+		outcome =
+			knock(ping->device = &devices[i], &ping->host, ping->seconds, &ping->last);
+	if (outcome == KNOCK_NO_ROUTE)
+		ping->device = devices;
+	if (outcome != KNOCK_ANSWERED)
+		return explain(ping, outcome);
+	printf("RoCE %s reaches %s from %s on %s.\n",
+	       ping->last.path.flags & CRAG_CM_ROCE_V1 ? "v1" : "v2", ping->text,
+	       address_format(&ping->last.path.source, source), ping->device->name);
+	for (unsigned long i = 0; i < ping->count; i++) {
+		struct knock each = ping->last;
+
+		if (i)
+			outcome = knock(ping->device, &ping->host, ping->seconds, &each);
+		if (outcome == KNOCK_ANSWERED)
+			printf("  answer in %.2f ms\n", each.round_trip * 1000);
+		else if (outcome == KNOCK_SILENCE)
+			printf("  no answer in %g s\n", ping->seconds);
+		else
+			return explain(ping, outcome);
+		answers += outcome == KNOCK_ANSWERED;
+		fflush(stdout);
+	}
+
+	int status = report_mtu(ping);
+
+	if (answers < ping->count)
+		return FAIL("only %lu of %lu requests were answered: look for drops in crag stats "
+			    "on both hosts, and on the switches",
+			    answers, ping->count);
+	return status;
+}
+
+int
+command_ping(int argc, char **argv)
+{
+	struct ping ping = {.count = 3, .seconds = 3};
+	const char *host = NULL, *name = NULL;
+	bool ipv4 = false, ipv6 = false;
+	const struct option_row options[] = {
+		{"count", 'c', .number = &ping.count, .least = 1, .most = 1000},
+		{"timeout", 'W', .seconds = &ping.seconds, .least = 0.01, .most = 60},
+		{"mtu", 'm', .number = &ping.mtu, .least = 256, .most = 4096},
+		{"device", 'd', .text = &name},
+		{"ipv4", '4', .flag = &ipv4},
+		{"ipv6", '6', .flag = &ipv6},
+		{0},
+	};
+	struct device devices[CRAG_MAX_DEVICES];
+
+	if (options_parse(argc, argv, options, &host))
+		return EXIT_USAGE;
+	if (!host)
+		return usage_error("ping needs a host");
+	if (ping.mtu & (ping.mtu - 1))
+		return usage_error("--mtu takes 256, 512, 1024, 2048 or 4096, not %lu", ping.mtu);
+
+	int status = look_up(&ping, host, ipv4 == ipv6 ? AF_UNSPEC : ipv4 ? AF_INET : AF_INET6);
+
+	if (status)
+		return status;
+
+	unsigned int count = devices_open(devices, name);
+
+	return count ? run(&ping, devices, count) : EXIT_FAILURE;
+}
