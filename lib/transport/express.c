@@ -34,6 +34,29 @@ budget(const struct crag_qp *qp, uint64_t hop, unsigned int limit)
 			req->sent_mask + 1 - (req->fetched - req->retired));
 }
 
+/* `known` is the region that the request before used, which spares the look-up. No window's key is
+ * an lkey. */
+static inline bool
+resolve(const struct crag_qp *qp, struct crag_region **known, struct crag_sge sge,
+	struct crag_span *span)
+{
+	struct crag_region *region = *known;
+
+	if (region && region->key == sge.lkey) {
+		*span = (struct crag_span){region, sge.addr - region->iova};
+		return crag_range_within(sge.addr, sge.length, region->iova, region->length);
+	}
+
+	struct crag_span found;
+
+	if (!crag_key_resolve(&qp->worker->shared->keys, &qp->accessor, sge.lkey, sge.addr,
+			      sge.length, 0, &found))
+		return false;
+	*known = found.region;
+	*span = found;
+	return true;
+}
+
 static inline struct crag_draft
 begin_anew(struct crag_qp *qp, uint64_t hop, uint8_t opcode, uint32_t psn, uint32_t size)
 {
@@ -74,10 +97,10 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	struct crag_requester *req = &qp->req;
 	struct crag_worker *worker = qp->worker;
 	const struct crag_ring ring = req->ring;
-	const struct crag_table *keys = &worker->shared->keys;
 	const uint32_t first = req->fetched, end = first + budget(qp, hop, limit);
 	const uint32_t mtu = crag_qp_mtu(qp);
 	uint32_t position = first, psn = req->psn;
+	struct crag_region *known = NULL;
 	struct model model = {.shape = UINT64_MAX};
 
 	for (; position != end && crag_ring_has(&ring, position); position++, psn++) {
@@ -93,11 +116,9 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		if ((opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_SEND) || size - 1 >= mtu ||
 		    (flags & (IBV_SEND_FENCE | IBV_SEND_SOLICITED)))
 			break;
-		if (flags & IBV_SEND_INLINE
-			    ? size > ring.stride - sizeof(slot.head)
-			    : slot.head.num_sge != 1 || !req->max_sge ||
-				      !crag_key_resolve(keys, &qp->accessor, slot.sge.lkey,
-							slot.sge.addr, size, 0, &span))
+		if (flags & IBV_SEND_INLINE ? size > ring.stride - sizeof(slot.head)
+					    : slot.head.num_sge != 1 || !req->max_sge ||
+						      !resolve(qp, &known, slot.sge, &span))
 			break;
 
 		uint64_t shape = (uint64_t)opcode << 32 | size;
