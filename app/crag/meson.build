@@ -1,8 +1,16 @@
+# What the unit tests link too.
+crag_views = declare_dependency(
+	include_directories: '.',
+	dependencies: [abi, jansson],
+	link_with: static_library('crag_views',
+		'census.c', 'device.c', 'layout.c', 'rates.c', 'report.c',
+		dependencies: [abi, jansson]))
+
 executable('crag',
-	'main.c', 'devices.c', 'env.c', 'library_path.c', 'report.c', 'run.c', 'stats.c', 'status.c', 'sysfs.c',
-	'census.c', 'device.c', 'options.c', 'prometheus.c', 'qps.c', 'snapshot.c',
-	'capture.c', 'pcapng.c', 'top.c', 'layout.c', 'rates.c',
+	'main.c', 'devices.c', 'env.c', 'library_path.c', 'run.c', 'stats.c', 'status.c', 'sysfs.c',
+	'options.c', 'prometheus.c', 'qps.c', 'snapshot.c',
+	'capture.c', 'pcapng.c', 'top.c',
 	'ping.c', 'echo.c', 'knock.c', 'path_mtu.c',
 	c_args: '-DCRAG_PRIVATE_LIBDIR="@0@"'.format(private_libdir),
-	dependencies: [abi, jansson, dependency('ncurses')],
+	dependencies: [crag_views, dependency('ncurses')],
 	install: true)

@@ -116,11 +116,11 @@ add_defaults(int argc, char **argv, bool quiet, char **added)
 	if (quiet && !HAS("--telemetry", "--no-telemetry"))
 		added[n++] = "--no-telemetry";
 	if (!HAS("--log-level")) {
-		added[n++] = "--log-level=lib.*:warning";
+		/* Telemetry warns that it has no old commands. No name may match both patterns. */
+		added[n++] = "--log-level=lib.[!t]*:warning";
+		added[n++] = "--log-level=lib.t*:error";
 		/* It warns that secondary processes cannot work, and Crag has none. */
 		added[n++] = "--log-level=pmd.net.memif:error";
-		/* And this one that it has no socket of its old kind. */
-		added[n++] = "--log-level=lib.telemetry:error";
 	}
 	return n;
 }

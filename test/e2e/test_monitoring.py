@@ -90,17 +90,19 @@ def test_telemetry_and_prometheus_give_the_counters_of_stats(lab, tmp_path):
     assert scraped["crag_port_active"] == 1
 
 
-def test_a_qp_and_its_client_count_the_frames_that_the_port_does(lab):
-    command = "ib_write_bw -d crag0 -F -s 8192 -n 200 -q 2 --wait_destroy 60"
+@pytest.mark.parametrize("program, size", [("write", 8192), ("send", 64)])
+def test_a_qp_and_its_client_count_the_frames_that_the_port_does(lab, program, size):
+    command = f"ib_{program}_bw -d crag0 -F -s {size} -n 200 -q 2 --wait_destroy 60"
     lab.a.start(command).wait_for_port(PERFTEST_PORT)
 
-    with lab.b.counting() as grown:
+    with lab.b.counting() as grown, lab.a.counting() as arrived:
         writer = lab.b.start(f"stdbuf -oL {command} {lab.a.address}")
-        writer.wait_for_output(" 8192 ")
+        writer.wait_for_output(f"\n {size} ")
     own = qps(lab.b, f"--pid {writer.pid}")
 
     assert [qp["peer"] for qp in own] == [lab.a.address] * 2
-    assert min(qp["tx_bytes"] for qp in own) > 200 * 8192
+    assert min(qp["tx_bytes"] for qp in own) > 200 * size
+    assert sum(qp["rx_bytes"] for qp in qps(lab.a)) == arrived["rx_bytes"]
     for counter in ("tx_packets", "tx_bytes", "rx_packets", "rx_bytes"):
         assert sum(qp[counter] for qp in own) == grown[counter]
         assert by_pid(lab.b, f"crag_client_{counter}_total")[writer.pid] == grown[counter]
@@ -152,13 +154,15 @@ def test_names_stay_plain_text(lab):
 def test_a_user_sees_only_their_own_clients(lab):
     theirs, [hidden] = hold_qps(lab.a, 1, b"secret")
     own, [shown] = hold_qps(lab.a, 1, user="nobody")
+    lab.a.run("crag ping 203.0.113.77", check=False)
 
+    assert "203.0.113.77: no route" in lab.a.run("crag status").stdout
     assert set(by_pid(lab.a, "crag_client_qps")) == {theirs.pid, own.pid}
     assert set(by_pid(lab.a, "crag_client_qps", "nobody")) == {own.pid}
     for command in ("status", "status --json", "qps", "top -n 1 -d 0.1"):
         text = lab.a.run(f"crag {command}", "nobody").stdout
         assert re.search(rf"\b{shown}\b", text)
-        assert "secret" not in text and not re.search(rf"\b{hidden}\b", text)
+        assert not re.search(rf"secret|203.0.113.77|\b{hidden}\b", text)
 
 
 @pytest.mark.slow

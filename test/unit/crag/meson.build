@@ -1,0 +1,2 @@
+test('layout', executable('layout-test', 'layout_test.c', dependencies: [criterion, crag_views]),
+	suite: 'unit')
