@@ -4,8 +4,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "system.h"
+
 struct crag_msg reply;
-int packet_socket = -1;
+int packet_socket = -1, own_memory = -1;
 
 void
 client_init(struct client *client)
@@ -15,12 +17,13 @@ client_init(struct client *client)
 }
 
 void
-client_connect(struct client *client)
+client_connect(struct client *client, uid_t user)
 {
 	int ends[2];
 
 	require(!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends),
 		"cannot make a socket");
+	system_peer = user;
 	crag_client_accept(device, ends[1]);
 	*client = (struct client){.socket = ends[0],
 				  .inside = LIST_FIRST(&device->clients),

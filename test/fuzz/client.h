@@ -55,8 +55,9 @@ struct client {
 /* client.c */
 extern struct crag_msg reply; /* the latest */
 extern int packet_socket;     /* which proves CAP_NET_RAW */
+extern int own_memory;	      /* /proc/self/mem */
 void client_init(struct client *client);
-void client_connect(struct client *client);
+void client_connect(struct client *client, uid_t user);
 void client_disconnect(struct client *client);
 /* Returns the reply's status, or -EPIPE if the daemon has cut the client off. */
 int client_send(struct client *client, const struct crag_msg *msg);
@@ -71,7 +72,7 @@ struct thing *newest(struct client *client, enum crag_kind kind);
 
 /* setup.c: valid requests, with what the input chooses among valid values. */
 /* Connects, opens the device, and makes a PD, a region of each kind, and a CQ. */
-void setup_basics(struct client *client);
+void setup_basics(struct client *client, uid_t user);
 struct crag_mr_request region_request(struct client *client, enum region region);
 struct crag_ah_attr address_of(enum network network, const struct crag_gid *destination);
 /* With what the type needs besides: an SRQ, a domain, address handles, a group or flows. */

@@ -8,6 +8,7 @@
 #include <rdma/rdma_cma.h>
 #include <sys/socket.h>
 
+#include "abi/monitor.h"
 #include "client.h"
 
 #define CLIENTS 2
@@ -20,7 +21,6 @@
 	 msg->header.size = sizeof(struct crag_##type))
 
 static struct client clients[CLIENTS], *client;
-static int own_memory;
 
 static uint32_t
 handle(enum crag_kind kind)
@@ -164,6 +164,14 @@ draft_verb(struct crag_msg *msg)
 	case CRAG_OP_DETACH_MCAST:
 		BODY(mcast_request, .qp = handle(CRAG_KIND_QP));
 		memcpy(msg->body, path->group.raw, sizeof(path->group.raw));
+		break;
+	case CRAG_OP_CENSUS:
+		first = below(4);
+		BODY(census_cursor, below(2) ? device->last_client_id : 0, first, 0);
+		break;
+	case CRAG_OP_CAPTURE:
+		first = take(1);
+		BODY(capture_request, first, below(2) ? any_qp()->number : 0);
 		break;
 	case CRAG_OP_CREATE_FLOW:
 		*(struct crag_flow_request *)msg->body =
@@ -337,12 +345,14 @@ babble(void)
 static void
 begin_client(void)
 {
+	uid_t user = client == clients ? ONE_OF(0, POOR_USER) : ONE_OF(0, USER);
+
 	client_disconnect(client);
 	if (rarely()) {
-		client_connect(client);
+		client_connect(client, user);
 		return;
 	}
-	setup_basics(client);
+	setup_basics(client, user);
 	if (below(2)) {
 		struct thing *qp = setup_qp(client, IBV_QPT_RC, NETWORK_IPV4);
 
@@ -390,7 +400,6 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	(void)argc, (void)argv;
 	stage_open();
-	own_memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
 	for (int i = 0; i < CLIENTS; i++)
 		client_init(&clients[i]);
 	return 0;

@@ -47,11 +47,8 @@ drain(struct rte_ring *ring, bool show)
 void
 daemon_serve(void)
 {
-	for (struct epoll_event event; epoll_wait(device->loop, &event, 1, 0) == 1;) {
-		struct crag_source *source = event.data.ptr;
-
-		source->ready(source);
-	}
+	for (struct epoll_event event; epoll_wait(device->loop, &event, 1, 0) == 1;)
+		system_serve(event.data.ptr);
 }
 
 void
@@ -120,6 +117,18 @@ count_buffers(void)
 	return rte_mempool_in_use_count(device->port.pool) + rte_mempool_in_use_count(arrivals);
 }
 
+static uint32_t
+count_charges(void)
+{
+	const struct crag_account *account;
+	uint32_t sum = 0;
+
+	LIST_FOREACH(account, &device->accounts, link)
+		for (int quota = 0; quota < CRAG_QUOTA_END; quota++)
+			sum += account->quota[quota].used;
+	return sum;
+}
+
 struct holdings
 daemon_settle(void)
 {
@@ -148,6 +157,7 @@ daemon_settle(void)
 	held.hops = device->net->hops.count;
 	held.buffers = count_buffers();
 	held.descriptors = count_descriptors();
+	held.charges = count_charges();
 	held.mappings = system_mappings;
 	return held;
 }
@@ -204,6 +214,21 @@ remove_socket(void)
 	rmdir(folder);
 }
 
+/* Enough for a client's first steps, and little more. */
+static void
+set_tight_quotas(struct crag_quotas *quotas)
+{
+	for (int quota = 0; quota < CRAG_QUOTA_END; quota++) {
+		uint64_t limit = crag_quota_types[quota].in_bytes	? 160 << 10
+				 : quota == CRAG_QUOTA_DESCRIPTORS	? 14
+				 : quota == CRAG_QUOTA_OF(CRAG_KIND_MR) ? 6
+									: 2;
+
+		if (crag_quota_types[quota].name)
+			crag_quotas_set(quotas, (struct crag_quota_rule){POOR_USER, quota, limit});
+	}
+}
+
 void
 daemon_open(void)
 {
@@ -214,6 +239,7 @@ daemon_open(void)
 	snprintf(socket_path, sizeof(socket_path), "%s/socket", folder);
 	config.socket = socket_path;
 	config.mtu = 4200;
+	set_tight_quotas(&config.quotas);
 	config.roce_v1 = config.quiet = true;
 	config.idle = CRAG_IDLE_SPIN;
 

@@ -12,6 +12,9 @@
 #define MS (1000 * US)
 #define ENGINES 2
 #define MAX_FRAME 4400
+/* A user with the usual quotas, and one with tight ones. */
+#define USER 1000
+#define POOR_USER 1001
 
 enum network {
 	NETWORK_IPV4,
@@ -43,7 +46,7 @@ void daemon_receive(unsigned int queue, const uint8_t *bytes, uint32_t length);
 
 /* All that a client or a packet could make the daemon hold. */
 struct holdings {
-	uint32_t objects, numbers, ids, hops, buffers, descriptors, mappings;
+	uint32_t objects, numbers, ids, hops, buffers, descriptors, mappings, charges;
 };
 
 /* Lets the daemon finish what it has begun, and then counts. */

@@ -264,7 +264,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				       IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV, IBV_QPT_RAW_PACKET);
 
 	write_left = 0;
-	setup_basics(&client);
+	setup_basics(&client, ONE_OF(0, USER));
 	setup_windows(&client);
 	qp = setup_qp(&client, type, below(NETWORKS));
 	setup_connection(&client, qp, NULL);

@@ -110,7 +110,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				       IBV_QPT_XRC_SEND, IBV_QPT_RAW_PACKET);
 	enum network network = below(NETWORKS);
 
-	setup_basics(&client);
+	setup_basics(&client, ONE_OF(0, USER));
 	setup_windows(&client);
 	qps[0] = setup_qp(&client, type, network);
 	qps[1] = setup_qp(&client, type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type, network);

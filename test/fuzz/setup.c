@@ -41,10 +41,10 @@ region_request(struct client *client, enum region region)
 }
 
 void
-setup_basics(struct client *client)
+setup_basics(struct client *client, uid_t user)
 {
-	client_connect(client);
-	must(client_call(client, CRAG_OP_OPEN, NULL, 0, -1));
+	client_connect(client, user);
+	must(client_call(client, CRAG_OP_OPEN, NULL, 0, user ? own_memory : -1));
 	must(client_call(client, CRAG_OP_ALLOC_PD, NULL, 0, -1));
 	for (int region = 0; region < REGIONS; region++) {
 		struct crag_mr_request request = region_request(client, region);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What must hold after every input, and a bystander whose connection outlasts them all. */
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "client.h"
@@ -35,8 +36,9 @@ stage_open(void)
 	daemon_open();
 	on_frame = check_frame;
 	packet_socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	own_memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
 	client_init(&bystander);
-	setup_basics(&bystander);
+	setup_basics(&bystander, 0);
 
 	struct thing *one = setup_qp(&bystander, IBV_QPT_RC, NETWORK_IPV4);
 	struct thing *other = setup_qp(&bystander, IBV_QPT_RC, NETWORK_IPV4);
@@ -115,4 +117,5 @@ stage_end(struct client *clients, unsigned int count)
 	SAME(buffers);
 	SAME(descriptors);
 	SAME(mappings);
+	SAME(charges);
 }

@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,16 +28,21 @@ WRAPPED(clock_gettime);
 WRAPPED(crag_block_alloc);
 WRAPPED(crag_block_free);
 WRAPPED(crag_engine_transmit);
+WRAPPED(getsockopt);
 WRAPPED(mmap64);
 WRAPPED(munmap);
+WRAPPED(pthread_create);
+WRAPPED(pthread_detach);
 WRAPPED(rte_eal_remote_launch);
 WRAPPED(syscall);
 
 #define MAX_REDZONES 4096
+#define MAX_JOBS 8
 
 uint64_t system_now = 1000000000;
 uint64_t system_random;
 uint32_t system_mappings;
+uid_t system_peer;
 
 static struct crag_engines *engines;
 static lcore_function_t *engine_loop;
@@ -43,6 +50,12 @@ static struct redzone {
 	const uint8_t *block, *start;
 } redzones[MAX_REDZONES];
 static unsigned int redzone_count;
+static bool serving;
+static struct job {
+	void *(*function)(void *);
+	void *argument;
+} jobs[MAX_JOBS];
+static unsigned int job_count;
 
 uint32_t
 __wrap_arc4random(void)
@@ -57,6 +70,16 @@ __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 	(void)clock;
 	*time = (struct timespec){system_now / 1000000000, system_now % 1000000000};
 	return 0;
+}
+
+int
+__wrap_getsockopt(int fd, int level, int name, void *value, socklen_t *size)
+{
+	int result = __real_getsockopt(fd, level, name, value, size);
+
+	if (!result && level == SOL_SOCKET && name == SO_PEERCRED)
+		((struct ucred *)value)->uid = system_peer;
+	return result;
 }
 
 int
@@ -87,6 +110,35 @@ system_adopt(struct crag_engines *all)
 {
 	engines = all;
 	crag_engines_launch(all);
+}
+
+int
+__wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*function)(void *),
+		      void *argument)
+{
+	if (!serving)
+		return __real_pthread_create(thread, attr, function, argument);
+	if (job_count == MAX_JOBS)
+		return EAGAIN;
+	jobs[job_count++] = (struct job){function, argument};
+	*thread = pthread_self();
+	return 0;
+}
+
+int
+__wrap_pthread_detach(pthread_t thread)
+{
+	return serving ? 0 : __real_pthread_detach(thread);
+}
+
+void
+system_serve(struct crag_source *source)
+{
+	serving = true;
+	source->ready(source);
+	serving = false;
+	for (; job_count; job_count--)
+		jobs[job_count - 1].function(jobs[job_count - 1].argument);
 }
 
 /* It cannot know how many arguments there are, and neither does the real one. */
