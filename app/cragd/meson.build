@@ -4,6 +4,7 @@ cragd_settings = declare_dependency(
 	dependencies: settings_deps,
 	link_with: static_library('cragd_settings',
 		'access_settings.c',
+		'congestion_settings.c',
 		'file.c',
 		'host_settings.c',
 		'link_settings.c',

@@ -14,10 +14,12 @@ extern const struct setting host_settings[];
 extern const struct setting link_settings[];
 extern const struct setting access_settings[];
 extern const struct setting quota_settings[];
+extern const struct setting congestion_settings[];
 extern const struct setting qos_settings[];
 
 static const struct setting *const groups[] = {
-	host_settings, link_settings, access_settings, quota_settings, qos_settings,
+	host_settings,	link_settings, access_settings,
+	quota_settings, qos_settings,  congestion_settings,
 };
 
 struct setting setting_table[MAX_SETTINGS + 1];

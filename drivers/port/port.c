@@ -203,6 +203,8 @@ make_queues(struct port_setup *setup, const struct crag_port_config *config)
 
 	if (err)
 		return driver_failed(setup, err, "size its rings", NULL);
+	port->rx_descriptors = rx;
+	port->holds_sender_back = port->quirks->holds_sender_back;
 	if (!port->quirks->copies && !setup->ring_buffers)
 		setup->ring_buffers = rx + tx;
 	setup->ring_buffers *= RTE_MAX(port->member_count, 1u);

@@ -45,13 +45,15 @@ struct crag_port {
 	 * of the MTU, and the driver copies what it sends into them, so send nothing longer.
 	 */
 	struct rte_mempool *driver_pool;
-	bool ipv4_checksum;   /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
-	bool rss;	      /* the NIC spreads UDP over the queues */
-	bool promiscuous;     /* its filters could not be set, so frames for others arrive too */
-	bool rx_interrupts;   /* the driver has accepted the wish for them */
-	bool tx_checksums;    /* it fills in those of TCP and UDP */
-	bool rx_checksums;    /* it checks those, and IPv4's */
-	uint16_t tso_buffers; /* the most in one large send; 0 if it cannot segment TCP */
+	bool ipv4_checksum;	 /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
+	bool rss;		 /* the NIC spreads UDP over the queues */
+	bool promiscuous;	 /* its filters could not be set, so frames for others arrive too */
+	bool rx_interrupts;	 /* the driver has accepted the wish for them */
+	bool tx_checksums;	 /* it fills in those of TCP and UDP */
+	bool rx_checksums;	 /* it checks those, and IPv4's */
+	uint16_t tso_buffers;	 /* the most in one large send; 0 if it cannot segment TCP */
+	uint16_t rx_descriptors; /* of each queue */
+	bool holds_sender_back;	 /* when a receive queue is full, so that nothing is lost */
 	const struct crag_port_quirks *quirks;
 	char kernel_interface[16]; /* of a driver that sits on one, else empty */
 	/* What became of the settings of flow control, in words. */

@@ -35,6 +35,8 @@ struct crag_port_quirks {
 	bool ignores_mtu;
 	/* It copies frames, so its rings hold no buffers. */
 	bool copies;
+	/* A full receive ring makes the sender wait. */
+	bool holds_sender_back;
 	/* Its link is that of the kernel interface named by "iface", but it always reports up. */
 	bool on_kernel_interface;
 	/* Each of its queues is a packet socket on that interface. */

@@ -133,6 +133,7 @@ static const struct crag_port_quirks table[] = {
 		.software = true,
 		.ignores_mtu = true,
 		.copies = true,
+		.holds_sender_back = true,
 		/* The peer may grant fewer rings than were asked for, and nothing tells of it. */
 		.queues = PORT_QUEUES_ONE,
 		.prepare = prepare_memif,

@@ -216,6 +216,7 @@ open_engines(struct crag_daemon *daemon)
 		err = crag_shared_init(&daemon->shared, daemon->engine_events.fd);
 	if (err)
 		return err;
+	daemon->shared.congestion = daemon->config.congestion;
 	daemon->page_fd =
 		crag_memfd_create("crag-device", sizeof(*daemon->page), (void **)&daemon->page);
 	if (daemon->page_fd < 0)

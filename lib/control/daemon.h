@@ -40,12 +40,14 @@ struct crag_config {
 	bool roce_v1;
 	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
 	struct crag_qos qos;
+	struct crag_congestion_config congestion;
 	bool quiet; /* log only what has gone wrong */
 };
 
 #define CRAG_CONFIG_DEFAULTS                                                                       \
 	{                                                                                          \
-		.socket_mode = 0600, .socket_group = (gid_t)-1                                     \
+		.socket_mode = 0600, .socket_group = (gid_t)-1,                                    \
+		.congestion = CRAG_CONGESTION_DEFAULTS                                             \
 	}
 
 /*

@@ -55,6 +55,8 @@ crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes)
 	if (link.up != daemon->link.up || !daemon->shared.mtu)
 		crag_net_set_carrier(daemon->net, link.up);
 	daemon->shared.mtu = mtu;
+	daemon->shared.congestion.rate.line =
+		link.speed_mbps ? link.speed_mbps * 1000 : CRAG_ASSUMED_KBPS;
 	daemon->link = link;
 	if (active != daemon->active) {
 		daemon->active = active;

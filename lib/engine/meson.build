@@ -3,5 +3,5 @@ engine = declare_dependency(
 	link_with: static_library('crag_engine',
 		'capture.c', 'observe.c',
 		'engine.c', 'idle.c', 'management.c', 'raw.c', 'receive.c', 'tap.c', 'transmit.c',
-		'sleep.c',
+		'pressure.c', 'sleep.c',
 		dependencies: [transport, port, dpdk]))

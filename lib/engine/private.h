@@ -36,6 +36,7 @@ struct crag_engine {
 	unsigned int index;
 	unsigned int lcore;
 	bool has_queue;
+	unsigned int long_bursts; /* from the port, in a row */
 	/* Packets that other engines received for this one's QPs. */
 	struct rte_ring *inbox;
 	/* Frames for this engine's queue, from the kernel and from engines without a queue. */

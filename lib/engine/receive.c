@@ -2,6 +2,7 @@
 /* The receiving half of a round: from the port, from other engines, and from this device's QPs. */
 #include <rte_ethdev.h>
 
+#include "engine/pressure.h"
 #include "engine/private.h"
 
 enum source {
@@ -121,6 +122,32 @@ take_all(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int coun
 	return i;
 }
 
+static enum crag_pressure
+gauge(const struct crag_engine *engine, enum source source)
+{
+	if (source == FROM_WIRE)
+		return crag_port_pressure(engine->all->config.port, engine->index,
+					  engine->long_bursts);
+	return rte_ring_count(engine->inbox) > CRAG_INBOX_SIZE / 2 ? CRAG_PRESSURE_HIGH
+								   : CRAG_PRESSURE_NONE;
+}
+
+/* The senders of a burst that has a long queue behind it are told to slow down. */
+static inline unsigned int
+take_queued(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int count,
+	    enum source source)
+{
+	enum crag_pressure pressure =
+		count < CRAG_LONG_BURST ? CRAG_PRESSURE_NONE : gauge(engine, source);
+
+	if (unlikely(pressure))
+		crag_worker_set_pressure(&engine->worker, pressure);
+	count = take_all(engine, frames, count, source);
+	if (unlikely(pressure))
+		crag_worker_set_pressure(&engine->worker, CRAG_PRESSURE_NONE);
+	return count;
+}
+
 bool
 crag_engine_receive(struct crag_engine *engine)
 {
@@ -129,10 +156,11 @@ crag_engine_receive(struct crag_engine *engine)
 
 	if (engine->has_queue && (count = rte_eth_rx_burst(engine->all->config.port->id,
 							   engine->index, frames, CRAG_BURST)))
-		taken += take_all(engine, frames, count, FROM_WIRE);
+		taken += take_queued(engine, frames, count, FROM_WIRE);
+	engine->long_bursts = taken < CRAG_LONG_BURST ? 0 : engine->long_bursts + 1;
 	if (engine->all->count > 1 &&
 	    (count = rte_ring_sc_dequeue_burst(engine->inbox, (void **)frames, CRAG_BURST, NULL)))
-		taken += take_all(engine, frames, count, FROM_ENGINE);
+		taken += take_queued(engine, frames, count, FROM_ENGINE);
 	if (engine->to_self.count) {
 		count = take_all(engine, engine->to_self.frames, engine->to_self.count, FROM_SELF);
 		crag_backlog_consume(&engine->to_self, count);

@@ -6,7 +6,7 @@ sim = declare_dependency(
 	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['express', 'extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'weight']
+foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach

@@ -80,6 +80,8 @@ deserves_mark(uint64_t queued)
 {
 	const struct sim_network *network = &sim.network;
 
+	if (network->always_mark)
+		return true;
 	if (!network->mark_all || queued <= network->mark_from)
 		return false;
 	return queued >= network->mark_all ||

@@ -81,6 +81,52 @@ Test(recovery, a_nak_is_enough_to_measure_the_first_round_trip)
 	write_four_packets_soon(2);
 }
 
+Test(recovery, a_lost_first_exchange_costs_no_timeout)
+{
+	story_begin(NULL, SIM_MAPPED);
+	story_lose(CRAG_WRITE_ONLY, 0, 1);
+	story_post(IBV_WR_RDMA_WRITE, 0, 8);
+	sim_check(story_complete(1) < 2 * SOON);
+}
+
+Test(recovery, a_lost_resend_draws_another_nak_but_only_three)
+{
+	begin_warm();
+	story_lose(CRAG_WRITE_MIDDLE, 2, 4);
+	story_post(IBV_WR_RDMA_WRITE, 0, 4 * MTU);
+	sim_check(story_complete(1) < 100 * SIM_US);
+	sim_equal(sim_counter(NULL, packet_seq_err), 4);
+	sim_equal(sim_counter(NULL, early_resends), 0);
+	story_lose(CRAG_WRITE_MIDDLE, 6, 6);
+	story_post(IBV_WR_RDMA_WRITE, 0, 4 * MTU);
+	story_complete(1);
+	sim_equal(sim_counter(NULL, packet_seq_err), 4 + 4 + 1);
+}
+
+/* Other responders send one NAK for a gap, whatever follows. */
+Test(recovery, a_lost_nak_that_is_never_repeated_costs_no_timeout)
+{
+	begin_warm();
+	story_lose(CRAG_WRITE_MIDDLE, 3, 1);
+	story_lose(CRAG_ACK, 3, 1);
+	story_post(IBV_WR_RDMA_WRITE, 0, 8 * MTU);
+	story_delivers(0, 8 * MTU);
+	sim_await(sim.tally.lost == 2, SOON);
+	story.b->qp.resp.naks_left = 0;
+	sim_check(story_complete(1) < 2 * SOON);
+	story_check();
+}
+
+Test(recovery, a_slow_peer_costs_single_packets_and_not_the_window)
+{
+	begin_warm();
+	story.b->host->paused_until = sim.now + 3 * SIM_MS;
+	story_post(IBV_WR_RDMA_WRITE, 0, 200 * MTU);
+	story_complete(1);
+	sim_check(sim_counter(NULL, early_resends) >= 3);
+	sim_check(sim_counter(NULL, retransmitted_packets) <= sim_counter(NULL, early_resends) + 1);
+}
+
 Test(recovery, repeated_tail_losses_do_not_lengthen_the_wait)
 {
 	uint64_t total = 0;

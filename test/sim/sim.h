@@ -87,6 +87,7 @@ struct sim_network {
 	uint32_t mark_from; /* the chance of a mark rises from 0 here... */
 	uint32_t mark_all;  /* ...to `mark_chance` just below here, and is 1 above */
 	double mark_chance;
+	bool always_mark; /* as if others were filling the queues */
 	/* Sees each packet as it leaves, and returns false to drop it. */
 	bool (*filter)(const struct sim_host *from, const struct crag_packet *packet);
 };

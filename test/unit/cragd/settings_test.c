@@ -231,3 +231,18 @@ Test(flow_control, is_left_alone_unless_it_is_set)
 	cr_assert_not(LOAD("/dev/null", "--pfc", "3,8"));
 	cr_assert(strstr(settings.why, "priorities from 0 to 7"), "%s", settings.why);
 }
+
+Test(congestion, is_on_and_takes_its_settings_in_their_units)
+{
+	const struct crag_congestion_config *config = &settings.config.congestion;
+
+	given("mtu = 4200");
+	cr_assert(config->dcqcn && config->max_in_flight == 1 << 20);
+	given("dcqcn = off\ndcqcn-min-rate = 2\ndcqcn-step = 3\ndcqcn-period = 4\n"
+	      "cnp-interval = 5\ncnp-dscp = CS7\ncnp-priority = 7\nmax-in-flight = 128K");
+	cr_assert(!config->dcqcn && config->rate.least == 2000 && config->rate.step == 3000);
+	cr_assert(config->rate.period_ns == 4000 && config->cnp_interval_ns == 5000);
+	cr_assert(config->cnp_dscp == 56 && config->cnp_priority == 7);
+	cr_assert_eq(config->max_in_flight, 128 << 10);
+	cr_assert_not(read_bytes("dcqcn-period = 0", strlen("dcqcn-period = 0")));
+}
