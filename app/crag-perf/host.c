@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "host.h"
 
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -8,8 +9,6 @@
 
 #include "control/device.h"
 #include "transport/qp.h"
-
-#define SET_UP_NAP_NS 10000
 
 static struct crag_daemon *own;
 static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
@@ -32,7 +31,7 @@ run_tasks(struct crag_hook *hook, uint64_t now)
 	}
 	/* The threads that set up a test may have no other CPU. */
 	if (!any)
-		nanosleep(&(struct timespec){.tv_nsec = SET_UP_NAP_NS}, NULL);
+		sched_yield();
 	return any;
 }
 

@@ -35,7 +35,8 @@ struct load {
 	bool ping_pong;
 	bool my_turn;
 	uint64_t duration;
-	uint64_t began, began_cycles;
+	uint64_t began; /* by the rounds' clock, which is not the one that times the load */
+	uint64_t began_ns, began_cycles;
 	uint64_t over_at; /* 0 until then */
 	uint64_t asked;	  /* when the ping left, in cycles */
 	uint32_t awaited_qp;
@@ -183,6 +184,7 @@ is_over(struct load *load, uint64_t now)
 {
 	if (!load->began) {
 		load->began = now;
+		load->began_ns = crag_clock_ns(CLOCK_MONOTONIC);
 		load->began_cycles = rte_rdtsc();
 		return false;
 	}
@@ -224,7 +226,7 @@ run_round(struct perf_task *task, uint64_t now)
 			      load->my_turn != load->leads))
 		return true;
 	load->tally->cycles = rte_rdtsc() - load->began_cycles;
-	load->tally->ns = crag_clock_ns(CLOCK_MONOTONIC) - load->began;
+	load->tally->ns = crag_clock_ns(CLOCK_MONOTONIC) - load->began_ns;
 	return false;
 }
 

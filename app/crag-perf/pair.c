@@ -70,18 +70,12 @@ open_daemon(const struct side *side)
 			      !side->options->attach);
 }
 
-/* For --attach: the daemon is a child, and this process shares its CPU. */
+/* For --attach: the daemon is a child. */
 static bool
 fork_daemon(const struct side *side)
 {
-	cpu_set_t one;
 	int ready[2];
 	char token = 0;
-
-	CPU_ZERO(&one);
-	CPU_SET(side->cpu, &one);
-	sched_setaffinity(0, sizeof(one), &one);
-
 	pid_t pid = pipe(ready) ? -1 : fork();
 
 	if (pid < 0) {
@@ -104,7 +98,12 @@ run_side(const struct side *side)
 {
 	const struct perf_peer *peer = &side->peer;
 	char path[PATH_MAX], token = 0;
+	cpu_set_t one;
 
+	/* All of a side's threads, so that none has to wake behind the other side's engine. */
+	CPU_ZERO(&one);
+	CPU_SET(side->cpu, &one);
+	sched_setaffinity(0, sizeof(one), &one);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	snprintf(path, sizeof(path), "%s/%s", side->folder, socket_names[peer->leads]);
 	setenv("CRAG_SOCKET", path, true);

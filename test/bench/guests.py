@@ -2,7 +2,7 @@
 """Two emulated guests on a bridge. Each has Soft-RoCE on one virtio NIC, and Crag on another."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -16,6 +16,7 @@ from lab import ON_SWITCH, PERFTEST_PORT, run
 # The tests' own helper, which has no types.
 guest: Any = import_module("interop.guest")
 NIC = guest.DPDK_NICS[0]
+ATTEMPTS = 3
 BOOTED: list[Any] = []
 
 
@@ -50,11 +51,19 @@ def perftest(command: str, on_crag: bool) -> str:
     return str(calling.stdout)
 
 
+def figure(command: str, on_crag: bool, read: Callable[[str], float]) -> float:
+    """perftest prints 0 when it fails to calibrate its clock, as it may under emulation."""
+    for _ in range(ATTEMPTS):
+        if value := read(output := perftest(command, on_crag)):
+            return value
+    raise ChildProcessError(f"{command} gave no figure in {ATTEMPTS} attempts: {output}")
+
+
 def write_mbps(on_crag: bool) -> float:
     """perftest's own unit, MiB/s, has more digits at these rates than its Gb/s."""
-    output = perftest("ib_write_bw -s 65536 -n 200 -t 16 --noPeak", on_crag)
-    return average_bandwidth(output, 65536) * 8 * (1 << 20) / 1e6
+    return figure("ib_write_bw -s 65536 -n 200 -t 16 --noPeak", on_crag,
+                  lambda output: average_bandwidth(output, 65536) * 8 * (1 << 20) / 1e6)
 
 
 def send_usec(on_crag: bool) -> float:
-    return typical_latency(perftest("ib_send_lat -s 64 -n 300", on_crag), 64)
+    return figure("ib_send_lat -s 64 -n 200", on_crag, lambda output: typical_latency(output, 64))

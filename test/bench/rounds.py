@@ -37,17 +37,22 @@ def plan(results: list[Result]) -> list[Step]:
     return steps
 
 
-def record(result: Result, steps: list[Step]) -> None:
+def record(result: Result, steps: list[Step], when: str) -> None:
     row, outcomes = result.row, {step.run: step.outcome for step in steps}
 
     def values(figure: Figure) -> list[Any]:
         return [outcomes[run] for run in figure.runs]
 
-    result.crag.append(row.crag.of(*values(row.crag)))
     if row.peer:
-        result.peer.append(row.peer.of(*values(row.peer)))
+        if not (peer := row.peer.of(*values(row.peer))) > 0:
+            fail([result], ChildProcessError(f"{row.peer.name} gave {peer}"))
+            return
+        result.peer.append(peer)
+    result.crag.append(row.crag.of(*values(row.crag)))
     result.line_ns.append([ns for step in steps for ns in step.line_ns])
     result.note = row.note(*values(row.crag)) if row.note else ""
+    beside = f", {row.peer.name} {result.peer[-1]:.2f}" if row.peer else ""
+    print(f"{when}, {row.name}: Crag {result.crag[-1]:.2f}{beside} {row.unit}", file=sys.stderr)
 
 
 def fail(results: list[Result], error: OSError) -> None:
@@ -71,8 +76,4 @@ def measure_round(number: int, results: list[Result]) -> None:
         for result in step.users:
             own = [each for each in steps if any(user is result for user in each.users)]
             if all(each.line_ns for each in own):
-                record(result, own)
-                row = result.row
-                peer = f", {row.peer.name} {result.peer[-1]:.2f}" if row.peer else ""
-                print(f"round {number} at {time.monotonic() - began:.0f} s, {row.name}: Crag "
-                      f"{result.crag[-1]:.2f}{peer} {row.unit}", file=sys.stderr)
+                record(result, own, f"round {number} at {time.monotonic() - began:.0f} s")

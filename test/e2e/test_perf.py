@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import TIMEOUT, Process, run, words
+from lab import TIMEOUT, Process, run, wait_for, words
 
 TCP_PORT = 18600
 BRIEFLY = "--seconds 0.05 --json"
@@ -165,6 +165,7 @@ def prompt(no_lab):
     with ExitStack() as stack:
         terminal = Terminal("crag-perf pair -i", stack)
         terminal.type("", until="crag-perf> $")
+        wait_for(lambda: not terminal.echoes, "the prompt to take the terminal over")
         yield terminal
 
 
@@ -193,8 +194,6 @@ def test_the_prompt_completes_and_remembers(prompt):
 
 
 def test_a_signal_leaves_the_terminal_as_it_was(prompt):
-    assert not prompt.echoes
-
     prompt.popen.terminate()
 
     assert prompt.popen.wait(TIMEOUT) == 1 and prompt.echoes
