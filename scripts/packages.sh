@@ -20,7 +20,8 @@ test_packages+=("${app_packages[@]}" dpdk-dev tmux)
 lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
 fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)
-bench_packages=("${demo_packages[@]}" "${mpi_packages[@]}" dpdk-dev ucx-utils)
+bench_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}"
+	"${mpi_packages[@]}" dpdk-dev qperf ucx-utils)
 
 install_missing() {
 	local missing
