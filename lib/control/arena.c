@@ -142,7 +142,7 @@ crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *blo
 void
 crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 {
-	if (!block->memory)
+	if (!block->memory || arenas->closing)
 		return;
 
 	struct crag_free_list *list = &arenas->free[block->size_class];

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,6 +35,7 @@ struct crag_arena {
 struct crag_arenas {
 	struct crag_account *account; /* may be NULL */
 	size_t charged; /* the blocks in use, and the small ones that wait to be used again */
+	bool closing;	/* freed blocks keep their bytes, which the client may still be reading */
 	unsigned int count;
 	struct crag_arena arena[CRAG_MAX_ARENAS];
 	struct crag_free_list {

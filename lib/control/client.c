@@ -26,7 +26,7 @@ crag_client_end(struct crag_client *client)
 
 	/* The process id may be another's by now, or that of a program which the client has run. */
 	client->space.by_pid = false;
-	client->ending = true;
+	client->ending = client->arenas.closing = true;
 	crag_capture_end(client);
 	crag_objects_destroy_all(client);
 	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
