@@ -47,6 +47,28 @@ class_size(unsigned int class)
 	return (size_t)(4 + (class - 3) % 4) * CRAG_CACHE_LINE << ((class - 3) / 4);
 }
 
+static bool
+map_private(struct crag_arena *arena)
+{
+	arena->fd = -1;
+	arena->memory = mmap(NULL, arena->size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (arena->memory == MAP_FAILED)
+		return false;
+	madvise(arena->memory, arena->size, MADV_HUGEPAGE);
+	return true;
+}
+
+static bool
+map_shared(struct crag_arena *arena)
+{
+	arena->fd = crag_memfd_create("crag-rings", arena->size, (void **)&arena->memory);
+	if (arena->fd < 0)
+		return false;
+	fcntl(arena->fd, F_ADD_SEALS, F_SEAL_SEAL);
+	return true;
+}
+
 static void
 refund_arena(struct crag_arenas *arenas)
 {
@@ -67,12 +89,10 @@ add_arena(struct crag_arenas *arenas, size_t needed)
 	while (size < needed)
 		size *= 2;
 	*arena = (struct crag_arena){.size = size < LARGEST_ARENA ? size : LARGEST_ARENA};
-	arena->fd = crag_memfd_create("crag-rings", arena->size, (void **)&arena->memory);
-	if (arena->fd < 0) {
+	if (!(arenas->is_private ? map_private(arena) : map_shared(arena))) {
 		refund_arena(arenas);
 		return -ENOMEM;
 	}
-	fcntl(arena->fd, F_ADD_SEALS, F_SEAL_SEAL);
 	arenas->count++;
 	return 0;
 }
@@ -139,6 +159,13 @@ crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *blo
 	return 0;
 }
 
+int
+crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block)
+{
+	arenas->is_private = true;
+	return crag_block_alloc(arenas, size, block);
+}
+
 void
 crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 {
@@ -148,7 +175,7 @@ crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 	struct crag_free_list *list = &arenas->free[block->size_class];
 	size_t size = class_size(block->size_class);
 
-	if (size < PAGED ||
+	if (size < PAGED || arenas->is_private ||
 	    fallocate(arenas->arena[block->place.arena].fd,
 		      FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block->place.offset, (off_t)size))
 		memset(block->memory, 0, size);
@@ -165,7 +192,8 @@ crag_arenas_close(struct crag_arenas *arenas)
 {
 	for (unsigned int i = 0; i < arenas->count; i++) {
 		munmap(arenas->arena[i].memory, arenas->arena[i].size);
-		close(arenas->arena[i].fd);
+		if (!arenas->is_private)
+			close(arenas->arena[i].fd);
 		refund_arena(arenas);
 	}
 	crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, arenas->charged);

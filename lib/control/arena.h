@@ -2,6 +2,9 @@
 /*
  * A client's ring memory. A process has only 65,530 mappings, so rings are cut from a few large
  * memfds. Their sizes are sealed, and the books are kept where the client cannot write.
+ *
+ * The daemon cuts its QPs from arenas too. Those are private, and ask for huge pages, so that an
+ * engine which serves many QPs does not miss the TLB for each.
  */
 #pragma once
 
@@ -26,7 +29,7 @@ struct crag_arena {
 	uint8_t *memory;
 	size_t size;
 	size_t used;
-	int fd;
+	int fd; /* -1 for a private one */
 };
 
 /* Sizes go up in quarters of a power of two. */
@@ -36,6 +39,7 @@ struct crag_arenas {
 	struct crag_account *account; /* may be NULL */
 	size_t charged; /* the blocks in use, and the small ones that wait to be used again */
 	bool closing;	/* freed blocks keep their bytes, which the client may still be reading */
+	bool is_private;
 	unsigned int count;
 	struct crag_arena arena[CRAG_MAX_ARENAS];
 	struct crag_free_list {
@@ -49,5 +53,7 @@ struct crag_arenas {
 
 /* The block is zero, and aligned to a cache line. Fails with -ENOMEM, or -EDQUOT for a quota. */
 int crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block);
+/* The same from private arenas. One set of arenas must see only one of the two calls. */
+int crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block);
 void crag_block_free(struct crag_arenas *arenas, struct crag_block *block);
 void crag_arenas_close(struct crag_arenas *arenas);

@@ -19,14 +19,20 @@ bells_size(const struct crag_client *client)
 	return client->daemon->shared.worker_count * sizeof(*client->bells);
 }
 
+static void
+begin_ending(struct crag_client *client)
+{
+	/* The process id may be another's by now, or that of a program which the client has run. */
+	client->space.by_pid = false;
+	client->ending = client->arenas.closing = true;
+}
+
 void
 crag_client_end(struct crag_client *client)
 {
 	struct crag_daemon *daemon = client->daemon;
 
-	/* The process id may be another's by now, or that of a program which the client has run. */
-	client->space.by_pid = false;
-	client->ending = client->arenas.closing = true;
+	begin_ending(client);
 	crag_capture_end(client);
 	crag_objects_destroy_all(client);
 	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
@@ -53,6 +59,29 @@ crag_client_end(struct crag_client *client)
 }
 
 static void
+sweep(struct crag_source *source)
+{
+	struct crag_client *client = CRAG_CONTAINER(source, struct crag_client, socket);
+
+	if (!crag_objects_destroy_some(client))
+		crag_client_end(client);
+}
+
+/*
+ * Ends a client in slices, between which the others are served. A socket that is shut down is
+ * always readable, so the loop keeps coming back; the client sees its end only after the last.
+ */
+static void
+dismiss(struct crag_client *client)
+{
+	begin_ending(client);
+	crag_source_close(client->daemon->loop, &client->exit);
+	shutdown(client->socket.fd, SHUT_RD);
+	client->socket.ready = sweep;
+	sweep(&client->socket);
+}
+
+static void
 discard(void *closer, int fd)
 {
 	crag_closer_add(closer, fd);
@@ -73,7 +102,7 @@ cut_off(struct crag_client *client, const char *why)
 {
 	crag_log_within(&client->account->log, "cut off %s (pid %d): %s", client->name,
 			client->space.pid, why);
-	crag_client_end(client);
+	dismiss(client);
 }
 
 /* A client that does not read its replies, or sends what is no message, is cut off. */
@@ -104,7 +133,7 @@ on_message(struct crag_source *source)
 	while (msg.fds.count)
 		crag_closer_add(closer, msg.fds.fd[--msg.fds.count]);
 	if (err == -EPIPE || err == -ECONNRESET)
-		crag_client_end(client);
+		dismiss(client);
 	else if (err)
 		cut_off(client, err == -EAGAIN ? "it does not read its replies" : strerror(-err));
 }
@@ -112,7 +141,7 @@ on_message(struct crag_source *source)
 static void
 on_exit_of_process(struct crag_source *source)
 {
-	crag_client_end(CRAG_CONTAINER(source, struct crag_client, exit));
+	dismiss(CRAG_CONTAINER(source, struct crag_client, exit));
 }
 
 static void

@@ -306,6 +306,7 @@ crag_device_close(struct crag_daemon *daemon)
 	}
 	free((void *)daemon->shared.listeners);
 	crag_shared_free(&daemon->shared);
+	crag_arenas_close(&daemon->qp_memory);
 	close(daemon->loop);
 	free(daemon);
 }

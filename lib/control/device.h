@@ -33,6 +33,7 @@ struct crag_handles {
 	uint32_t room;
 	uint32_t count;
 	uint32_t first_free;
+	uint32_t swept; /* how far the client's end has come */
 };
 
 struct crag_client {
@@ -113,6 +114,7 @@ struct crag_daemon {
 	uint32_t objects[CRAG_KIND_END];
 	uint32_t overhearing_flows; /* for which the port is promiscuous */
 	uint32_t engine_qps[CRAG_MAX_ENGINES];
+	struct crag_arenas qp_memory;
 	struct crag_failure failures[CRAG_KEPT_FAILURES];
 	unsigned int failure_count;
 };

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #define GENERATION (1u << CRAG_HANDLE_INDEX_BITS)
+/* The most objects of an ending client that go before other clients are served again. */
+#define SLICE 128
 
 static const struct crag_object_type pd_type = {
 	.name = "protection domain",
@@ -162,23 +164,62 @@ crag_object_free(struct crag_object *object, int err)
 	return err;
 }
 
+/* Destroys what has a handle index from `first` up to `end`, at most a slice of them. */
+static void
+destroy_range(struct crag_client *client, enum crag_kind kind, uint32_t first, uint32_t end)
+{
+	const struct crag_object_type *type = crag_object_types[kind];
+	const struct crag_handles *handles = &client->handles[kind];
+	struct crag_object *objects[SLICE];
+	unsigned int count = 0;
+
+	for (uint32_t i = first; i < end; i++)
+		if (handles->slots[i].object)
+			objects[count++] = handles->slots[i].object;
+	if (type->withdraw_many)
+		type->withdraw_many(objects, count);
+	else if (type->withdraw)
+		for (unsigned int i = 0; i < count; i++)
+			type->withdraw(objects[i]);
+	if (type->withdraw && count)
+		crag_engines_wait(client->daemon->engines);
+	for (uint32_t i = first; i < end; i++)
+		if (handles->slots[i].object)
+			crag_object_free(handles->slots[i].object, 0);
+}
+
 /* Kinds are numbered so that each uses only those before it. */
+bool
+crag_objects_destroy_some(struct crag_client *client)
+{
+	uint32_t budget = SLICE;
+
+	for (int kind = CRAG_KIND_END - 1; kind > CRAG_KIND_NONE; kind--) {
+		struct crag_handles *handles = &client->handles[kind];
+
+		while (handles->count) {
+			/* A listener may have brought an id into a slot that was swept. */
+			uint32_t first = handles->swept < handles->used ? handles->swept : 0;
+			uint32_t span =
+				handles->used - first < budget ? handles->used - first : budget;
+
+			if (!span)
+				return true;
+			handles->swept = first + span;
+			budget -= span;
+			destroy_range(client, kind, first, first + span);
+		}
+	}
+	return false;
+}
+
 void
 crag_objects_destroy_all(struct crag_client *client)
 {
-	for (int kind = CRAG_KIND_END - 1; kind > CRAG_KIND_NONE; kind--) {
-		const struct crag_object_type *type = crag_object_types[kind];
-		struct crag_object *object;
-
-		if (type->withdraw && client->handles[kind].count) {
-			CRAG_OBJECT_FOREACH(object, client, kind)
-				type->withdraw(object);
-			crag_engines_wait(client->daemon->engines);
-		}
-		CRAG_OBJECT_FOREACH(object, client, kind)
-			crag_object_free(object, 0);
+	while (crag_objects_destroy_some(client))
+		;
+	for (int kind = CRAG_KIND_NONE + 1; kind < CRAG_KIND_END; kind++)
 		free(client->handles[kind].slots);
-	}
 }
 
 int

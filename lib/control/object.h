@@ -47,6 +47,8 @@ struct crag_object_type {
 	size_t size;
 	/* Makes the object unreachable for the engines; or refuses, and changes nothing. */
 	int (*withdraw)(struct crag_object *object);
+	/* Optional: the same for several objects of an ending client, where that is cheaper. */
+	void (*withdraw_many)(struct crag_object **objects, unsigned int count);
 	/* Frees what it holds, once no engine can be using it. It may be only half made. */
 	void (*release)(struct crag_object *object);
 };
@@ -65,6 +67,9 @@ void crag_object_use(struct crag_object *object, struct crag_object *used);
 void crag_object_drop_uses(struct crag_object *object);
 /* For an object that no engine can reach. Returns `err`, for a creation that has failed. */
 int crag_object_free(struct crag_object *object, int err);
+/* For an ending client: does a bounded part of the next call's work. Returns whether more is left.
+ */
+bool crag_objects_destroy_some(struct crag_client *client);
 void crag_objects_destroy_all(struct crag_client *client);
 
 /* Visits a client's objects of one kind; the one at hand may be freed. */
@@ -132,6 +137,8 @@ struct crag_held_qp {
 	bool aims; /* at a QP of this device */
 	LIST_ENTRY(crag_held_qp) aim;
 	unsigned int groups;
+	struct crag_block self; /* this and the next are the daemon's own */
+	struct crag_block records;
 	struct crag_block shared;
 	struct crag_block sq;
 	struct crag_block rq;

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates, opens and destroys QPs. */
-#include <stdlib.h>
-
 #include "control/object.h"
 
 /* Leaves room in every slot for the library to carry a small message. */
@@ -185,17 +183,24 @@ crag_on_create_qp(struct crag_request *request)
 	if (!opener)
 		return -ENOMEM;
 
-	struct crag_held_qp *held = opener->held = calloc(1, sizeof(*held));
+	struct crag_arenas *memory = &request->daemon->qp_memory;
+	struct crag_block self;
 
-	if (!held)
+	if (crag_block_alloc_private(memory, sizeof(*opener->held), &self))
 		return crag_object_free(&opener->object, -ENOMEM);
+
+	struct crag_held_qp *held = opener->held = (struct crag_held_qp *)self.memory;
+
+	held->self = self;
 	held->qp.type = body->type;
 	held->qp.handle = opener->object.handle;
 	err = alloc_queues(request, &parents, held);
 	if (!err)
-		err = crag_qp_init(&held->qp);
+		err = crag_block_alloc_private(memory, crag_qp_records_size(&held->qp),
+					       &held->records);
 	if (err)
 		return crag_object_free(&opener->object, err);
+	crag_qp_init(&held->qp, held->records.memory);
 	LIST_INSERT_HEAD(&held->openers, opener, link);
 	publish(opener, &parents);
 	describe(opener, request->reply);
@@ -226,40 +231,102 @@ crag_on_open_qp(struct crag_request *request)
 	return 0;
 }
 
-static int
-detach(void *argument)
-{
-	struct crag_qp *qp = argument;
+/* Openers of QPs that are to go, and how far one engine has come with those that are its own. */
+struct departure {
+	struct crag_object **openers;
+	unsigned int count;
+	unsigned int next;
+	const struct crag_worker *worker;
+};
 
-	crag_qp_detach(qp);
-	crag_table_remove(&qp->worker->shared->qps, &qp->entry);
+static struct crag_held_qp *
+held_by(const struct crag_object *opener)
+{
+	return ((const struct crag_qp_object *)opener)->held;
+}
+
+/* Moves on to the engine's next QP, and returns it or NULL. */
+static struct crag_qp *
+next_to_go(struct departure *departure)
+{
+	for (; departure->next < departure->count; departure->next++) {
+		struct crag_held_qp *held = held_by(departure->openers[departure->next]);
+
+		if (held && held->qp.worker == departure->worker)
+			return &held->qp;
+	}
+	return NULL;
+}
+
+/* Stops when parting ACKs have filled the burst. */
+static int
+detach_some(void *argument)
+{
+	struct departure *departure = argument;
+	const struct crag_burst *burst = &departure->worker->burst;
+
+	for (struct crag_qp *qp; (qp = next_to_go(departure));) {
+		crag_qp_detach(qp);
+		crag_table_remove(&qp->worker->shared->qps, &qp->entry);
+		departure->next++;
+		if (burst->count && burst->count == burst->room)
+			break;
+	}
 	return 0;
 }
 
-static int
-withdraw_qp(struct crag_object *object)
+/* Only the last opener keeps its QP. */
+static void
+let_go(struct crag_daemon *daemon, struct crag_qp_object *opener)
 {
-	struct crag_qp_object *opener = (struct crag_qp_object *)object;
-	struct crag_daemon *daemon = object->client->daemon;
 	struct crag_held_qp *held = opener->held;
 
-	if (held->groups && !object->client->ending)
-		return -EBUSY;
+	LIST_REMOVE(opener, link);
+	if (LIST_EMPTY(&held->openers)) {
+		crag_aim_drop(held);
+		crag_multicast_leave_all(daemon, held);
+	} else {
+		held->qp.events.owner = LIST_FIRST(&held->openers);
+		crag_census_depart(opener->object.client, &held->qp);
+		opener->held = NULL;
+	}
+}
+
+static void
+withdraw_qps(struct crag_object **openers, unsigned int count)
+{
+	if (!count)
+		return;
+
+	struct crag_daemon *daemon = openers[0]->client->daemon;
+
 	/* A program that gives up at an error must not take the reason with it. */
 	crag_events_deliver(daemon);
-	LIST_REMOVE(opener, link);
-	if (!LIST_EMPTY(&held->openers)) {
-		held->qp.events.owner = LIST_FIRST(&held->openers);
-		crag_census_depart(object->client, &held->qp);
-		opener->held = NULL;
-		return 0;
+	for (unsigned int i = 0; i < count; i++)
+		let_go(daemon, (struct crag_qp_object *)openers[i]);
+	for (unsigned int engine = 0; engine < daemon->shared.worker_count; engine++) {
+		struct departure departure = {openers, count, 0, daemon->shared.workers[engine]};
+
+		while (next_to_go(&departure))
+			crag_engines_call(daemon->engines, engine, detach_some, &departure);
 	}
-	crag_aim_drop(held);
-	crag_multicast_leave_all(daemon, held);
-	crag_engines_call(daemon->engines, held->qp.worker->index, detach, &held->qp);
-	crag_census_depart(object->client, &held->qp);
-	crag_event_forget(&daemon->shared.events, &held->qp.events);
-	daemon->engine_qps[held->qp.worker->index]--;
+	for (unsigned int i = 0; i < count; i++) {
+		struct crag_held_qp *held = held_by(openers[i]);
+
+		if (held) {
+			crag_census_depart(openers[i]->client, &held->qp);
+			crag_event_forget(&daemon->shared.events, &held->qp.events);
+			daemon->engine_qps[held->qp.worker->index]--;
+		}
+	}
+}
+
+static int
+withdraw_qp(struct crag_object *opener)
+{
+	if (held_by(opener)->groups)
+		return -EBUSY;
+	withdraw_qps(&opener, 1);
 	return 0;
 }
 
@@ -277,7 +344,11 @@ release_qp(struct crag_object *object)
 	crag_block_free(&client->arenas, &held->sq);
 	crag_block_free(&client->arenas, &held->rq);
 	crag_qp_free(&held->qp);
-	free(held);
+	crag_block_free(&client->daemon->qp_memory, &held->records);
+
+	struct crag_block self = held->self;
+
+	crag_block_free(&client->daemon->qp_memory, &self);
 }
 
 const struct crag_object_type crag_qp_type = {
@@ -286,5 +357,6 @@ const struct crag_object_type crag_qp_type = {
 	.limit = CRAG_MAX_QP,
 	.size = sizeof(struct crag_qp_object),
 	.withdraw = withdraw_qp,
+	.withdraw_many = withdraw_qps,
 	.release = release_qp,
 };

@@ -8,30 +8,43 @@
 
 #define ANSWER_SLOTS(depth) ((depth) > 1 ? 1u << (32 - __builtin_clz((depth)-1)) : 1u)
 
-int
-crag_qp_init(struct crag_qp *qp)
+/* One more than a window of one-packet requests would be of no use. */
+static uint32_t
+sent_records(const struct crag_qp *qp)
 {
-	/* One more than a window of one-packet requests would be of no use. */
-	uint32_t records = crag_min(qp->req.ring.mask + 1, CRAG_WINDOW_MAX);
-	uint32_t pieces = qp->rq ? qp->rq->max_sge : CRAG_MAX_SGE;
+	return crag_min(qp->req.ring.mask + 1, CRAG_WINDOW_MAX);
+}
 
+static uint32_t
+receive_pieces(const struct crag_qp *qp)
+{
+	return (qp->rq ? qp->rq->max_sge : CRAG_MAX_SGE) + 1;
+}
+
+size_t
+crag_qp_records_size(const struct crag_qp *qp)
+{
+	return receive_pieces(qp) * sizeof(struct crag_sge) +
+	       sent_records(qp) * sizeof(struct crag_sent);
+}
+
+void
+crag_qp_init(struct crag_qp *qp, void *records)
+{
 	qp->transport = qp->type == IBV_QPT_RC		 ? CRAG_RC
 			: qp->type == IBV_QPT_UC	 ? CRAG_UC
 			: qp->type == IBV_QPT_UD	 ? CRAG_UD
 			: qp->type == IBV_QPT_RAW_PACKET ? CRAG_RAW
 							 : CRAG_XRC;
 	qp->mtu_shift = __builtin_ctz(CRAG_MAX_MTU);
-	qp->req.sent_mask = records - 1;
-	qp->req.sent = calloc(records, sizeof(*qp->req.sent));
-	qp->resp.receive.sge = calloc(pieces + 1, sizeof(*qp->resp.receive.sge));
-	return qp->req.sent && qp->resp.receive.sge ? 0 : -ENOMEM;
+	qp->resp.receive.sge = records;
+	qp->req.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_pieces(qp));
+	qp->req.sent_mask = sent_records(qp) - 1;
 }
 
 void
 crag_qp_free(struct crag_qp *qp)
 {
-	free(qp->req.sent);
-	free(qp->resp.receive.sge);
 	free(qp->resp.answers);
 }
 

@@ -161,9 +161,10 @@ struct crag_qp_change {
 
 /*
  * Sets up the private parts of a QP whose type, queues and rings are filled in. Any thread may call
- * these for a QP that no engine knows.
+ * these for a QP that no engine knows. `records` is that many zero bytes, and stays the caller's.
  */
-int crag_qp_init(struct crag_qp *qp);
+size_t crag_qp_records_size(const struct crag_qp *qp);
+void crag_qp_init(struct crag_qp *qp, void *records);
 void crag_qp_free(struct crag_qp *qp);
 struct crag_answer *crag_qp_alloc_answers(unsigned int max_dest_rd_atomic);
 

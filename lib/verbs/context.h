@@ -53,6 +53,7 @@ struct vb_context {
 	struct vb_mapping *arenas;
 	uint32_t arena_count;
 	LIST_HEAD(, vb_cq) cq_list;
+	bool unswept; /* one of them may have stale entries */
 	LIST_HEAD(, vb_channel) channels;
 	LIST_HEAD(, vb_mr) on_demand;
 	LIST_ENTRY(vb_context) link;

@@ -124,6 +124,7 @@ vb_cq_resize(struct ibv_cq *ibv, int entries)
 	struct crag_call call = {.op = CRAG_OP_RESIZE_CQ, VB_REQUEST(request), VB_REPLY(reply)};
 
 	pthread_mutex_lock(&cq->ctx->lock);
+	vb_cq_sweep_all(cq->ctx);
 	vb_lock(&cq->lock);
 
 	int err = vb_call(cq->ctx, &call);
@@ -182,9 +183,10 @@ vb_cq_detach(struct ibv_cq *ibv, struct vb_wq *wq, uint32_t handle)
 
 	if (!cq)
 		return;
-	vb_cq_purge(ibv, wq, handle);
+	vb_cq_abandon(ibv, wq, handle);
 	vb_lock(&cq->lock);
 	LIST_REMOVE(wq, link);
+	cq->flushing = NULL;
 	vb_unlock(&cq->lock);
 	cq->receivers -= wq->receives;
 }

@@ -25,6 +25,7 @@ struct vb_cq {
 	uint32_t payload_mask;
 	uint32_t payload_consumed;
 	LIST_HEAD(, vb_wq) queues;
+	struct vb_wq *flushing; /* where the last poll without a daemon stopped, or NULL */
 
 	/* Held from ibv_start_poll to ibv_end_poll, for the entry that the program is reading. */
 	struct vb_lock batch_lock;
@@ -36,6 +37,7 @@ struct vb_cq {
 	struct ibv_pd *parent;
 
 	/* Under the context's lock. */
+	uint32_t stale;	       /* the most entries that destroyed QPs may have left */
 	uint32_t receivers;    /* queues that can bring payloads */
 	bool told_daemon_gone; /* has had its last event */
 	LIST_ENTRY(vb_cq) link;
@@ -82,12 +84,16 @@ int vb_cq_resize(struct ibv_cq *cq, int entries);
 int vb_cq_destroy(struct ibv_cq *cq);
 
 /*
- * The caller of the next four holds the context's lock. `cq` may be NULL. `handle` is that of the
+ * The caller of the next six holds the context's lock. `cq` may be NULL. `handle` is that of the
  * QP or SRQ that owns `wq`, and the engine must have stopped completing its requests.
  */
 void vb_cq_attach(struct ibv_cq *cq, struct vb_wq *wq);
 /* Forgets the queue's outstanding requests and removes its unpolled completions. */
 void vb_cq_purge(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle);
+/* The same for a QP that has left its table, except that a long backlog may keep them a while. */
+void vb_cq_abandon(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle);
+/* Removes those from all CQs. It must come before their handles can be used again. */
+void vb_cq_sweep_all(struct vb_context *ctx);
 void vb_cq_detach(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle);
 /* Stores the bytes of every unpolled completion of the context. */
 void vb_cq_settle_all(struct vb_context *ctx);

@@ -9,6 +9,13 @@
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
+/*
+ * Destroying each of many QPs would take a pass over a backlog as long as they are many. So beyond
+ * this length their entries, which polling skips, stay until they may make up this part of it.
+ */
+#define LONG_BACKLOG 1024
+#define STALE_PART 16
+
 /* Goes through the kernel, because a program may unmap a buffer before it deregisters it. */
 static void
 store_if_mapped(const struct crag_payload *payload)
@@ -61,7 +68,15 @@ belongs_to(const struct crag_cqe *cqe, const struct vb_wq *wq, uint32_t handle)
 	       (wq == &wq->srq->wq || cqe->qp_num == wq->qp_num);
 }
 
-/* Survivors move towards the newest entry, since the engine owns all that lies beyond it. */
+static bool
+is_stale(struct vb_cq *cq, const struct crag_cqe *cqe)
+{
+	return cq->stale && !(cqe->flags & CRAG_CQE_SRQ) &&
+	       !vb_table_find(&cq->ctx->qps, cqe->queue);
+}
+
+/* `wq` may be NULL. Survivors move towards the newest entry, since the engine owns all that lies
+ * beyond it. */
 static void
 compact(struct vb_cq *cq, const struct vb_wq *wq, uint32_t handle)
 {
@@ -72,26 +87,74 @@ compact(struct vb_cq *cq, const struct vb_wq *wq, uint32_t handle)
 	for (uint64_t position = cq->settled; position-- > cq->consumed;) {
 		struct crag_cqe *cqe = vb_ring_slot(&cq->ring, position);
 
-		if (!belongs_to(cqe, wq, handle))
+		if (wq && belongs_to(cqe, wq, handle)) {
+			if (wq->srq)
+				vb_srq_retire(wq->srq, cqe->tag, &wr_id);
+		} else if (!is_stale(cq, cqe)) {
 			memmove((char *)vb_ring_slot(&cq->ring, --kept) + body, (char *)cqe + body,
 				cq->ring.stride - body);
-		else if (wq->srq)
-			vb_srq_retire(wq->srq, cqe->tag, &wr_id);
+		}
 	}
 	cq->consumed = kept;
+	cq->stale = 0;
 }
 
-void
-vb_cq_purge(struct ibv_cq *ibv, struct vb_wq *wq, uint32_t handle)
+static bool
+may_stay(const struct vb_cq *cq, uint32_t entries)
 {
-	struct vb_cq *cq = vb_cq(ibv);
+	uint64_t backlog = cq->settled - cq->consumed;
 
+	return backlog > LONG_BACKLOG && cq->stale + entries < backlog / STALE_PART;
+}
+
+static void
+purge(struct vb_cq *cq, struct vb_wq *wq, uint32_t handle, bool destroyed)
+{
 	if (!cq || cq->ctx->inherited)
 		return;
 	vb_lock(&cq->lock);
 	settle(cq);
-	compact(cq, wq, handle);
+
+	uint32_t outstanding = vb_wq_head(wq) - vb_wq_tail(wq);
+
+	if (!wq->srq && outstanding && destroyed && may_stay(cq, outstanding)) {
+		cq->stale += outstanding;
+		cq->ctx->unswept = true;
+	} else if (wq->srq || outstanding) {
+		compact(cq, wq, handle);
+	}
 	vb_cq_publish(cq);
 	wq->tail = vb_wq_head(wq);
 	vb_unlock(&cq->lock);
+}
+
+void
+vb_cq_purge(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle)
+{
+	purge(vb_cq(cq), wq, handle, false);
+}
+
+void
+vb_cq_abandon(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle)
+{
+	purge(vb_cq(cq), wq, handle, true);
+}
+
+void
+vb_cq_sweep_all(struct vb_context *ctx)
+{
+	struct vb_cq *cq;
+
+	if (!ctx->unswept || ctx->inherited)
+		return;
+	ctx->unswept = false;
+	LIST_FOREACH(cq, &ctx->cq_list, link) {
+		if (!cq->stale)
+			continue;
+		vb_lock(&cq->lock);
+		settle(cq);
+		compact(cq, NULL, 0);
+		vb_cq_publish(cq);
+		vb_unlock(&cq->lock);
+	}
 }

@@ -83,20 +83,22 @@ retire_oldest(struct vb_wq *wq, uint64_t *wr_id)
 static __attribute__((noinline, cold)) int
 flush(struct vb_cq *cq, int count, struct ibv_wc *wc)
 {
-	struct vb_wq *wq;
+	struct vb_wq *first = cq->flushing ?: LIST_FIRST(&cq->queues), *wq = first;
 	uint64_t wr_id;
 	int n = 0;
 
 	/* The engine may have added an entry between the last look and its end. */
-	if (vb_cq_entry(cq, cq->consumed))
+	if (!first || vb_cq_entry(cq, cq->consumed))
 		return 0;
-	LIST_FOREACH(wq, &cq->queues, link)
+	do {
 		while (n < count && retire_oldest(wq, &wr_id))
 			wc[n++] =
 				(struct ibv_wc){.wr_id = wr_id,
 						.status = IBV_WC_WR_FLUSH_ERR,
 						.opcode = wq->receives ? IBV_WC_RECV : IBV_WC_SEND,
 						.qp_num = wq->qp_num};
+	} while (n < count && (wq = LIST_NEXT(wq, link) ?: LIST_FIRST(&cq->queues)) != first);
+	cq->flushing = wq;
 	return n;
 }
 

@@ -158,6 +158,7 @@ establish(struct vb_context *ctx, const struct ibv_qp *ibv, struct crag_call cal
 	call.reply = &reply;
 	call.reply_size = sizeof(reply);
 	pthread_mutex_lock(&ctx->lock);
+	vb_cq_sweep_all(ctx);
 
 	int err = vb_call_quietly(ctx, &call);
 
@@ -278,9 +279,9 @@ vb_qp_destroy(struct ibv_qp *ibv)
 	int err = vb_destroy(ctx, CRAG_KIND_QP, ibv->handle);
 
 	if (!err) {
+		vb_events_stop(ctx, &ctx->qps, &qp->object);
 		vb_cq_detach(ibv->send_cq, &qp->sq, ibv->handle);
 		vb_cq_detach(ibv->recv_cq, &qp->rq, ibv->handle);
-		vb_events_stop(ctx, &ctx->qps, &qp->object);
 		if (qp->rq.srq)
 			qp->rq.srq->users--;
 	}

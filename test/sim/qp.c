@@ -32,6 +32,7 @@ sim_defaults(void)
 static void
 release_qp(void *memory)
 {
+	free(((struct crag_qp *)memory)->resp.receive.sge);
 	crag_qp_free(memory);
 }
 
@@ -68,7 +69,7 @@ create(struct sim_host *host, enum ibv_qp_type type, const struct sim_options *o
 	} else {
 		add_queues(end, options);
 	}
-	sim_equal(crag_qp_init(qp), 0);
+	crag_qp_init(qp, calloc(1, crag_qp_records_size(qp)));
 	sim_equal(crag_table_reserve(&host->shared.qps, &qp->entry), 0);
 	qp->accessor = (struct crag_accessor){host, qp->entry.number};
 	crag_table_publish(&host->shared.qps, &qp->entry);

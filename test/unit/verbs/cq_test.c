@@ -93,6 +93,59 @@ Test(cq, destroying_a_qp_removes_only_its_completions)
 	cr_assert_str_eq(f.buffer, "after");
 }
 
+#define BACKLOG 2000
+
+/* Returns a QP that has the first of the completions; the rest are those of `f.other`. */
+static struct ibv_qp *
+make_backlog(void)
+{
+	struct ibv_qp_init_attr_ex deep = qp_attr(IBV_QPT_RC);
+	struct ibv_qp *doomed = ready_qp(deep);
+
+	cr_assert_eq(ibv_resize_cq(f.cq, 2 * BACKLOG), 0);
+	deep.cap.max_send_wr = BACKLOG;
+	f.other = ready_qp(deep);
+	receive_text(doomed, 0, BACKLOG, "gone");
+	for (int i = 0; i < BACKLOG; i++) {
+		cr_assert_eq(post_send(f.other, i), 0);
+		complete_send(f.other, i);
+	}
+	return doomed;
+}
+
+static void
+expect_backlog(void)
+{
+	for (int i = 0; i < BACKLOG; i++)
+		expect_completion(i, IBV_WC_SUCCESS);
+	expect_no_completion();
+}
+
+Test(cq, a_long_backlog_is_not_rewritten_for_one_qp_and_polling_skips_what_that_left)
+{
+	cr_assert_eq(ibv_destroy_qp(make_backlog()), 0);
+	cr_assert_eq(fake_cq_shared(f.cq)->consumed, 0);
+	strcpy(f.buffer, "reused");
+	expect_backlog();
+	cr_assert_str_eq(f.buffer, "reused");
+}
+
+Test(cq, what_a_qp_left_in_a_long_backlog_goes_before_another_is_made)
+{
+	cr_assert_eq(ibv_destroy_qp(make_backlog()), 0);
+	cr_assert_eq(ibv_destroy_qp(ready_qp(qp_attr(IBV_QPT_RC))), 0);
+	cr_assert_eq(fake_cq_shared(f.cq)->consumed, 1);
+	expect_backlog();
+}
+
+Test(cq, what_a_qp_left_goes_with_a_large_part_of_the_backlog)
+{
+	cr_assert_eq(ibv_destroy_qp(make_backlog()), 0);
+	cr_assert_eq(ibv_destroy_qp(f.other), 0);
+	f.other = NULL;
+	cr_assert_eq(fake_cq_shared(f.cq)->consumed, BACKLOG + 1);
+}
+
 Test(cq, reset_discards_requests_and_completions)
 {
 	for (int i = 0; i < DEPTH; i++)
