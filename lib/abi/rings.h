@@ -33,6 +33,8 @@ struct crag_device_page {
 	_Atomic uint8_t busy_engines[CRAG_CPU_SLOTS];
 };
 
+#define CRAG_DOORBELL_HINTS 8u
+
 /*
  * A context has one doorbell for each engine: a stack of the QPs that have new work, linked through
  * crag_qp_shared.next. The engine takes the whole stack at once.
@@ -41,6 +43,9 @@ struct crag_doorbell {
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t top; /* a QP number, or 0 */
 	/* The engine sets this before it sleeps. Whoever clears it must write to the alarm. */
 	_Atomic uint32_t asleep;
+	/* The last QPs that rang. Like `ahead`, they only tell the engine what to prefetch. */
+	_Atomic uint32_t rings;
+	_Atomic uint32_t recent[CRAG_DOORBELL_HINTS];
 };
 
 struct crag_qp_shared {
@@ -49,6 +54,7 @@ struct crag_qp_shared {
 	_Atomic uint32_t next;
 	_Atomic uint32_t state;	     /* written by the daemon alone */
 	_Atomic uint32_t extensions; /* the same: those of enum crag_extension that are on */
+	_Atomic uint32_t ahead;	     /* the QP that lies CRAG_DOORBELL_HINTS deeper in the stack */
 };
 
 /*
@@ -68,7 +74,13 @@ crag_doorbell_ring(struct crag_doorbell *bell, struct crag_qp_shared *qp, uint32
 		return false;
 
 	uint32_t top = atomic_load_explicit(&bell->top, memory_order_relaxed);
+	uint32_t rings = atomic_load_explicit(&bell->rings, memory_order_relaxed);
+	_Atomic uint32_t *oldest = &bell->recent[rings % CRAG_DOORBELL_HINTS];
 
+	atomic_store_explicit(&qp->ahead, atomic_load_explicit(oldest, memory_order_relaxed),
+			      memory_order_relaxed);
+	atomic_store_explicit(oldest, qpn, memory_order_relaxed);
+	atomic_store_explicit(&bell->rings, rings + 1, memory_order_relaxed);
 	do
 		atomic_store_explicit(&qp->next, top, memory_order_relaxed);
 	while (!atomic_compare_exchange_weak(&bell->top, &top, qpn));

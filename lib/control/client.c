@@ -24,7 +24,7 @@ begin_ending(struct crag_client *client)
 {
 	/* The process id may be another's by now, or that of a program which the client has run. */
 	client->space.by_pid = false;
-	client->ending = client->arenas.closing = true;
+	client->arenas.closing = true;
 }
 
 void

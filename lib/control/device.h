@@ -51,7 +51,6 @@ struct crag_client {
 
 	/* All below is there once the client has opened the device. */
 	bool opened;
-	bool ending;
 	struct crag_outbox events;
 	struct crag_doorbell *bells;
 	int alarm; /* only if the links have one */

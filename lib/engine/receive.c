@@ -4,6 +4,7 @@
 
 #include "engine/pressure.h"
 #include "engine/private.h"
+#include "transport/crowd.h"
 
 enum source {
 	FROM_WIRE,
@@ -104,6 +105,8 @@ take_all(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int coun
 
 	if (unlikely(engine->recorder) && source == FROM_WIRE)
 		crag_recorder_take(engine->recorder, frames, count, CRAG_CAPTURE_IN);
+	for (i = 0; unlikely(engine->worker.crowded) && i < count; i++)
+		crag_worker_expect(&engine->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
 	for (i = 0; i < count; i++) {
 		if (i + 1 < count)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i + 1], void *));

@@ -132,6 +132,7 @@ struct crag_qp {
 	bool runnable;
 	bool touched;
 	bool armed; /* or on the doorbell's stack */
+	bool dry;   /* armed, and its send queue was empty after that */
 	bool overrun;
 	uint8_t congested;  /* enum crag_congestion_flag */
 	uint8_t extensions; /* those of CRAG_QP_EXTENSIONS that are on */

@@ -2,6 +2,7 @@
 /* A worker's round: which QP gets a packet, and which QP gets a turn. */
 #include <errno.h>
 
+#include "transport/crowd.h"
 #include "transport/frame.h"
 #include "transport/raw.h"
 
@@ -152,11 +153,31 @@ crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet
 	return NULL;
 }
 
+/* Whether the requester has sent all that it had, and only the doorbell can bring more. */
+static bool
+awaits_doorbell(const struct crag_qp *qp)
+{
+	return qp->dry && qp->req.cursor == qp->req.fetched;
+}
+
+/* Spares a QP that has nothing left to do another turn, and a timer that would find it cold. */
+static void
+let_rest(struct crag_qp *qp)
+{
+	if (qp->req.retired != qp->req.fetched || crag_answers_pending(qp) || qp->congested)
+		return;
+	crag_timer_cancel(&qp->worker->wheel, &qp->timer);
+	if (qp->runnable)
+		crag_qp_unschedule(qp);
+}
+
 static void
 settle_qp(struct crag_qp *qp)
 {
 	if (is_sending(qp))
 		crag_requests_retire(qp);
+	if (awaits_doorbell(qp) && is_sending(qp))
+		let_rest(qp);
 	if (crag_unlikely(qp->resp.fault.cause))
 		crag_responder_give_up(qp);
 	if (crag_unlikely(qp->overrun) && qp->state != IBV_QPS_ERR) {
@@ -170,24 +191,33 @@ settle_qp(struct crag_qp *qp)
 void
 crag_worker_settle(struct crag_worker *worker)
 {
+	unsigned int count = 0;
+
 	crag_copier_finish(&worker->copier);
 	crag_arrivals_publish(worker);
-	for (struct crag_qp *qp; (qp = worker->touched);) {
+	for (struct crag_qp *qp; (qp = worker->touched); count++) {
 		worker->touched = qp->next_touched;
 		qp->touched = false;
 		settle_qp(qp);
 	}
+	worker->crowded = count >= CRAG_CROWD;
 	if (worker->notice_count)
 		crag_cq_notify(worker);
 }
 
-void
-crag_qp_arm(struct crag_qp *qp)
+static void
+ask_for_doorbell(struct crag_qp *qp)
 {
 	if (!qp->armed) {
 		qp->armed = true;
 		atomic_store_explicit(&qp->shared->armed, 1, memory_order_relaxed);
 	}
+}
+
+void
+crag_qp_arm(struct crag_qp *qp)
+{
+	ask_for_doorbell(qp);
 	/* Pairs with the fence before crag_doorbell_ring. The caller looks at the queues again. */
 	atomic_thread_fence(memory_order_seq_cst);
 }
@@ -210,6 +240,30 @@ check_watch(struct crag_watch *watch)
 	}
 }
 
+/* The second half of crag_qp_arm and the last look, with one fence for all of them. */
+static void
+check_evicted(struct crag_worker *worker)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	while (worker->evicted_count) {
+		struct crag_qp *qp = worker->evicted[--worker->evicted_count];
+
+		if (crag_ring_has(&qp->req.ring, qp->req.fetched))
+			crag_qp_schedule(qp);
+		else
+			qp->dry = !qp->watch;
+	}
+}
+
+static void
+evict(struct crag_worker *worker, struct crag_qp *qp)
+{
+	if (worker->evicted_count == CRAG_EVICTED_QPS)
+		check_evicted(worker);
+	ask_for_doorbell(qp);
+	worker->evicted[worker->evicted_count++] = qp;
+}
+
 void
 crag_qp_await_request(struct crag_qp *qp)
 {
@@ -219,10 +273,8 @@ crag_qp_await_request(struct crag_qp *qp)
 		struct crag_watch *watch =
 			&worker->watches[worker->next_watch++ % CRAG_WATCHED_QPS];
 
-		if (watch->seq) {
-			crag_qp_arm(watch->qp);
-			check_watch(watch);
-		}
+		if (watch->seq)
+			evict(worker, watch->qp);
 		if (watch->qp)
 			crag_qp_unwatch(watch->qp);
 		qp->watch = watch;
@@ -239,11 +291,18 @@ crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell)
 
 	struct crag_qp *qp;
 
+	for (unsigned int i = 0; i < CRAG_DOORBELL_HINTS && worker->crowded; i++)
+		crag_worker_expect_qp(worker,
+				      atomic_load_explicit(&bell->recent[i], memory_order_relaxed));
 	/* Each step clears a flag of the engine's own, so a stack with a loop in it still ends. */
 	for (uint32_t qpn = atomic_exchange(&bell->top, 0);
 	     (qp = crag_table_find(&worker->shared->qps, qpn)) && qp->bell == bell && qp->armed;
 	     qpn = atomic_load_explicit(&qp->shared->next, memory_order_relaxed)) {
-		qp->armed = false;
+		if (worker->crowded)
+			crag_worker_expect_qp(worker, atomic_load_explicit(&qp->shared->ahead,
+									   memory_order_relaxed));
+		crag_qp_expect_request(qp);
+		qp->armed = qp->dry = false;
 		crag_qp_schedule(qp);
 	}
 }
@@ -289,20 +348,21 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 		limit = crag_congestion_begin_turn(qp, hop, limit);
 
 	unsigned int first = qp->worker->burst.count;
+	bool has_requests = is_sending(qp) && !awaits_doorbell(qp);
 
-	if (!congested && reply_goes_first(qp)) {
+	if (!congested && has_requests && reply_goes_first(qp)) {
 		crag_requester_run(qp, hop, limit);
 		qp->worker->burst.room = qp->worker->burst.count;
 		return true;
 	}
 	/* A long READ response leaves half of the turn to the QP's own requests. */
 	if (crag_answers_pending(qp)) {
-		bool shares = is_sending(qp) && crag_ring_has(&qp->req.ring, qp->req.cursor);
+		bool shares = has_requests && crag_ring_has(&qp->req.ring, qp->req.cursor);
 
 		more = crag_answers_run(qp, hop,
 					shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
 	}
-	if (is_sending(qp))
+	if (has_requests)
 		more |= crag_unlikely(qp->transport == CRAG_RAW)
 				? crag_raw_run(qp, limit)
 				: crag_requester_run(qp, hop, limit);
@@ -373,6 +433,8 @@ crag_worker_transmit(struct crag_worker *worker)
 		else
 			serve_lane(worker, &worker->lanes[__builtin_ctz(worker->runnable)]);
 	}
+	if (worker->evicted_count)
+		check_evicted(worker);
 	crag_copier_finish(&worker->copier);
 	for (unsigned int i = 0; i < burst->count; i++)
 		finish_frame(&burst->frames[i]);

@@ -24,6 +24,8 @@
 #define CRAG_BURST 32
 #define CRAG_WATCHED_QPS 8
 #define CRAG_LANES 16
+/* The most QPs that lose their watch between two fences. */
+#define CRAG_EVICTED_QPS 32
 
 struct crag_qp;
 
@@ -148,6 +150,8 @@ struct crag_worker {
 	unsigned int arrival_count;
 	unsigned int notice_count;
 	unsigned int next_watch;
+	unsigned int evicted_count;
+	bool crowded;	      /* see crowd.h */
 	uint32_t completions; /* ever made */
 	/* The send queues that ran dry last. Polling them spares a busy client the doorbell. */
 	struct crag_watch watches[CRAG_WATCHED_QPS];
@@ -156,6 +160,7 @@ struct crag_worker {
 	struct crag_counters counters;
 	struct crag_arrival arrivals[2 * CRAG_BURST];
 	struct crag_notice notices[CRAG_BURST];
+	struct crag_qp *evicted[CRAG_EVICTED_QPS];
 	struct crag_copier copier;
 	struct crag_wheel wheel;
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint64_t epoch; /* the device's, when this round began */

@@ -14,4 +14,6 @@ endforeach
 executable('sim-figures', 'figures.c', sim_core, sim_scenes, c_args: '-DSIM_WITHOUT_CRITERION',
 	dependencies: [transport, threads, cc.find_library('m')])
 
+test('sim-crowd', executable('crowd-test', 'crowd_test.c', dependencies: sim), suite: 'sim')
+
 subdir('cm')
