@@ -126,9 +126,10 @@ stop(struct crag_qp *qp)
 	if (qp->runnable)
 		crag_qp_unschedule(qp);
 	qp->lane = 0;
-	set_state(qp, IBV_QPS_RESET);
+	qp->state = IBV_QPS_RESET;
 }
 
+/* The client is not shown RESET: one that outlives its daemon may go on posting. */
 void
 crag_qp_detach(struct crag_qp *qp)
 {
@@ -147,6 +148,7 @@ reset(struct crag_qp *qp, struct crag_qp_change *change)
 	struct crag_requester *req = &qp->req;
 
 	stop(qp);
+	set_state(qp, IBV_QPS_RESET);
 	*req = (struct crag_requester){
 		.ring = req->ring,
 		.sent = req->sent,
