@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "host.h"
+#include "eal_options.h"
 
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -38,9 +39,9 @@ run_tasks(struct crag_hook *hook, uint64_t now)
 static struct crag_hook runner = {run_tasks};
 
 bool
-perf_host_open(int eal_count, char **eal, const struct crag_config *config, bool loaded)
+perf_host_open(int eal_count, char **eal, const struct settings *settings, bool loaded)
 {
-	if (crag_eal_init(eal_count, eal, config->quiet) || crag_daemon_open(config, &own))
+	if (eal_start(settings, eal_count, eal) || crag_daemon_open(&settings->config, &own))
 		return false;
 	crag_engines_set_hook(own->engines, loaded ? &runner : NULL);
 	return true;

@@ -14,7 +14,8 @@ run_alone(const struct perf_options *options)
 
 	if (config->socket)
 		setenv("CRAG_SOCKET", config->socket, true);
-	if (!options->attach && !perf_host_open(options->eal_count, options->eal, config, true))
+	if (!options->attach &&
+	    !perf_host_open(options->eal_count, options->eal, &options->daemon, true))
 		return EXIT_FAILURE;
 	return perf_play(options, NULL);
 }

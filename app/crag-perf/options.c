@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "options.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 
 #include "control/log.h"
@@ -74,26 +73,6 @@ value(struct words *words)
 }
 
 static bool
-read_address(const char *text, struct crag_config *config)
-{
-	char address[INET6_ADDRSTRLEN];
-	const char *slash = strchrnul(text, '/');
-	struct in_addr v4;
-
-	snprintf(address, sizeof(address), "%.*s", (int)(slash - text), text);
-
-	bool is_v4 = inet_pton(AF_INET, address, &v4) == 1;
-
-	if (is_v4)
-		config->address = crag_gid_from_ipv4(&v4);
-	if (*slash && (is_v4 || inet_pton(AF_INET6, address, &config->address) == 1))
-		return perf_read_count("the prefix length", slash + 1, 1, is_v4 ? 32 : 128,
-				       &config->prefix_length);
-	crag_log("address \"%s\": give one with its prefix length, such as 192.0.2.1/24", text);
-	return false;
-}
-
-static bool
 read_user(const char *text, uid_t *uid)
 {
 	const struct passwd *user = getpwnam(text);
@@ -137,7 +116,7 @@ take_flag(struct perf_options *options, const struct words *words)
 
 /* Returns whether the option is one of crag-perf's own. */
 static bool
-take_own(struct perf_options *options, struct words *words, struct crag_config *addressed)
+take_own(struct perf_options *options, struct words *words)
 {
 	const struct perf_setting *setting = perf_settings;
 	bool well = true;
@@ -160,8 +139,6 @@ take_own(struct perf_options *options, struct words *words, struct crag_config *
 		well = perf_read_count("tcp-port", value(words), 1, UINT16_MAX, &options->tcp_port);
 	else if (is(words, "gid"))
 		well = perf_read_count("gid", value(words), 0, CRAG_MAX_GIDS - 1, &options->gid);
-	else if (is(words, "address"))
-		well = read_address(value(words), addressed);
 	else if (is(words, "user"))
 		well = read_user(value(words), &options->user);
 	else if (is(words, "loss"))
@@ -195,10 +172,8 @@ check_mode(const struct perf_options *options, const char *of_cragd, bool addres
 		give_up("--loss", "is for a pair; elsewhere, use the virtual device net_impair");
 	if (options->pair && addressed)
 		give_up("--address", "is not for a pair, which has its own");
-	if (foreign && (of_cragd || addressed || options->eal_count > 1))
-		give_up(of_cragd
-				?: addressed ? "--address"
-					     : options->eal[1],
+	if (foreign && (of_cragd || options->eal_count > 1))
+		give_up(of_cragd ?: options->eal[1],
 			"does not go with --attach, which uses the daemon as it is");
 	if (!options->attach && strcmp(options->device, CRAG_FIRST_DEVICE) != 0)
 		give_up("--device", "goes with --attach");
@@ -210,7 +185,7 @@ static void
 read_words(struct perf_options *options, char **first, int most)
 {
 	char *for_cragd[most + 3];
-	struct crag_config addressed = {0};
+	bool addressed = false;
 	struct command command;
 	int count = 0;
 
@@ -227,26 +202,23 @@ read_words(struct perf_options *options, char **first, int most)
 		words.word = word;
 		words.length = strcspn(word, "=");
 		words.value = word[words.length] ? word + words.length + 1 : NULL;
-		if (take_own(options, &words, &addressed))
+		if (take_own(options, &words))
 			continue;
 		if (!is_of_cragd(&words))
 			give_up(word, "is not an option (EAL options go before \"--\")");
+		addressed |= is(&words, "address");
 		for_cragd[count++] = word;
 		if (!words.value && has_value(&words))
 			for_cragd[count++] = *words.next++;
 	}
 	for_cragd[count] = NULL;
-	check_mode(options, for_cragd[presets], addressed.prefix_length);
+	check_mode(options, for_cragd[presets], addressed);
 	/* Clients that share the engines' cores need engines that notice it. */
 	if (options->pair && options->attach)
 		for_cragd[1] = "--idle=auto";
 	if (!settings_load(&options->daemon, for_cragd, "/dev/null", &command)) {
 		crag_log("%s", options->daemon.why);
 		exit(PERF_EXIT_USAGE);
-	}
-	if (addressed.prefix_length) {
-		options->daemon.config.address = addressed.address;
-		options->daemon.config.prefix_length = addressed.prefix_length;
 	}
 }
 

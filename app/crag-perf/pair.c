@@ -64,10 +64,11 @@ open_daemon(const struct side *side)
 		 side->options->loss, 1 + leads);
 	config->socket = NULL;
 	config->quiet = true;
-	config->address = crag_gid_from_ipv4((uint8_t[]){192, 0, 2, 1 + leads});
-	config->prefix_length = 24;
-	return perf_host_open((int)RTE_DIM(eal) - (side->options->loss > 0 ? 0 : 1), eal, config,
-			      !side->options->attach);
+	config->addresses[0] = (struct crag_address){
+		.gid = crag_gid_from_ipv4((uint8_t[]){192, 0, 2, 1 + leads}), .prefix_length = 24};
+	config->address_count = 1;
+	return perf_host_open((int)RTE_DIM(eal) - (side->options->loss > 0 ? 0 : 1), eal,
+			      &side->options->daemon, !side->options->attach);
 }
 
 /* For --attach: the daemon is a child. */

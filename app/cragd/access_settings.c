@@ -42,6 +42,8 @@ parse_trust(struct settings *settings, const char *text)
 	struct crag_config *config = &settings->config;
 	char name[LOGIN_NAME_MAX];
 
+	if (settings->replaces)
+		config->trusted_count = 0;
 	for (size_t length; (length = strcspn(text += strspn(text, SEPARATORS), SEPARATORS));
 	     text += length) {
 		snprintf(name, sizeof(name), "%.*s", (int)length, text);

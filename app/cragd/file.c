@@ -237,7 +237,8 @@ refuse_key(struct settings *settings, const char *key)
 	const struct setting *like = setting_like(key, of_service);
 	const struct setting *elsewhere = setting_like(key, !of_service);
 
-	if (like && !(of_service && find(key, false)))
+	/* "port" is a global key, and in a service a slip for "ports". */
+	if (like && (!of_service || !find(key, false) || strstr(like->name, key) == like->name))
 		return refuse(settings, "there is no key \"%.40s\" here: did you mean \"%s\"?", key,
 			      like->name);
 	if (elsewhere)
@@ -245,7 +246,7 @@ refuse_key(struct settings *settings, const char *key)
 			      elsewhere->name,
 			      of_service ? "above the first section, or under [global]"
 					 : "under a heading [service NAME]");
-	return refuse(settings, "there is no key \"%.40s\": remove it, or see cragd --help", key);
+	return refuse(settings, "there is no key \"%.40s\": remove it, or see crag.conf(5)", key);
 }
 
 static bool

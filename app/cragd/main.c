@@ -5,27 +5,24 @@
 #include <rte_eal.h>
 
 #include "control/log.h"
+#include "eal_options.h"
 #include "node.h"
+#include "notify.h"
 #include "settings.h"
 
 #define EXIT_USAGE 2
 
 static const char usage[] =
-	"Usage: cragd [EAL options] -- [options]\n"
-	"       cragd --check-config [--config FILE] [options]\n"
+	"Usage: cragd [options]\n"
+	"       cragd [EAL options] -- [options]\n"
 	"\n"
 	"Makes each DPDK port a RoCE v2 device, crag0, crag1, ..., with a kernel interface of the\n"
-	"same name.\n"
-	"\n"
-	"The usual EAL options:\n"
-	"  -a PCI-ADDRESS      a NIC to take over; none is taken unless it is named\n"
-	"  --vdev DEVICE       or a virtual device\n"
-	"  -l CPUS             one engine runs on each (default: one, on the last CPU)\n"
+	"same name. It takes no NIC that is not named. DPDK's EAL options for ports (-a, --vdev),\n"
+	"cores (-l) and memory (-m, --no-huge) replace the settings port, cores and hugepages.\n"
 	"\n"
 	"Options:\n"
-	"  --config FILE       read the settings from FILE (" DEFAULT_CONFIG_FILE
-	", if it exists)\n"
-	"  --check-config      only check the settings, and print them\n"
+	"  --config FILE           read FILE (" DEFAULT_CONFIG_FILE ", if it exists)\n"
+	"  --check-config          only check the settings, and print them\n"
 	"  --help, --version\n"
 	"\n"
 	"Settings, which override the file's keys of the same names:\n";
@@ -40,27 +37,38 @@ help(void)
 	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* With no EAL options to tell them from, these two need no "--" before them. */
+/* The first of these needs no "--" before it. --allow does, since DPDK has one too. */
 static bool
-is_about_the_file(const char *word)
+is_own_option(const char *word)
 {
-	return !strcmp(word, "--check-config") || !strcmp(word, "--config") ||
-	       !strncmp(word, "--config=", strlen("--config="));
+	char name[32];
+
+	if (sscanf(word, "--%31[^=]", name) != 1)
+		return false;
+	for (const struct setting *setting = setting_table; setting->name; setting++)
+		if (!strcmp(name, setting->name))
+			return strcmp(name, "allow") != 0;
+	return !strcmp(name, "check-config") || !strcmp(name, "config");
 }
 
 static int
-serve(int eal_count, char **eal_options, const struct crag_config *config)
+serve(int eal_count, char **eal_options, const struct settings *settings)
 {
 	struct crag_daemon *daemon;
 
-	if (crag_eal_init(eal_count, eal_options, false))
+	if (eal_start(settings, eal_count, eal_options))
 		return EXIT_FAILURE;
 
 	int node = node_provide();
-	int err = crag_daemon_open(config, &daemon);
+	int err = crag_daemon_open(&settings->config, &daemon);
 
 	if (!err) {
-		err = crag_daemon_confine(daemon) ?: crag_daemon_run(daemon);
+		err = crag_daemon_confine(daemon);
+		if (!err) {
+			notify("READY=1");
+			err = crag_daemon_run(daemon);
+			notify("STOPPING=1");
+		}
 		crag_daemon_close(daemon);
 	}
 	node_release(node);
@@ -83,7 +91,7 @@ main(int argc, char **argv)
 		if (!strcmp(argv[i], "--")) {
 			eal_count = i;
 			first_option = i + 1;
-		} else if (is_about_the_file(argv[i])) {
+		} else if (is_own_option(argv[i])) {
 			eal_count = first_option = i;
 		}
 	}
@@ -92,7 +100,7 @@ main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	if (!command.check_only)
-		return serve(eal_count, argv, &settings.config);
+		return serve(eal_count, argv, &settings);
 	if (command.file)
 		crag_log("%s is valid", command.file);
 	else

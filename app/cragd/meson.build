@@ -4,7 +4,9 @@ cragd_settings = declare_dependency(
 	dependencies: settings_deps,
 	link_with: static_library('cragd_settings',
 		'access_settings.c',
+		'address_settings.c',
 		'congestion_settings.c',
+		'eal_options.c',
 		'file.c',
 		'host_settings.c',
 		'link_settings.c',
@@ -15,7 +17,5 @@ cragd_settings = declare_dependency(
 		'values.c',
 		dependencies: settings_deps))
 
-cragd_main = files('main.c', 'node.c')
+cragd_main = files('main.c', 'node.c', 'notify.c')
 executable('cragd', cragd_main, dependencies: cragd_settings, install: true)
-install_data(meson.project_source_root() / 'config/crag.conf',
-	install_dir: get_option('datadir') / 'doc/crag/examples')

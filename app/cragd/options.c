@@ -72,7 +72,7 @@ settings_load(struct settings *settings, char *const *options, const char *usual
 	      struct command *command)
 {
 	struct option option;
-	bool trusts = false;
+	bool seen[MAX_SETTINGS] = {0};
 	char cure[WHY_MAX];
 
 	settings_init(settings);
@@ -81,18 +81,20 @@ settings_load(struct settings *settings, char *const *options, const char *usual
 		if (!take_option(settings, &words, &option))
 			return false;
 		if (option.setting)
-			trusts |= !strcmp(option.name, "trust");
-		else if (option.value)
+			continue;
+		if (option.value)
 			command->file = option.value;
 		else
 			command->check_only = true;
 	}
 	if (!read_file(settings, usual, command))
 		return false;
-	if (trusts)
-		settings->config.trusted_count = 0;
 	while (*options && take_option(settings, &options, &option)) {
-		if (!option.setting || option.setting->parse(settings, option.value))
+		if (!option.setting)
+			continue;
+		settings->replaces = !seen[option.setting - setting_table];
+		seen[option.setting - setting_table] = true;
+		if (option.setting->parse(settings, option.value))
 			continue;
 		memcpy(cure, settings->why, sizeof(cure));
 		return refuse(settings, "--%s \"%.60s\": %.290s", option.name, option.value, cure);

@@ -37,11 +37,7 @@ parse_ports(struct settings *settings, const char *text)
 	do {
 		unsigned int first, last;
 
-		text = scan_number(text, 1, UINT16_MAX, &first);
-		last = first;
-		if (text && *(text += strspn(text, " \t")) == '-')
-			text = scan_number(text + 1 + strspn(text + 1, " \t"), first, UINT16_MAX,
-					   &last);
+		text = scan_range(text, 1, UINT16_MAX, &first, &last);
 		if (!text)
 			return refuse(settings,
 				      "give ports from 1 to 65535 and rising ranges, as in "

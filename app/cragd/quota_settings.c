@@ -111,7 +111,7 @@ show_quota(SHOW)
 		const struct crag_quota_rule *rule = &config->quotas.rules[i];
 		const struct crag_quota_type *type = &crag_quota_types[rule->quota];
 
-		fputs(i ? "\nquota = " : "", out);
+		fputs(i ? "\n" : "", out);
 		if (rule->uid != CRAG_EVERY_USER)
 			fprintf(out, "%u:", rule->uid);
 		fprintf(out, "%s=", type->name);

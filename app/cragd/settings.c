@@ -12,13 +12,14 @@
 /* Each is in the file of its name, and ends with an entry that has no name. */
 extern const struct setting host_settings[];
 extern const struct setting link_settings[];
+extern const struct setting address_settings[];
 extern const struct setting access_settings[];
 extern const struct setting quota_settings[];
 extern const struct setting congestion_settings[];
 extern const struct setting qos_settings[];
 
 static const struct setting *const groups[] = {
-	host_settings,	link_settings, access_settings,
+	host_settings,	link_settings, address_settings,    access_settings,
 	quota_settings, qos_settings,  congestion_settings,
 };
 
@@ -56,8 +57,8 @@ print_section(const struct crag_config *config, const struct crag_qos_class *cla
 			continue;
 		setting->show(config, class, memory);
 		fclose(memory);
-		if (length)
-			fprintf(out, "%s = %s\n", setting->name, value);
+		for (char *rest = value; length && rest;)
+			fprintf(out, "%s = %s\n", setting->name, strsep(&rest, "\n"));
 		free(value);
 	}
 }
@@ -83,7 +84,7 @@ settings_help(FILE *out)
 		if (setting->flags & SETTING_OF_SERVICE)
 			continue;
 		snprintf(option, sizeof(option), "--%s %s", setting->name, setting->argument);
-		fprintf(out, "  %-21s %s%s\n", option, setting->help,
+		fprintf(out, "  %-23s %s%s\n", option, setting->help,
 			setting->flags & SETTING_REPEATS ? "; repeatable" : "");
 	}
 }

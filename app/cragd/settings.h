@@ -2,17 +2,37 @@
 /* cragd's settings. One table serves the configuration file and the command line. */
 #pragma once
 
+#include <sched.h>
 #include <stdio.h>
 
+#include "abi/limits.h"
 #include "abi/socket.h"
 #include "control/daemon.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/crag/crag.conf"
 #define MAX_SETTINGS 64
 #define WHY_MAX 400
+#define HOST_DEVICE_MAX 256
+
+struct host_port {
+	bool is_pci;
+	char device[HOST_DEVICE_MAX]; /* with its driver's arguments, as DPDK takes it */
+};
+
+/* What becomes EAL options. Zeroes leave the choice to crag_eal_init. */
+struct host_settings {
+	struct host_port ports[CRAG_MAX_DEVICES];
+	unsigned int port_count;
+	cpu_set_t cores;
+	bool no_hugepages;
+	uint64_t hugepages; /* bytes */
+};
 
 struct settings {
 	struct crag_config config;
+	struct host_settings host;
+	/* Set for the first option of a setting that repeats, which drops what the file gave. */
+	bool replaces;
 	char socket[CRAG_SOCKET_PATH_MAX];
 	/* The class that keys of a service apply to, and whether it was given a priority. */
 	struct crag_qos_class *class;
@@ -31,7 +51,8 @@ struct setting {
 	unsigned int flags;
 	/* On failure, leaves the cure in `why`. */
 	bool (*parse)(struct settings *settings, const char *text);
-	/* Writes the value as `parse` reads it; or nothing, if there is none. */
+	/* Writes the value as `parse` reads it, or nothing. One that repeats may write several
+	 * lines. */
 	void (*show)(const struct crag_config *config, const struct crag_qos_class *class,
 		     FILE *out);
 	const char *argument, *help; /* for --help, with the default in brackets */

@@ -22,6 +22,17 @@ scan_number(const char *text, unsigned int least, unsigned int most, unsigned in
 	return isdigit((unsigned char)*text) && value >= least && value <= most ? end : NULL;
 }
 
+const char *
+scan_range(const char *text, unsigned int least, unsigned int most, unsigned int *first,
+	   unsigned int *last)
+{
+	text = scan_number(text, least, most, first);
+	*last = *first;
+	if (text && *(text += strspn(text, " \t")) == '-')
+		text = scan_number(text + 1 + strspn(text + 1, " \t"), *first, most, last);
+	return text;
+}
+
 bool
 read_number(struct settings *settings, const char *text, unsigned int least, unsigned int most,
 	    unsigned int *number)

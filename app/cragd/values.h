@@ -17,6 +17,9 @@
 /* Decimal, with leading zeros too, or hexadecimal after "0x". Returns where it ends, or NULL. */
 const char *scan_number(const char *text, unsigned int least, unsigned int most,
 			unsigned int *number);
+/* "7", or "7-9" with blanks or without. */
+const char *scan_range(const char *text, unsigned int least, unsigned int most, unsigned int *first,
+		       unsigned int *last);
 
 bool read_number(struct settings *settings, const char *text, unsigned int least, unsigned int most,
 		 unsigned int *number);

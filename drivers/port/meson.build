@@ -5,6 +5,6 @@ port = declare_dependency(
 	include_directories: includes,
 	dependencies: port_deps,
 	link_with: static_library('crag_port',
-		'bond.c', 'kernel.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
+		'bond.c', 'kernel.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
 		'wakeup.c',
 		include_directories: includes, dependencies: port_deps))

@@ -135,8 +135,9 @@ choose_mac(struct port_setup *setup, const uint8_t *given)
 						RTE_ETHER_ADDR_PRT_FMT
 						" is no host's MAC: use a unicast one, not zero",
 						RTE_ETHER_ADDR_BYTES(&mac));
-	} else if (rte_eth_macaddr_get(port->id, &mac) || !rte_is_valid_assigned_ether_addr(&mac)) {
-		rte_eth_random_addr(mac.addr_bytes);
+	} else if (rte_eth_macaddr_get(port->id, &mac) || !rte_is_valid_assigned_ether_addr(&mac) ||
+		   crag_port_invents_mac(setup)) {
+		crag_port_lasting_mac(setup, mac.addr_bytes);
 	} else if (port->quirks->kernel_shares_mac) {
 		mac.addr_bytes[0] |= RTE_ETHER_LOCAL_ADMIN_ADDR;
 		mac.addr_bytes[0] ^= DERIVED_MAC_BIT;

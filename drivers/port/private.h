@@ -43,6 +43,9 @@ struct crag_port_quirks {
 	bool packet_sockets;
 	/* Its MAC is that of a kernel interface, which would answer in Crag's place. */
 	bool kernel_shares_mac;
+	/* Unless its arguments give a MAC, it draws one at each start, or has the same on every
+	 * host. */
+	bool invents_mac;
 	/* Unless promiscuous it drops tagged frames, though it was asked for no VLAN filter. */
 	bool drops_vlans;
 	enum port_queue_rule queues;
@@ -59,6 +62,10 @@ __attribute__((format(printf, 3, 4))) int crag_port_refuse(struct port_setup *se
 
 /* Fills in what names the port, and the device's arguments, which the caller frees. */
 int crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info);
+
+/* mac.c. The lasting one is made from the host's identity and the port's. */
+bool crag_port_invents_mac(const struct port_setup *setup);
+void crag_port_lasting_mac(const struct port_setup *setup, uint8_t mac[6]);
 
 /* bond.c, in the order of their use. Any port may be given to the last. */
 int crag_bond_create(struct port_setup *setup, const struct crag_port_config *config);

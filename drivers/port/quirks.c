@@ -130,6 +130,7 @@ prepare_e1000(struct port_setup *setup)
 static const struct crag_port_quirks table[] = {
 	{
 		.driver = "net_memif",
+		.invents_mac = true,
 		.software = true,
 		.ignores_mtu = true,
 		.copies = true,
@@ -161,6 +162,7 @@ static const struct crag_port_quirks table[] = {
 	},
 	{
 		.driver = "net_pcap",
+		.invents_mac = true,
 		.software = true,
 		.ignores_mtu = true,
 		.copies = true,
@@ -170,9 +172,14 @@ static const struct crag_port_quirks table[] = {
 	},
 	{.driver = "net_e1000_em", .prepare = prepare_e1000},
 	{.driver = "net_virtio", .drops_vlans = true},
-	{.driver = "net_tap", .software = true, .kernel_shares_mac = true},
-	{.driver = "net_ring", .software = true, .ignores_mtu = true},
-	{.driver = "net_null", .software = true, .ignores_mtu = true, .copies = true},
+	{.driver = "net_virtio_user", .invents_mac = true},
+	{.driver = "net_tap", .invents_mac = true, .software = true, .kernel_shares_mac = true},
+	{.driver = "net_ring", .invents_mac = true, .software = true, .ignores_mtu = true},
+	{.driver = "net_null",
+	 .invents_mac = true,
+	 .software = true,
+	 .ignores_mtu = true,
+	 .copies = true},
 };
 
 const struct crag_port_quirks *

@@ -175,10 +175,16 @@ open_net(struct crag_daemon *daemon)
 		crag_log("%s", why);
 		return err;
 	}
-	if (config->prefix_length && !daemon->plan.number)
-		err = crag_net_add_address(daemon->net, &config->address, config->prefix_length);
-	if (err)
-		crag_log("cannot give %s its address: %s", daemon->name, strerror(-err));
+	for (unsigned int i = 0; i < config->address_count && !err; i++) {
+		const struct crag_address *address = &config->addresses[i];
+
+		if (address->device == daemon->plan.number &&
+		    (err = crag_net_add_address(daemon->net, &address->gid,
+						address->prefix_length)))
+			crag_log("cannot give %s the address %s (%s): remove that setting%s",
+				 daemon->name, crag_gid_format(&address->gid, why), strerror(-err),
+				 crag_gid_is_ipv4(&address->gid) ? "" : ", or switch IPv6 on");
+	}
 	return err;
 }
 

@@ -14,8 +14,15 @@
 
 #define CRAG_FIRST_DEVICE "crag0"
 #define CRAG_MAX_TRUSTED 16
+#define CRAG_MAX_ADDRESSES 32
 
 struct crag_daemon;
+
+struct crag_address {
+	struct crag_gid gid;
+	unsigned int prefix_length;
+	unsigned int device; /* the number in its name */
+};
 
 struct crag_config {
 	unsigned int mtu; /* 0 for the port's default */
@@ -34,9 +41,9 @@ struct crag_config {
 	bool strict_memory;
 	struct crag_quotas quotas;
 	enum crag_idle_mode idle;
-	/* An address to give the first interface at the start, if `prefix_length` is not 0. */
-	struct crag_gid address;
-	unsigned int prefix_length;
+	struct crag_address
+		addresses[CRAG_MAX_ADDRESSES]; /* the interfaces get them at the start */
+	unsigned int address_count;
 	bool roce_v1;
 	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
 	struct crag_qos qos;

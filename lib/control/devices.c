@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opens, runs and closes all devices of the process together. */
+#include <errno.h>
 #include <sys/eventfd.h>
 
 #include <rte_launch.h>
@@ -13,6 +14,14 @@ crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 	struct crag_daemon *first = NULL, **last = &first;
 	int count = crag_plan_devices(config->bond, plans);
 
+	for (unsigned int i = 0; i < config->address_count && count > 0; i++) {
+		if (config->addresses[i].device >= (unsigned int)count) {
+			crag_log("an address is for crag%u, and the last device is crag%d: correct "
+				 "its dev, or add a port",
+				 config->addresses[i].device, count - 1);
+			return -ENODEV;
+		}
+	}
 	for (int i = 0; i < count; i++, last = &(*last)->next) {
 		int err = crag_device_open(config, &plans[i], last);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starts DPDK, and keeps the daemon's other threads off its lcores. */
+#include "control/eal.h"
+
 #include <errno.h>
 #include <glob.h>
 #include <pthread.h>
@@ -16,14 +18,14 @@
 #include "control/device.h"
 #include "impair/impair.h"
 
-#define HUGEPAGES_NEEDED_KB (128ull << 10)
+#define HUGEPAGES_NEEDED (128ull << 20)
 #define MAX_DEFAULTS 12
 
 static cpu_set_t started_on;
 
 /* A short option may have its value attached, and a long one may have it after "=". */
-static bool
-has_option(int argc, char **argv, const char *const *names)
+bool
+crag_eal_has_option(int argc, char **argv, const char *const *names)
 {
 	for (int i = 1; i < argc; i++) {
 		for (const char *const *name = names; *name; name++) {
@@ -37,7 +39,7 @@ has_option(int argc, char **argv, const char *const *names)
 	return false;
 }
 
-#define HAS(...) has_option(argc, argv, (const char *const[]){__VA_ARGS__, NULL})
+#define HAS CRAG_EAL_HAS
 
 static unsigned long long
 read_number(const char *folder, const char *name)
@@ -56,14 +58,14 @@ read_number(const char *folder, const char *name)
 	return strtoull(text, NULL, 10);
 }
 
-static bool
-has_free_hugepages(void)
+uint64_t
+crag_eal_free_hugepages(void)
 {
 	unsigned long long free_kb = 0;
 	glob_t sizes;
 
 	if (glob("/sys/kernel/mm/hugepages/hugepages-*kB", 0, NULL, &sizes))
-		return false;
+		return 0;
 	for (size_t i = 0; i < sizes.gl_pathc; i++) {
 		const char *folder = sizes.gl_pathv[i];
 
@@ -72,7 +74,13 @@ has_free_hugepages(void)
 			    read_number(folder, "resv_hugepages"));
 	}
 	globfree(&sizes);
-	return free_kb >= HUGEPAGES_NEEDED_KB;
+	return free_kb << 10;
+}
+
+static bool
+has_free_hugepages(void)
+{
+	return crag_eal_free_hugepages() >= HUGEPAGES_NEEDED;
 }
 
 static int

@@ -34,8 +34,8 @@ static int
 check_counts(unsigned int ports, unsigned int devices, unsigned int lcores, bool bond)
 {
 	if (!ports) {
-		crag_log("DPDK has no port: name a NIC with -a PCI-ADDRESS, once dpdk-devbind.py "
-			 "has bound it to vfio-pci, or a virtual device with --vdev");
+		crag_log("DPDK has no port: name a NIC or a virtual device with the setting port, "
+			 "or with -a or --vdev, and install the package of its DPDK driver");
 		return -ENODEV;
 	}
 	if (ports > CRAG_MAX_DEVICES)
@@ -46,8 +46,8 @@ check_counts(unsigned int ports, unsigned int devices, unsigned int lcores, bool
 		crag_log("a bond needs two ports, and DPDK has one: name another with -a or "
 			 "--vdev, or turn bond off");
 	else if (lcores < devices)
-		crag_log("%u devices need an lcore each, and there are %u: give more with -l, as "
-			 "in -l 2-%u, or join the ports with --bond",
+		crag_log("%u devices need an lcore each, and there are %u: give more to cores or "
+			 "-l, as in 2-%u, or join the ports with --bond",
 			 devices, lcores, devices + 1);
 	else if (lcores > devices * CRAG_MAX_ENGINES)
 		crag_log("%u lcores are more than the %d engines that Crag can run on a device: "
@@ -64,7 +64,8 @@ warn_of_distance(const struct crag_plan *plan)
 	for (unsigned int i = 0; i < plan->lcore_count && plan->node >= 0; i++)
 		if ((int)rte_lcore_to_socket_id(plan->lcores[i]) != plan->node)
 			crag_log("lcore %u is not on NUMA node %d with the NIC of crag%u, which "
-				 "costs speed: give -l CPUs of that node, as lscpu lists them",
+				 "costs speed: give cores or -l CPUs of that node, as lscpu lists "
+				 "them",
 				 plan->lcores[i], plan->node, plan->number);
 }
 

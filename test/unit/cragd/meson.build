@@ -1,4 +1,4 @@
-test('cragd', executable('cragd-test', 'quota_settings_test.c', 'settings_test.c',
-		c_args: '-DSAMPLE="@0@"'.format(meson.project_source_root() / 'config/crag.conf'),
+test('cragd', executable('cragd-test', 'host_test.c', 'quota_settings_test.c', 'settings_test.c',
+		c_args: '-DSAMPLES="@0@"'.format(meson.project_source_root() / 'config'),
 		dependencies: [criterion, cragd_settings]),
 	suite: 'unit')

@@ -6,6 +6,7 @@
 
 #include "settings.h"
 
+#define SAMPLE (SAMPLES "/crag.conf")
 #define TCP(port) ((uint64_t)CRAG_QOS_TCP << 16 | (port))
 #define UDP(port) ((uint64_t)CRAG_QOS_UDP << 16 | (port))
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -129,7 +130,7 @@ Test(file, a_mistake_is_refused_with_line_and_cure)
 		 "f:2: there is no key \"qos\" here: put \"qos\" above"},
 		{"weight = 2",
 		 "f:1: there is no key \"weight\" here: put \"weight\" under a heading"},
-		{"hugepages = 2G", "f:1: there is no key \"hugepages\": remove it"},
+		{"colour = red", "f:1: there is no key \"colour\": remove it"},
 		{"mtu = 4,200\nmtu = x", "f:1: mtu \"4,200\": give a whole number from"},
 		{"mtu = 4294971496", "f:1: mtu \"4294971496\": give a whole number from"},
 		{"mtu = 1500\r\nmtu = 4200", "f:2: mtu is already set on line 1"},

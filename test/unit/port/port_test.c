@@ -98,13 +98,33 @@ pass_frame(const struct crag_port *from, const struct crag_port *to, uint16_t qu
 	rte_pktmbuf_free(buffer);
 }
 
+Test(port, a_mac_is_the_ports_own_unless_its_driver_drew_it, .init = start_eal)
+{
+	static const char *const devices[][2] = {
+		{"net_null0", ""}, {"net_null0", "copy=1"}, {"net_null1", ""}};
+	struct rte_ether_addr macs[RTE_DIM(devices)];
+
+	for (size_t i = 0; i < RTE_DIM(devices); i++) {
+		open_port(&near,
+			  (struct crag_port_config){.id = add_device(devices[i][0], devices[i][1]),
+						    .queues = 1});
+		memcpy(&macs[i], near.mac, sizeof(macs[i]));
+		cr_assert(rte_is_valid_assigned_ether_addr(&macs[i]));
+		crag_port_close(&near);
+		cr_assert_eq(rte_eal_hotplug_remove("vdev", devices[i][0]), 0);
+	}
+	cr_assert(rte_is_same_ether_addr(&macs[0], &macs[1]));
+	cr_assert_not(rte_is_same_ether_addr(&macs[0], &macs[2]));
+	open_port(&near, (struct crag_port_config){
+				 .id = add_memif("net_memif0", "role=server,mac=02:c4:a6:00:00:01"),
+				 .queues = 1});
+	cr_assert_arr_eq(near.mac, chosen_mac, 6);
+	crag_port_close(&near);
+}
+
 Test(port, defaults_suit_any_roce_frame, .init = start_eal)
 {
-	struct rte_ether_addr own;
-
 	open_port(&near, (struct crag_port_config){.id = add_device("net_null0", ""), .queues = 1});
-	rte_eth_macaddr_get(near.id, &own);
-	cr_assert_arr_eq(near.mac, own.addr_bytes, 6);
 	cr_assert_eq(near.mtu, CRAG_PORT_DEFAULT_MTU);
 	cr_assert_str_eq(near.name, "net_null0");
 	cr_assert_str_eq(near.driver, "net_null");

@@ -1,0 +1,13 @@
+install_data('crag.conf', 'bonded-pair.conf', 'dedicated-nic.conf', 'vm.conf',
+	install_dir: get_option('datadir') / 'doc/crag/examples')
+
+configure_file(input: 'cragd.service.in', output: 'cragd.service',
+	configuration: {'bindir': (get_option('prefix') / get_option('bindir')).replace('%', '%%')},
+	install_dir: 'lib/systemd/system')
+
+# The run path spares a program `crag run`.
+private = '${prefix}' / private_libdir
+import('pkgconfig').generate(name: 'crag',
+	description: 'The verbs, rdma_cm and <infiniband/cragdv.h>, on Crag',
+	libraries: ['-L' + private, '-Wl,-rpath,' + private, '-lrdmacm', '-libverbs'],
+	install_dir: 'lib/pkgconfig')
