@@ -8,6 +8,7 @@
 #define EXIT_USAGE 2
 
 int command_capture(int argc, char **argv);
+int command_check(int argc, char **argv);
 int command_devices(int argc, char **argv);
 int command_env(int argc, char **argv);
 int command_ping(int argc, char **argv);

@@ -41,6 +41,10 @@ static const char ping_options[] =
 	"  -d, --device DEVICE  from this device, not the one that has the route\n"
 	"  -4, -6               the version of IP, for a name that has both\n";
 
+static const char check_options[] =
+	"      --config FILE    check for these settings; --port, --mtu and the like work too\n"
+	"      --root FOLDER    read a copy of /sys and /proc that is kept there\n";
+
 static const struct command {
 	const char *name;
 	const char *arguments;
@@ -64,6 +68,8 @@ static const struct command {
 	 ping_options},
 	{"devices", "[--json]", "List the devices; DEVICE is the first unless it is named",
 	 command_devices, NULL},
+	{"check", "[CRAGD-OPTION]...", "Tell what this host lacks for cragd, and how to cure it",
+	 command_check, check_options},
 	{0},
 };
 

@@ -11,6 +11,7 @@ executable('crag',
 	'options.c', 'prometheus.c', 'qps.c', 'snapshot.c',
 	'capture.c', 'pcapng.c', 'top.c',
 	'ping.c', 'echo.c', 'knock.c', 'path_mtu.c',
+	'check.c', 'check_files.c', 'check_host.c', 'check_port.c', pci_binding,
 	c_args: '-DCRAG_PRIVATE_LIBDIR="@0@"'.format(private_libdir),
 	dependencies: [crag_views, dependency('ncurses')],
 	install: true)

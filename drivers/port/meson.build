@@ -1,3 +1,6 @@
+# Also for `crag check`, which does without DPDK.
+pci_binding = files('binding.c')
+
 # DPDK's pkg-config file names no driver, and this one has calls of its own.
 port_deps = [dpdk, impair, cc.find_library('rte_net_bond',
 	dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))]
@@ -5,6 +8,6 @@ port = declare_dependency(
 	include_directories: includes,
 	dependencies: port_deps,
 	link_with: static_library('crag_port',
-		'bond.c', 'kernel.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
+		pci_binding, 'bond.c', 'kernel.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
 		'wakeup.c',
 		include_directories: includes, dependencies: port_deps))

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Tells from sysfs why DPDK could not take a PCI NIC. */
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <rte_pci.h>
@@ -10,66 +9,26 @@
 
 #include "port/port.h"
 
-/* Drivers that give a device to DPDK, and kernel drivers that DPDK's own work beside. */
-static const char *const usable[] = {
-	"vfio-pci", "igb_uio", "uio_pci_generic", "mlx4_core", "mlx5_core", "mana", NULL};
-/* Those that VFIO allows on the other devices of a group. */
-static const char *const harmless[] = {"", "vfio-pci", "pci-stub", "pcieport", NULL};
-
-static bool
-is_among(const char *name, const char *const *names)
-{
-	while (*names && strcmp(name, *names) != 0)
-		names++;
-	return *names;
-}
-
-/* Gives an empty name if it has none. */
-static const char *
-driver_of(const char *folder, const char *address, char target[PATH_MAX])
-{
-	char link[PATH_MAX];
-
-	snprintf(link, sizeof(link), "%s/%s/driver", folder, address);
-
-	ssize_t length = readlink(link, target, PATH_MAX - 1);
-
-	target[length < 0 ? 0 : length] = '\0';
-	return basename(target);
-}
-
 static int
 check_group(const char *folder, const char *address, char *why, size_t why_size)
 {
-	char path[PATH_MAX], target[PATH_MAX];
-	int err = 0;
+	char other[CRAG_PCI_NAME_MAX], driver[CRAG_PCI_NAME_MAX];
 
-	snprintf(path, sizeof(path), "%s/%s/iommu_group/devices", folder, address);
-
-	DIR *group = opendir(path);
-
-	for (const struct dirent *other; group && !err && (other = readdir(group));) {
-		const char *driver = driver_of(folder, other->d_name, target);
-
-		if (other->d_name[0] == '.' || is_among(driver, harmless))
-			continue;
-		snprintf(why, why_size,
-			 "NIC %s shares its IOMMU group with %.16s, which the kernel's %.32s "
-			 "holds: run `dpdk-devbind.py --bind=vfio-pci %.16s` if the host can spare "
-			 "that device, or move the NIC to another slot",
-			 address, other->d_name, driver, other->d_name);
-		err = -EBUSY;
-	}
-	if (group)
-		closedir(group);
-	return err;
+	if (!crag_pci_find_blocker(folder, address, other, driver))
+		return 0;
+	snprintf(why, why_size,
+		 "NIC %s shares its IOMMU group with %s, which the kernel's %s holds: run "
+		 "`dpdk-devbind.py --bind=vfio-pci %s` if the host can spare that device, or move "
+		 "the NIC to another slot",
+		 address, other, driver, other);
+	return -EBUSY;
 }
 
 int
 crag_port_check_pci(const char *folder, const char *device, bool has_memory, char *why,
 		    size_t why_size)
 {
-	char address[32], path[PATH_MAX];
+	char address[32], path[PATH_MAX], driver[CRAG_PCI_NAME_MAX];
 	struct rte_pci_addr parsed;
 
 	snprintf(address, sizeof(address), "%.*s", (int)strcspn(device, ","), device);
@@ -84,10 +43,8 @@ crag_port_check_pci(const char *folder, const char *device, bool has_memory, cha
 			 address);
 		return -ENODEV;
 	}
-
-	const char *driver = driver_of(folder, address, path);
-
-	if (!is_among(driver, usable)) {
+	crag_pci_driver(folder, address, driver);
+	if (!crag_pci_suits_dpdk(driver)) {
 		snprintf(why, why_size,
 			 "NIC %s is %s%.32s: run `modprobe vfio-pci && dpdk-devbind.py "
 			 "--bind=vfio-pci %s`%s",

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "port/binding.h"
+
 struct rte_mempool;
 
 struct crag_port_config {
@@ -86,8 +88,6 @@ struct crag_flow_control {
 	bool has_pfc; /* else the NIC keeps what it has */
 	uint8_t pfc;  /* a bit for each priority that is paused by itself */
 };
-
-#define CRAG_PCI_DEVICES "/sys/bus/pci/devices"
 
 /*
  * Needs no EAL. Looks in `folder` for what would keep DPDK from the NIC that `device` names, as
