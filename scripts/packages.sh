@@ -10,13 +10,18 @@ demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perfte
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 mpi_packages=(openmpi-bin netpipe-openmpi)
+# Debian 13 renamed the libraries whose interface has a time in it.
+t64=t64
+! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || t64=''
 # tgt and open-iscsi would start daemons: their test unpacks them, and needs only their libraries.
-app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-utils libaio1 libisns0
-	libopeniscsiusr)
+app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-utils "libaio1$t64"
+	"libisns0$t64" libopeniscsiusr)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
 	strace tshark)
 test_packages+=("${app_packages[@]}" dpdk-dev tmux)
+package_packages=("${build_packages[@]}" build-essential debhelper)
+slow_packages=("${package_packages[@]}" dpdk git lintian systemd)
 lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
 fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)

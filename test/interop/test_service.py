@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""
+A new user's way in the guest: a sample file, the cures of `crag check`, and the unit under a real
+systemd, whose hardening must leave the daemon its NIC and its clients' memory.
+"""
+
+import json
+import re
+
+import pytest
+
+from guest import FEW_DRIVERS, HERE, Guest
+from lab import Host, words
+from verbs_check import Check, check
+
+pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth")]
+
+NICS = "0000:00:11.0", "0000:00:12.0"
+SLOW = "--events --ack-timeout 18 --max-size 70000 --rounds 1 --timeout 90"
+FILE = "/etc/crag/crag.conf"
+
+
+class Server(Host):
+    """The guest, as seen by programs that its systemd could have started."""
+
+    def __init__(self, guest, prefix):
+        super().__init__("server", 0)
+        self.guest, self.samples = guest, prefix / "share/doc/crag/examples"
+        self.systemd = guest.start(["bash", "-ec", f"""
+            {FEW_DRIVERS}
+            ip address flush dev eth0
+            rm -rf /etc/crag && mkdir /etc/crag
+            echo 0 >/proc/sys/vm/nr_hugepages
+            modprobe virtio_net
+            exec {HERE}/under-systemd {prefix}/lib/systemd/system/cragd.service"""])
+        self.pid = guest.start(["bash", "-c", f"""
+            until [[ -S /run/systemd/private ]]; do sleep 0.2; done
+            cat /proc/$(<{self.systemd.stem}.pid)/task/*/children"""]).wait(120).stdout.strip()
+
+    def start(self, command, user=None):
+        as_user = ["setpriv", "--reuid", user, "--regid=nogroup", "--clear-groups"] if user else []
+        return self.guest.start(["nsenter", "--target", self.pid, "--pid", "--mount", *as_user,
+                                 "crag", "run", *words(command)])
+
+    def sh(self, script, check=True):
+        return self.run(["bash", "-ec", script], timeout=300, check=check)
+
+    def status(self):
+        return json.loads(self.run("crag status --json").stdout)
+
+    def configure(self, sample, *nics):
+        """Copies the sample, names the NICs in it, and does what `crag check` says."""
+        text, rest = (self.samples / sample).read_text(), iter(nics)
+        self.address = re.search(r"^address = ([\d.]+)/", text, re.M)[1]
+        copy = self.guest.folder / sample
+        copy.write_text(re.sub("^port = .*", lambda _: f"port = {next(rest)}", text, flags=re.M))
+        found = self.sh(f"systemctl stop cragd; cp {copy} {FILE}; crag check", check=False)
+        failures = re.findall(r"^FAIL +(\w+).*\n +cure: (.*)", found.stdout, re.M)
+        assert found.returncode == bool(failures), str(found)
+        self.sh("\n".join([*(cure for _, cure in failures), "crag check"]))
+        return [subject for subject, _ in failures]
+
+    def start_daemon(self):
+        self.sh("systemctl start cragd || { cat /run/unit.log; exit 1; }")
+
+
+@pytest.fixture
+def server(lab, guests, prefix, tmp_path_factory):
+    if not guests or guests[-1].lab is not lab:
+        while guests:
+            guests.pop().stop()
+        guests.append(Guest(lab, tmp_path_factory.mktemp("guest"), ("virtio-net-pci",) * 2))
+        guests[-1].server = Server(guests[-1], prefix)
+    return guests[-1].server
+
+
+def test_the_unit_does_not_start_unconfigured(server):
+    shown = server.sh(f"rm -f {FILE}; systemctl restart cragd; systemctl show cragd").stdout
+
+    assert "\nActiveState=inactive\n" in shown and "\nConditionResult=no\n" in shown
+
+
+def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
+    cured = server.configure("dedicated-nic.conf", NICS[0])
+    server.sh(f"echo 'trust = nobody' >>{FILE}")
+    server.start_daemon()
+
+    assert cured == ["binding", "hugepages", "cores"]
+    assert {"192.0.2.10", "2001:db8::10"} <= {gid["address"] for gid in server.status()["gids"]}
+    both = Check(lab.a, server, f"{SLOW} --mtu 4096 --memory mix --scenarios mix --seconds 3",
+                 user="nobody").wait_until_mixing()
+    client, = server.status()["clients"]
+    assert both.finish()["mix"]
+    assert client["copy_path"] == "process_vm" and client["regions"]["mapped"]
+
+
+@pytest.mark.parametrize("sample, nics", [("vm.conf", NICS[:1]), ("bonded-pair.conf", NICS)])
+def test_sample(lab, server, sample, nics):
+    server.configure(sample, *nics)
+    server.start_daemon()
+
+    assert check(lab.a, server, f"{SLOW} --mtu 1024 --scenarios atomics", user="nobody")
+    assert ("bond" in server.status()["port"]["driver"]) == (len(nics) == 2)
