@@ -6,6 +6,7 @@ systemd, whose hardening must leave the daemon its NIC and its clients' memory.
 
 import json
 import re
+import signal
 
 import pytest
 
@@ -87,9 +88,10 @@ def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
 
     assert cured == ["binding", "hugepages", "cores"]
     assert {"192.0.2.10", "2001:db8::10"} <= {gid["address"] for gid in server.status()["gids"]}
-    both = Check(lab.a, server, f"{SLOW} --mtu 4096 --memory mix --scenarios mix --seconds 3",
-                 user="nobody").wait_until_mixing()
-    client, = server.status()["clients"]
+    both = Check(server, lab.a, f"{SLOW} --mtu 4096 --scenarios mix --seconds 80", "nobody",
+                 own=("--memory mix", "")).wait_until_mixing()
+    [client] = [each for each in server.status()["clients"] if each["name"] == "verbs-check"]
+    both.client.signal(signal.SIGUSR1)
     assert both.finish()["mix"]
     assert client["copy_path"] == "process_vm" and client["regions"]["mapped"]
 

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""cragd with nothing but its file."""
+
+import json
+import os
+import signal
+import socket
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from lab import ROOT, TIMEOUT, Process, hugepages, run
+
+RELEASED = Path(__file__).parent / "released"
+CPU = max(os.sched_getaffinity(0))
+
+
+@contextmanager
+def daemon(folder, text):
+    """Yields once it has told the service manager that it is ready."""
+    (folder / "crag.conf").write_text(f"socket = {folder}/sock\n{text}")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(f"\0{folder}")
+        manager.settimeout(TIMEOUT)
+        with Process(["unshare", "--net", "cragd", "--no-pci", "--config", folder / "crag.conf"],
+                     env={**os.environ, "NOTIFY_SOCKET": f"@{folder}"}) as process:
+            assert manager.recv(99) == b"READY=1", str(process)
+            yield process
+            process.signal(signal.SIGTERM)
+            process.wait()
+
+
+def status(folder):
+    return json.loads(run(["env", f"CRAG_SOCKET={folder}/sock", "crag", "status", "--json"],
+                          check=False).stdout)
+
+
+def test_the_file_chooses_port_cores_hugepages_and_addresses(tmp_path):
+    with hugepages(64), daemon(tmp_path, f"""
+            port = net_null0,no-rx=1
+            cores = {CPU}
+            hugepages = 128MiB
+            address = 192.0.2.7/24, 2001:db8::7/64""") as process:
+        shown = status(tmp_path)
+        cpus = os.sched_getaffinity(process.pid)
+        maps = Path(f"/proc/{process.pid}/maps").read_text()
+
+    assert shown["port"]["driver"] == "net_null" and cpus == {CPU}
+    assert maps.count("memfd:seg_") >= 64
+    assert {"192.0.2.7", "2001:db8::7"} <= {gid["address"] for gid in shown["gids"]}
+
+
+def test_a_port_without_a_mac_keeps_its_guid_across_restarts(tmp_path):
+    guids = []
+    for arguments in "id=1", "id=1,bsize=8192", "id=2":
+        with daemon(tmp_path, f"port = net_memif0,role=server,socket={tmp_path}/m,{arguments}"):
+            guids.append(status(tmp_path)["guid"])
+
+    assert guids[0] == guids[1] != guids[2]
+
+
+def test_the_sample_with_every_key_runs(tmp_path):
+    with daemon(tmp_path, "port = net_null0,no-rx=1\n" + (ROOT / "config/crag.conf").read_text()):
+        assert status(tmp_path)["port"]["link_mtu"] == 4200
+
+
+@pytest.mark.parametrize("options, words", [
+    ("--cores 1023", "there is no CPU 1023 online"),
+    ("--hugepages 512G", "hugepages asks for 524288 MiB"),
+    ("--address '192.0.2.1/24 dev crag1'", "an address is for crag1")])
+def test_what_the_host_lacks_is_named(options, words):
+    refused = run(f"unshare --net cragd --no-pci --config /dev/null --port net_null0 {options}",
+                  check=False)
+
+    assert refused.returncode == 1 and words in refused.stderr
+
+
+@pytest.mark.parametrize("file", sorted(RELEASED.glob("*.conf")), ids=lambda file: file.stem)
+def test_a_file_of_an_earlier_release_means_what_it_did(file):
+    """Never change these files. Keys of later releases may be printed between the old ones."""
+    printed = iter(run(["cragd", "--check-config", "--config", file]).stdout.splitlines())
+
+    for line in file.with_suffix(".meaning").read_text().splitlines():
+        assert line in printed
