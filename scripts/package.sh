@@ -10,7 +10,8 @@ command_package() {
 	rm -rf "$folder"
 	mkdir -p "$folder/crag"
 	tar -c --exclude='./build*' --exclude=./.git . | tar -x -C "$folder/crag"
-	quietly env -C "$folder/crag" dpkg-buildpackage --build=binary --no-sign
+	quietly env -C "$folder/crag" DEB_BUILD_OPTIONS="terse ${DEB_BUILD_OPTIONS-}" \
+		dpkg-buildpackage --build=binary --no-sign
 	rm -rf "$folder/crag"
 	ls "$folder"/crag_*.deb
 }
