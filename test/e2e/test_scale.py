@@ -17,8 +17,8 @@ from usage import cpu_seconds, private_bytes
 pytestmark = pytest.mark.lab(link="veth", nodes=1, engines=1, options="--idle sleep")
 
 PATIENCE = 240
-# The longest send queue for which all of a QP fits 2 KiB, the records of its slots included.
-DEPTH = 32
+# The daemon keeps a record for each slot of the send queue, and these are counted too.
+DEPTH = 16
 
 
 def start(host, count, steps):
