@@ -13,19 +13,6 @@ fuzz_build() {
 		quietly meson compile -C "$fuzz_folder" "${@/#/fuzz-}"
 }
 
-# fuzz_seed TARGET FOLDER: the sample file; or random bytes, which the others read as choices.
-fuzz_seed() {
-	if [[ $1 == config ]]; then
-		cp config/crag.conf "$2/as-shipped"
-		sed 's/^#\([a-z-]* =\)/\1/; s/alice, bob/root, 1000/' config/crag.conf >"$2/every-key"
-		iconv -t UTF-16 "$2/every-key" >"$2/utf-16"
-		return
-	fi
-	"${python:?}" -c 'import pathlib, random, sys
-for n in range(256):
-    pathlib.Path(sys.argv[1], f"seed-{n}").write_bytes(random.Random(n).randbytes(32 + 3 * n))' "$2"
-}
-
 # fuzz_one TARGET SECONDS: without seconds, the same inputs each time.
 fuzz_one() {
 	local corpus=$fuzz_folder/corpus/$1 log=$fuzz_folder/$1.log length=("-max_total_time=$2")
@@ -34,7 +21,7 @@ fuzz_one() {
 		rm -rf "$corpus"
 	fi
 	mkdir -p "$corpus"
-	fuzz_seed "$1" "$corpus"
+	"${python:?}" test/fuzz/seeds.py "$1" "$corpus" || return
 	# The daemon's log is dropped. Findings are not.
 	if UBSAN_OPTIONS=print_stacktrace=1 "$fuzz_folder/test/fuzz/fuzz-$1" "${length[@]}" \
 		-max_len=2048 -timeout=60 -print_funcs=0 -close_fd_mask=2 -artifact_prefix="$fuzz_folder/$1-" \

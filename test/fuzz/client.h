@@ -92,6 +92,8 @@ uint32_t some_headers(uint8_t bytes[CRAG_MAX_TSO_HEADER], uint32_t payload);
 /* These return the slot, which the daemon has yet to look at; or NULL if there is no such ring. */
 void *post_send(struct client *client, struct thing *qp);
 void *post_receive(struct client *client, struct thing *owner);
+/* Binds the first window to a list of pieces. */
+void post_fast_registration(struct client *client, struct thing *qp);
 /* To every queue that takes them. */
 void post_receives(struct client *client);
 void ring_doorbell(struct thing *qp);

@@ -38,7 +38,8 @@ static void
 drain(struct rte_ring *ring, bool show)
 {
 	for (struct rte_mbuf *frame; !rte_ring_dequeue(ring, (void **)&frame);) {
-		if (show && on_frame)
+		/* A large send is the NIC's to cut up. */
+		if (show && on_frame && frame->nb_segs == 1)
 			on_frame(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len);
 		rte_pktmbuf_free(frame);
 	}

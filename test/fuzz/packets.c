@@ -269,6 +269,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	qp = setup_qp(&client, type, below(NETWORKS));
 	setup_connection(&client, qp, NULL);
 	post_receives(&client);
+	if (below(2))
+		post_fast_registration(&client, qp);
 	while (input_left())
 		act();
 	stage_end(&client, 1);

@@ -115,6 +115,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	qps[0] = setup_qp(&client, type, network);
 	qps[1] = setup_qp(&client, type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type, network);
 	connect_pair();
+	if (below(2))
+		post_fast_registration(&client, qps[below(2)]);
 	while (input_left())
 		act();
 	stage_end(&client, 1);

@@ -58,6 +58,8 @@ stage_begin(const uint8_t *data, size_t size)
 	input_begin(data, size);
 	daemon_seed(1);
 	guards_exposed = false;
+	device->shared.link.checksums = false;
+	device->shared.link.tso_buffers = 0;
 }
 
 static void

@@ -217,6 +217,35 @@ post_send(struct client *client, struct thing *qp)
 	return wqe;
 }
 
+void
+post_fast_registration(struct client *client, struct thing *qp)
+{
+	struct thing *window = client->things[CRAG_KIND_MW];
+	const struct thing *region = &client->things[CRAG_KIND_MR][below(2)];
+
+	if (!qp->sends.ring.slots || qp->type == IBV_QPT_UD || qp->type == IBV_QPT_RAW_PACKET)
+		return;
+
+	struct crag_send_wqe *wqe = crag_ring_slot(&qp->sends.ring, qp->sends.position);
+	struct crag_wqe_bind *bind = (void *)(wqe + 1);
+	struct crag_sge *list = (void *)(bind + 1);
+
+	window->iova = region->iova;
+	*wqe = (struct crag_send_wqe){.opcode = IBV_WR_BIND_MW,
+				      .num_sge = 3,
+				      .imm = window->number,
+				      .remote = {window->iova, window->number, 0}};
+	*bind = (struct crag_wqe_bind){.access = CRAG_ACCESS_REMOTE | IBV_ACCESS_LOCAL_WRITE,
+				       .type = CRAG_BIND_LIST};
+	/* Its ends are the region's, so that a step too far meets a guard. */
+	list[0] = (struct crag_sge){region->iova + REGION_SIZE - 520, 520, region->number};
+	list[1] = (struct crag_sge){region->iova, 1001, region->number};
+	list[2] = (struct crag_sge){region->iova + REGION_SIZE - 8000, 8000, region->number};
+	wqe->seq = ++qp->sends.position;
+	ring_doorbell(qp);
+	daemon_run(3);
+}
+
 static struct crag_recv_wqe *
 add_receive(struct thing *owner, struct crag_sge piece)
 {
