@@ -11,6 +11,7 @@
 /* The control thread serves nobody else meanwhile, so these bound it. The census lists all. */
 #define LISTED_CLIENTS 500u
 #define LISTED_QPS 2000 /* in equal shares, of which none is more than half */
+#define LISTED_USERS 500
 #define LISTED_CM_IDS 1000
 
 static json_t *
@@ -151,6 +152,40 @@ list_failures(const struct crag_client *viewer)
 }
 
 static json_t *
+describe_quotas(const struct crag_account *account)
+{
+	json_t *quotas = json_object();
+
+	for (enum crag_quota quota = 0; quota < CRAG_QUOTA_END; quota++) {
+		const struct crag_allowance *each = &account->quota[quota];
+
+		if (each->used && crag_quota_types[quota].name)
+			json_object_set_new(
+				quotas, crag_quota_types[quota].name,
+				json_pack("{sI so}", "used", (json_int_t)each->used, "limit",
+					  each->limit > INT64_MAX
+						  ? json_null()
+						  : json_integer((json_int_t)each->limit)));
+	}
+	return quotas;
+}
+
+static json_t *
+list_users(const struct crag_client *viewer)
+{
+	const struct crag_account *account;
+	json_t *list = json_array();
+
+	LIST_FOREACH(account, &viewer->daemon->accounts, link)
+		if (json_array_size(list) < LISTED_USERS && crag_may_see(viewer, account->uid) &&
+		    !crag_is_administrator(account->uid))
+			json_array_append_new(list,
+					      json_pack("{sI so}", "uid", (json_int_t)account->uid,
+							"quotas", describe_quotas(account)));
+	return list;
+}
+
+static json_t *
 list_gids(const struct crag_daemon *daemon)
 {
 	json_t *list = json_array();
@@ -263,6 +298,7 @@ crag_on_status(struct crag_request *request)
 	json_object_set_new(status, "client_count", json_integer(clients));
 	json_object_set_new(status, "clients", list_clients(viewer, clients));
 	json_object_set_new(status, "cm_ids", list_cm_ids(viewer));
+	json_object_set_new(status, "users", list_users(viewer));
 	json_object_set_new(status, "failures", list_failures(viewer));
 	return crag_reply_json(request, status);
 }
