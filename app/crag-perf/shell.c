@@ -155,7 +155,6 @@ add_entry(struct shell *shell, const struct verb *verb, const char *help)
 
 	if (!command)
 		return perf_failed("get memory for the commands");
-	shell->context[shell->count++] = command;
 	entry->shell = shell;
 	entry->verb = verb;
 	snprintf(stpcpy(entry->help, entry->pattern), sizeof(entry->help) - sizeof(entry->pattern),
@@ -174,6 +173,7 @@ add_entry(struct shell *shell, const struct verb *verb, const char *help)
 	command->f = dispatch;
 	command->data = entry;
 	command->help_str = entry->help;
+	shell->context[shell->count++] = command;
 	return true;
 }
 

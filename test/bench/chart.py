@@ -2,7 +2,7 @@
 """Draws the sweep as SVG: a panel for bandwidth, and one for latency."""
 
 from collections.abc import Callable, Iterator
-from math import ceil, floor, log10
+from math import ceil, copysign, floor, log10
 from statistics import median
 
 from bench.results import Result
@@ -42,6 +42,7 @@ def panel(title: str, results: list[Result]) -> Iterator[str]:
     ticks, y = axis([value for each in results for value in each.crag + each.peer], unit == "µs")
     xs = [LEFT + 12 + (RIGHT - LEFT - 24) * n / max(1, len(results) - 1)
           for n in range(len(results))]
+    between = (y(median(results[-1].crag)) + y(median(results[-1].peer))) / 2
 
     yield text(LEFT, 24, f"{title} ({unit})", "start", 'font-size="14" font-weight="bold"')
     for tick in ticks:
@@ -57,7 +58,9 @@ def panel(title: str, results: list[Result]) -> Iterator[str]:
         for (x, middle), values in zip(points, rounds):
             yield stroke([(x, y(min(values))), (x, y(max(values)))], colour)
             yield f'<circle cx="{x:.1f}" cy="{middle:.1f}" r="3" fill="{colour}"/>'
-        yield text(xs[-1] + 8, points[-1][1] + 4, number(median(rounds[-1])), "start",
+        # The two last figures keep a line's height apart.
+        away = copysign(max(0, 7 - abs(points[-1][1] - between)), points[-1][1] - between)
+        yield text(xs[-1] + 8, points[-1][1] + away + 4, number(median(rounds[-1])), "start",
                    f'fill="{colour}"')
         line = TOP + 14 + 17 * place
         yield stroke([(LEFT + 10, line), (LEFT + 30, line)], colour, 2)
@@ -75,5 +78,5 @@ def as_svg(tables: Tables) -> str:
         lines += [f'<g transform="translate({place * PANEL_WIDTH})">', *panel(title, results),
                   "</g>"]
     lines.append(text(width / 2, HEIGHT - 16, "SENDs of each size, a core a side. Dots are "
-                      f"medians of {rounds} round(s), and bars their range."))
+                      f"medians of {rounds} round{'s' * (rounds > 1)}, and bars their range."))
     return "\n".join([*lines, "</svg>\n"])
