@@ -14,6 +14,7 @@
 #include <rte_ethdev.h>
 #include <rte_interrupts.h>
 
+#include "impair/impair.h"
 #include "port/private.h"
 
 static bool
@@ -70,6 +71,9 @@ void
 crag_wakeup_open(const struct crag_port *port, unsigned int queue, struct crag_wakeup *wakeup)
 {
 	*wakeup = (struct crag_wakeup){.fd = -1, .port = port->id, .queue = queue};
+	/* The frames that net_impair holds back move on only while the port is polled. */
+	if (crag_impair_names(port->id))
+		return;
 	if (port->rx_interrupts) {
 		wakeup->fd = open_interrupt(port->id, queue);
 		wakeup->interrupt = wakeup->fd >= 0;
