@@ -27,6 +27,7 @@ struct capture {
 	uint8_t *rings;
 	FILE *file;
 	uint64_t written;
+	uint64_t last_time;
 	unsigned long wanted; /* 0 for no end */
 };
 
@@ -95,6 +96,7 @@ write_frame(struct capture *capture)
 	if (!oldest)
 		return false;
 	pcapng_frame(capture->file, oldest);
+	capture->last_time = oldest->time;
 	from->tail += crag_capture_record_size(oldest->kept);
 	capture->written++;
 	return true;
@@ -133,18 +135,33 @@ follow(struct capture *capture)
 	return 0;
 }
 
+/* A ring that filled only after the last frame that was wanted has left no gap in the file. */
+static uint64_t
+count_dropped(const struct capture *capture)
+{
+	uint64_t dropped = 0;
+
+	for (unsigned int i = 0; i < capture->shape.rings; i++) {
+		const struct crag_capture_ring *ring = ring_at(capture, i);
+
+		if (!is_complete(capture) || ring->first_drop <= capture->last_time)
+			dropped += ring->dropped;
+	}
+	return dropped;
+}
+
 static int
 record(struct capture *capture)
 {
 	int err = follow(capture);
-	uint64_t dropped = 0;
 
 	if (err != -ENODEV)
 		device_call(&capture->device, &(struct crag_call){.op = CRAG_OP_CAPTURE_END});
 	while ((!err || err == -ENODEV) && write_batch(capture))
 		;
-	for (unsigned int i = 0; i < capture->shape.rings; i++)
-		dropped += ring_at(capture, i)->dropped;
+
+	uint64_t dropped = count_dropped(capture);
+
 	pcapng_end(capture->file, capture->written, dropped);
 	if ((ferror(capture->file) | fclose(capture->file)) && !err)
 		err = -errno;

@@ -94,6 +94,7 @@ struct crag_capture_reply {
 struct crag_capture_ring {
 	_Alignas(64) _Atomic uint64_t head;
 	_Atomic uint64_t dropped;
+	_Atomic uint64_t first_drop; /* the time of the first such frame */
 	_Alignas(64) _Atomic uint64_t tail;
 	_Alignas(64) uint8_t records[];
 };

@@ -293,7 +293,7 @@ crag_on_status(struct crag_request *request)
 		pool->size, "free", rte_mempool_avail_count(pool));
 
 	json_object_set_new(status, "heap_bytes",
-			    json_integer((json_int_t)(heap.uordblks + heap.hblkhd)));
+			    json_integer((json_int_t)heap.uordblks + (json_int_t)heap.hblkhd));
 	json_object_set_new(status, "capture", crag_capture_describe(daemon));
 	json_object_set_new(status, "client_count", json_integer(clients));
 	json_object_set_new(status, "clients", list_clients(viewer, clients));

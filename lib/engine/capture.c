@@ -48,7 +48,8 @@ append(struct crag_recorder *recorder, uint64_t tail, const struct rte_mbuf *fra
 	uint32_t skipped = size > to_end ? to_end : 0;
 
 	if (recorder->head + skipped + size - tail > recorder->size) {
-		recorder->dropped++;
+		if (!recorder->dropped++)
+			recorder->ring->first_drop = header.time;
 		return;
 	}
 	if (skipped)

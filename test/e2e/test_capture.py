@@ -121,6 +121,18 @@ def test_a_stuck_reader_loses_frames_and_holds_up_nobody(lab, tmp_path):
     file.unlink()
 
 
+@pytest.mark.slow
+def test_frames_lost_after_the_count_are_no_gap(lab):
+    capture = start(lab.a, "-c 100 -w /dev/null")
+    capture.signal(signal.SIGSTOP)
+    load(lab)
+
+    wait_for(lambda: lab.a.status()["capture"]["dropped"], "the ring to fill")
+    capture.signal(signal.SIGCONT)
+
+    assert "100 frames captured, 0 dropped" in capture.wait().stderr
+
+
 def test_a_capture_ends_with_its_reader(lab):
     killed = start(lab.a, "-w /dev/null")
     assert f"pid {killed.pid} is capturing" in lab.a.run("crag capture", check=False).stderr

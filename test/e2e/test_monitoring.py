@@ -108,6 +108,16 @@ def test_a_qp_and_its_client_count_the_frames_that_the_port_does(lab, program, s
         assert by_pid(lab.b, f"crag_client_{counter}_total")[writer.pid] == grown[counter]
 
 
+def test_a_client_keeps_the_counts_of_a_qp_that_it_destroys(lab):
+    holder, _ = hold_qps(lab.a, 2)
+    holder.signal(signal.SIGUSR1)
+    holder.wait_for_output("destroyed")
+
+    assert len(qps(lab.a, f"--pid {holder.pid}")) == 1
+    assert by_pid(lab.a, "crag_client_tx_packets_total")[holder.pid] == 1
+
+
+@pytest.mark.slow
 def test_status_shows_load_memory_and_peers(lab):
     def busiest():
         return max(engine["busy_percent"] for engine in lab.b.status()["engines"])

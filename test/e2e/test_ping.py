@@ -89,6 +89,7 @@ def test_no_roce_answer(lab, match, complaint):
     assert f"no RoCE answer from {lab.b.address}, {complaint}" in failed.stderr
 
 
+@pytest.mark.slow
 def test_without_icmp_it_claims_no_mtu(lab):
     with filtering("ip protocol icmp"):
         output = lab.a.run(f"crag ping -W 1 {lab.b.address}").stdout
@@ -106,6 +107,7 @@ def test_a_switch_that_drops_large_frames(lab):
     assert "at least 4184, or have programs use MTU 2048" in failed.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("user", [None, "nobody"])
 def test_a_router_with_a_smaller_mtu_is_named(lab, user):
     lab.a.ip(f"route replace {FAR} via 192.0.2.254")

@@ -69,6 +69,6 @@ def test_it_follows_the_terminals_size_and_keys(lab, terminal):
         terminal.tmux("resize-window", "-x", columns, "-y", lines)
     terminal.shows(r"^PORT +TX b/s RX b/s$")
     terminal.tmux("resize-window", "-x", 120, "-y", 60)
-    assert terminal.shows(r"^QP +CLIENT .* RX p/s$").count("RC RESET, engine") == 40
+    assert terminal.shows(r"^QP +CLIENT .* RX p/s$").count("UD RESET, engine") == 40
     terminal.tmux("send-keys", "q")
     terminal.shows("^status 0$")
