@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <sys/param.h>
+
 #include "transport/frame.h"
 
 #define BTH_BECN 0x40
@@ -8,6 +10,9 @@
 
 /* A paced QP asks for an ACK about this often, so that its timers see no silence. */
 #define ASK_NS 32000
+
+/* A longer one tells of a peer that has lost its core, and not of a queue. */
+#define LONGEST_ROUND_TRIP_NS 8000000
 
 void
 crag_worker_set_pressure(struct crag_worker *worker, enum crag_pressure pressure)
@@ -79,7 +84,7 @@ crag_congestion_take_cnp(struct crag_worker *worker, struct crag_qp *qp,
 		return;
 	}
 	CRAG_COUNT(worker, rp_cnp_handled);
-	crag_rate_cut(&qp->congestion.rate, &config->rate, worker->now);
+	crag_rate_notify(&qp->congestion.rate, &config->rate, qp->tx.packets, worker->now);
 	qp->congested |= CRAG_CONGESTION_PACED;
 }
 
@@ -129,6 +134,7 @@ crag_congestion_begin_turn(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 
 	if ((qp->congested & CRAG_CONGESTION_OWES_CNP) && worker->burst.count < limit)
 		send_cnp(qp, hop);
+	qp->congestion.rate.round_trip = MIN(qp->req.round_trip, LONGEST_ROUND_TRIP_NS);
 	crag_rate_recover(&qp->congestion.rate, &worker->shared->congestion.rate, worker->now);
 	qp->req.ask_mask = CRAG_ASK_MASK;
 	if (!qp->congestion.rate.current) {
@@ -152,7 +158,7 @@ crag_congestion_end_turn(struct crag_qp *qp, unsigned int first, bool more)
 		return more || qp->congested;
 	for (unsigned int i = first; i < burst->count; i++)
 		bytes += burst->frames[i].length;
-	congestion->rate.sent += bytes;
+	congestion->rate.bytes += bytes;
 	congestion->send_at += time_to_send(qp, bytes);
 	if (!more || congestion->send_at <= qp->worker->now)
 		return more;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/rate.h"
 
+#include <sys/param.h>
+
 #define ALPHA_MAX UINT16_MAX
 /* Smaller cuts come too late: the queue grows until all is marked, and then all cut too far. */
 #define ALPHA_LEAST (ALPHA_MAX / 4)
@@ -10,9 +12,22 @@
 
 /* In the nth calm period the target grows by the step, and by n times this share of itself. */
 #define ACCELERATION 4096
+/* Many slow QPs fit on one link, so a step is no more than this share of the target. */
+#define LARGEST_STEP 16
+
+#define PACKET_BYTES 4096
 
 /* For how many periods after a cut the bytes sent since tell what the QP needs. */
 #define RECENT_PERIODS 32
+
+/* Silence means little until a packet has left, and has had some time to meet the queue. */
+static uint64_t
+period_of(const struct crag_rate *rate, const struct crag_rate_config *config)
+{
+	uint64_t packet = PACKET_BYTES * CRAG_NS_PER_BYTE_AT_1_KBPS / rate->current;
+
+	return MAX(packet, MAX(config->period_ns, rate->round_trip / 4));
+}
 
 void
 crag_rate_recover(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now)
@@ -20,14 +35,15 @@ crag_rate_recover(struct crag_rate *rate, const struct crag_rate_config *config,
 	uint32_t line = config->line;
 
 	/* The steps grow, so this ends within 400 periods however long the QP was idle. */
-	for (; rate->current && now - rate->since >= config->period_ns;
-	     rate->since += config->period_ns) {
+	while (rate->current && now - rate->since >= period_of(rate, config)) {
 		uint64_t target = rate->target;
 
+		rate->since += period_of(rate, config);
 		rate->alpha -= rate->alpha / ALPHA_FALL;
 		if (rate->calm++)
-			target += config->step + target * rate->calm / ACCELERATION;
-		rate->target = target < line ? target : line;
+			target += MIN(config->step, target / LARGEST_STEP) +
+				  target * rate->calm / ACCELERATION;
+		rate->target = MIN(target, line);
 		rate->current = ((uint64_t)rate->current + rate->target + 1) / 2;
 		if (rate->current >= line - line / 64)
 			rate->current = 0;
@@ -36,33 +52,48 @@ crag_rate_recover(struct crag_rate *rate, const struct crag_rate_config *config,
 
 /* Cutting a rate that a full window keeps the QP from using would change nothing on the wire. */
 static void
-shed_unused(struct crag_rate *rate, uint64_t ns)
+shed_unused(struct crag_rate *rate, uint64_t now)
 {
-	uint64_t ample = rate->sent * CRAG_NS_PER_BYTE_AT_1_KBPS / ns * 3 / 2;
+	uint64_t ample = rate->bytes * CRAG_NS_PER_BYTE_AT_1_KBPS / (now - rate->cut_at) * 3 / 2;
 
 	if (ample < rate->current)
-		rate->current = ample > rate->current / 4 ? ample : rate->current / 4;
+		rate->current = MAX(ample, rate->current / 4);
 }
 
-void
-crag_rate_cut(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now)
+static void
+cut(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now)
 {
-	crag_rate_recover(rate, config, now);
-	/* The marks of one period are one sign of congestion, however many CNPs they bring. */
-	if (rate->current && !rate->calm)
-		return;
-	if (!rate->current)
-		*rate = (struct crag_rate){.current = config->line, .alpha = ALPHA_MAX};
-	else if (rate->calm < RECENT_PERIODS)
-		shed_unused(rate, now - rate->since + (uint64_t)rate->calm * config->period_ns);
-	if (rate->alpha < ALPHA_LEAST)
-		rate->alpha = ALPHA_LEAST;
+	rate->alpha = MAX(rate->alpha, ALPHA_LEAST);
 	rate->target = rate->current;
 	rate->current -= (uint64_t)rate->current * rate->alpha / ALPHA_MAX / 2;
 	if (rate->current < config->least)
 		rate->current = rate->target = config->least;
 	rate->alpha += (ALPHA_MAX - rate->alpha) / ALPHA_RISE;
+	rate->bytes = 0;
+	rate->cut_at = now;
+}
+
+void
+crag_rate_notify(struct crag_rate *rate, const struct crag_rate_config *config, uint32_t frames,
+		 uint64_t now)
+{
+	crag_rate_recover(rate, config, now);
+	rate->cnps++;
+	if (!rate->current) {
+		*rate = (struct crag_rate){.current = config->line, .alpha = ALPHA_MAX};
+		cut(rate, config, now);
+	} else if (!rate->calm) {
+		/* The marks of one period are one sign of congestion, however many they are. */
+		return;
+	} else if (rate->cnps <= frames - rate->frames) {
+		/* With more CNPs than frames, the queue is already giving back more than it gets.
+		 */
+		if (rate->calm < RECENT_PERIODS)
+			shed_unused(rate, now);
+		cut(rate, config, now);
+	}
+	rate->frames = frames;
+	rate->cnps = 0;
 	rate->calm = 0;
-	rate->sent = 0;
 	rate->since = now;
 }

@@ -19,15 +19,21 @@ struct crag_rate_config {
 };
 
 struct crag_rate {
-	uint64_t since;	  /* the last cut, or the last whole period after it */
-	uint64_t sent;	  /* bytes, since the last cut */
 	uint32_t current; /* 0 for no limit */
 	uint32_t target;
-	uint16_t alpha; /* how congested the path has been of late, in 65,536ths */
-	uint16_t calm;	/* periods since the last cut */
+	uint16_t alpha;	     /* how congested the path has been of late, in 65,536ths */
+	uint16_t calm;	     /* periods since the last CNP that was weighed */
+	uint32_t cnps;	     /* since that one */
+	uint32_t frames;     /* the QP's count of them, at that one */
+	uint32_t round_trip; /* ns, or 0. The QP keeps this up to date, and `bytes` too */
+	uint64_t bytes;	     /* sent since the last cut */
+	uint64_t cut_at;
+	uint64_t since; /* when this period began */
 };
 
-void crag_rate_cut(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now);
+/* For each CNP. `frames` is how many the QP has ever sent. */
+void crag_rate_notify(struct crag_rate *rate, const struct crag_rate_config *config,
+		      uint32_t frames, uint64_t now);
 
 /* Brings the rate up to date. Once it is the link's, there is no limit any more. */
 void crag_rate_recover(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now);

@@ -88,7 +88,7 @@ marks_slow_the_stream_until_they_end(enum ibv_wr_opcode opcode)
 	sim_equal(sim_counter(NULL, np_cnp_sent), cnps.count);
 	sim_equal(sim_counter(NULL, packet_seq_err), 0);
 	sim.network.always_mark = false;
-	share_of_link(40 * SIM_MS);
+	share_of_link(100 * SIM_MS);
 	sim_check(share_of_link(2 * SIM_MS) > 0.9 && !sender->qp.congested);
 }
 
@@ -241,6 +241,17 @@ Test(congestion, a_hundred_reads_fill_one_link_fairly)
 	sim_end();
 	sim_for_seeds(1)
 		check_incast(100, IBV_WR_RDMA_READ);
+}
+
+/* The marks then come a millisecond after the packets that earned them. */
+Test(congestion, ten_writers_fill_a_slow_link_with_a_deep_queue)
+{
+	sim.network.gbps = 10;
+
+	struct scene_result result = scene_incast(10, IBV_WR_RDMA_WRITE, true, 400 * SIM_MS);
+
+	sim_assert(result.share >= 0.85 && result.fairness >= 0.95 && !result.failed,
+		   "share %.3f, fairness %.3f", result.share, result.fairness);
 }
 
 Test(congestion, without_dcqcn_an_incast_wastes_the_link_but_fails_no_qp)

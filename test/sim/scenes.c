@@ -114,6 +114,7 @@ make_host(bool dcqcn)
 	struct sim_host *host = sim_host(1);
 
 	host->shared.congestion.dcqcn = dcqcn;
+	host->shared.congestion.rate.line = sim.network.gbps * 1000000;
 	return host;
 }
 
