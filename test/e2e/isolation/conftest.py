@@ -3,12 +3,13 @@
 
 import pytest
 
+from lab import wait_for
 from protocol import Client
 
 
 @pytest.fixture
 def connect(lab):
-    """Makes a client of host a as the given user. All are closed when the test ends."""
+    """Makes a client of host a as the given user. In the end, all must have been given back."""
     clients = []
 
     def make(uid=0, opened=True):
@@ -18,3 +19,7 @@ def connect(lab):
     yield make
     for client in clients:
         client.close()
+    lab.end_programs()
+    observer = Client(lab.a)
+    wait_for(lambda: not any(user["quotas"] for user in observer.status()["users"]), "refunds", 20)
+    observer.close()

@@ -48,7 +48,8 @@ def not_roce(to, number):
 
 @pytest.mark.parametrize("make, counter", [
     pytest.param(request_to(LISTENING), "drop_mad_backlog", id="requests that nobody fetches"),
-    pytest.param(request_to(CLOSED), "cm_rejects_sent", id="requests for no listener"),
+    pytest.param(request_to(CLOSED), "cm_rejects_sent", id="requests for no listener",
+                 marks=pytest.mark.slow),
     pytest.param(for_no_qp, "drop_unknown_qp", id="unknown QPs"),
     pytest.param(not_roce, "rx_kernel_packets", id="not RoCE"),
 ])

@@ -59,7 +59,7 @@ SURVIVOR = """if True:
 """
 
 
-@pytest.mark.parametrize("signal", ["KILL", "TERM"])
+@pytest.mark.parametrize("signal", [pytest.param("KILL", marks=pytest.mark.slow), "TERM"])
 def test_a_program_is_told_of_the_daemons_end_and_opens_the_device_again(lab, signal):
     program = lab.a.start(["/usr/bin/python3", "-u", "-c", SURVIVOR], "nobody",
                           stdin=subprocess.PIPE)

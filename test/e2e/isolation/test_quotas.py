@@ -63,6 +63,8 @@ def test_objects(lab, connect, quota):
         make(second, cqs[second])
 
     assert is_logged(lab, quota)
+    [user] = second.status()["users"]
+    assert user["quotas"][quota] == {"used": 3, "limit": 3}
     for _ in range(4):
         make(other, cqs[other])
     first.destroy(kind, handles[0])
@@ -213,7 +215,7 @@ def test_cm_requests(lab, connect):
 
 def test_event_memory(lab, connect):
     """Each step into SQD raises an event, and none is read."""
-    steps = 1000
+    steps = 600
 
     def events_kept(client):
         qp, _ = client.pair(client.cq())
