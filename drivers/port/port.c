@@ -297,8 +297,8 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 	if (!err)
 		err = size_buffers(&setup, &info);
 	if (!err) {
-		port->rx_interrupts =
-			config->rx_interrupts && !port->quirks->software && !port->members;
+		port->rx_interrupts = config->rx_interrupts && !port->quirks->software &&
+				      !port->quirks->loses_interrupts && !port->members;
 		err = configure(&setup, &info);
 	}
 	if (!err)

@@ -39,6 +39,8 @@ struct crag_port_quirks {
 	bool holds_sender_back;
 	/* Its link is that of the kernel interface named by "iface", but it always reports up. */
 	bool on_kernel_interface;
+	/* It accepts the calls for receive interrupts, and then they may not come. */
+	bool loses_interrupts;
 	/* Each of its queues is a packet socket on that interface. */
 	bool packet_sockets;
 	/* Its MAC is that of a kernel interface, which would answer in Crag's place. */

@@ -170,7 +170,7 @@ static const struct crag_port_quirks table[] = {
 		.queues = PORT_QUEUES_ALL,
 		.prepare = check_kernel_mtu,
 	},
-	{.driver = "net_e1000_em", .prepare = prepare_e1000},
+	{.driver = "net_e1000_em", .loses_interrupts = true, .prepare = prepare_e1000},
 	{.driver = "net_virtio", .drops_vlans = true},
 	{.driver = "net_virtio_user", .invents_mac = true},
 	{.driver = "net_tap", .invents_mac = true, .software = true, .kernel_shares_mac = true},

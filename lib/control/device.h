@@ -17,7 +17,7 @@
 #include "net/net.h"
 
 #define CRAG_KEPT_FAILURES 32
-#define CRAG_AIM_BUCKETS 4096
+#define CRAG_AIM_BUCKETS (CRAG_MAX_QP / 8)
 #define CRAG_NAME_MAX 16
 
 struct crag_object;

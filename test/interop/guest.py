@@ -96,10 +96,10 @@ class Guest:
             "--ip", f"{self.address}/24", "--ip", f"{self.address6}/64", "--share", folder,
             "--timeout", LIFETIME, HERE / "run-jobs", folder])
 
-    def crag_host(self, nic=DPDK_NICS[0], own_namespace=True):
+    def crag_host(self, nic=DPDK_NICS[0], own_namespace=True, idle="nap"):
         """cragd on one of the guest's `dpdk_nics`. The first call for a NIC starts it."""
         if nic not in self.crag_hosts:
-            self.crag_hosts[nic] = CragHost(self, self.dpdk_nics.index(nic), own_namespace)
+            self.crag_hosts[nic] = CragHost(self, self.dpdk_nics.index(nic), own_namespace, idle)
         return self.crag_hosts[nic]
 
     def start(self, command, user=None):
@@ -121,11 +121,11 @@ class CragHost(Host):
     programs see both devices.
     """
 
-    def __init__(self, guest, index, own_namespace):
+    def __init__(self, guest, index, own_namespace, idle):
         super().__init__(f"pci{index}", guest.base + 1 + index)
         self.guest = guest
         self.inside = ["ip", "netns", "exec", self.name] if own_namespace else []
-        cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle nap --allow all --qos"
+        cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle {idle} --allow all --qos"
         cragd += " --pause rx"
         self.daemon = guest.start(["bash", "-ec", f"""
             {FEW_DRIVERS}
