@@ -65,6 +65,18 @@ perf_host_stop(void)
 	kill(getpid(), SIGTERM);
 }
 
+/* The daemon leaves the signal pending. */
+bool
+perf_host_stopping(void)
+{
+	sigset_t pending, signals;
+
+	sigpending(&pending);
+	crag_stop_signals(&signals);
+	sigandset(&pending, &pending, &signals);
+	return !sigisemptyset(&pending);
+}
+
 void
 perf_host_close(void)
 {

@@ -18,6 +18,8 @@ bool perf_host_open(int eal_count, char **eal, const struct settings *settings, 
 /* Then runs the daemon, or only waits, until a signal or perf_host_stop. */
 void perf_host_run(void);
 void perf_host_stop(void);
+/* From then on the daemon fails every request, which is not worth a message. */
+bool perf_host_stopping(void);
 void perf_host_close(void);
 
 /*

@@ -137,8 +137,10 @@ poll_completions(struct load *load, struct stream *stream)
 		const struct ibv_wc *wc = &wcs[i];
 
 		if (wc->status || (wc->opcode == IBV_WC_RECV && wc->byte_len != flow->size)) {
-			crag_log("a request on QP %u failed: %s", wc->qp_num,
-				 wc->status ? ibv_wc_status_str(wc->status) : "wrong length");
+			if (!perf_host_stopping())
+				crag_log("a request on QP %u failed: %s", wc->qp_num,
+					 wc->status ? ibv_wc_status_str(wc->status)
+						    : "wrong length");
 			load->failed = true;
 			return 0;
 		}
@@ -242,7 +244,8 @@ await_end(struct load *load, const struct perf_peer *peer)
 	if (!either[0].revents && !load->leads && perf_peer_receive(peer, &token, 1)) {
 		load->peer_done = true;
 	} else if (!either[0].revents) {
-		crag_log("the other end has gone: see its messages");
+		if (!perf_host_stopping())
+			crag_log("the other end has gone: see its messages");
 		load->failed = true;
 	}
 	TEMP_FAILURE_RETRY(eventfd_read(load->task.ended, &count));
@@ -256,8 +259,9 @@ perf_load(struct perf_end *end, const struct perf_stint *stint, struct perf_tall
 	bool leads = end->peer.leads;
 	struct load load = {
 		.task = {run_round, eventfd(0, EFD_CLOEXEC)},
-		.main = {&end->flow, stint->ping_pong ? 1 : end->flow.batch},
-		.bulk = {leads && end->test.bulk ? &end->bulk : NULL, end->bulk.batch},
+		.main = {.flow = &end->flow, .batch = stint->ping_pong ? 1 : end->flow.batch},
+		.bulk = {.flow = leads && end->test.bulk ? &end->bulk : NULL,
+			 .batch = end->bulk.batch},
 		.tally = tally,
 		.stop = stint->stop,
 		.leads = leads,
