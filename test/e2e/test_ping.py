@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from lab import ON_SWITCH, run
+from lab import ON_SWITCH, run, wait_for
 
 pytestmark = pytest.mark.lab(link="veth")
 
@@ -123,3 +123,16 @@ def test_a_router_with_a_smaller_mtu_is_named(lab, user):
 
     assert "MTU 1024:" in failed.stdout
     assert "192.0.2.254 has a link MTU of 1500" in failed.stderr
+
+
+@pytest.mark.slow
+def test_a_port_that_is_down(lab):
+    def await_port(state):
+        wait_for(lambda: lab.a.status()["port"]["state"] == state, f"the port to be {state}")
+
+    with on_switch(("ip link set port-a down", "ip link set port-a up")):
+        await_port("down")
+        failed = failure(lab.a, f"-W 0.2 {lab.b.address}")
+    await_port("active")
+
+    assert "the port of crag0 is down" in failed.stderr
