@@ -11,3 +11,9 @@ import('pkgconfig').generate(name: 'crag',
 	description: 'The verbs, rdma_cm and <infiniband/cragdv.h>, on Crag',
 	libraries: ['-L' + private, '-Wl,-rpath,' + private, '-lrdmacm', '-libverbs'],
 	install_dir: 'lib/pkgconfig')
+
+completions = get_option('datadir') / 'bash-completion/completions'
+install_data('crag.bash', rename: 'crag', install_dir: completions)
+foreach program : ['cragd', 'crag-lab', 'crag-perf']
+	install_symlink(program, pointing_to: 'crag', install_dir: completions)
+endforeach

@@ -1,5 +1,10 @@
 # Each page, and the other calls that it describes.
 pages = {
+	'crag.1': [],
+	'crag-perf.1': [],
+	'crag.conf.5': [],
+	'crag-lab.8': [],
+	'cragd.8': [],
 	'cragdv.7': [],
 	'cragdv_alloc.3': ['cragdv_free.3'],
 	'cragdv_enable_qp.3': ['cragdv_query_qp.3'],

@@ -3,7 +3,7 @@
 # shellcheck shell=bash
 
 code_files() {
-	find dev .ci app doc drivers lib scripts test -type f -not -path '*/__pycache__/*' "$@" -print0
+	find dev .ci app config doc drivers lib scripts test -type f -not -path '*/__pycache__/*' "$@" -print0
 }
 
 lint_format() {
@@ -11,7 +11,7 @@ lint_format() {
 }
 
 lint_shell() {
-	code_files | xargs -0 awk 'FNR == 1 && (/^#!.*[\/ ](ba)?sh$/ || FILENAME ~ /\.sh$/) {
+	code_files | xargs -0 awk 'FNR == 1 && (/^#!.*[\/ ](ba)?sh$/ || FILENAME ~ /\.(ba)?sh$/) {
 		print FILENAME } { nextfile }' | xargs -d '\n' shellcheck --external-sources
 }
 

@@ -19,7 +19,7 @@ app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-ut
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
 	strace tshark)
-test_packages+=("${app_packages[@]}" dpdk-dev tmux)
+test_packages+=("${app_packages[@]}" bash-completion dpdk-dev tmux)
 package_packages=("${build_packages[@]}" build-essential debhelper)
 slow_packages=("${package_packages[@]}" dpdk git lintian systemd)
 lint_packages=("${unit_packages[@]}" libopenmpi-dev

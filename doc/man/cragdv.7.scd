@@ -9,8 +9,7 @@ cragdv - what Crag offers beyond the standard verbs
 *\#include <infiniband/cragdv.h>*
 
 ```
-cc program.c -I PREFIX/include -L PREFIX/lib/crag -libverbs
-crag run ./a.out
+cc program.c $(pkg-config --cflags --libs crag)
 ```
 
 # DESCRIPTION

@@ -3,6 +3,7 @@
 
 import json
 import os
+import select
 import signal
 import socket
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import ROOT, TIMEOUT, Process, hugepages, run
+from lab import ROOT, Process, hugepages, run
 
 RELEASED = Path(__file__).parent / "released"
 CPU = max(os.sched_getaffinity(0))
@@ -21,11 +22,12 @@ def daemon(folder, text):
     """Yields once it has told the service manager that it is ready."""
     (folder / "crag.conf").write_text(f"socket = {folder}/sock\n{text}")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(f"\0{folder}")
-        manager.settimeout(TIMEOUT)
+        (folder / "manager").unlink(missing_ok=True)
+        manager.bind(f"{folder}/manager")
         with Process(["unshare", "--net", "cragd", "--no-pci", "--config", folder / "crag.conf"],
-                     env={**os.environ, "NOTIFY_SOCKET": f"@{folder}"}) as process:
-            assert manager.recv(99) == b"READY=1", str(process)
+                     env={**os.environ, "NOTIFY_SOCKET": f"{folder}/manager"}) as process:
+            process.wait_until(lambda: select.select([manager], [], [], 0)[0], "being ready")
+            assert manager.recv(99) == b"READY=1"
             yield process
             process.signal(signal.SIGTERM)
             process.wait()

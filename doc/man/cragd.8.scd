@@ -1,0 +1,55 @@
+cragd(8)
+
+# NAME
+
+cragd - make DPDK ports into RoCE v2 devices
+
+# SYNOPSIS
+
+*cragd* [_options_]++
+*cragd* [_EAL options_] \-- [_options_]
+
+# DESCRIPTION
+
+*cragd* takes over the ports that it is given, and no others. Each becomes an
+RDMA device, crag0, crag1, ..., with a kernel interface of the same name.
+Configure that interface with *ip*(8), and the device follows. Programs reach
+the device through *crag run*.
+
+It runs in the foreground, logs to standard error, and ends on SIGINT, SIGTERM or
+SIGHUP. Under *systemd*(1) it reports when it is ready. It needs root, or
+CAP_NET_ADMIN and access to its ports.
+
+# OPTIONS
+
+*--config* _file_
+	Read this file in place of /etc/crag/crag.conf.
+
+*--check-config*
+	Only check the settings, and print them as a file. This needs no privilege.
+
+*--*_key_ _value_
+	Override a key of *crag.conf*(5). The options for *port*, *address* and
+	*trust* replace the file's list. A switch alone means on. *--allow* must
+	follow *\--* or another of these options, since DPDK has one of that name.
+
+*--help*, *--version*
+
+DPDK's EAL options for ports (*-a*, *--vdev*), cores (*-l*, *--lcores*) and
+memory (*-m*, *--no-huge*) replace the keys *port*, *cores* and *hugepages*.
+
+# EXIT STATUS
+
+0 after a signal, 2 for a mistake in the settings, and otherwise 1.
+
+# FILES
+
+/etc/crag/crag.conf
+	The settings. cragd.service starts only if it exists.
+
+/run/crag
+	The sockets, each named after its network namespace.
+
+# SEE ALSO
+
+*crag*(1), *crag.conf*(5), *crag-lab*(8)
