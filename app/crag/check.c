@@ -182,6 +182,7 @@ command_check(int argc, char **argv)
 	}
 	for (unsigned int i = 0; i < check.port_count; i++)
 		check_port(&check, &check.ports[i]);
+	check_arp(&check);
 	check_mtu(&check);
 	check_hugepages(&check);
 	check_cores(&check);

@@ -70,6 +70,7 @@ char *format_cpus(const cpu_set_t *cpus, char text[CHECK_TEXT]);
 
 /* check_port.c. It fills in what the others need to know of the port. */
 void check_port(struct check *check, struct check_port *port);
+void check_arp(struct check *check);
 void check_mtu(struct check *check);
 
 /* check_host.c */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* crag check: a port's binding, IOMMU and MTU, and whether the host needs it. */
+/* crag check: a port's binding, IOMMU and MTU, and what the host's own network means for it. */
 #include <net/if.h>
 #include <net/route.h>
 #include <stdio.h>
@@ -262,4 +262,18 @@ check_mtu(struct check *check)
 			     i, mtu);
 		}
 	}
+}
+
+/* Linux answers for any of its addresses on any interface. RoCE sent to the wrong MAC is lost. */
+void
+check_arp(struct check *check)
+{
+	if (file_number(check, "/proc/sys/net/ipv4/conf/all/arp_ignore") > 0) {
+		finding(check, FINE, "arp", "each interface answers only for its own addresses");
+		return;
+	}
+	finding(check, WARN, "arp",
+		"another NIC on the same network would answer for crag0, and draw its traffic");
+	cure("echo net.ipv4.conf.all.arp_ignore=1 >/etc/sysctl.d/60-crag-arp.conf && sysctl -p "
+	     "/etc/sysctl.d/60-crag-arp.conf");
 }

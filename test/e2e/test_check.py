@@ -29,7 +29,7 @@ class MadeUp:
             "proc/cpuinfo": "vendor_id\t: GenuineIntel\nflags\t\t: fpu vme",
             "proc/self/status": "Name:\tcrag\nCapEff:\t000001ffffffffff",
             "proc/self/limits": "Max locked memory         8388608     8388608     bytes",
-            "proc/sys/kernel/yama/ptrace_scope": "1",
+            "proc/sys/kernel/yama/ptrace_scope": 1, "proc/sys/net/ipv4/conf/all/arp_ignore": 1,
             "proc/net/route": ROUTES + "eno1\t00000000\t010200C0\t0003\t0\t0\t0\t00000000"})
         self.bind(NIC, "vfio-pci")
         self.reserve(0, 256)
@@ -64,7 +64,7 @@ class MadeUp:
         assert len(found) == len(re.findall("^(?:WARN|FAIL)", done.stdout, re.M)), done.stdout
         assert done.returncode == ("FAIL" in done.stdout), str(done)
         self.output = done.stdout
-        return {f"{verdict} {subject}": f"{words}\n{cure}" for verdict, subject, words, cure in found}
+        return {f"{verdict} {subject}": "\n".join(words) for verdict, subject, *words in found}
 
     def only(self, finding, *options):
         found = self.check(*options)
@@ -83,7 +83,7 @@ def host(tmp_path):
 def test_a_host_that_is_ready_passes_every_check(host):
     assert not host.check()
     assert re.findall(r"^ok +(\w+)", host.output, re.M) == [
-        "iommu", "binding", "mtu", "hugepages", "numa", "isolation", "memlock", "ptrace"]
+        "iommu", "binding", "arp", "mtu", "hugepages", "numa", "isolation", "memlock", "ptrace"]
 
 
 def test_hugepages_are_asked_for_on_the_nics_node_on_top_of_those_in_use(host):
@@ -134,7 +134,8 @@ def test_other_routes_raise_no_alarm(host):
     host.give_to_kernel()
     host.write({
         "proc/net/route": ROUTES + "ens1\t00000000\t00000000\t0001\t0\t0\t0\t00000080",
-        "proc/net/ipv6_route": f"{ZERO} 01 {ZERO} 00 {ZERO} 00000400 00000001 00000000 00000001 ens1"})
+        "proc/net/ipv6_route":
+            f"{ZERO} 01 {ZERO} 00 {ZERO} 00000400 00000001 00000000 00000001 ens1"})
 
     host.only("FAIL binding")
 
@@ -156,6 +157,12 @@ def test_a_nic_that_bypasses_the_iommu_needs_hugepages(host):
     host.write({f"{PCI}/{NIC}/iommu_group/name": "vfio-noiommu"})
 
     assert list(host.check("--hugepages=off")) == ["WARN iommu", "FAIL hugepages"]
+
+
+def test_other_interfaces_must_not_answer_for_crag0(host):
+    host.write({"proc/sys/net/ipv4/conf/all/arp_ignore": 0})
+
+    assert "arp_ignore=1" in host.only("WARN arp")
 
 
 def test_a_shared_iommu_group(host):

@@ -32,7 +32,7 @@ class Server(Host):
             ip address flush dev eth0
             rm -rf /etc/crag && mkdir /etc/crag
             echo 0 >/proc/sys/vm/nr_hugepages
-            modprobe virtio_net
+            echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore
             exec {HERE}/under-systemd {prefix}/lib/systemd/system/cragd.service"""])
         self.pid = guest.start(["bash", "-c", f"""
             until [[ -S /run/systemd/private ]]; do sleep 0.2; done
@@ -56,8 +56,8 @@ class Server(Host):
         copy = self.guest.folder / sample
         copy.write_text(re.sub("^port = .*", lambda _: f"port = {next(rest)}", text, flags=re.M))
         found = self.sh(f"systemctl stop cragd; cp {copy} {FILE}; crag check", check=False)
-        failures = re.findall(r"^FAIL +(\w+).*\n +cure: (.*)", found.stdout, re.M)
-        assert found.returncode == bool(failures), str(found)
+        failures = re.findall(r"^(?:FAIL +|WARN +(?=arp))(\w+).*\n +cure: (.*)", found.stdout, re.M)
+        assert found.returncode == ("FAIL" in found.stdout), str(found)
         self.sh("\n".join([*(cure for _, cure in failures), "crag check"]))
         return [subject for subject, _ in failures]
 
@@ -87,7 +87,7 @@ def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     server.sh(f"echo 'trust = nobody' >>{FILE}")
     server.start_daemon()
 
-    assert cured == ["binding", "hugepages", "cores"]
+    assert cured == ["binding", "arp", "hugepages", "cores"]
     assert {"192.0.2.10", "2001:db8::10"} <= {gid["address"] for gid in server.status()["gids"]}
     both = Check(server, lab.a, f"{SLOW} --mtu 4096 --scenarios mix --seconds 80", "nobody",
                  own=("--memory mix", "")).wait_until_mixing()
