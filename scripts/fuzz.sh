@@ -28,7 +28,7 @@ fuzz_one() {
 		"$corpus" >"$log" 2>&1; then
 		sed -n "s/^#\([0-9]*\).*DONE *cov: \([0-9]*\).*/$1: \1 inputs, \2 edges, no finding/p" "$log"
 	else
-		grep -v '^#[0-9]' "$log" | tail -n 80
+		grep -v '^#[0-9#]\|# Uses: ' "$log" | tail -n 80
 		say "$1 failed: to replay it, give $fuzz_folder/test/fuzz/fuzz-$1 the file named above"
 		return 1
 	fi

@@ -13,6 +13,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -25,24 +26,34 @@ SECONDS = int(os.environ.get("CRAG_HAVOC_SECONDS", 3))
 SEED = int(os.environ.get("CRAG_HAVOC_SEED", 1))
 # Pairs that are left stopped or broken while later faults happen.
 LINGERING = 3
-# malloc counts the chunks in its threads' caches as in use.
-HEAP_SLACK = 96 << 10
+# What may stay, however long the run. malloc counts the chunks in its threads' caches as in use.
+# The daemon keeps its first block of QPs, and glibc the stacks and arenas of a few ended threads.
+SLACK = {"heap bytes": 96 << 10, "anonymous mappings": 16}
 
 
 def holdings(host):
     status = host.status()
     process = Path(f"/proc/{status['pid']}")
-    mappings = [line.split(maxsplit=5)[5:] for line in (process / "maps").read_text().splitlines()]
-    return {"objects": status["objects"],
-            "clients": len(status["clients"]),
-            "free buffers": status["buffers"]["free"],
-            "descriptors": len(os.listdir(process / "fd")),
-            "mappings": Counter(name[0] if name else "anonymous" for name in mappings)}
+    held = Counter({f"{kind} objects": count for kind, count in status["objects"].items()})
+    for line in (process / "maps").read_text().splitlines():
+        held[f"{''.join(line.split(maxsplit=5)[5:]) or 'anonymous'} mappings"] += 1
+    held["clients"] = len(status["clients"])
+    held["buffers"] = status["buffers"]["total"] - status["buffers"]["free"]
+    held["descriptors"] = len(os.listdir(process / "fd"))
+    held["heap bytes"] = status["heap_bytes"]
+    return held
+
+
+def excess(before, after):
+    return {what: (before[what], after[what]) for what in {*before, *after}
+            if (after[what] > before[what] + SLACK[what] if what in SLACK
+                else after[what] != before[what])}
 
 
 def steady_holdings(host):
     """A frame of the kernel's, or the connection of the last look, may be on its way."""
-    return wait_for(lambda: (first := holdings(host)) == holdings(host) and first, "a quiet daemon")
+    return wait_for(lambda: not excess(first := holdings(host), holdings(host)) and first,
+                    "a quiet daemon")
 
 
 class Havoc:
@@ -138,7 +149,7 @@ def start_bystanders(lab):
 @pytest.mark.lab(link="veth")
 def test_bystanders_lose_nothing_and_the_daemons_keep_nothing(lab):
     wait_for(lambda: not any(host.status()["clients"] for host in lab.hosts), "earlier clients")
-    before = [(steady_holdings(host), host.status()["heap_bytes"]) for host in lab.hosts]
+    before = [steady_holdings(host) for host in lab.hosts]
     bystanders, havoc = start_bystanders(lab), Havoc(lab)
 
     end = time.monotonic() + SECONDS
@@ -153,14 +164,11 @@ def test_bystanders_lose_nothing_and_the_daemons_keep_nothing(lab):
     checked = [check.finish()["mix"] for check in bystanders]
     lab.end_programs()
     print(f"seed {SEED}: {dict(havoc.done)}; operations checked: {checked}")
-    for host, (held, heap) in zip(lab.hosts, before):
-        try:
-            # The connection manager remembers a destroyed id for 34 s.
-            wait_for(lambda: holdings(host) == held
-                     and host.status()["heap_bytes"] <= heap + HEAP_SLACK, "all to be freed")
-        except TimeoutError:
-            assert holdings(host) == held
-            assert host.status()["heap_bytes"] <= heap + HEAP_SLACK
-        print(f"host {host.name}: heap of {heap} bytes, then {host.status()['heap_bytes']}; "
-              f"{held['descriptors']} descriptors, {held['mappings'].total()} mappings and "
-              f"{held['free buffers']} free buffers, as before")
+    for host, held in zip(lab.hosts, before):
+        # The connection manager remembers a destroyed id for 34 s.
+        with suppress(TimeoutError):
+            wait_for(lambda: not excess(held, holdings(host)), "all to be freed", 45)
+        after = steady_holdings(host)
+        print(f"host {host.name}:", *(f"{what} {held[what]} -> {after[what]};"
+                                      for what in ("descriptors", "buffers", *SLACK)))
+        assert not excess(held, after)

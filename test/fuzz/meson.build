@@ -8,9 +8,9 @@ executable('fuzz-cm', 'cm.c', '../sim/cm/world.c', include_directories: '../sim/
 	c_args: '-DSIM_WITHOUT_CRITERION', dependencies: [fuzz_input, cm], build_by_default: false)
 
 fuzz_wraps = []
-foreach name : ['arc4random', 'clock_gettime', 'crag_block_alloc', 'crag_block_free',
-		'crag_engine_transmit', 'getsockopt', 'mmap64', 'munmap', 'pthread_create', 'pthread_detach',
-		'rte_eal_remote_launch', 'syscall']
+foreach name : ['arc4random', 'clock_gettime', 'crag_block_alloc', 'crag_block_alloc_private',
+		'crag_block_free', 'crag_engine_transmit', 'getsockopt', 'mmap64', 'munmap',
+		'pthread_create', 'pthread_detach', 'rte_eal_remote_launch', 'syscall']
 	fuzz_wraps += '-Wl,--wrap=' + name
 endforeach
 fuzz_deps = [control, cc.find_library('rte_net_ring',

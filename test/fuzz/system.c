@@ -26,6 +26,7 @@
 WRAPPED(arc4random);
 WRAPPED(clock_gettime);
 WRAPPED(crag_block_alloc);
+WRAPPED(crag_block_alloc_private);
 WRAPPED(crag_block_free);
 WRAPPED(crag_engine_transmit);
 WRAPPED(getsockopt);
@@ -193,9 +194,27 @@ __wrap_crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_blo
 	return err;
 }
 
+/* QPs come from the heap, where the sanitizers see their leaks and their use after the end. */
+int
+__wrap_crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block)
+{
+	arenas->is_private = true;
+	if (posix_memalign((void **)&block->memory, CRAG_CACHE_LINE, size))
+		return -ENOMEM;
+	memset(block->memory, 0, size);
+	return 0;
+}
+
 void
 __wrap_crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 {
+	if (arenas->is_private) {
+		uint8_t *memory = block->memory;
+
+		block->memory = NULL;
+		free(memory);
+		return;
+	}
 	for (unsigned int i = 0; i < redzone_count; i++) {
 		if (redzones[i].block == block->memory) {
 			ASAN_UNPOISON_MEMORY_REGION(redzones[i].start, CRAG_CACHE_LINE);
