@@ -186,9 +186,19 @@ probe_last(struct crag_qp *qp, uint32_t end)
 	struct crag_requester *req = &qp->req;
 
 	req->probing = PROBE_LAST;
-	req->probe_psn = req->psn = end - 1;
+	req->psn = end - 1;
 	for (req->cursor = req->acked; !crag_before(req->psn, crag_sent_end(qp, req->cursor));)
 		req->cursor++;
+	/*
+	 * Of a READ, all that its last request still lacks. Once Soft-RoCE has been asked again for
+	 * a part, it ignores every request for what lies before that.
+	 */
+	if (crag_sent_kind(crag_sent_at(qp, req->cursor)) == CRAG_REQUEST_READ) {
+		uint32_t index = req->psn - crag_sent_at(qp, req->cursor)->psn;
+
+		req->psn -= crag_min(index & (req->read_chunk - 1), req->psn - req->unacked);
+	}
+	req->probe_psn = req->psn;
 	crag_qp_schedule(qp);
 }
 

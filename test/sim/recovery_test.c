@@ -312,6 +312,19 @@ Test(recovery, only_the_tail_of_a_read_is_asked_for_again)
 	story_check();
 }
 
+Test(recovery, an_early_resend_of_a_read_skips_nothing_that_is_missing)
+{
+	begin_warm();
+	story_lose(CRAG_READ_MIDDLE, 7, 1);
+	story_lose(CRAG_READ_LAST, 8, 1);
+	story_post(IBV_WR_RDMA_READ, 0, 8 * MTU);
+	story_fetches(0, 8 * MTU);
+	sim_check(story_complete(1) < SOON);
+	sim_equal(story_count(CRAG_READ_REQUEST), 2);
+	sim_check(story.log[11].operation == CRAG_READ_REQUEST && story.log[11].psn == 7);
+	story_check();
+}
+
 Test(recovery, an_atomic_is_answered_again_but_not_run_again)
 {
 	for (enum sim_way way = 0; way < SIM_RIDING; way++) {
