@@ -155,13 +155,15 @@ command_check(int argc, char **argv)
 	if (!options)
 		err(EXIT_FAILURE, "cannot check");
 	*next++ = "--check-config";
-	for (int i = 1; i < argc; i++) {
-		check.file = value_of("--config", argv + i) ?: check.file;
-		if (value_of("--root", argv + i)) {
-			check.root = value_of("--root", argv + i);
-			i += !strchr(argv[i], '=');
+	for (char **word = argv + 1; *word; word++) {
+		const char *root = value_of("--root", word);
+
+		check.file = value_of("--config", word) ?: check.file;
+		if (root) {
+			check.root = root;
+			word += root == word[1];
 		} else {
-			*next++ = argv[i];
+			*next++ = *word;
 		}
 	}
 

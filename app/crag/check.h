@@ -10,7 +10,7 @@
 
 #include "abi/limits.h"
 
-#define CHECK_PRINTF(at) __attribute__((format(printf, at, at + 1)))
+#define CHECK_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
 #define CHECK_TEXT 4096
 #define NO_NODE (-1)
 

@@ -18,15 +18,18 @@
 
 /* Through any VLANs, bonds and bridges. */
 static bool
-rests_on(const struct check *check, const char *upper, const char *interface, int depth)
+rests_on(const struct check *check, const char *upper, const char *interface)
 {
-	glob_t lower = files_like(check, NET "/%s/lower_*", upper);
+	char between[MAX_STACKING * sizeof("lower_*/")] = "", *end = between;
 	bool found = !strcmp(upper, interface);
 
-	for (size_t i = 0; i < lower.gl_pathc && !found && depth < MAX_STACKING; i++)
-		found = rests_on(check, basename(lower.gl_pathv[i]) + strlen("lower_"), interface,
-				 depth + 1);
-	globfree(&lower);
+	for (int depth = 0; depth < MAX_STACKING && !found; depth++) {
+		glob_t lower = files_like(check, NET "/%s/%slower_%s", upper, between, interface);
+
+		found = lower.gl_pathc;
+		globfree(&lower);
+		end = stpcpy(end, "lower_*/");
+	}
 	return found;
 }
 
@@ -52,8 +55,7 @@ carries_default_route(const struct check *check, const char *interface)
 		FILE *table = fopen(tables.gl_pathv[i], "re");
 
 		while (table && !found && fgets(line, sizeof(line), table))
-			found = is_default_route(line, upper) &&
-				rests_on(check, upper, interface, 0);
+			found = is_default_route(line, upper) && rests_on(check, upper, interface);
 		if (table)
 			fclose(table);
 	}

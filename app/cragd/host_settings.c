@@ -147,17 +147,11 @@ parse_hugepages(struct settings *settings, const char *text)
 	bool on = true;
 
 	host->hugepages = 0;
-	if (!strcasecmp(text, "auto"))
-		host->no_hugepages = false;
-	else if (read_switch(settings, text, &on) && !on)
-		host->no_hugepages = true;
-	else if (read_size(settings, text, MIN_HUGEPAGES, MAX_HUGEPAGES, &host->hugepages))
-		host->no_hugepages = false;
-	else
-		return refuse(settings,
-			      "give auto, off, or a size from 128M to 512G with its unit, "
-			      "not a number of pages");
-	return true;
+	host->no_hugepages = read_switch(settings, text, &on) && !on;
+	return host->no_hugepages || !strcasecmp(text, "auto") ||
+	       read_size(settings, text, MIN_HUGEPAGES, MAX_HUGEPAGES, &host->hugepages) ||
+	       refuse(settings, "give auto, off, or a size from 128M to 512G with its unit, not a "
+				"number of pages");
 }
 
 static void

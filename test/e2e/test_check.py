@@ -118,7 +118,7 @@ def test_a_nic_that_the_kernel_holds(host):
 @pytest.mark.parametrize("files", [
     {"proc/net/route": ROUTES + "ens1\t00000000\t010200C0\t0003\t0\t0\t0\t00000000"},
     {"proc/net/ipv6_route": f"{ZERO} 00 {ZERO} 00 {ZERO} 00000400 00000001 00000000 00000003 ens1"},
-    {"sys/class/net/eno1/lower_bond0": "", "sys/class/net/bond0/lower_ens1": ""},
+    {"sys/class/net/eno1/lower_bond0/lower_ens1": ""},
 ], ids=["ipv4", "ipv6", "beneath a bond"])
 def test_the_nic_of_the_default_route_is_not_offered_for_binding(host, files):
     host.give_to_kernel()
