@@ -46,6 +46,20 @@ def test_every_byte_on_rc(lab, sides):
     assert grown["drop_malformed"] == grown["rx_icrc_encapsulated"] == 0
 
 
+@pytest.mark.slow
+def test_every_byte_while_frames_are_lost(lab, guest):
+    """Crag's early resends and repeated NAKs meet a peer that knows nothing of them."""
+    sides = (lab.a, guest)
+    # Not `mix`: Soft-RoCE's fence waits for later READs too, so it cannot resend a fenced request.
+    scenarios = "sizes,atomics,scatter,unsignalled,read-back"
+
+    with lab.a.counting() as grown, lab.dropping(2):
+        check(*sides, f"--events --ack-timeout 15 --max-size 70000 --scenarios {scenarios}",
+              own=gid_options(sides, "--gid"))
+
+    assert grown["early_resends"] and grown["packet_seq_err"] and grown["out_of_sequence"]
+
+
 @pytest.mark.parametrize("transport", ["uc", "ud", "srq"])
 def test_every_byte_on_the_other_transports(sides, transport):
     check(*sides, f"{SLOW_PEER} --qps 2 --scenarios {transport}", own=gid_options(sides, "--gid"))
