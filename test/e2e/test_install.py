@@ -70,7 +70,8 @@ def test_a_clone_installs_under_any_prefix(no_lab, tmp_path):
 
     check_use(on_a_copy_of_the_system(tmp_path, f"""
         prefix="$PWD/any where"
-        (cd clone && meson setup B --prefix "$prefix" -Dtests=disabled && meson install -C B)
+        meson setup clone clone/B --prefix "$prefix" --buildtype plain -Dtests=disabled
+        meson install -C clone/B
         rm -r clone
         export PATH="$prefix/bin:$PATH" PKG_CONFIG_PATH="$prefix/lib/pkgconfig"
         systemd-analyze verify --man=no "$prefix/lib/systemd/system/cragd.service"
