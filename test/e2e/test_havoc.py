@@ -26,9 +26,9 @@ SECONDS = int(os.environ.get("CRAG_HAVOC_SECONDS", 3))
 SEED = int(os.environ.get("CRAG_HAVOC_SEED", 1))
 # Pairs that are left stopped or broken while later faults happen.
 LINGERING = 3
-# What may stay, however long the run. malloc counts the chunks in its threads' caches as in use.
-# The daemon keeps its first block of QPs, and glibc the stacks and arenas of a few ended threads.
-SLACK = {"heap bytes": 96 << 10, "anonymous mappings": 16}
+# What may stay, however long the run: tables that have grown, the daemon's first block of QPs,
+# and the stacks and arenas of a few ended threads, which glibc keeps.
+SLACK = {"heap bytes": 32 << 10, "anonymous mappings": 16}
 
 
 def holdings(host):
@@ -148,7 +148,11 @@ def start_bystanders(lab):
 
 @pytest.mark.lab(link="veth")
 def test_bystanders_lose_nothing_and_the_daemons_keep_nothing(lab):
-    wait_for(lambda: not any(host.status()["clients"] for host in lab.hosts), "earlier clients")
+    # malloc would count the free chunks in its threads' caches as in use.
+    uncached = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    for host in lab.hosts:
+        host.stop_daemon()
+        run(["crag-lab", "start", host.name], env=uncached)
     before = [steady_holdings(host) for host in lab.hosts]
     bystanders, havoc = start_bystanders(lab), Havoc(lab)
 
