@@ -243,8 +243,8 @@ crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		return false;
 	if (burst->count >= limit)
 		return true;
-	/* An ACK names the last PSN that was taken, and a NAK the one that was not. */
-	begin(qp, hop, CRAG_ACK, resp->psn - (resp->owed == CRAG_ACK_NO_CREDITS), 0,
+	/* A NAK names the PSN that was not taken. */
+	begin(qp, hop, CRAG_ACK, resp->owed == CRAG_ACK_NO_CREDITS ? resp->ack_psn : resp->psn, 0,
 	      aeth_of(resp->owed, resp->msn), &resp->fault);
 	resp->owed = 0;
 	return false;

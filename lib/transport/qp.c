@@ -226,8 +226,10 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 		qp->mtu_shift = attr->path_mtu - IBV_MTU_256 + 8;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
 		swap_answers(qp, change);
-	if (mask & IBV_QP_RQ_PSN)
+	if (mask & IBV_QP_RQ_PSN) {
 		qp->resp.psn = attr->rq_psn;
+		qp->resp.ack_psn = attr->rq_psn - 1;
+	}
 	if (mask & IBV_QP_SQ_PSN) {
 		req->unacked = req->psn = req->high = req->next = attr->sq_psn;
 		crag_window_open(qp);

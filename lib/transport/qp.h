@@ -109,6 +109,11 @@ struct crag_responder {
 	uint32_t answer_mask;
 	uint32_t answer_count; /* ever queued */
 	uint32_t answer_next;  /* none before it has anything to send */
+	/*
+	 * What an ACK names: the last PSN of a SEND or a WRITE. Soft-RoCE takes an ACK of a READ or
+	 * an atomic for its answer, and completes it without the bytes.
+	 */
+	uint32_t ack_psn;
 };
 
 struct crag_qp {

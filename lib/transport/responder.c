@@ -34,7 +34,7 @@ accept_packet(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_responder *resp = &qp->resp;
 
-	resp->psn++;
+	resp->ack_psn = resp->psn++;
 	resp->offset += packet->size;
 	resp->silent = false;
 	resp->message = packet->op.flags & MESSAGE_KINDS;

@@ -298,6 +298,27 @@ Test(recovery, an_ack_beyond_an_unanswered_read_is_an_implied_nak)
 	story_check();
 }
 
+/* Soft-RoCE would take such an ACK for the answer, and complete the request without its bytes. */
+Test(recovery, the_ack_of_a_duplicate_names_no_read_or_atomic)
+{
+	static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD};
+
+	for (size_t i = 0; i < 2; i++) {
+		begin_warm();
+		story_post(IBV_WR_RDMA_WRITE, 0, 8);
+		story_post(opcodes[i], 0, 8);
+		story_complete(2);
+
+		unsigned int before = story.logged;
+
+		story_repeat_first();
+		sim_run(SOON);
+		sim_equal(story.logged, before + 1);
+		sim_equal(story.log[before].operation, CRAG_ACK);
+		sim_equal(story.log[before].psn, 1);
+	}
+}
+
 Test(recovery, only_the_tail_of_a_read_is_asked_for_again)
 {
 	story_begin(NULL, SIM_MAPPED);
