@@ -5,6 +5,8 @@
  */
 #include "transport/frame.h"
 
+#define ANSWER_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
+
 static struct crag_answer *
 answer_at(const struct crag_responder *resp, uint32_t index)
 {
@@ -57,7 +59,7 @@ run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_ans
 	if ((packet->op.flags & CRAG_HAS_MASKS) &&
 	    !(qp->extensions & CRAG_EXTENSION_MASKED_ATOMICS))
 		return CRAG_REFUSE_EXTENSION;
-	if (answer->atomic) {
+	if (answer->kind == CRAG_IS_ATOMIC) {
 		atomic = read_atomic(packet);
 		access = IBV_ACCESS_REMOTE_ATOMIC;
 	} else if (packet->size == sizeof(uint64_t) &&
@@ -105,7 +107,7 @@ crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
 		.origin = resp->psn,
 		.msn = resp->msn + 1,
 		.srqn = resp->srqn,
-		.atomic = packet->op.flags & CRAG_IS_ATOMIC,
+		.kind = packet->op.flags & ANSWER_KINDS,
 	};
 	enum crag_refusal refusal = CRAG_REFUSE_TOO_MANY_READS;
 
@@ -146,7 +148,7 @@ crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t
 
 		if (psn - answer->origin >= answer->limit - answer->origin)
 			continue;
-		if (answer->atomic != !!(packet->op.flags & CRAG_IS_ATOMIC) ||
+		if (answer->kind != (packet->op.flags & ANSWER_KINDS) ||
 		    (answer->psn != answer->end && !crag_before(psn, answer->psn)))
 			return;
 		again.replay |= answer->psn == answer->end;
@@ -198,7 +200,7 @@ send_packet(struct crag_qp *qp, uint64_t hop, struct crag_answer *answer)
 	uint32_t psn = answer->psn++, aeth = aeth_of(CRAG_ACK_NO_CREDITS, answer->msn);
 	struct crag_fault *fault = answer->replay ? &answer->replay_fault : &qp->resp.fault;
 
-	if (answer->atomic) {
+	if (answer->kind == CRAG_IS_ATOMIC) {
 		struct crag_draft draft = begin(qp, hop, CRAG_ATOMIC_ACK, psn, 0, aeth, fault);
 
 		crag_put64(draft.extension + CRAG_AETH_LEN, answer->addr);

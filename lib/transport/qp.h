@@ -81,7 +81,7 @@ struct crag_answer {
 	uint32_t msn;
 	uint32_t srqn;
 	struct crag_fault replay_fault; /* withholds its packets, and fails nothing */
-	bool atomic;
+	uint8_t kind;			/* CRAG_IS_READ, CRAG_IS_ATOMIC or CRAG_IS_ATOMIC_WRITE */
 	bool replay;
 };
 

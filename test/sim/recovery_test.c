@@ -346,6 +346,38 @@ Test(recovery, an_early_resend_of_a_read_skips_nothing_that_is_missing)
 	story_check();
 }
 
+static void
+post_with_psn(uint32_t psn, struct sim_request request)
+{
+	struct crag_qp_change change = {
+		.request = {.mask = IBV_QP_SQ_PSN, .attr.sq_psn = story.first_psn + psn},
+		.from = IBV_QPS_RTS,
+	};
+
+	sim_equal(crag_qp_modify(&story.a->qp, &change), 0);
+	sim_post(story.a, &request);
+}
+
+Test(recovery, a_duplicate_of_another_kind_than_its_original_is_ignored)
+{
+	story_begin(NULL, SIM_MAPPED);
+
+	struct sim_request other = story_request(IBV_WR_ATOMIC_WRITE, 0, 8);
+
+	other.flags = IBV_SEND_INLINE;
+	story_post(IBV_WR_RDMA_READ, 0, 8 * MTU);
+	story_complete(1);
+	post_with_psn(0, story_request(IBV_WR_RDMA_READ, 0, MTU));
+	story_complete(1);
+
+	uint64_t answered = story.b->qp.tx.packets;
+
+	/* This lies within the first READ, but beyond the end of its replay. */
+	post_with_psn(5, other);
+	sim_run(SOON);
+	sim_equal(story.b->qp.tx.packets, answered);
+}
+
 Test(recovery, an_atomic_is_answered_again_but_not_run_again)
 {
 	for (enum sim_way way = 0; way < SIM_RIDING; way++) {
