@@ -241,6 +241,31 @@ call(enum crag_op op, struct crag_cm_id *id, const void *body, void *reply)
 	}
 }
 
+/*
+ * A peer that is told of a QP which it is connected to ends that connection as stale. A number that
+ * no QP has is allowed, as in Linux: some programs make one up.
+ */
+static int
+check_qp(struct crag_request *request)
+{
+	const struct crag_cm_param_request *body = request->body;
+	uint32_t qpn = body->param.qpn & CRAG_24_BITS;
+	const struct crag_held_qp *held = crag_table_find(&request->daemon->shared.qps, qpn);
+	const struct crag_client *client = request->client;
+
+	if (!held || crag_qp_find_of_user(request->daemon, client->uid, qpn) ||
+	    crag_is_administrator(client->uid))
+		return 0;
+
+	const struct crag_client *owner = LIST_FIRST(&held->openers)->object.client;
+
+	/* A program may have opened the device before it changed its user. */
+	if (client->exit.fd >= 0 && owner->exit.fd >= 0 && owner->space.pid == client->space.pid)
+		return 0;
+	return crag_refuse(request, -EPERM, "QP %u belongs to another user: name one of your own",
+			   qpn);
+}
+
 int
 crag_on_cm_call(struct crag_request *request)
 {
@@ -253,6 +278,8 @@ crag_on_cm_call(struct crag_request *request)
 
 	if (!id)
 		return -EINVAL;
+	if ((op == CRAG_OP_CM_CONNECT || op == CRAG_OP_CM_ACCEPT) && check_qp(request))
+		return -EPERM;
 	if (takes_address)
 		crag_link_catch_up(request->daemon);
 	if (op == CRAG_OP_CM_JOIN) {

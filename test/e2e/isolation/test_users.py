@@ -12,7 +12,7 @@ import pytest
 
 import protocol as p
 from lab import wait_for
-from users import ALICE, BOB, SHARED_LAB, refused
+from users import ALICE, BOB, SHARED_LAB, python, refused
 
 pytestmark = SHARED_LAB
 
@@ -88,6 +88,38 @@ def test_a_qp_cannot_pose_as_the_peer_of_anothers_qp(alice, bob):
 
     assert alice.region.memory[:8] == bytes(8)
     assert alice.client.perform(alice.cq, second, p.WRITE, alice.region, alice.region) == p.SUCCESS
+
+
+HOLD_A_QP = """if True:
+    import signal, sys, types
+    import protocol
+    client = protocol.Client(types.SimpleNamespace(name="a"), int(sys.argv[1])).open()
+    print(client.qp(client.cq()).qpn)
+    signal.pause()
+"""
+
+
+def test_a_connection_cannot_be_made_in_the_name_of_anothers_qp(lab, bob):
+    """The other end would take that QP's connection for stale, and end it."""
+    alice = python(lab.a, HOLD_A_QP, ALICE)
+    alice.wait_for_output("\n")
+    hers, his, client = int(alice.stdout), bob.client.qp(bob.cq).qpn, bob.client
+    channel = client.listen(7124)
+    requests, active = client.fds[-1], client.cm_id()
+    client.call(p.CM_RESOLVE_ADDR,
+                struct.pack("II28x", active, 1000) + p.sockaddr(lab.a.address, 7124))
+    client.call(p.CM_RESOLVE_ROUTE, struct.pack("I", active))
+
+    def offer(op, cm_id, allowed):
+        for qpn in hers, hers | 1 << 24:
+            with refused(errno.EPERM, "another user"):
+                client.call(op, struct.pack("II", cm_id, qpn))
+        client.call(op, struct.pack("II", cm_id, allowed))
+
+    offer(p.CM_CONNECT, active, his)
+    wait_for(lambda: p.is_readable(requests), "the request")
+    event = client.call(p.CM_GET_EVENT, struct.pack("QII", 0, channel, 0))
+    offer(p.CM_ACCEPT, struct.unpack_from("I", event, 16)[0], hers ^ 1 << 23)
 
 
 def test_two_users_who_agree_can_connect(alice, bob):
