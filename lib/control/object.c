@@ -6,6 +6,8 @@
 #define GENERATION (1u << CRAG_HANDLE_INDEX_BITS)
 /* The most objects of an ending client that go before other clients are served again. */
 #define SLICE 128
+/* The same for a daemon that ends. Each slice waits for the engines, which may wait for a CPU. */
+#define LAST_SLICE 4096
 
 static const struct crag_object_type pd_type = {
 	.name = "protection domain",
@@ -170,7 +172,7 @@ destroy_range(struct crag_client *client, enum crag_kind kind, uint32_t first, u
 {
 	const struct crag_object_type *type = crag_object_types[kind];
 	const struct crag_handles *handles = &client->handles[kind];
-	struct crag_object *objects[SLICE];
+	struct crag_object *objects[LAST_SLICE];
 	unsigned int count = 0;
 
 	for (uint32_t i = first; i < end; i++)
@@ -189,11 +191,9 @@ destroy_range(struct crag_client *client, enum crag_kind kind, uint32_t first, u
 }
 
 /* Kinds are numbered so that each uses only those before it. */
-bool
-crag_objects_destroy_some(struct crag_client *client)
+static bool
+destroy_slice(struct crag_client *client, uint32_t budget)
 {
-	uint32_t budget = SLICE;
-
 	for (int kind = CRAG_KIND_END - 1; kind > CRAG_KIND_NONE; kind--) {
 		struct crag_handles *handles = &client->handles[kind];
 
@@ -213,10 +213,16 @@ crag_objects_destroy_some(struct crag_client *client)
 	return false;
 }
 
+bool
+crag_objects_destroy_some(struct crag_client *client)
+{
+	return destroy_slice(client, SLICE);
+}
+
 void
 crag_objects_destroy_all(struct crag_client *client)
 {
-	while (crag_objects_destroy_some(client))
+	while (destroy_slice(client, LAST_SLICE))
 		;
 	for (int kind = CRAG_KIND_NONE + 1; kind < CRAG_KIND_END; kind++)
 		free(client->handles[kind].slots);
