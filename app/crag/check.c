@@ -91,7 +91,7 @@ static void
 take_setting(struct check *check, const char *key, const char *value)
 {
 	if (!strcmp(key, "port") && check->port_count < CRAG_MAX_DEVICES)
-		take_port(check, value + (*value == '"'));
+		take_port(check, value + strspn(value, "\"'"));
 	else if (!strcmp(key, "cores"))
 		check->cores = parse_cpus(value);
 	else if (!strcmp(key, "hugepages"))

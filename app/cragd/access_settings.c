@@ -84,7 +84,7 @@ static void
 show_socket(SHOW)
 {
 	if (config->socket)
-		fprintf(out, "\"%s\"", config->socket);
+		write_quoted(config->socket, out);
 }
 
 const struct setting access_settings[] = {

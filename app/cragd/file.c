@@ -117,6 +117,22 @@ unquote(char *text)
 	return trim(text + 1);
 }
 
+/* Quotes may be around a whole value, or around its parts. They are known to be closed. */
+static char *
+drop_quotes(char *text)
+{
+	char quote = 0, *to = text;
+
+	for (const char *from = text; *from; from++) {
+		if (quote ? *from != quote : !strchr("\"'", *from))
+			*to++ = *from;
+		else
+			quote = quote ? '\0' : *from;
+	}
+	*to = '\0';
+	return trim(text);
+}
+
 /* Names ignore letter case, and take "_" and " " for "-". */
 static char *
 fold(char *name)
@@ -268,6 +284,8 @@ apply(struct reader *reader, const char *key, const char *value)
 	*set = reader->line;
 	if (!*value)
 		return refuse(settings, "%s has no value: give one, or remove the line", key);
+	if (strchr(value, '"') && strchr(value, '\''))
+		return refuse(settings, "%s has both kinds of quote inside it: keep one kind", key);
 	if (setting->parse(settings, value))
 		return true;
 	memcpy(cure, settings->why, sizeof(cure));
@@ -285,7 +303,7 @@ on_setting(void *argument, const char *section, const char *name, const char *te
 	snprintf(value, sizeof(value), "%s", text);
 	for (char *at = value; (at = strchr(at, QUOTED_SEMICOLON));)
 		*at = ';';
-	reader->failed = !apply(reader, fold(key), unquote(value));
+	reader->failed = !apply(reader, fold(key), drop_quotes(value));
 	return !reader->failed;
 }
 
@@ -335,5 +353,5 @@ settings_read(struct settings *settings, FILE *file, const char *name)
 	if (reader.line)
 		snprintf(place, sizeof(place), ":%u", reader.line);
 	memcpy(why, settings->why, sizeof(why));
-	return refuse(settings, "%.150s%s: %.230s", name, place, why);
+	return refuse(settings, "%.150s%s: %.380s", name, place, why);
 }

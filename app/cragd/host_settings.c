@@ -96,9 +96,12 @@ show_port(SHOW)
 {
 	for (unsigned int i = 0; i < HOST(config)->port_count; i++) {
 		const char *device = HOST(config)->ports[i].device;
-		const char *quote = strpbrk(device, "#;") ? "\"" : "";
 
-		fprintf(out, "%s%s%s%s", i ? "\n" : "", quote, device, quote);
+		fputs(i ? "\n" : "", out);
+		if (strpbrk(device, "#;\"'"))
+			write_quoted(device, out);
+		else
+			fputs(device, out);
 	}
 }
 

@@ -94,7 +94,8 @@ parse_quota(struct settings *settings, const char *text)
 
 	for (size_t length; (length = strcspn(text += strspn(text, SEPARATORS), ","));
 	     text += length) {
-		if (length >= sizeof(item))
+		if (length >= sizeof(item) ||
+		    memchr(text, '=', length) != memrchr(text, '=', length))
 			return refuse(settings, "put commas between the quotas");
 		snprintf(item, sizeof(item), "%.*s", (int)length, text);
 		if (!parse_rule(settings, item))

@@ -11,7 +11,7 @@
 
 #define DEFAULT_CONFIG_FILE "/etc/crag/crag.conf"
 #define MAX_SETTINGS 64
-#define WHY_MAX 400
+#define WHY_MAX 560
 #define HOST_DEVICE_MAX 256
 
 struct host_port {

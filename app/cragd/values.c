@@ -148,3 +148,11 @@ write_size(uint64_t bytes, FILE *out)
 
 	fputs(format_size(bytes, text), out);
 }
+
+void
+write_quoted(const char *text, FILE *out)
+{
+	char quote = strchr(text, '"') ? '\'' : '"';
+
+	fprintf(out, "%c%s%c", quote, text, quote);
+}

@@ -34,3 +34,5 @@ bool read_size(struct settings *settings, const char *text, uint64_t least, uint
 	       uint64_t *bytes);
 /* In the largest unit that holds it exactly. */
 void write_size(uint64_t bytes, FILE *out);
+/* In quotes of a kind that it does not hold. */
+void write_quoted(const char *text, FILE *out);

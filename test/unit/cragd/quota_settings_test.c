@@ -63,6 +63,8 @@ Test(quota, a_mistake_is_named)
 	static const char *const cases[][2] = {
 		{"quota = qps", "NAME=LIMIT"},
 		{"quota = qp=1", "no quota qp;"},
+		{"quota = a-name-as-long-as-any-could-be-and-longer=1", " cm-ids flows"},
+		{"quota = qps=1 cqs=2", "put commas"},
 		{"quota = qps=-1", "whole number"},
 		{"quota = qps=2G", "whole number"},
 		{"quota = ring-memory=much", "size"},

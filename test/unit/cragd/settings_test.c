@@ -119,6 +119,31 @@ Test(file, quotes_protect_comment_signs)
 	cr_assert_str_eq(settings.config.socket, "/run/a ;b #c");
 }
 
+Test(file, quotes_may_be_around_the_parts_of_a_value)
+{
+	char clean[BUFSIZ], other[BUFSIZ];
+
+	given("cores = 0, 2\naddress = 192.0.2.1/24, 192.0.2.2/24 dev crag1\nquota = qps=5\n"
+	      "port = net_af_packet0,iface=eth1\ntrust = root, root");
+	print(clean);
+	given("cores = \"0\", \"2\"\naddress = '192.0.2.1/24', \"192.0.2.2/24\" dev \"crag1\"\n"
+	      "quota = qps=\"5\"\nport = net_af_packet0,iface=\"eth1\"\ntrust = \"root\", root");
+	print(other);
+	cr_assert_str_eq(other, clean);
+}
+
+Test(file, a_quote_inside_a_value_is_printed_so_that_it_reads_back)
+{
+	char text[BUFSIZ] = "socket = '/run/a\"b'\nport = \"net_pcap0,rx_pcap=it's\"";
+
+	for (int i = 0; i < 2; i++) {
+		given(text);
+		cr_assert_str_eq(settings.config.socket, "/run/a\"b");
+		cr_assert_str_eq(settings.host.ports[0].device, "net_pcap0,rx_pcap=it's");
+		print(text);
+	}
+}
+
 Test(file, a_mistake_is_refused_with_line_and_cure)
 {
 	static const char *const cases[][2] = {
@@ -137,6 +162,7 @@ Test(file, a_mistake_is_refused_with_line_and_cure)
 		{"mtu =", "f:1: mtu has no value"},
 		{"mtu 4200", "f:1: \"mtu 4200\" is not a setting: write KEY = VALUE"},
 		{"mtu = \"4200", "f:1: a quote is not closed"},
+		{"socket = '\"'\"'\"", "f:1: socket has both kinds of quote"},
 		{"qos = maybe", "f:1: qos \"maybe\": give on or off"},
 		{"default-dscp = 106",
 		 "f:1: default-dscp \"106\": give a DSCP from 0 to 63 (a ToS"},
