@@ -37,17 +37,29 @@ help(void)
 	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* The first of these needs no "--" before it. --allow does, since DPDK has one too. */
+/* DPDK has an --allow too. It takes a device's address, whose colon no group's name has. */
 static bool
-is_own_option(const char *word)
+allows_users(char **words)
+{
+	const char *value = strchr(*words, '=') ?: words[1];
+
+	for (; *words; words++)
+		if (!strcmp(*words, "--"))
+			return false;
+	return !value || !strchr(value, ':');
+}
+
+/* The first of these needs no "--" before it. */
+static bool
+is_own_option(char **words)
 {
 	char name[32];
 
-	if (sscanf(word, "--%31[^=]", name) != 1)
+	if (sscanf(*words, "--%31[^=]", name) != 1)
 		return false;
 	for (const struct setting *setting = setting_table; setting->name; setting++)
 		if (!strcmp(name, setting->name))
-			return strcmp(name, "allow") != 0;
+			return strcmp(name, "allow") != 0 || allows_users(words);
 	return !strcmp(name, "check-config") || !strcmp(name, "config");
 }
 
@@ -91,7 +103,7 @@ main(int argc, char **argv)
 		if (!strcmp(argv[i], "--")) {
 			eal_count = i;
 			first_option = i + 1;
-		} else if (is_own_option(argv[i])) {
+		} else if (is_own_option(argv + i)) {
 			eal_count = first_option = i;
 		}
 	}
@@ -105,6 +117,9 @@ main(int argc, char **argv)
 		crag_log("%s is valid", command.file);
 	else
 		crag_log("there is no " DEFAULT_CONFIG_FILE ", so the defaults apply");
+	if (eal_count > 1)
+		crag_log("what begins with \"%.60s\" is taken for EAL options, and was not checked",
+			 argv[1]);
 	settings_print(&settings, stdout);
 	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

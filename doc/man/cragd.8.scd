@@ -30,8 +30,8 @@ CAP_NET_ADMIN and access to its ports.
 
 *--*_key_ _value_
 	Override a key of *crag.conf*(5). The options for *port*, *address* and
-	*trust* replace the file's list. A switch alone means on. *--allow* must
-	follow *\--* or another of these options, since DPDK has one of that name.
+	*trust* replace the file's list. A switch alone means on. *--allow* is
+	DPDK's if it comes before *\--*, or names a PCI address before any of these.
 
 *--help*, *--version*
 

@@ -78,6 +78,18 @@ def test_what_the_host_lacks_is_named(options, words):
     assert refused.returncode == 1 and words in refused.stderr
 
 
+@pytest.mark.parametrize("options, allowed, unchecked", [
+    ("--allow all", "all", ""), ("--allow=root", "root", ""),
+    ("--no-pci --allow all", "all", "--no-pci"), ("--allow 3b:00.0", "none", "--allow"),
+    ("--allow device --", "none", "--allow"), ("--mut 4200", "none", "--mut")])
+def test_options_are_told_from_the_eals(options, allowed, unchecked):
+    checked = run(f"cragd {options} --check-config --config /dev/null")
+
+    assert f"allow = {allowed}\n" in checked.stdout
+    assert (f'"{unchecked}" is taken for EAL' if unchecked else "") in checked.stderr
+    assert ("EAL" in checked.stderr) == bool(unchecked)
+
+
 @pytest.mark.parametrize("release", ["0.1"])
 def test_a_file_of_a_release_means_what_it_did(release):
     """Never change these files. Keys of later releases may be printed between the old ones."""
