@@ -114,10 +114,10 @@ def test_a_failed_up_shows_the_log_and_leaves_nothing(no_lab):
     assert leftovers() == []
 
 
-@pytest.mark.lab(link="veth", nodes=3)
+@pytest.mark.lab(link="veth", nodes=3, ports=2)
 def test_down_ends_what_runs_on_the_hosts_and_nothing_else(lab, labs):
-    sockets = [Path(f"/run/crag/net-{os.stat(f'/run/netns/crag-{host.name}').st_ino}.sock")
-               for host in lab.hosts]
+    sockets = [Path(f"/run/crag/net-{os.stat(f'/run/netns/crag-{host.name}').st_ino}.{end}")
+               for host in lab.hosts for end in ("sock", "sock.1")]
     assert all(socket.exists() for socket in sockets)
     stubborn = lab.a.start(["sh", "-c", "trap '' TERM; echo ready; exec sleep 600"])
     stubborn.wait_for_output("ready")
