@@ -13,9 +13,27 @@ import pytest
 import protocol as p
 from frames import cm_request, inject
 from lab import ROOT, run, wait_for
-from users import ALICE, BOB, SHARED_LAB, SHORT_OF, SMALL_QUOTAS, refused
+from users import ALICE, BOB, SHARED_LAB, SHORT_OF, SMALL_QUOTAS, python, refused
 
 pytestmark = SHARED_LAB
+
+HAND_OVER_PACKET_SOCKET = """if True:
+    import socket
+    proof = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    socket.send_fds(socket.socket(fileno=0), [b"."], [proof.fileno()])
+"""
+
+
+def flow(client, cq):
+    """On a new raw packet QP, for which root lends its proof of CAP_NET_RAW."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        python(client.host, HAND_OVER_PACKET_SOCKET, stdin=theirs).wait()
+        client.fds += socket.recv_fds(ours, 1, 1)[1]
+    body = struct.pack("11I", p.RAW_PACKET, client.pd, 0, cq.handle, cq.handle, 0, 1, 1, 1, 1, 0)
+    qp = client.make(p.CREATE_QP, body, client.fds[-1:])
+    return client.make(p.CREATE_FLOW, struct.pack("I184xII", qp, 1, qp))
+
 
 # How to make one object, given a client that has a PD and a CQ; and how many those two are.
 OBJECTS = {
@@ -31,6 +49,7 @@ OBJECTS = {
     "windows": (p.MW, 0, lambda c, cq: c.make(p.ALLOC_MW, struct.pack("3I", c.pd, 2, 0))),
     "cm-channels": (p.CM_CHANNEL, 0, lambda c, cq: c.make(p.CM_CREATE_CHANNEL)),
     "cm-ids": (p.CM_ID, 0, lambda c, cq: c.cm_id()),
+    "flows": (p.FLOW, 0, flow),
 }
 
 
@@ -47,7 +66,7 @@ def test_every_quota_is_documented_and_tested():
     names = set(names.split("give one of")[1].split())
     table = (ROOT / "doc/security.md").read_text().split("## Quotas")[1].split("\n## ")[0]
 
-    assert names == {*SMALL_QUOTAS, "flows"}
+    assert names == set(SMALL_QUOTAS)
     assert names == {name for row in re.findall(r"^\| (`.*?) \|", table, re.M)
                      for name in re.findall(r"`(.*?)`", row)}
 
