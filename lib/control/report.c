@@ -270,6 +270,18 @@ describe_port(const struct crag_daemon *daemon)
 	return described;
 }
 
+/* malloc walks all its free chunks for this, and a user could make them a million. */
+static json_t *
+measure_heap(const struct crag_client *viewer)
+{
+	if (!crag_is_operator(viewer))
+		return json_null();
+
+	struct mallinfo2 heap = mallinfo2();
+
+	return json_integer((json_int_t)heap.uordblks + (json_int_t)heap.hblkhd);
+}
+
 int
 crag_on_status(struct crag_request *request)
 {
@@ -278,7 +290,6 @@ crag_on_status(struct crag_request *request)
 	const struct rte_mempool *pool = daemon->port.pool;
 	uint64_t guid = crag_link_guid(daemon);
 	unsigned int clients = count_clients(viewer);
-	struct mallinfo2 heap = mallinfo2();
 
 	crag_events_deliver(daemon);
 
@@ -292,8 +303,7 @@ crag_on_status(struct crag_request *request)
 		crag_stats_engines(daemon), "objects", count_objects(daemon), "buffers", "total",
 		pool->size, "free", rte_mempool_avail_count(pool));
 
-	json_object_set_new(status, "heap_bytes",
-			    json_integer((json_int_t)heap.uordblks + (json_int_t)heap.hblkhd));
+	json_object_set_new(status, "heap_bytes", measure_heap(viewer));
 	json_object_set_new(status, "capture", crag_capture_describe(daemon));
 	json_object_set_new(status, "client_count", json_integer(clients));
 	json_object_set_new(status, "clients", list_clients(viewer, clients));

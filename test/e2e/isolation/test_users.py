@@ -154,7 +154,7 @@ def test_a_report_shows_a_user_only_what_is_theirs(connect, alice, bob):
 
     hers = {qps[0].qpn, qps[1].qpn, ALICE}
     his = bob.client.status()
-    assert not numbers(his) & hers and not his["cm_ids"]
+    assert not numbers(his) & hers and not his["cm_ids"] and his["heap_bytes"] is None
     assert numbers(connect(0).status()) >= hers | {7123}
 
 
