@@ -8,6 +8,8 @@
 #define SLICE 128
 /* The same for a daemon that ends. Each slice waits for the engines, which may wait for a CPU. */
 #define LAST_SLICE 4096
+/* A table of handles never shrinks, so a larger one than this counts as ring memory. */
+#define FREE_HANDLES 1024
 
 static const struct crag_object_type pd_type = {
 	.name = "protection domain",
@@ -53,20 +55,37 @@ refund(struct crag_account *account, enum crag_kind kind)
 	crag_account_give(account, CRAG_QUOTA_DESCRIPTORS, descriptors[kind]);
 }
 
+static size_t
+table_cost(uint32_t room)
+{
+	return room > FREE_HANDLES ? room * sizeof(struct crag_handle_slot) : 0;
+}
+
+static int
+grow_table(struct crag_request *request, struct crag_handles *handles)
+{
+	struct crag_account *account = request->client->account;
+	uint32_t room = handles->room ? handles->room * 2 : 16;
+	size_t cost = table_cost(room) - table_cost(handles->room);
+
+	if (!crag_account_allows(account, CRAG_QUOTA_RING_MEMORY, cost))
+		return crag_refuse_for_quota(request);
+
+	void *slots = reallocarray(handles->slots, room, sizeof(*handles->slots));
+
+	if (!slots)
+		return crag_refuse(request, -ENOMEM, "the daemon is out of memory");
+	crag_account_take(account, CRAG_QUOTA_RING_MEMORY, cost);
+	handles->slots = slots;
+	handles->room = room;
+	return 0;
+}
+
 /* No limit is above the number of indices, so there is always one. */
-static bool
+static void
 give_handle(struct crag_handles *handles, struct crag_object *object)
 {
 	if (handles->count == handles->used) {
-		if (handles->used == handles->room) {
-			uint32_t room = handles->room ? handles->room * 2 : 16;
-			void *slots = reallocarray(handles->slots, room, sizeof(*handles->slots));
-
-			if (!slots)
-				return false;
-			handles->slots = slots;
-			handles->room = room;
-		}
 		handles->slots[handles->used] = (struct crag_handle_slot){.handle = handles->used};
 		handles->first_free = handles->used++;
 	}
@@ -80,18 +99,20 @@ give_handle(struct crag_handles *handles, struct crag_object *object)
 	object->handle = slot->handle;
 	handles->first_free = slot->next_free;
 	handles->count++;
-	return true;
 }
 
 void *
 crag_object_create(struct crag_request *request, enum crag_kind kind)
 {
 	const struct crag_object_type *type = crag_object_types[kind];
+	struct crag_handles *handles = &request->client->handles[kind];
 
 	if (request->daemon->objects[kind] == type->limit)
 		return crag_refuse(request, NULL,
 				   "the device has its limit of %u %ss: destroy one first",
 				   type->limit, type->name);
+	if (handles->count == handles->room && grow_table(request, handles))
+		return NULL;
 	if (!crag_account_take_with_descriptors(request->client->account, CRAG_QUOTA_OF(kind),
 						descriptors[kind])) {
 		crag_refuse_for_quota(request);
@@ -100,11 +121,11 @@ crag_object_create(struct crag_request *request, enum crag_kind kind)
 
 	struct crag_object *object = calloc(1, type->size);
 
-	if (!object || !give_handle(&request->client->handles[kind], object)) {
-		free(object);
+	if (!object) {
 		refund(request->client->account, kind);
 		return crag_refuse(request, NULL, "the daemon is out of memory");
 	}
+	give_handle(handles, object);
 	object->client = request->client;
 	object->kind = kind;
 	request->daemon->objects[kind]++;
@@ -224,8 +245,11 @@ crag_objects_destroy_all(struct crag_client *client)
 {
 	while (destroy_slice(client, LAST_SLICE))
 		;
-	for (int kind = CRAG_KIND_NONE + 1; kind < CRAG_KIND_END; kind++)
+	for (int kind = CRAG_KIND_NONE + 1; kind < CRAG_KIND_END; kind++) {
+		crag_account_give(client->account, CRAG_QUOTA_RING_MEMORY,
+				  table_cost(client->handles[kind].room));
 		free(client->handles[kind].slots);
+	}
 }
 
 int

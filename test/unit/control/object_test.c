@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How often the end of a client waits for the engines. */
+/* What a client's objects cost beyond their own memory: waits for the engines, and handles. */
 #include "control/object.h"
 
 #include <criterion/criterion.h>
@@ -49,4 +49,28 @@ Test(object, a_client_ends_in_small_slices_and_a_daemon_in_large_ones, .init = s
 	crag_objects_destroy_all(&client);
 	cr_expect_eq(device.objects[CRAG_KIND_MW] + device.objects[CRAG_KIND_PD], 0);
 	cr_expect_leq(waits, 50);
+}
+
+Test(object, a_large_table_of_handles_counts_until_the_client_ends)
+{
+	struct crag_account account = {0};
+	struct crag_allowance *memory = &account.quota[CRAG_QUOTA_RING_MEMORY];
+	struct crag_request request = {.daemon = &device, .client = &client};
+	struct crag_object *pd;
+
+	client.account = &account;
+	account.quota[CRAG_QUOTA_OF(CRAG_KIND_PD)].limit = CRAG_UNLIMITED;
+	memory->limit = 4096 * sizeof(struct crag_handle_slot);
+	while (crag_object_create(&request, CRAG_KIND_PD))
+		;
+	cr_expect_eq(device.objects[CRAG_KIND_PD], 4096);
+	cr_expect(strstr(request.why, "quota \"ring-memory\""), "%s", request.why);
+
+	CRAG_OBJECT_FOREACH(pd, &client, CRAG_KIND_PD)
+		crag_object_free(pd, 0);
+	cr_expect_eq(memory->used, memory->limit);
+	cr_expect(crag_object_create(&request, CRAG_KIND_PD));
+
+	crag_objects_destroy_all(&client);
+	cr_expect_eq(memory->used, 0);
 }
