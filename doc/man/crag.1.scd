@@ -11,8 +11,8 @@ crag - run programs on Crag, check a host, and look inside the daemon
 # DESCRIPTION
 
 *crag* talks to the *cragd*(8) of its network namespace. A _device_ is crag0 unless
-it is named. Users other than root and the daemon's see only their own clients.
-Each command takes *--help*.
+it is named, but *top* and *stats --prometheus* show all. Users other than root
+and the daemon's see only their own clients. Each command takes *--help*.
 
 # COMMANDS
 
