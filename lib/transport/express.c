@@ -34,8 +34,7 @@ budget(const struct crag_qp *qp, uint64_t hop, unsigned int limit)
 			req->sent_mask + 1 - (req->fetched - req->retired));
 }
 
-/* `known` is the region that the request before used, which spares the look-up. No window's key is
- * an lkey. */
+/* `known`, the region of the request before, spares the look-up: no window's key is an lkey. */
 static inline bool
 resolve(const struct crag_qp *qp, struct crag_region **known, struct crag_sge sge,
 	struct crag_span *span)
