@@ -187,8 +187,12 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 	}
 	if (err)
 		return driver_failed(setup, err, "take its configuration", NULL);
-	/* Some drivers read the MTU from the configuration, and others only from this call. */
-	err = port->quirks->ignores_mtu ? 0 : rte_eth_dev_set_mtu(port->id, port->mtu);
+	/*
+	 * Some drivers read the MTU from the configuration, and others only from this call. A bond
+	 * makes it for its members when it starts them, and they refuse it before that.
+	 */
+	if (!port->quirks->ignores_mtu && !port->members)
+		err = rte_eth_dev_set_mtu(port->id, port->mtu);
 	if (err && err != -ENOTSUP)
 		return driver_failed(setup, err, "set the MTU", "use a smaller one");
 	return 0;
