@@ -73,6 +73,18 @@ cut(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now)
 	rate->cut_at = now;
 }
 
+/*
+ * With more CNPs than frames, the queue gives back more than it gets. It takes a quarter more,
+ * since a QP whose full window stands in the queue has about as many of each.
+ */
+static bool
+queue_drains(const struct crag_rate *rate, uint32_t frames)
+{
+	uint64_t sent = frames - rate->frames;
+
+	return rate->cnps > sent + sent / 4;
+}
+
 void
 crag_rate_notify(struct crag_rate *rate, const struct crag_rate_config *config, uint32_t frames,
 		 uint64_t now)
@@ -85,9 +97,7 @@ crag_rate_notify(struct crag_rate *rate, const struct crag_rate_config *config, 
 	} else if (!rate->calm) {
 		/* The marks of one period are one sign of congestion, however many they are. */
 		return;
-	} else if (rate->cnps <= frames - rate->frames) {
-		/* With more CNPs than frames, the queue is already giving back more than it gets.
-		 */
+	} else if (!queue_drains(rate, frames)) {
 		if (rate->calm < RECENT_PERIODS)
 			shed_unused(rate, now);
 		cut(rate, config, now);

@@ -11,10 +11,10 @@ BOTTLENECK = "rate=100M,queue=2M,mark=16K"
 CNP = 0x81
 
 
-def stream(lab, operation, options=""):
-    """Moves 4 MiB. Returns the growth of the counters at the sender and at the receiver."""
+def stream(lab, operation, options="", messages=64):
+    """Moves 64 KiB messages. Returns the growth of the counters at the sender and at the receiver."""
     with lab.a.counting() as server, lab.b.counting() as client:
-        lab.pair(f"ib_{operation}_bw -d crag0 -x 0 -F -s 65536 -n 64 -u 18 {options}")
+        lab.pair(f"ib_{operation}_bw -d crag0 -x 0 -F -s 65536 -n {messages} -u 18 {options}")
     return (server, client) if operation == "read" else (client, server)
 
 
@@ -31,10 +31,10 @@ def test_data_stays_right_under_all_faults(lab):
                  options="--dcqcn-period 10000 --dcqcn-step 1 --dcqcn-min-rate 50")
 @pytest.mark.parametrize("operation", ["write", "read"])
 def test_marks_bring_standard_cnps_that_empty_the_queue(lab, tmp_path, operation):
-    """A sender that did not slow down would have all but the first 5 of its 1024 packets marked."""
+    """A sender that did not slow down would have all but the first 5 of its 4096 packets marked."""
     with lab.capture(tmp_path / "wire"):
-        sender, receiver = stream(lab, operation)
-    assert 0 < receiver["np_ecn_marked_roce_packets"] < 900
+        sender, receiver = stream(lab, operation, messages=256)
+    assert 0 < receiver["np_ecn_marked_roce_packets"] < 3600
     assert 0 < sender["rp_cnp_handled"] <= receiver["np_cnp_sent"]
 
     rows = decode(tmp_path / "wire", "infiniband.bth.opcode", "ip.dsfield.dscp", "ip.dsfield.ecn",
