@@ -62,7 +62,7 @@ class Server(Host):
         return [subject for subject, _ in failures]
 
     def start_daemon(self):
-        self.sh("systemctl start cragd")
+        self.sh("systemctl start cragd || ! cat /run/unit.log")
 
 
 @pytest.fixture
@@ -72,8 +72,7 @@ def server(lab, guests, prefix, tmp_path_factory):
             guests.pop().stop()
         guests.append(Guest(lab, tmp_path_factory.mktemp("guest"), ("virtio-net-pci",) * 2))
         guests[-1].server = Server(guests[-1], prefix)
-    yield guests[-1].server
-    print(guests[-1].server.sh("cat /run/unit.log; crag stats -z", check=False).stdout)
+    return guests[-1].server
 
 
 def test_the_unit_does_not_start_unconfigured(server):

@@ -49,11 +49,11 @@ snapshot_at(json_int_t second, struct census_client *client, struct crag_census_
 		crag_census_add(&client->traffic, &qps[n - 1].traffic);
 	}
 
-	json_t *stats = json_pack("{ss ss sI s{sI sI sI} s[{ss sI}]}", "device", "crag0", "state",
-				  "active", "monotonic_ns", second * 1000000000, "counters",
-				  "rx_bytes", second * 125000, "drop_qkey", second * 3, "drop_pkey",
-				  (json_int_t)9, "engines", "idle", "spin", "busy_ns",
-				  second * 250000000);
+	json_t *stats =
+		json_pack("{ss ss sI s{sI sI sI} s[{ss sI}]}", "device", "crag0", "state", "active",
+			  "monotonic_ns", second * 1000000000, "counters", "rx_bytes",
+			  second * 125000, "drop_qkey", second * 3, "drop_pkey", (json_int_t)9,
+			  "engines", "idle", "spin", "busy_ns", second * 250000000);
 
 	return (struct snapshot){1, {{stats, {client, 1, qps, QP_COUNT}}}};
 }
@@ -77,17 +77,17 @@ Test(top, shows_what_grew_in_a_second)
 	draw(90, 10, 0);
 
 	cr_assert_str_eq(
-		text,
-		"Errors: drop_qkey 3/s\n"
-		"PORT                     TX b/s RX b/s TX p/s RX p/s\n"
-		"crag0                         0  1.00M      0      0  active\n"
-		"ENGINE                   TX b/s RX b/s TX p/s RX p/s\n"
-		"crag0/0                       0      0      0      0  busy 25%, spin, QPs 0, lcore 0\n"
-		"PID      CLIENT          TX b/s RX b/s TX p/s RX p/s\n"
-		"77       a, b             5.84G      0   721k      0  QPs 0, uid 0\n"
-		"QP       CLIENT          TX b/s RX b/s TX p/s RX p/s  1-2 of 1200\n"
-		"1        a, b             80.0M      0      1      0  RC RESET, engine 0\n"
-		"1200     a, b             9.60M      0  1.20k      0  RC RESET, engine 0\n");
+		text, "Errors: drop_qkey 3/s\n"
+		      "PORT                     TX b/s RX b/s TX p/s RX p/s\n"
+		      "crag0                         0  1.00M      0      0  active\n"
+		      "ENGINE                   TX b/s RX b/s TX p/s RX p/s\n"
+		      "crag0/0                       0      0      0      0  busy 25%, spin, QPs "
+		      "0, lcore 0\n"
+		      "PID      CLIENT          TX b/s RX b/s TX p/s RX p/s\n"
+		      "77       a, b             5.84G      0   721k      0  QPs 0, uid 0\n"
+		      "QP       CLIENT          TX b/s RX b/s TX p/s RX p/s  1-2 of 1200\n"
+		      "1        a, b             80.0M      0      1      0  RC RESET, engine 0\n"
+		      "1200     a, b             9.60M      0  1.20k      0  RC RESET, engine 0\n");
 }
 
 Test(top, sorts_by_packets_and_scrolls_no_further_than_its_last_row)
@@ -114,7 +114,7 @@ Test(top, rounds_rates_to_three_digits)
 	const struct {
 		double rate;
 		const char *text;
-	} cases[] = {{0, "0"},	     {0.4, "0.4"},     {999.4, "999"},	{999.6, "1.00k"},
+	} cases[] = {{0, "0"},	      {0.4, "0.4"},    {999.4, "999"}, {999.6, "1.00k"},
 		     {9996, "10.0k"}, {99960, "100k"}, {4e11, "400G"}};
 	char formatted[RATE_TEXT_SIZE];
 
