@@ -170,11 +170,11 @@ publish(struct crag_worker *worker, struct crag_arrival *arrival)
 	struct crag_qp *qp = arrival->qp;
 
 	while (!crag_unlikely(crag_fault_covers(&qp->resp.fault, arrival->psn))) {
+		bool rides = arrival->ride.region;
 		int err = crag_cq_push(worker, arrival->cq, &arrival->cqe,
-				       arrival->ride.region ? &arrival->rider : NULL,
-				       arrival->solicited);
+				       rides ? &arrival->rider : NULL, arrival->solicited);
 
-		if (err != -ENOSPC) {
+		if (err != -ENOSPC || !rides) {
 			qp->overrun |= err != 0;
 			return;
 		}

@@ -100,7 +100,7 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	const uint32_t mtu = crag_qp_mtu(qp);
 	uint32_t position = first, psn = req->psn;
 	struct crag_region *known = NULL;
-	struct model model = {.shape = UINT64_MAX};
+	struct model model = {0};
 
 	for (; position != end && crag_ring_has(&ring, position); position++, psn++) {
 		const struct slot *shared = crag_ring_slot(&ring, position);
@@ -123,7 +123,7 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		uint64_t shape = (uint64_t)opcode << 32 | size;
 		struct crag_draft draft;
 
-		if (shape == model.shape)
+		if (position != first && shape == model.shape)
 			draft = begin_like(&worker->burst, &model.draft, psn);
 		else
 			model = (struct model){shape,
