@@ -19,9 +19,9 @@ app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-ut
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	nftables procps python3-pytest python3-pyverbs rdma-core rdmacm-utils socat
 	strace tshark)
-test_packages+=("${app_packages[@]}" bash-completion dpdk-dev tmux)
+test_packages+=("${app_packages[@]}" bash-completion dpdk dpdk-dev tmux)
 package_packages=("${build_packages[@]}" build-essential debhelper)
-slow_packages=("${package_packages[@]}" dpdk git lintian systemd)
+slow_packages=("${package_packages[@]}" git lintian systemd)
 lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
 fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)
