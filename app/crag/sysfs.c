@@ -37,7 +37,8 @@ show_again(DIR *covered, const char *folder, const struct dirent *entry)
 static bool
 add_device(unsigned int number)
 {
-	static const char *const folders[] = {"", "/device", "/device/net"};
+	static const char *const folders[] = {"",	"/device",  "/device/net",
+					      "/ports", "/ports/1", "/ports/1/pkeys"};
 	char interface[PATH_MAX], path[PATH_MAX];
 
 	snprintf(interface, sizeof(interface), CLASSES "/net/crag%u", number);
@@ -49,7 +50,16 @@ add_device(unsigned int number)
 			return false;
 	}
 	snprintf(path, sizeof(path), RDMA_CLASS "/crag%u/device/net/crag%u", number, number);
-	return !symlink(interface, path);
+	if (symlink(interface, path))
+		return false;
+	snprintf(path, sizeof(path), RDMA_CLASS "/crag%u/ports/1/pkeys/0", number);
+
+	int pkey = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+	bool written = pkey >= 0 && dprintf(pkey, "0xffff\n") > 0;
+
+	if (pkey >= 0)
+		close(pkey);
+	return written;
 }
 
 static bool

@@ -31,6 +31,11 @@ def main(folder, *modules):
     from args_parser import parser
     parser.parse_args()
 
+    # Given a port, later versions ask `rdma link`, which knows only the kernel's devices.
+    from tests.base import RDMATestCase
+    from_sysfs = RDMATestCase.get_net_name
+    RDMATestCase.get_net_name = staticmethod(lambda device, port=None: from_sysfs(device))
+
     outcomes = Outcomes()
     unittest.defaultTestLoader.loadTestsFromNames(f"tests.{name}" for name in modules).run(outcomes)
     print(json.dumps(outcomes.by_name()))

@@ -4,7 +4,8 @@ rdma-core's own test suite, as Debian 12 installs it.
 
 pyverbs.tsv names its vendor-neutral tests, with their outcomes on Linux 6.1's Soft-RoCE and on
 Crag. The suite skips whatever a device lacks, so the whole list is compared. A test marked
-`root` passes for root, and skips itself for any other user.
+`root` passes for root, and skips itself for any other user. What a later version of the suite
+adds may pass or skip.
 """
 
 import csv
@@ -27,12 +28,15 @@ with open(HERE / "pyverbs.tsv") as table:
 MODULES = sorted({row["test"].split(".")[0] for row in TESTS})
 
 
+def version():
+    return run("dpkg-query -W -f ${Version} python3-pyverbs").stdout
+
+
 def packed_suite(scratch):
     """A minimal system has dpkg leave out /usr/share/doc, so there the package is fetched again."""
     if Path("/", SUITE, "run_tests.py").exists():
         return Path("/", SUITE)
-    version = run("dpkg-query -W -f ${Version} python3-pyverbs").stdout
-    run(f"apt-get -o APT::Sandbox::User=root download python3-pyverbs={version}", cwd=scratch)
+    run(f"apt-get -o APT::Sandbox::User=root download python3-pyverbs={version()}", cwd=scratch)
     run(["dpkg-deb", "-x", *scratch.glob("*.deb"), scratch])
     return scratch / SUITE
 
@@ -59,7 +63,12 @@ def test_exactly_the_listed_tests_pass(lab, suite, user):
     outcomes = json.loads(report.stdout.splitlines()[-1])
     privileged = "pass" if user == "root" else "skip"
     expected = {row["test"]: row["crag"].replace("root", privileged) for row in TESTS}
-    assert outcomes.keys() == expected.keys()
+    if version().startswith("44."):
+        assert outcomes.keys() == expected.keys()
+    else:
+        for test, (outcome, _) in outcomes.items():
+            expected.setdefault(test, "skip" if outcome == "skip" else "pass")
+        assert len(TESTS) <= len(outcomes)
     surprises = [f"{test}: {outcome}, expected {expected[test]}\n{why}"
                  for test, (outcome, why) in outcomes.items() if outcome != expected[test]]
     assert not surprises, "\n".join(surprises)

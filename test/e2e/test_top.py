@@ -30,14 +30,16 @@ class Terminal:
             text = self.tmux("capture-pane", "-p")
             return re.search(pattern, text, re.M) and text
 
-        return wait_for(screen, f"{pattern!r} on the screen", 20)
+        try:
+            return wait_for(screen, f"{pattern!r} on the screen", 20)
+        except TimeoutError as late:
+            raise TimeoutError(f"{late}:\n{self.tmux('capture-pane', '-p')}") from None
 
 
 @pytest.fixture
 def terminal(tmp_path):
     opened = Terminal(tmp_path / "tmux")
     yield opened
-    print(opened.tmux("capture-pane", "-p", check=False))
     opened.tmux("kill-server", check=False)
 
 
