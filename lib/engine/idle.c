@@ -2,6 +2,7 @@
 #include "engine/idle.h"
 
 #include <linux/futex.h>
+#include <rte_common.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -35,6 +36,11 @@
 /* Naps grow with the time since the last work. */
 #define NAP_MIN (10 * US)
 #define NAP_MAX (500 * US)
+/*
+ * Nor is a nap shorter than naps overrun, which is what they cost. In some virtual machines the
+ * engine would else use up its share of the core on waking, and then wait for whole ticks.
+ */
+#define NAP_OVERRUN_MAX (30 * US)
 /* How long it naps before it tries to yield again. This grows until a neighbour yields back. */
 #define NAP_PERIOD_MIN (1 * MS)
 #define NAP_PERIOD_AT_CHANGE (16 * MS)
@@ -167,14 +173,24 @@ static void
 nap(struct crag_idle *idle, uint64_t now)
 {
 	uint64_t length = (now - idle->last_work) / 16;
+	uint64_t least = RTE_MAX(idle->nap_overrun, NAP_MIN);
 
 	if (idle->automatic && now - idle->since > idle->nap_period) {
 		set_mode(idle, CRAG_IDLE_YIELD, now);
 		return;
 	}
-	length = length < NAP_MIN ? NAP_MIN : length > NAP_MAX ? NAP_MAX : length;
+	length = RTE_MAX(length, least);
+	length = RTE_MIN(length, NAP_MAX);
 	syscall(SYS_futex, idle->wake, FUTEX_WAIT_PRIVATE, 0,
 		&(struct timespec){.tv_nsec = (long)length});
+
+	uint64_t took = crag_clock_read(&idle->clock) - now;
+
+	if (took > length) {
+		uint64_t overrun = RTE_MIN(took - length, NAP_OVERRUN_MAX);
+
+		idle->nap_overrun = (7 * idle->nap_overrun + overrun) / 8;
+	}
 }
 
 /* A leaky bucket, which work fills and idling drains. `gap` is the length of the round before. */

@@ -44,6 +44,7 @@ struct crag_idle {
 	uint64_t since; /* the start of this mode, or of its current period of observation */
 	uint64_t lost;
 	uint64_t nap_period;
+	uint64_t nap_overrun; /* a running mean */
 	long switches;
 	uint64_t yielded;     /* when the last yield returned */
 	uint32_t completions; /* the worker's count at that time */
