@@ -5,6 +5,7 @@ import argparse
 import json
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from bench.chart import as_svg
@@ -52,7 +53,8 @@ def measure(sections: list[Section], rounds: int) -> Tables:
             try:
                 with section.stage():
                     for number in range(1, rounds + 1):
-                        measure_round(number, tables[section.title])
+                        with section.each_round():
+                            measure_round(number, tables[section.title])
             except OSError as error:
                 fail(tables[section.title], error)
     return tables
@@ -72,7 +74,7 @@ def load(sections: list[Section], files: list[Path]) -> Tables:
 
 def main() -> None:
     arguments = parse_arguments()
-    sections = [Section(section.title, rows, section.stage)
+    sections = [replace(section, rows=rows)
                 for section in (SWEEP if arguments.chart else SECTIONS)
                 if (rows := [row for row in section.rows
                              if not arguments.only or row.name in arguments.only])]

@@ -3,10 +3,12 @@
 
 import json
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 
-from lab import BUILD, run, wait_for
+from lab import BUILD, Process, run, wait_for
 
 # Undone when the benchmark ends.
 BORROWED = ExitStack()
@@ -15,6 +17,23 @@ BORROWED = ExitStack()
 def cpus() -> list[int]:
     """The two that the lab's hosts take, one for each side."""
     return sorted(os.sched_getaffinity(0))[:2]
+
+
+@contextmanager
+def cores_held() -> Iterator[None]:
+    """
+    A hypervisor may move a virtual CPU whenever it halts, and a ratio would then compare near
+    cores with far ones. So fill the gaps between runs with loops of the lowest priority. It
+    suits only programs that never yield.
+    """
+    with ExitStack() as stack:
+        for cpu in cpus():
+            loop = stack.enter_context(Process(["chrt", "--idle", 0, "taskset", "-c", cpu, "sh",
+                                                "-c", f"while kill -0 {os.getpid()}; do :; done"]))
+            # Where sessions share the CPU equally, a priority counts only within its own.
+            if (autogroup := Path(f"/proc/{loop.pid}/autogroup")).exists():
+                autogroup.write_text("19")
+        yield
 
 
 def add_namespace(name: str, stack: ExitStack) -> None:

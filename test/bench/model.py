@@ -41,6 +41,7 @@ class Section:
     title: str
     rows: list[Row]
     stage: Callable[[], AbstractContextManager[None]] = nullcontext  # lasts for all its rounds
+    each_round: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 def pick(run: Run, *keys: str, name: str = "") -> Figure:

@@ -6,7 +6,7 @@ from typing import Any
 
 from bench import crag, guests, netpipe, peers
 from bench.crag import perf, perftest_gbps, perftest_usec, simulation
-from bench.machine import copy_and_crc_gbps
+from bench.machine import copy_and_crc_gbps, cores_held
 from bench.model import Figure, Row, Run, Section, pick
 
 WRITE, READ, SEND = (partial(perf, f"--op {op} --size 64K") for op in ("write", "read", "send"))
@@ -132,9 +132,9 @@ EMULATED = [
 ]
 
 SECTIONS = [
-    Section("A core a side", A_CORE_A_SIDE),
+    Section("A core a side", A_CORE_A_SIDE, each_round=cores_held),
     Section("Unmodified programs, on shared cores", SHARED_CORES),
-    Section("Many QPs, fairness and loss", SCALE),
+    Section("Many QPs, fairness and loss", SCALE, each_round=cores_held),
     Section("Congestion, simulated", SIMULATED),
     Section("Against Soft-RoCE, in emulated guests", EMULATED, guests.booted),
 ]
@@ -151,7 +151,8 @@ def swept(title: str, unit: str, options: str, key: str, ucx: Any) -> Section:
     return Section(title, [
         Row(f"{key}-{size}", f"{size_name(size)} SEND", unit,
             pick(partial(perf, f"--op send --size {size} {options}", seconds=0.3), key),
-            pick(partial(ucx, size), name="UCX")) for size in SWEPT_SIZES])
+            pick(partial(ucx, size), name="UCX")) for size in SWEPT_SIZES],
+        each_round=cores_held)
 
 
 SWEEP = [swept("Bandwidth", "Gb/s", "", "gbps", peers.ucx_gbps),
