@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -131,12 +132,28 @@ has_hung_up(void)
 	return poll(&input, 1, 0) > 0;
 }
 
+/* Does not rely on ncurses having seen the last of several SIGWINCH in a row. */
+static void
+follow_size(struct winsize *known)
+{
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_row || !size.ws_col)
+		return;
+	if (known->ws_row && (size.ws_row != known->ws_row || size.ws_col != known->ws_col)) {
+		resize_term(size.ws_row, size.ws_col);
+		clearok(curscr, true);
+	}
+	*known = size;
+}
+
 static void
 run_on_terminal(struct top *top)
 {
 	double due =
 		clock_seconds() + (top->interval < FIRST_INTERVAL ? top->interval : FIRST_INTERVAL);
 	bool last = false;
+	struct winsize size = {0};
 
 	cbreak();
 	noecho();
@@ -149,6 +166,7 @@ run_on_terminal(struct top *top)
 			last = !top->paused && was_last(top);
 			due = clock_seconds() + top->interval;
 		}
+		follow_size(&size);
 		if (top->before.count)
 			draw(top);
 		timeout(clock_ms_until(due));
