@@ -7,13 +7,14 @@ import pytest
 
 from connections import PINGS, PROGRAMS, run_pair, run_program
 from lab import wait_for
+from perftest import result_rows
 from verbs_check import ipv6_gid
 
 BOTH_FAMILIES = pytest.mark.parametrize("family", ["address", "address6"], ids=["ipv4", "ipv6"])
 
 
 def measured(perftest, size):
-    return re.search(rf"^ *{size}\s+200\s+\d+\.\d+", perftest, re.M)
+    return (size, 200) in result_rows(perftest)
 
 
 @BOTH_FAMILIES

@@ -7,13 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from perftest import sizes_measured
+
 BOTH_LINKS = pytest.mark.parametrize(
     "link", [pytest.param(link, marks=pytest.mark.lab(link=link)) for link in ("memif", "veth")])
 ALL_SIZES = [2**power for power in range(1, 24)]
-
-
-def sizes_measured(perftest):
-    return [int(size) for size in re.findall(r"^ *(\d+)\s+\d+\s+\d+\.\d+", perftest.stdout, re.M)]
 
 
 def test_devinfo_shows_an_active_roce_port(lab):
@@ -46,7 +44,7 @@ def test_perftest_at_every_size(lab, figure):
         clients = list(pool.map(measure, ["send", "write", "read"], [18515, 18516, 18517]))
 
     for client in clients:
-        assert sizes_measured(client) == ALL_SIZES
+        assert sizes_measured(client.stdout) == ALL_SIZES
     for operation in ("send", "write", "read"):
         assert grown[f"rx_{operation}_requests"] >= 10 * len(ALL_SIZES)
     assert grown["rx_packets"] + grown["tx_packets"] >= 3 * 10 * sum(ALL_SIZES) // 4096
@@ -58,7 +56,7 @@ def test_perftest_atomics(lab, atomic, figure):
     with lab.a.counting() as grown:
         _, client = lab.pair(f"ib_atomic_{figure} -d crag0 -F -A {atomic} -n 200")
 
-    assert sizes_measured(client) == [8]
+    assert sizes_measured(client.stdout) == [8]
     assert grown["rx_packets"] >= 200
 
 
@@ -66,7 +64,7 @@ def test_perftest_without_privilege(lab):
     with lab.a.counting() as grown:
         _, client = lab.pair("ib_write_bw -d crag0 -F -s 65536 -n 200", user="nobody")
 
-    assert sizes_measured(client) == [65536]
+    assert sizes_measured(client.stdout) == [65536]
     assert grown["rx_write_requests"] >= 200
 
 
