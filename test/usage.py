@@ -16,6 +16,12 @@ def cpu_seconds(pid, thread=None):
                for task in threads(pid, thread)) / 1e9
 
 
+def wakeups(pid):
+    """How often its threads have blocked."""
+    return sum(int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", (task / "status").read_text(),
+                             re.M)[1]) for task in threads(pid))
+
+
 def private_bytes(pid):
     """Resident memory that is shared with nobody."""
     status = Path(f"/proc/{pid}/status").read_text()

@@ -9,7 +9,7 @@ import pytest
 
 from connections import run_program
 from lab import wait_for
-from usage import cpu_seconds
+from usage import cpu_seconds, wakeups
 from verbs_check import check
 
 SLEEP = "--idle sleep"
@@ -24,24 +24,31 @@ def await_sleep(*hosts):
                  "the engines to sleep")
 
 
-def share_of_a_core(host):
+def assert_rests(host, most_wakeups):
+    """
+    Neither spins nor wakes more than so often a second. What a wake-up costs depends on the
+    machine, so the benchmark holds the daemon to its 2% of a core.
+    """
     await_sleep(host)
     pid = host.status()["pid"]
-    used, began = cpu_seconds(pid), time.monotonic()
+    used, woken, began = cpu_seconds(pid), wakeups(pid), time.monotonic()
     time.sleep(1)
-    share = (cpu_seconds(pid) - used) / (time.monotonic() - began)
-    print(f"the daemon used {share:.2%} of a core")
-    return share
+    used, woken = cpu_seconds(pid) - used, wakeups(pid) - woken
+    seconds = time.monotonic() - began
+    print(f"the daemon used {used / seconds:.2%} of a core, and woke {woken} times")
+    assert used / seconds < 0.1
+    assert woken / seconds <= most_wakeups
 
 
-@pytest.mark.parametrize("wakeup", [pytest.param("polling", marks=ON_MEMIF),
-                                    pytest.param("socket", marks=ON_VETH)])
-def test_an_idle_daemon_uses_under_2_percent_of_a_core_and_then_works(lab, wakeup):
+@pytest.mark.parametrize(("wakeup", "most"), [pytest.param("polling", 1000, marks=ON_MEMIF),
+                                              pytest.param("socket", 100, marks=ON_VETH)])
+def test_an_idle_daemon_rests_and_then_works(lab, wakeup, most):
     client = lab.a.start("verbs-many 300 4 connect write wait write", stdin=subprocess.PIPE)
     client.wait_for_output("write: done")
 
-    assert share_of_a_core(lab.a) < 0.02
-    assert {engine["wakeup"] for engine in lab.a.status()["engines"]} == {wakeup}
+    assert_rests(lab.a, most)
+    # An engine for which the port has no queue has none.
+    assert {engine["wakeup"] for engine in lab.a.status()["engines"]} - {None} == {wakeup}
 
     client.popen.stdin.close()
     client.wait()
@@ -78,9 +85,8 @@ def test_a_window_is_bound_while_the_other_engine_sleeps_and_timers_end_a_sleep(
 @ON_VETH
 def test_it_sleeps_while_its_interface_is_down(lab):
     lab.a.ip("link set wire0 down")
-    share = share_of_a_core(lab.a)
+    assert_rests(lab.a, 100)
     lab.a.ip("link set wire0 up")
 
-    assert share < 0.02
     wait_for(lambda: not lab.b.run(f"ping -c 1 -W 1 {lab.a.address}", check=False).returncode,
              "an answer")
