@@ -192,14 +192,23 @@ crag_engines_buffers(unsigned int count)
 	return CRAG_KERNEL_QUEUE_SIZE + count * (each + (count > 1 ? CRAG_INBOX_SIZE : 0));
 }
 
-/* The lcore makes the name one that no other device has. */
+/*
+ * The lcore makes the name one that no other device has. No producer ever waits for another: in
+ * the default mode, engines that share a CPU would spin in turn for one that was preempted.
+ */
 static struct rte_ring *
-make_ring(const char *name, unsigned int lcore, unsigned int size, int socket)
+make_ring(const char *name, unsigned int lcore, size_t each, unsigned int size, int socket)
 {
 	char full[RTE_RING_NAMESIZE];
 
 	snprintf(full, sizeof(full), "crag_%s_%u", name, lcore);
-	return rte_ring_create(full, size, socket, RING_F_SC_DEQ);
+
+	struct rte_ring *ring = rte_ring_create_elem(full, (unsigned int)each, size, socket,
+						     RING_F_MP_RTS_ENQ | RING_F_SC_DEQ);
+
+	if (ring)
+		rte_ring_set_prod_htd_max(ring, size);
+	return ring;
 }
 
 static int
@@ -219,8 +228,8 @@ add_engine(struct crag_engines *all, unsigned int lcore)
 	engine->index = all->count++;
 	engine->lcore = lcore;
 	engine->has_queue = engine->index < all->config.port->queues;
-	engine->inbox = make_ring("inbox", lcore, CRAG_INBOX_SIZE, socket);
-	engine->outbox = make_ring("outbox", lcore, CRAG_OUTBOX_SIZE, socket);
+	engine->inbox = make_ring("inbox", lcore, sizeof(void *), CRAG_INBOX_SIZE, socket);
+	engine->outbox = make_ring("outbox", lcore, sizeof(void *), CRAG_OUTBOX_SIZE, socket);
 	all->engine[engine->index] = engine;
 	crag_worker_init(&engine->worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
 	return crag_sleep_open(engine) ?: engine->inbox && engine->outbox ? 0 : -ENOMEM;
@@ -237,18 +246,16 @@ int
 crag_engines_create(const struct crag_engines_config *config, struct crag_engines **engines)
 {
 	struct crag_engines *all = rte_zmalloc(NULL, sizeof(*all), CRAG_CACHE_LINE);
-	char name[RTE_RING_NAMESIZE];
 
 	if (!all)
 		return -ENOMEM;
 	all->config = *config;
 	all->tap_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	all->to_kernel =
-		make_ring("kernel", config->lcores[0], CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
+	all->to_kernel = make_ring("kernel", config->lcores[0], sizeof(void *),
+				   CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
 	all->mads_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	snprintf(name, sizeof(name), "crag_mads_%u", config->lcores[0]);
-	all->mads = rte_ring_create_elem(name, sizeof(struct crag_cm_datagram), CRAG_MAD_QUEUE_SIZE,
-					 SOCKET_ID_ANY, RING_F_SC_DEQ);
+	all->mads = make_ring("mads", config->lcores[0], sizeof(struct crag_cm_datagram),
+			      CRAG_MAD_QUEUE_SIZE, SOCKET_ID_ANY);
 	config->shared->stamp = stamp;
 	config->shared->link = (struct crag_link_offer){
 		config->port->mtu, config->port->tso_buffers, config->port->tx_checksums};

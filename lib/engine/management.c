@@ -10,7 +10,7 @@
 static bool
 enqueue(struct crag_engines *all, const struct crag_cm_datagram *datagram)
 {
-	if (rte_ring_mp_enqueue_elem(all->mads, (void *)datagram, sizeof(*datagram)))
+	if (rte_ring_enqueue_elem(all->mads, (void *)datagram, sizeof(*datagram)))
 		return false;
 	/* Pairs with the exchange before the control thread's last look at the ring. */
 	if (!atomic_exchange(&all->mads_announced, true))
@@ -117,7 +117,7 @@ crag_engines_send_mad(struct crag_engines *all, const struct crag_route *route, 
 	/* A client that ends may leave thousands of connections at once. */
 	if (rte_ring_full(outbox))
 		crag_engines_flush(all);
-	if (rte_ring_mp_enqueue(outbox, frame)) {
+	if (rte_ring_enqueue(outbox, frame)) {
 		rte_pktmbuf_free(frame);
 		return -ENOBUFS;
 	}
@@ -144,7 +144,7 @@ crag_engines_announce(struct crag_engines *all, const uint8_t mac[6])
 	memcpy(bytes, mac, 6);
 	memcpy(bytes + 10, mac, 6);
 	frame->pkt_len = frame->data_len = CRAG_MIN_FRAME;
-	if (rte_ring_mp_enqueue(all->engine[0]->outbox, frame))
+	if (rte_ring_enqueue(all->engine[0]->outbox, frame))
 		rte_pktmbuf_free(frame);
 	crag_engine_wake(all, 0);
 }

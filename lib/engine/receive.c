@@ -22,7 +22,7 @@ void
 crag_engine_share(struct crag_engine *engine, unsigned int other, struct rte_mbuf *frame)
 {
 	rte_mbuf_refcnt_update(frame, 1);
-	if (rte_ring_mp_enqueue(engine->all->engine[other]->inbox, frame)) {
+	if (rte_ring_enqueue(engine->all->engine[other]->inbox, frame)) {
 		rte_mbuf_refcnt_update(frame, -1);
 		CRAG_COUNT(&engine->worker, drop_hand_over_full);
 	}
@@ -84,7 +84,7 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 
 	if (!owner)
 		return USED;
-	if (!rte_ring_mp_enqueue(engine->all->engine[owner->index]->inbox, frame)) {
+	if (!rte_ring_enqueue(engine->all->engine[owner->index]->inbox, frame)) {
 		CRAG_COUNT(worker, handed_over_packets);
 		crag_engine_wake(engine->all, owner->index);
 		return GONE;

@@ -14,7 +14,7 @@ crag_engine_to_kernel(struct crag_engine *engine, struct rte_mbuf *frame)
 {
 	struct crag_engines *all = engine->all;
 
-	if (rte_ring_mp_enqueue(all->to_kernel, frame)) {
+	if (rte_ring_enqueue(all->to_kernel, frame)) {
 		CRAG_COUNT(&engine->worker, drop_kernel_queue_full);
 		rte_pktmbuf_free(frame);
 		return;
@@ -72,7 +72,7 @@ read_frames(struct crag_engines *all)
 		}
 		/* Someone may have raised the tap's MTU above the port's. */
 		if (size > port->mtu + CRAG_ETH_LEN + CRAG_VLAN_LEN ||
-		    !rte_pktmbuf_append(frame, size) || rte_ring_mp_enqueue(outbox, frame)) {
+		    !rte_pktmbuf_append(frame, size) || rte_ring_enqueue(outbox, frame)) {
 			crag_counter_add(&all->tap_counters, CRAG_COUNTER_drop_kernel_queue_full,
 					 1);
 			rte_pktmbuf_free(frame);

@@ -22,8 +22,8 @@ flush_to_wire(struct crag_engine *engine)
 	} else {
 		unsigned int carrier = engine->index % port->queues;
 
-		sent = rte_ring_mp_enqueue_burst(engine->all->engine[carrier]->outbox,
-						 (void **)backlog->frames, backlog->count, NULL);
+		sent = rte_ring_enqueue_burst(engine->all->engine[carrier]->outbox,
+					      (void **)backlog->frames, backlog->count, NULL);
 		crag_engine_wake(engine->all, carrier);
 	}
 	crag_backlog_consume(backlog, sent);
