@@ -12,7 +12,7 @@ CNP = 0x81
 
 
 def stream(lab, operation, options="", messages=64):
-    """Moves 64 KiB messages. Returns the growth of the counters at the sender and at the receiver."""
+    """Moves 64 KiB messages. Returns the growth of the counters at the sender and the receiver."""
     with lab.a.counting() as server, lab.b.counting() as client:
         lab.pair(f"ib_{operation}_bw -d crag0 -x 0 -F -s 65536 -n {messages} -u 18 {options}")
     return (server, client) if operation == "read" else (client, server)
