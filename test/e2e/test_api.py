@@ -49,6 +49,7 @@ def test_suite_on_ipv6(lab, suite):
 
 
 @pytest.mark.parametrize("objects", EXHAUSTION)
+@pytest.mark.slow
 def test_the_device_holds_as_many_as_it_says(lab, objects):
     run_cases(lab.a, f"exhaustion/{objects}")
 

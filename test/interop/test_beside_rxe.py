@@ -4,12 +4,15 @@
 import json
 import re
 
+import pytest
+
 from guest import HERE, fetch_kernel
 from lab import run
 
 LIMIT = 240
 
 
+@pytest.mark.slow
 def test_rxe0_stays_listed_and_usable_beside_crag0(no_lab, tmp_path):
     def left(name):
         return (tmp_path / name).read_text()
