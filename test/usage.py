@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What a process has used of the machine, as /proc tells it."""
 
-import re
 from pathlib import Path
+
+from users import field
 
 
 def threads(pid, name=None):
@@ -18,11 +19,9 @@ def cpu_seconds(pid, thread=None):
 
 def wakeups(pid):
     """How often its threads have blocked."""
-    return sum(int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", (task / "status").read_text(),
-                             re.M)[1]) for task in threads(pid))
+    return sum(int(field(task / "status", "voluntary_ctxt_switches")) for task in threads(pid))
 
 
 def private_bytes(pid):
     """Resident memory that is shared with nobody."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(r"^RssAnon:\s+(\d+) kB", status, re.M)[1]) * 1024
+    return int(field(Path(f"/proc/{pid}/status"), "RssAnon")) * 1024
