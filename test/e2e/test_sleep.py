@@ -24,11 +24,13 @@ def await_sleep(*hosts):
                  "the engines to sleep")
 
 
-def assert_rests(host, most_wakeups):
-    """
-    Neither spins nor wakes more than so often a second. What a wake-up costs depends on the
-    machine, so the benchmark holds the daemon to its 2% of a core.
-    """
+# The most of a core, and of wake-ups a second. What polling's wake-ups cost depends on the machine,
+# so there it is the benchmark that holds the daemon to 2%.
+LIMITS = {"socket": (0.02, 100), "polling": (0.1, 1000)}
+
+
+def assert_rests(host, wakeup):
+    most_of_a_core, most_wakeups = LIMITS[wakeup]
     await_sleep(host)
     pid = host.status()["pid"]
     used, woken, began = cpu_seconds(pid), wakeups(pid), time.monotonic()
@@ -36,17 +38,17 @@ def assert_rests(host, most_wakeups):
     used, woken = cpu_seconds(pid) - used, wakeups(pid) - woken
     seconds = time.monotonic() - began
     print(f"the daemon used {used / seconds:.2%} of a core, and woke {woken} times")
-    assert used / seconds < 0.1
+    assert used / seconds < most_of_a_core
     assert woken / seconds <= most_wakeups
 
 
-@pytest.mark.parametrize(("wakeup", "most"), [pytest.param("polling", 1000, marks=ON_MEMIF),
-                                              pytest.param("socket", 100, marks=ON_VETH)])
-def test_an_idle_daemon_rests_and_then_works(lab, wakeup, most):
+@pytest.mark.parametrize("wakeup", [pytest.param("polling", marks=ON_MEMIF),
+                                    pytest.param("socket", marks=ON_VETH)])
+def test_an_idle_daemon_rests_and_then_works(lab, wakeup):
     client = lab.a.start("verbs-many 300 4 connect write wait write", stdin=subprocess.PIPE)
     client.wait_for_output("write: done")
 
-    assert_rests(lab.a, most)
+    assert_rests(lab.a, wakeup)
     # An engine for which the port has no queue has none.
     assert {engine["wakeup"] for engine in lab.a.status()["engines"]} - {None} == {wakeup}
 
@@ -85,7 +87,7 @@ def test_a_window_is_bound_while_the_other_engine_sleeps_and_timers_end_a_sleep(
 @ON_VETH
 def test_it_sleeps_while_its_interface_is_down(lab):
     lab.a.ip("link set wire0 down")
-    assert_rests(lab.a, 100)
+    assert_rests(lab.a, "socket")
     lab.a.ip("link set wire0 up")
 
     wait_for(lambda: not lab.b.run(f"ping -c 1 -W 1 {lab.a.address}", check=False).returncode,
