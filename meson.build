@@ -16,7 +16,8 @@ threads = dependency('threads')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 if get_option('b_sanitize') == 'thread'
 	dpdk = declare_dependency(dependencies: dpdk,
-		compile_args: ['-include', meson.project_source_root() / 'test/tsan/dpdk.h'])
+		compile_args: ['-include', meson.project_source_root() / 'test/tsan/dpdk.h',
+			'--param=tsan-distinguish-volatile=1'])
 endif
 isal = dependency('libisal')
 mnl = dependency('libmnl')

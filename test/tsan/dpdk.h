@@ -28,3 +28,24 @@
 	})
 #include <rte_ring.h>
 #undef __atomic_load_n
+
+/*
+ * DPDK reads a ring's positions through volatile where it means a relaxed atomic load. The compiler
+ * calls these for volatile accesses, of which the daemon has none of its own. A suppression would
+ * not do: it matches only while the sanitizer still remembers the reader's stack.
+ */
+#define VOLATILE_ACCESS(bytes, type)                                                               \
+	void __tsan_write##bytes(void *word);                                                      \
+	void __tsan_volatile_read##bytes(void *word);                                              \
+	void __tsan_volatile_write##bytes(void *word);                                             \
+	__rte_weak void __tsan_volatile_read##bytes(void *word)                                    \
+	{                                                                                          \
+		(void)__atomic_load_n((type *)word, __ATOMIC_RELAXED);                             \
+	}                                                                                          \
+	__rte_weak void __tsan_volatile_write##bytes(void *word)                                   \
+	{                                                                                          \
+		__tsan_write##bytes(word);                                                         \
+	}
+
+VOLATILE_ACCESS(4, uint32_t)
+VOLATILE_ACCESS(8, uint64_t)

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Four engines of a daemon that was built with ThreadSanitizer. ./dev sanitize runs these."""
 
-import os
 import shutil
 
 import pytest
 
-from lab import BUILD, ROOT
+from lab import BUILD
 from verbs_check import check
 
 # Mapped memory would pass from one engine to another through the client, which the sanitizer does
@@ -17,7 +16,6 @@ LOAD = "--memory heap --events --qps 6 --max-size 20000 --rounds 1 --ack-timeout
 @pytest.fixture(scope="module", autouse=True)
 def sanitized_daemon(prefix):
     shutil.copy(BUILD / "tsan/test/tsan/cragd-tsan", prefix / "bin/cragd")
-    os.environ["TSAN_OPTIONS"] = f"suppressions='{ROOT}/test/tsan/tsan.supp'"
 
 
 # Not memif, whose own thread uses DPDK's heap under a lock that the sanitizer does not see.
