@@ -6,10 +6,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 double device_patience = 30;
+
+static void
+explain_silence(char why[CRAG_WHY_MAX])
+{
+	snprintf(why, CRAG_WHY_MAX,
+		 "the daemon has not answered for %g s: if it is not stopped or starved of CPU, "
+		 "restart it",
+		 device_patience);
+}
 
 int
 device_call(struct device *device, struct crag_call *call)
@@ -20,10 +28,7 @@ device_call(struct device *device, struct crag_call *call)
 
 	/* The daemon has words of its own for a refusal with EAGAIN. */
 	if (err == -EAGAIN && call->op != CRAG_OP_CM_GET_EVENT)
-		snprintf(call->why, sizeof(call->why),
-			 "the daemon has not answered for %g s: if it is not stopped or starved "
-			 "of CPU, restart it",
-			 device_patience);
+		explain_silence(call->why);
 	memcpy(device->why, call->why, sizeof(device->why));
 	return err;
 }
@@ -35,10 +40,11 @@ device_open(struct device *device, unsigned int number)
 	struct timeval patience = {patience_us / 1000000, patience_us % 1000000};
 	struct crag_device_reply reply;
 
-	device->sock = crag_socket_connect(number, device->why);
+	device->sock = crag_socket_connect_within(number, patience, device->why);
+	if (device->sock == -EAGAIN)
+		explain_silence(device->why);
 	if (device->sock < 0)
 		return device->sock == -ECONNREFUSED ? -ENOENT : device->sock;
-	setsockopt(device->sock, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 
 	int err = device_call(device, &(struct crag_call){.op = CRAG_OP_QUERY_DEVICE,
 							  .reply = &reply,

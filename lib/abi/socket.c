@@ -97,6 +97,12 @@ explain_connect(int err, const char *path, char *why)
 int
 crag_socket_connect(unsigned int device, char why[CRAG_WHY_MAX])
 {
+	return crag_socket_connect_within(device, (struct timeval){0}, why);
+}
+
+int
+crag_socket_connect_within(unsigned int device, struct timeval patience, char why[CRAG_WHY_MAX])
+{
 	struct sockaddr_un addr = {.sun_family = AF_UNIX};
 	int err = crag_socket_path(addr.sun_path) ?: crag_socket_of_device(addr.sun_path, device);
 
@@ -110,7 +116,9 @@ crag_socket_connect(unsigned int device, char why[CRAG_WHY_MAX])
 
 	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
-	if (sock < 0 || TEMP_FAILURE_RETRY(connect(sock, (struct sockaddr *)&addr, sizeof(addr)))) {
+	if (sock < 0 || setsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    setsockopt(sock, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
+	    TEMP_FAILURE_RETRY(connect(sock, (struct sockaddr *)&addr, sizeof(addr)))) {
 		err = -errno;
 		explain_connect(err, addr.sun_path, why);
 	} else {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/time.h>
 
 #include "abi/control.h"
 
@@ -51,6 +52,9 @@ int crag_socket_of_device(char path[CRAG_SOCKET_PATH_MAX], unsigned int device);
  * A daemon's devices count from 0 without a gap, and all listen before any answers.
  */
 int crag_socket_connect(unsigned int device, char why[CRAG_WHY_MAX]);
+/* The same, but connecting and each later call give up with -EAGAIN after a `patience` above 0. */
+int crag_socket_connect_within(unsigned int device, struct timeval patience,
+			       char why[CRAG_WHY_MAX]);
 
 /* Makes a call and waits for the reply. Returns its status; -ENODEV if the daemon has gone. */
 int crag_socket_call(int sock, struct crag_call *call);

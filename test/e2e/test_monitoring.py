@@ -5,10 +5,12 @@ import json
 import os
 import re
 import signal
+import socket
 
 import pytest
 
 from lab import PERFTEST_PORT, ROOT, run, wait_for
+from protocol import socket_path
 from watching import hold_qps, load, qps
 
 # Each with what it must come out as.
@@ -134,18 +136,29 @@ def test_status_shows_load_memory_and_peers(lab):
     wait_for(lambda: busiest() < 3, "the engines to rest")
 
 
+def fill_backlog(host):
+    """As the earlier checks of a daemon that has long been stopped would."""
+    while True:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK) as caller:
+            if caller.connect_ex(socket_path(host)):
+                return
+
+
 def test_status_fails_when_the_daemon_does_not_answer(lab):
     daemon = lab.a.status()["pid"]
 
     os.kill(daemon, signal.SIGSTOP)
     try:
         wait_for(lambda: run(f"ps -L -o state= -p {daemon}").stdout.strip("T\n") == "", "a stop")
-        unhealthy = lab.a.run("crag status --timeout 0.1", check=False)
+        unanswered = lab.a.run("crag status --timeout 0.1", check=False)
+        fill_backlog(lab.a)
+        unconnected = lab.a.run("crag status --timeout 0.1", check=False)
     finally:
         os.kill(daemon, signal.SIGCONT)
 
-    assert unhealthy.returncode == 1
-    assert "has not answered for 0.1 s" in unhealthy.stderr
+    for unhealthy in unanswered, unconnected:
+        assert unhealthy.returncode == 1
+        assert "has not answered for 0.1 s" in unhealthy.stderr
 
 
 def test_names_stay_plain_text(lab):
