@@ -111,6 +111,12 @@ main(int argc, char **argv)
 		crag_log("%s", settings.why);
 		return EXIT_USAGE;
 	}
+
+	unsigned int devices = settings.config.bond ? 1 : settings.host.port_count;
+
+	/* EAL options may name other ports, which only the start can count. */
+	if (eal_count == 1 && devices && !crag_config_fits(&settings.config, devices))
+		return EXIT_USAGE;
 	if (!command.check_only)
 		return serve(eal_count, argv, &settings);
 	if (command.file)

@@ -66,8 +66,10 @@ int crag_eal_init(int argc, char **argv, bool quiet);
 /* The signals that end a daemon. */
 void crag_stop_signals(sigset_t *signals);
 
-/* Takes over the ports that the EAL options named, and listens for clients. Gives the first device.
- */
+/* Whether the settings name only that many devices. Logs the first that does not. */
+bool crag_config_fits(const struct crag_config *config, unsigned int devices);
+
+/* Takes over the EAL's ports, and listens for clients. Gives the first device. */
 int crag_daemon_open(const struct crag_config *config, struct crag_daemon **daemon);
 
 /* Between opening and running: leaves every thread only the capabilities that serving needs. */

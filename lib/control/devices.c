@@ -7,6 +7,26 @@
 
 #include "control/device.h"
 
+bool
+crag_config_fits(const struct crag_config *config, unsigned int devices)
+{
+	char text[CRAG_GID_TEXT_MAX];
+
+	for (unsigned int i = 0; i < config->address_count; i++) {
+		const struct crag_address *address = &config->addresses[i];
+
+		if (address->device >= devices) {
+			crag_log("the address %s is for crag%u, and the last device is crag%u: "
+				 "correct "
+				 "its dev, or %s",
+				 crag_gid_format(&address->gid, text), address->device, devices - 1,
+				 config->bond ? "switch bond off" : "add a port");
+			return false;
+		}
+	}
+	return true;
+}
+
 int
 crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 {
@@ -14,14 +34,8 @@ crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 	struct crag_daemon *first = NULL, **last = &first;
 	int count = crag_plan_devices(config->bond, plans);
 
-	for (unsigned int i = 0; i < config->address_count && count > 0; i++) {
-		if (config->addresses[i].device >= (unsigned int)count) {
-			crag_log("an address is for crag%u, and the last device is crag%d: correct "
-				 "its dev, or add a port",
-				 config->addresses[i].device, count - 1);
-			return -ENODEV;
-		}
-	}
+	if (count > 0 && !crag_config_fits(config, count))
+		return -ENODEV;
 	for (int i = 0; i < count; i++, last = &(*last)->next) {
 		int err = crag_device_open(config, &plans[i], last);
 

@@ -70,12 +70,22 @@ def test_the_long_sample_runs(tmp_path):
 @pytest.mark.parametrize("options, words", [
     ("--cores 1023", "there is no CPU 1023 online"),
     ("--hugepages 512G", "hugepages asks for 524288 MiB"),
-    ("--address '192.0.2.1/24 dev crag1'", "an address is for crag1")])
+    ("--address '192.0.2.1/24 dev crag1'", "192.0.2.1 is for crag1")])
 def test_what_the_host_lacks_is_named(options, words):
     refused = run(f"unshare --net cragd --no-pci --config /dev/null --port net_null0 {options}",
                   check=False)
 
     assert refused.returncode == 1 and words in refused.stderr
+
+
+@pytest.mark.parametrize("ports, cure", [
+    ("--port net_null0", "add a port"), ("--port net_null0 --port net_null1 --bond", "bond off")])
+def test_the_check_finds_an_address_for_no_device(ports, cure):
+    refused = run(f"cragd --check-config --config /dev/null {ports} "
+                  "--address '192.0.2.1/24 dev crag1'", check=False)
+
+    assert refused.returncode == 2
+    assert "192.0.2.1 is for crag1" in refused.stderr and cure in refused.stderr
 
 
 @pytest.mark.parametrize("options, allowed, unchecked", [
@@ -90,7 +100,7 @@ def test_options_are_told_from_the_eals(options, allowed, unchecked):
     assert ("EAL" in checked.stderr) == bool(unchecked)
 
 
-@pytest.mark.parametrize("release", ["0.1"])
+@pytest.mark.parametrize("release", ["0.1", "0.1-bond"])
 def test_a_file_of_a_release_means_what_it_did(release):
     """Never change these files. Keys of later releases may be printed between the old ones."""
     file = RELEASED / f"{release}.conf"
