@@ -13,7 +13,7 @@ from probe import QKEY, Echo, datagrams, gid_index
 from raw_packets import check_corruption, check_offloads
 from verbs_check import check
 
-pytestmark = pytest.mark.lab(link="veth")
+pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth")]
 
 SLOW = "--events --ack-timeout 18 --max-size 70000 --rounds 1 --timeout 45"
 
@@ -50,7 +50,6 @@ def test_a_nic_that_the_kernel_holds_is_left_to_it(lab, dpdk_guest):
     assert "still bound to the kernel's" in refused.stdout
 
 
-@pytest.mark.slow
 def test_rping_on_a_vlan_is_tagged_with_its_services_priority(lab, dpdk_guest, tmp_path):
     server, client = (dpdk_guest.crag_host(nic) for nic in DPDK_NICS)
     addresses = "203.0.113.1", "203.0.113.2"
@@ -79,7 +78,6 @@ def test_the_nic_follows_a_new_mac_of_crag0(lab, dpdk_guest):
     assert answer == f"ipv4 0 {lab.a.address} {host.address}"
 
 
-@pytest.mark.slow
 def test_a_vlan_carries_tagged_data_and_keeps_other_vlans_out(lab, dpdk_guest, tmp_path):
     one, other = (dpdk_guest.crag_host(nic) for nic in DPDK_NICS)
     for host, address in (one, "198.51.100.1"), (other, "198.51.100.2"):
