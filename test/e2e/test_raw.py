@@ -108,7 +108,8 @@ def test_the_kernel_gets_what_no_flow_traps(lab):
 
     send(lab.b, *(frame.request("plain") for frame in frames))
 
-    assert kernel.wait().stdout.split()[1:] == [bytes(frame).hex() for frame in frames[1:]]
+    # Frames of different flows may arrive at different engines, and so in any order.
+    assert set(kernel.wait().stdout.split()[1:]) == {bytes(frame).hex() for frame in frames[1:]}
     assert {arrival.frame for arrival in receiver.take(2)} == set(map(bytes, frames[:2]))
 
 

@@ -71,6 +71,8 @@ def test_it_follows_the_terminals_size_and_keys(lab, terminal):
         terminal.tmux("resize-window", "-x", columns, "-y", lines)
     terminal.shows(r"^PORT +TX b/s RX b/s$")
     terminal.tmux("resize-window", "-x", 120, "-y", 60)
-    assert terminal.shows(r"^QP +CLIENT .* RX p/s$").count("UD RESET, engine") == 40
+    # The terminal may be read while it is half drawn, so the rows are waited for too.
+    shown = terminal.shows(r"^QP +CLIENT .* RX p/s\n(.* UD RESET, engine \d+\n){40}")
+    assert {int(qpn) for qpn in re.findall(r"^(\d+) .* UD RESET", shown, re.M)} == set(qpns)
     terminal.tmux("send-keys", "q")
     terminal.shows("^status 0$")
