@@ -126,6 +126,25 @@ crag_cm_establish(struct crag_cm_id *id)
 	return 0;
 }
 
+/*
+ * A port that the same program is still connected to may be between two listeners, also of two port
+ * spaces. perftest -R races its own server in that way, and crashes if it wins.
+ */
+bool
+crag_cm_await_listener(struct crag_cm_id *id)
+{
+	const struct crag_cm_id *other;
+
+	if (id->exchange.tries > CM_RELISTEN_TRIES)
+		return false;
+	LIST_FOREACH(other, &id->cm->ids, all)
+		if (other->state == CM_ESTABLISHED && other->owner.client == id->owner.client &&
+		    other->destination.port == id->destination.port &&
+		    crag_gid_equal(&other->path.destination, &id->path.destination))
+			return true;
+	return false;
+}
+
 bool
 crag_cm_on_sidr_rep(struct crag_cm_id *id, const struct cm_message *message)
 {
@@ -133,6 +152,8 @@ crag_cm_on_sidr_rep(struct crag_cm_id *id, const struct cm_message *message)
 
 	if (id->state != CM_LOOKUP_SENT)
 		return false;
+	if (rep->status == CRAG_SIDR_NO_LISTENER && crag_cm_await_listener(id))
+		return true;
 
 	struct crag_cm_notice *notice = crag_cm_raise_with(
 		id, rep->status ? RDMA_CM_EVENT_UNREACHABLE : RDMA_CM_EVENT_ESTABLISHED, rep);

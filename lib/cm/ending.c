@@ -68,26 +68,6 @@ crag_cm_reject(struct crag_cm_id *id, const struct crag_cm_param *param)
 	return err;
 }
 
-/*
- * A service that the same program is still connected to may be between two listeners. perftest -R
- * races its own server in that way and crashes if it wins, so the request is left to be repeated.
- */
-static bool
-may_listen_again(const struct crag_cm_id *id, const struct crag_mad *rej)
-{
-	const struct crag_cm_id *other;
-
-	if (id->state != CM_REQ_SENT || rej->status != CRAG_REJECT_NO_LISTENER ||
-	    id->exchange.tries > CM_RELISTEN_TRIES)
-		return false;
-	LIST_FOREACH(other, &id->cm->ids, all)
-		if (other->state == CM_ESTABLISHED && other->owner.client == id->owner.client &&
-		    other->service_id == id->service_id &&
-		    crag_gid_equal(&other->path.destination, &id->path.destination))
-			return true;
-	return false;
-}
-
 bool
 crag_cm_on_rej(struct crag_cm_id *id, const struct cm_message *message)
 {
@@ -96,7 +76,8 @@ crag_cm_on_rej(struct crag_cm_id *id, const struct cm_message *message)
 	if (!is_connecting(id) && id->state != CM_ESTABLISHED)
 		return false;
 	CM_COUNT(id->cm, cm_rejects_received);
-	if (may_listen_again(id, &message->mad))
+	if (id->state == CM_REQ_SENT && message->mad.status == CRAG_REJECT_NO_LISTENER &&
+	    crag_cm_await_listener(id))
 		return true;
 	crag_cm_raise_with(id, RDMA_CM_EVENT_REJECTED, &message->mad);
 	finish(id);

@@ -279,6 +279,8 @@ struct crag_cm_id *crag_cm_request_find(struct crag_cm *cm, const struct cm_mess
 /* active.c and passive.c. Those that take an id return whether it had a use for the message. */
 bool crag_cm_on_rep(struct crag_cm_id *id, const struct cm_message *message);
 bool crag_cm_on_sidr_rep(struct crag_cm_id *id, const struct cm_message *message);
+/* The peer has no listener. Returns whether the request is left to be repeated all the same. */
+bool crag_cm_await_listener(struct crag_cm_id *id);
 void crag_cm_on_request(struct crag_cm *cm, const struct cm_message *message);
 bool crag_cm_on_rtu(struct crag_cm_id *id, const struct cm_message *message);
 

@@ -170,6 +170,44 @@ Test(connect, refusals_carry_their_reasons)
 	expect_silence();
 }
 
+Test(connect, a_port_that_is_still_connected_to_gets_time_to_listen_again)
+{
+	connect_pair();
+
+	struct crag_cm_id *active = dial(RDMA_PS_TCP, QPN_A + 1);
+
+	dial(RDMA_PS_UDP, QPN_A + 2);
+	run_for(SECOND / 2);
+	cr_assert_eq(COUNTER(b, cm_rejects_sent), 2);
+	listen_on(&b, RDMA_PS_UDP, "0.0.0.0", PORT);
+	cr_assert_eq(crag_cm_accept(expect(&b, RDMA_CM_EVENT_CONNECT_REQUEST, 0),
+				    &(struct crag_cm_param){.qpn = QPN_B + 2}),
+		     0);
+	expect(&a, RDMA_CM_EVENT_ESTABLISHED, 0);
+	listen_on(&b, RDMA_PS_TCP, "0.0.0.0", PORT);
+	cr_assert_eq(crag_cm_accept(expect(&b, RDMA_CM_EVENT_CONNECT_REQUEST, 0),
+				    &(struct crag_cm_param){.qpn = QPN_B + 1}),
+		     0);
+	cr_assert_eq(expect(&a, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), active);
+}
+
+Test(connect, that_time_is_bounded_and_no_other_port_gets_it)
+{
+	connect_pair();
+
+	uint64_t began = now;
+
+	dial_with(CRAG_CM_OPTION_ROCE_VERSION, CRAG_CM_ROCE_DISCOVER, PORT + 1);
+	expect(&a, RDMA_CM_EVENT_REJECTED, CRAG_REJECT_NO_LISTENER);
+	cr_assert_lt(now - began, SECOND / 2);
+	dial_with(CRAG_CM_OPTION_ROCE_VERSION, CRAG_CM_ROCE_DISCOVER, PORT);
+	expect(&a, RDMA_CM_EVENT_REJECTED, CRAG_REJECT_NO_LISTENER);
+	cr_assert_not(wire.last[CRAG_MAD_REQ].roce_v1, "the peer has answered in v2");
+	dial(RDMA_PS_UDP, QPN_A + 1);
+	expect(&a, RDMA_CM_EVENT_UNREACHABLE, CRAG_SIDR_NO_LISTENER);
+	cr_assert_lt(now - began, 5 * SECOND);
+}
+
 Test(connect, destroying_an_id_midway_rejects_its_peer)
 {
 	struct crag_cm_id *listener = listen_on(&b, RDMA_PS_TCP, "0.0.0.0", PORT);
