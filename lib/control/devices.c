@@ -17,8 +17,7 @@ crag_config_fits(const struct crag_config *config, unsigned int devices)
 
 		if (address->device >= devices) {
 			crag_log("the address %s is for crag%u, and the last device is crag%u: "
-				 "correct "
-				 "its dev, or %s",
+				 "correct its dev, or %s",
 				 crag_gid_format(&address->gid, text), address->device, devices - 1,
 				 config->bond ? "switch bond off" : "add a port");
 			return false;
