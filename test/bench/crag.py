@@ -2,9 +2,10 @@
 """Measures Crag: with crag-perf, with unmodified programs between two lab hosts, and simulated."""
 
 import json
+import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,7 @@ from bench.peers import tcp_gbps
 from lab import Lab, Shape, run
 
 WRITES = 30_000
+ATTEMPTS = 3
 SEEDS = count(1)
 
 
@@ -56,7 +58,8 @@ def brief_lab(options: str = "") -> Iterator[Lab]:
 
 
 def perftest_row(output: str, size: int) -> list[float]:
-    row = re.search(rf"^ *{size}\s+\d[\d.\s]*$", output, re.MULTILINE)
+    row = re.search(rf"^ *{size}[ \t]+\d+([ \t]+([\d.]+|inf|-?nan))+[ \t]*$", output,
+                    re.MULTILINE)
     if not row:
         raise ChildProcessError(f"found no results in {output}")
     return [float(number) for number in row[0].split()]
@@ -73,6 +76,15 @@ def typical_latency(output: str, size: int) -> float:
     return typical
 
 
+def calibrated(measure: Callable[[], float]) -> float:
+    """perftest prints a rate of 0, or a time of inf, if preempted while it calibrates its clock."""
+    for _ in range(ATTEMPTS):
+        if 0 < (value := measure()) < math.inf:
+            return value
+    raise ChildProcessError(f"perftest could not calibrate its clock in {ATTEMPTS} runs: stop what "
+                            "else is running")
+
+
 def perftest(lab: Lab, program: str, size: int, options: str, user: str | None = None) -> str:
     """Each program shares the CPU of its host's daemon."""
     server, client = (f"taskset -c {cpu} {program} -d crag0 -F -s {size} {options}"
@@ -81,17 +93,20 @@ def perftest(lab: Lab, program: str, size: int, options: str, user: str | None =
 
 
 def perftest_gbps(program: str, size: int, user: str | None = None) -> float:
-    with brief_lab() as lab:
-        output = perftest(lab, program, size, f"-n {WRITES} --noPeak --report_gbits", user)
-        counts = Path(f"/proc/{lab.a.status()['pid']}/io").read_text().split()
-    through_files = int(counts[counts.index("wchar:") + 1]) >= WRITES * size
-    require(through_files == bool(user), f"{program} as {user or 'root'} took the wrong path")
-    return average_bandwidth(output, size)
+    def measure() -> float:
+        with brief_lab() as lab:
+            output = perftest(lab, program, size, f"-n {WRITES} --noPeak --report_gbits", user)
+            counts = Path(f"/proc/{lab.a.status()['pid']}/io").read_text().split()
+        through_files = int(counts[counts.index("wchar:") + 1]) >= WRITES * size
+        require(through_files == bool(user), f"{program} as {user or 'root'} took the wrong path")
+        return average_bandwidth(output, size)
+
+    return calibrated(measure)
 
 
 def perftest_usec(program: str, size: int) -> float:
     with brief_lab() as lab:
-        return typical_latency(perftest(lab, program, size, "-n 10000"), size)
+        return calibrated(lambda: typical_latency(perftest(lab, program, size, "-n 10000"), size))
 
 
 def tap_gbps() -> float:

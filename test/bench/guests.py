@@ -9,14 +9,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bench.crag import average_bandwidth, typical_latency
+from bench.crag import average_bandwidth, calibrated, typical_latency
 from bench.machine import add_namespace
 from lab import ON_SWITCH, PERFTEST_PORT, run
 
 # The tests' own helper, which has no types.
 guest: Any = import_module("interop.guest")
 NIC = guest.DPDK_NICS[0]
-ATTEMPTS = 3
 BOOTED: list[Any] = []
 
 
@@ -52,11 +51,7 @@ def perftest(command: str, on_crag: bool) -> str:
 
 
 def figure(command: str, on_crag: bool, read: Callable[[str], float]) -> float:
-    """perftest prints 0 when it fails to calibrate its clock, as it may under emulation."""
-    for _ in range(ATTEMPTS):
-        if value := read(output := perftest(command, on_crag)):
-            return value
-    raise ChildProcessError(f"{command} gave no figure in {ATTEMPTS} attempts: {output}")
+    return calibrated(lambda: read(perftest(command, on_crag)))
 
 
 def write_mbps(on_crag: bool) -> float:

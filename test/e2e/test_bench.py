@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench import rounds
+from bench import crag, rounds
 from bench.chart import as_svg
 from bench.model import Row, pick
 from bench.results import Result
@@ -47,6 +47,21 @@ def test_a_row_that_fails_spares_the_others():
     rounds.measure_round(1, results)
 
     assert [(each.error, each.met) for each in results] == [("wrong bytes", None), ("", True)]
+
+
+@pytest.mark.parametrize("read, uncalibrated, good, expected", [
+    (crag.average_bandwidth, " 64    30000    0.00    0.00   \t\t   0.000000\n",
+     " 64    30000    0.00    14.80   \t\t   0.028229\n", 14.8),
+    (crag.typical_latency, " 64    10000    inf    inf    inf  \t  inf  \t-nan \t\tinf \t\tinf  \n",
+     " 64    10000    9.10    80.21    11.60  \t    12.02  \t1.55 \t\t20.10 \t\t41.33  \n", 11.6),
+])
+def test_a_perftest_run_with_an_uncalibrated_clock_gives_no_figure(read, uncalibrated, good,
+                                                                   expected):
+    outputs = iter([uncalibrated, good])
+
+    assert crag.calibrated(lambda: read(next(outputs), 64)) == expected
+    with pytest.raises(ChildProcessError, match="could not calibrate"):
+        crag.calibrated(lambda: read(uncalibrated, 64))
 
 
 def test_the_verdict_is_on_the_median_of_each_rounds_ratio():
