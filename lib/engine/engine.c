@@ -57,7 +57,8 @@ run_engine(void *argument)
 		worked |= crag_engine_transmit(engine);
 		worked |= answer_call(engine);
 		busy_since = worked ? now : 0;
-		if (crag_idle_round(&engine->idle, now, worked, engine->worker.completions))
+		if (crag_idle_round(&engine->idle, now, worked, engine->worker.completions,
+				    engine->worker.asked))
 			crag_engine_sleep(engine);
 		else if (unlikely(engine->sleep.announced))
 			crag_engine_rise(engine);

@@ -57,7 +57,9 @@ void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct cra
 void crag_idle_reconsider(struct crag_idle *idle);
 
 /*
- * Call it after every round, with the time by `clock` at which that began, and with how many
- * completions the engine has ever made. Returns whether to sleep.
+ * Call it after every round, with the time by `clock` at which that began, with how many
+ * completions the engine has ever made, and with whether it has sent a READ or an atomic since the
+ * last of them. Returns whether to sleep.
  */
-bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions);
+bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions,
+		     bool asked);

@@ -94,6 +94,7 @@ crag_cq_push(struct crag_worker *worker, struct crag_cq *cq, const struct crag_c
 
 	crag_sharing_leave(&cq->sharing, locked);
 	worker->completions++;
+	worker->asked = false;
 	if (!err && cq->channel >= 0)
 		remember_notice(worker, cq, end, solicited || cqe->status != IBV_WC_SUCCESS);
 	return err;

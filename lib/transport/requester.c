@@ -181,6 +181,7 @@ send_question(const struct job *job, uint64_t hop, unsigned int limit)
 		if (size)
 			put_payload(job, &draft, 0);
 		req->reads += is_new;
+		qp->worker->asked = true;
 		advance(qp, packets);
 	}
 	return STEP_DONE;

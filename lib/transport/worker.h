@@ -152,6 +152,7 @@ struct crag_worker {
 	unsigned int next_watch;
 	unsigned int evicted_count;
 	bool crowded;	      /* see crowd.h */
+	bool asked;	      /* a READ or an atomic has left since the last completion */
 	uint32_t completions; /* ever made */
 	/* The send queues that ran dry last. Polling them spares a busy client the doorbell. */
 	struct crag_watch watches[CRAG_WATCHED_QPS];
