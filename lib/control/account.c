@@ -9,7 +9,7 @@
 
 struct crag_account *
 crag_account_of(struct crag_accounts *accounts, uid_t uid, const struct crag_quotas *quotas,
-		unsigned int devices)
+		unsigned int devices, int helper_wake)
 {
 	struct crag_account *account;
 
@@ -21,11 +21,25 @@ crag_account_of(struct crag_accounts *accounts, uid_t uid, const struct crag_quo
 		free(account);
 		return NULL;
 	}
+	if (!(account->helper = crag_helper_create(helper_wake))) {
+		crag_closer_destroy(account->closer);
+		free(account);
+		return NULL;
+	}
 	account->uid = uid;
 	for (enum crag_quota quota = 0; quota < CRAG_QUOTA_END; quota++)
 		account->quota[quota].limit = crag_quota_limit(quotas, quota, uid, devices);
 	LIST_INSERT_HEAD(accounts, account, link);
 	return account;
+}
+
+void
+crag_accounts_collect(struct crag_accounts *accounts)
+{
+	const struct crag_account *account;
+
+	LIST_FOREACH(account, accounts, link)
+		crag_helper_collect(account->helper);
 }
 
 /* A user must not gain room in the log by connecting anew. */
@@ -35,7 +49,7 @@ is_settled(struct crag_account *account)
 	bool settled = crag_log_settle(&account->log);
 	time_t now = crag_log_now();
 
-	settled &= !crag_closer_backlog(account->closer);
+	settled &= !crag_closer_backlog(account->closer) && crag_helper_is_idle(account->helper);
 	for (enum crag_quota quota = 0; quota < CRAG_QUOTA_END; quota++)
 		settled &= !account->quota[quota].used && account->quota[quota].next_line <= now;
 	return settled;
@@ -49,6 +63,7 @@ crag_accounts_tidy(struct crag_accounts *accounts, bool all)
 		if (!is_settled(account) && !all)
 			continue;
 		LIST_REMOVE(account, link);
+		crag_helper_destroy(account->helper);
 		crag_closer_destroy(account->closer);
 		free(account);
 	}

@@ -7,6 +7,7 @@
 
 #include "abi/socket.h"
 #include "control/closer.h"
+#include "control/helper.h"
 #include "control/log.h"
 #include "control/quota.h"
 
@@ -21,13 +22,17 @@ struct crag_account {
 	enum crag_quota exceeded; /* by the latest take that failed */
 	struct crag_log_budget log;
 	struct crag_closer *closer;
+	struct crag_helper *helper;
 };
 
 LIST_HEAD(crag_accounts, crag_account);
 
 /* Makes it if need be; NULL for want of memory. It lasts while it has a connection. */
 struct crag_account *crag_account_of(struct crag_accounts *accounts, uid_t uid,
-				     const struct crag_quotas *quotas, unsigned int devices);
+				     const struct crag_quotas *quotas, unsigned int devices,
+				     int helper_wake);
+/* Collects what the users' helpers have done. */
+void crag_accounts_collect(struct crag_accounts *accounts);
 /* Call it every so often. It frees the accounts that have nothing left to remember; or all. */
 void crag_accounts_tidy(struct crag_accounts *accounts, bool all);
 

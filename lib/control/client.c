@@ -13,6 +13,13 @@
 /* The socket, the pidfd and the folder in /proc; and once it is open, memory, events and alarm. */
 #define DESCRIPTORS 6
 
+struct crag_deferral {
+	struct crag_job job;
+	struct crag_client *client; /* NULL once that is ending */
+	struct crag_closer *closer;
+	struct crag_msg msg;
+};
+
 static size_t
 bells_size(const struct crag_client *client)
 {
@@ -25,6 +32,9 @@ begin_ending(struct crag_client *client)
 	/* The process id may be another's by now, or that of a program which the client has run. */
 	client->space.by_pid = false;
 	client->arenas.closing = true;
+	if (client->deferral)
+		client->deferral->client = NULL;
+	client->deferral = NULL;
 }
 
 void
@@ -78,6 +88,7 @@ dismiss(struct crag_client *client)
 	crag_source_close(client->daemon->loop, &client->exit);
 	shutdown(client->socket.fd, SHUT_RD);
 	client->socket.ready = sweep;
+	crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
 	sweep(&client->socket);
 }
 
@@ -105,14 +116,83 @@ cut_off(struct crag_client *client, const char *why)
 	dismiss(client);
 }
 
+static void
+discard_all(struct crag_closer *closer, struct crag_fds *fds)
+{
+	while (fds->count)
+		crag_closer_add(closer, fds->fd[--fds->count]);
+}
+
 /* A client that does not read its replies, or sends what is no message, is cut off. */
+static void
+end_on_error(struct crag_client *client, int err)
+{
+	if (err == -EPIPE || err == -ECONNRESET)
+		dismiss(client);
+	else if (err)
+		cut_off(client, err == -EAGAIN ? "it does not read its replies" : strerror(-err));
+}
+
+static void resume(struct crag_job *job);
+
+/* Takes the message's descriptors. Until it is resumed, only a hang-up is heard of. */
+static int
+defer(struct crag_client *client, struct crag_msg *msg)
+{
+	struct crag_deferral *deferral = client->deferral = malloc(sizeof(*deferral));
+
+	if (!deferral)
+		return -ENOMEM;
+	*deferral = (struct crag_deferral){
+		{.done = resume, .awaited = true}, client, client->account->closer, *msg};
+	msg->fds.count = 0;
+	crag_source_want(client->daemon->loop, &client->socket, 0);
+	crag_helper_post(client->account->helper, &deferral->job);
+	return 0;
+}
+
+static int
+serve(struct crag_client *client, struct crag_msg *msg, bool resumed)
+{
+	struct crag_msg reply;
+
+	crag_dispatch(client, msg, resumed, &reply);
+	if (reply.header.status == CRAG_DEFER)
+		return defer(client, msg);
+	client->was_sent_descriptors = reply.fds.count;
+
+	int err = crag_msg_send(client->socket.fd, &reply, MSG_DONTWAIT);
+
+	crag_fds_close(&reply.fds);
+	return err;
+}
+
+static void
+resume(struct crag_job *job)
+{
+	struct crag_deferral *deferral = CRAG_CONTAINER(job, struct crag_deferral, job);
+	struct crag_client *client = deferral->client;
+
+	if (client) {
+		client->deferral = NULL;
+		crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
+		end_on_error(client, serve(client, &deferral->msg, true));
+	}
+	discard_all(deferral->closer, &deferral->msg.fds);
+	free(deferral);
+}
+
 static void
 on_message(struct crag_source *source)
 {
 	struct crag_client *client = CRAG_CONTAINER(source, struct crag_client, socket);
 	struct crag_closer *closer = client->account->closer;
-	struct crag_msg msg, reply;
+	struct crag_msg msg;
 
+	if (client->deferral) {
+		dismiss(client);
+		return;
+	}
 	if (crag_closer_is_jammed(closer)) {
 		cut_off(client, "its user has passed too many descriptors that do not close");
 		return;
@@ -122,20 +202,10 @@ on_message(struct crag_source *source)
 
 	if (err == -EAGAIN)
 		return;
-	if (!err && hoards_descriptors(client))
-		err = -EAGAIN;
-	if (!err) {
-		crag_dispatch(client, &msg, &reply);
-		client->was_sent_descriptors = reply.fds.count;
-		err = crag_msg_send(source->fd, &reply, MSG_DONTWAIT);
-		crag_fds_close(&reply.fds);
-	}
-	while (msg.fds.count)
-		crag_closer_add(closer, msg.fds.fd[--msg.fds.count]);
-	if (err == -EPIPE || err == -ECONNRESET)
-		dismiss(client);
-	else if (err)
-		cut_off(client, err == -EAGAIN ? "it does not read its replies" : strerror(-err));
+	if (!err)
+		err = hoards_descriptors(client) ? -EAGAIN : serve(client, &msg, false);
+	discard_all(closer, &msg.fds);
+	end_on_error(client, err);
 }
 
 static void
@@ -164,7 +234,7 @@ crag_client_accept(struct crag_daemon *daemon, int fd)
 
 	if (client && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))
 		account = crag_account_of(&daemon->accounts, peer.uid, &daemon->config.quotas,
-					  daemon->other_devices + 1);
+					  daemon->other_devices + 1, daemon->helper_events.fd);
 	if (!account ||
 	    !crag_account_take_with_descriptors(account, CRAG_QUOTA_CONNECTIONS, DESCRIPTORS)) {
 		if (account)
@@ -209,6 +279,7 @@ crag_clients_tick(struct crag_daemon *daemon)
 		    crag_process_has_left(client))
 			cut_off(client, "it runs another program now");
 	}
+	crag_accounts_collect(&daemon->accounts);
 	crag_accounts_tidy(&daemon->accounts, false);
 }
 

@@ -63,6 +63,15 @@ on_engine_event(struct crag_source *source)
 	crag_events_deliver(DAEMON_OF(source, engine_events));
 }
 
+static void
+on_helper_event(struct crag_source *source)
+{
+	eventfd_t count;
+
+	eventfd_read(source->fd, &count);
+	crag_accounts_collect(&DAEMON_OF(source, helper_events)->accounts);
+}
+
 /*
  * Makes the page's word a robust futex of this thread, which the kernel marks however the daemon
  * ends. A pthread mutex would do the same, but would show the daemon's addresses to every client.
@@ -203,6 +212,8 @@ open_sources(struct crag_daemon *daemon)
 	    (err = crag_source_open(loop, &daemon->stop, eventfd(0, flags), on_stop)) ||
 	    (err = crag_source_open(loop, &daemon->engine_events, eventfd(0, flags),
 				    on_engine_event)) ||
+	    (err = crag_source_open(loop, &daemon->helper_events, eventfd(0, flags),
+				    on_helper_event)) ||
 	    (err = crag_source_open(loop, &daemon->net_events,
 				    fcntl(crag_net_event_fd(daemon->net), F_DUPFD_CLOEXEC, 0),
 				    on_net_event)) ||
@@ -300,6 +311,7 @@ crag_device_close(struct crag_daemon *daemon)
 	crag_monitor_close(daemon);
 	crag_manager_close(daemon);
 	crag_accounts_tidy(&daemon->accounts, true);
+	crag_source_close(daemon->loop, &daemon->helper_events);
 	if (daemon->engines)
 		crag_engines_destroy(daemon->engines);
 	if (daemon->net)

@@ -44,9 +44,10 @@ struct crag_client {
 	uint64_t id;		 /* grows with each connection */
 	uid_t uid;
 	struct crag_account *account;
-	bool was_sent_descriptors; /* in the last reply */
-	char name[CRAG_NAME_MAX];  /* printable ASCII */
-	int process;		   /* its directory in /proc, or -1 */
+	bool was_sent_descriptors;	/* in the last reply */
+	char name[CRAG_NAME_MAX];	/* printable ASCII */
+	int process;			/* its directory in /proc, or -1 */
+	struct crag_deferral *deferral; /* of the request that waits for the user's helper */
 	struct crag_space space;
 
 	/* All below is there once the client has opened the device. */
@@ -100,6 +101,7 @@ struct crag_daemon {
 	struct crag_source tick;
 	struct crag_source net_events;
 	struct crag_source engine_events;
+	struct crag_source helper_events;
 	char socket_path[CRAG_SOCKET_PATH_MAX];
 
 	struct crag_port_link link;

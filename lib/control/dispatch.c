@@ -120,7 +120,8 @@ serve(struct crag_request *request, const struct crag_msg *msg)
 }
 
 void
-crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg *reply)
+crag_dispatch(struct crag_client *client, struct crag_msg *msg, bool resumed,
+	      struct crag_msg *reply)
 {
 	struct crag_request request = {
 		.daemon = client->daemon,
@@ -129,6 +130,7 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg 
 		.body = msg->body,
 		.fds = &msg->fds,
 		.reply = reply->body,
+		.resumed = resumed,
 	};
 
 	*reply = (struct crag_msg){.header = {.version = CRAG_ABI_VERSION, .op = msg->header.op}};
@@ -146,7 +148,7 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg 
 				      request.why[0] ? request.why : strerror(-err));
 	/* These are answers, not faults: an unused GID, no event, and so on. */
 	if (err != -ENODATA && err != -EAGAIN && err != -EISCONN && err != CRAG_CM_FOREIGN &&
-	    !request.over_quota)
+	    err != CRAG_DEFER && !request.over_quota)
 		crag_log_within(&client->account->log, "refused %s (pid %d): %s", client->name,
 				client->space.pid, reply->body);
 }

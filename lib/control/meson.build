@@ -8,5 +8,5 @@ control = declare_dependency(
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
 		'plan.c', 'raw.c',
 		'capture.c', 'census.c', 'monitor.c', 'stats.c', 'telemetry.c',
-		'account.c', 'aim.c', 'closer.c', 'privileges.c', 'process.c', 'quota.c',
+		'account.c', 'aim.c', 'closer.c', 'helper.c', 'privileges.c', 'process.c', 'quota.c',
 		dependencies: control_deps))

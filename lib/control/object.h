@@ -19,7 +19,14 @@ struct crag_request {
 	struct crag_fds reply_fds; /* closed once they are sent */
 	char why[CRAG_WHY_MAX];
 	bool over_quota; /* which the log has been told of */
+	bool resumed;	 /* it has been deferred once */
 };
+
+/*
+ * A handler that returns this is called again, with the same request, when the user's helper has
+ * done all the jobs that it has by then. The client waits meanwhile.
+ */
+#define CRAG_DEFER (-ERESTART)
 
 /* Says why the request is refused, with the cure, and returns `err`. */
 #define crag_refuse(request, err, ...) (snprintf((request)->why, CRAG_WHY_MAX, __VA_ARGS__), (err))
@@ -203,4 +210,5 @@ crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_eve
 	crag_on_cm_migrate, crag_on_cm_call;
 
 /* dispatch.c: serves one message and fills in its reply. The caller closes what both carry. */
-void crag_dispatch(struct crag_client *client, struct crag_msg *msg, struct crag_msg *reply);
+void crag_dispatch(struct crag_client *client, struct crag_msg *msg, bool resumed,
+		   struct crag_msg *reply);
