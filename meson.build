@@ -21,6 +21,7 @@ if get_option('b_sanitize') == 'thread'
 endif
 isal = dependency('libisal')
 mnl = dependency('libmnl')
+uring = dependency('liburing')
 jansson = dependency('jansson')
 # Only rdma-core's headers: linking the library would put the stock verbs in front of Crag's.
 ibverbs = dependency('libibverbs')

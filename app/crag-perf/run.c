@@ -22,8 +22,7 @@ struct record {
 	json_t *status;
 	json_t *counters; /* their growth in the timed part */
 	uint64_t setup_ns;
-	int64_t daemon_bytes; /* for the QPs; negative if unknown, as is the next */
-	int64_t file_bytes;
+	int64_t daemon_bytes; /* for the QPs; negative if unknown */
 };
 
 static pid_t
@@ -37,14 +36,6 @@ static int64_t
 private_bytes(const struct record *record)
 {
 	return 1024 * perf_of_process(daemon_of(record), "smaps_rollup", "Anonymous:");
-}
-
-/* /proc/PID/mem is a file, so the kernel counts what passes through it here. */
-static int64_t
-file_bytes(const struct record *record)
-{
-	return perf_of_process(daemon_of(record), "io", "rchar:") +
-	       perf_of_process(daemon_of(record), "io", "wchar:");
 }
 
 static bool
@@ -99,14 +90,11 @@ time_traffic(struct perf_end *end, const struct perf_run *run, struct record *re
 {
 	struct perf_stint stint = {end->test.latency, run->seconds, &run->stop};
 	json_t *before = perf_probe(CRAG_OP_STATS, end->options->device), *after = NULL;
-	int64_t bytes = file_bytes(record);
 
 	if (before && run->timing)
 		sem_post(run->timing);
-	if (before && perf_load(end, &stint, &record->timed)) {
-		record->file_bytes = bytes < 0 ? -1 : file_bytes(record) - bytes;
+	if (before && perf_load(end, &stint, &record->timed))
 		after = perf_probe(CRAG_OP_STATS, end->options->device);
-	}
 	record->counters = perf_growth(json_object_get(before, "counters"),
 				       json_object_get(after, "counters"));
 
@@ -203,7 +191,7 @@ describe(const struct perf_end *end, const struct record *record)
 {
 	const struct perf_test *test = &end->test;
 	const struct perf_tally *timed = &record->timed;
-	const json_t *client = perf_own_client(record->status);
+	const json_t *regions = json_object_get(perf_own_client(record->status), "regions");
 	double mmsgs = (double)timed->messages * 1e3 / (double)timed->ns;
 	json_t *latency = describe_latency(test->latency ? timed : &record->first_pings);
 	json_t *result =
@@ -216,16 +204,15 @@ describe(const struct perf_end *end, const struct record *record)
 
 	json_object_update_new(
 		result,
-		json_pack("{so sf sf si si si ss so sf so so sO}", "latency", latency,
+		json_pack("{so sf sf si si si ss sf so so sO}", "latency", latency,
 			  "cycles_per_packet", record->mine.cycles_per_packet,
 			  "peer_cycles_per_packet", record->theirs.cycles_per_packet, "depth",
 			  test->latency ? 1 : end->flow.depth, "batch",
 			  test->latency ? 1 : end->flow.batch, "idle_qps", test->idle_qps, "path",
-			  perf_number(json_object_get(client, "regions"), "copied")
-				  ? perf_text(client, "copy_path")
-				  : "direct",
-			  "daemon_file_bytes", if_known(record->file_bytes, 1), "setup_seconds",
-			  (double)record->setup_ns / 1e9, "daemon_bytes_per_qp",
+			  perf_number(regions, "relayed")  ? "relayed"
+			  : perf_number(regions, "pinned") ? "pinned"
+							   : "direct",
+			  "setup_seconds", (double)record->setup_ns / 1e9, "daemon_bytes_per_qp",
 			  if_known(record->daemon_bytes, test->qps + test->idle_qps + !!test->bulk),
 			  "bulk", test->bulk ? describe_bulk(end, timed) : json_null(), "counters",
 			  record->counters));

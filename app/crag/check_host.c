@@ -270,29 +270,22 @@ check_memlock(struct check *check)
 }
 
 static void
-check_ptrace(struct check *check)
+check_pinning(struct check *check)
 {
-	long long scope = file_number(check, "/proc/sys/kernel/yama/ptrace_scope");
-
-	if (scope <= 0 || (scope < 3 && is_capable(check, CAP_SYS_PTRACE))) {
-		finding(check, FINE, "ptrace", "cragd may copy its clients' memory by process id");
-	} else if (scope < 3) {
-		finding(check, WARN, "ptrace",
-			"started from this shell, cragd must copy through /proc/self/mem, which is "
-			"slower; the unit need not");
-		cure("sudo systemctl start cragd  # or sysctl kernel.yama.ptrace_scope=0");
-	} else {
-		finding(check, WARN, "ptrace",
-			"ptrace_scope is %lld, so cragd must copy through /proc/self/mem, which is "
-			"slower",
-			scope);
-		cure("echo kernel.yama.ptrace_scope=2 >/etc/sysctl.d/99-crag.conf  # then reboot");
+	if (file_number(check, "/proc/sys/kernel/io_uring_disabled") < 2) {
+		finding(check, FINE, "pinning",
+			"cragd may use io_uring to pin its clients' memory");
+		return;
 	}
+	finding(check, WARN, "pinning",
+		"io_uring is switched off, so programs must copy their private memory themselves, "
+		"which is slower");
+	cure("sudo sysctl kernel.io_uring_disabled=1  # which leaves it to cragd");
 }
 
 void
 check_rights(struct check *check)
 {
 	check_memlock(check);
-	check_ptrace(check);
+	check_pinning(check);
 }

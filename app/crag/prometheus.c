@@ -112,7 +112,7 @@ print_engines(const struct snapshot *snapshot, const char *metric, const char *h
 static const char *const client_metrics[][2] = {
 	{"crag_client_qps", "QPs that the client has."},
 	{"crag_client_mapped_regions", "Regions of the client that the daemon maps."},
-	{"crag_client_copied_regions", "Regions of the client that the kernel copies."},
+	{"crag_client_copied_regions", "Regions of the client that are pinned or relayed."},
 	{"crag_client_tx_packets_total", "Frames that the client's QPs have sent."},
 	{"crag_client_tx_bytes_total", "Bytes in the frames that the client's QPs have sent."},
 	{"crag_client_rx_packets_total", "Frames that the client's QPs have received."},

@@ -40,8 +40,8 @@ print_client(json_t *client)
 
 	report_print(client, "  {name}: pid {pid}, uid {uid}, QPs {qp_count}, ");
 	report_print(json_object_get(client, "regions"),
-		     "regions {mapped} mapped and {copied} copied");
-	report_print(client, " ({copy_path})\n");
+		     "regions {mapped} mapped and {copied} copied ({pinned} pinned, {relayed} "
+		     "relayed)\n");
 	for (; shown < json_array_size(qps) && shown < QPS_SHOWN; shown++) {
 		json_t *qp = json_array_get(qps, shown);
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The settings that say who may use the daemon. */
 #include <grp.h>
-#include <limits.h>
-#include <pwd.h>
 
 #include "values.h"
 
@@ -37,39 +35,6 @@ show_allow(SHOW)
 }
 
 static bool
-parse_trust(struct settings *settings, const char *text)
-{
-	struct crag_config *config = &settings->config;
-	char name[LOGIN_NAME_MAX];
-
-	if (settings->replaces)
-		config->trusted_count = 0;
-	for (size_t length; (length = strcspn(text += strspn(text, SEPARATORS), SEPARATORS));
-	     text += length) {
-		snprintf(name, sizeof(name), "%.*s", (int)length, text);
-
-		const struct passwd *user = getpwnam(name);
-
-		if (!user)
-			return refuse(settings, "there is no user %s; give login names", name);
-		if (config->trusted_count == CRAG_MAX_TRUSTED)
-			return refuse(settings, "name at most %d users", CRAG_MAX_TRUSTED);
-		config->trusted[config->trusted_count++] = user->pw_uid;
-	}
-	return true;
-}
-
-static void
-show_trust(SHOW)
-{
-	for (unsigned int i = 0; i < config->trusted_count; i++) {
-		const struct passwd *user = getpwuid(config->trusted[i]);
-
-		fprintf(out, "%s%s", i ? ", " : "", user ? user->pw_name : "?");
-	}
-}
-
-static bool
 parse_socket(struct settings *settings, const char *text)
 {
 	if (snprintf(settings->socket, sizeof(settings->socket), "%s", text) >=
@@ -90,8 +55,6 @@ show_socket(SHOW)
 const struct setting access_settings[] = {
 	{"allow", 0, parse_allow, show_allow, "all|GROUP",
 	 "who may use the device besides the daemon's user (none)"},
-	{"trust", SETTING_REPEATS, parse_trust, show_trust, "USER",
-	 "reach this user's memory by process id, which is faster"},
 	{"socket", 0, parse_socket, show_socket, "PATH",
 	 "where to listen; clients then need CRAG_SOCKET=PATH"},
 	{0},

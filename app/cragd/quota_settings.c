@@ -125,23 +125,8 @@ show_quota(SHOW)
 	}
 }
 
-static bool
-parse_strict_memory(struct settings *settings, const char *text)
-{
-	return read_switch(settings, text, &settings->config.strict_memory);
-}
-
-static void
-show_strict_memory(SHOW)
-{
-	if (config->strict_memory)
-		fputs("on", out);
-}
-
 const struct setting quota_settings[] = {
 	{"quota", SETTING_REPEATS, parse_quota, show_quota, "NAME=LIMIT",
 	 "what one user may hold, as in qps=1000,alice:ring-memory=2G"},
-	{"strict-memory", SETTING_SWITCH, parse_strict_memory, show_strict_memory, "[on|off]",
-	 "let users register only shared memory, unless trusted (off)"},
 	{0},
 };

@@ -18,9 +18,23 @@ extern const struct setting quota_settings[];
 extern const struct setting congestion_settings[];
 extern const struct setting qos_settings[];
 
+static bool
+ignore(struct settings *settings, const char *text)
+{
+	(void)settings, (void)text;
+	return true;
+}
+
+/* Files name these, but the daemon needs them no more. */
+static const struct setting retired_settings[] = {
+	{.name = "trust", .flags = SETTING_REPEATS, .parse = ignore},
+	{.name = "strict-memory", .flags = SETTING_SWITCH, .parse = ignore},
+	{0},
+};
+
 static const struct setting *const groups[] = {
 	host_settings,	link_settings, address_settings,    access_settings,
-	quota_settings, qos_settings,  congestion_settings,
+	quota_settings, qos_settings,  congestion_settings, retired_settings,
 };
 
 struct setting setting_table[MAX_SETTINGS + 1];
@@ -52,7 +66,7 @@ print_section(const struct crag_config *config, const struct crag_qos_class *cla
 		size_t length = 0;
 		FILE *memory;
 
-		if (!(setting->flags & SETTING_OF_SERVICE) != !class ||
+		if (!setting->show || !(setting->flags & SETTING_OF_SERVICE) != !class ||
 		    !(memory = open_memstream(&value, &length)))
 			continue;
 		setting->show(config, class, memory);
@@ -81,7 +95,7 @@ settings_help(FILE *out)
 	char option[2 * MAX_KEY];
 
 	for (const struct setting *setting = setting_table; setting->name; setting++) {
-		if (setting->flags & SETTING_OF_SERVICE)
+		if (!setting->show || (setting->flags & SETTING_OF_SERVICE))
 			continue;
 		snprintf(option, sizeof(option), "--%s %s", setting->name, setting->argument);
 		fprintf(out, "  %-23s %s%s\n", option, setting->help,
@@ -123,7 +137,8 @@ setting_like(const char *name, bool of_service)
 		if (length > 2 && (strstr(setting->name, name) ||
 				   (strlen(setting->name) > 2 && strstr(name, setting->name))))
 			cost = MIN(cost, 1);
-		if (cost < least && !(setting->flags & SETTING_OF_SERVICE) != of_service) {
+		if (cost < least && setting->show &&
+		    !(setting->flags & SETTING_OF_SERVICE) != of_service) {
 			best = setting;
 			least = cost;
 		}

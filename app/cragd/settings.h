@@ -52,7 +52,7 @@ struct setting {
 	/* On failure, leaves the cure in `why`. */
 	bool (*parse)(struct settings *settings, const char *text);
 	/* Writes the value as `parse` reads it, or nothing. One that repeats may write several
-	 * lines. */
+	 * lines. NULL for a setting that is accepted and has no effect. */
 	void (*show)(const struct crag_config *config, const struct crag_qos_class *class,
 		     FILE *out);
 	const char *argument, *help; /* for --help, with the default in brackets */

@@ -8,10 +8,8 @@
  * The body of a refusal is a sentence that says why. A connection that is turned away gets one
  * refusal, of operation 0, unasked.
  *
- * CRAG_ABI_VERSION covers these messages and the formats of abi/rings.h. A daemon serves every
- * version up to its own, so nothing that has been released moves or changes its meaning:
- * test/unit/abi/layout_test.c holds it in place. What is new goes into reserved or added bytes, and
- * is used only once a reply has offered it. A library that cannot do without it raises the version.
+ * CRAG_ABI_VERSION covers these messages and the formats of abi/rings.h and abi/memory.h. Library
+ * and daemon ship together, and a daemon refuses any version but its own.
  *
  * Flags, masks, types and states have the values of <infiniband/verbs.h>.
  */
@@ -22,7 +20,7 @@
 
 #include "abi/limits.h"
 
-#define CRAG_ABI_VERSION 1
+#define CRAG_ABI_VERSION 2
 #define CRAG_MSG_MAX_BODY 1024
 #define CRAG_MSG_MAX_FDS 4
 
@@ -41,7 +39,7 @@ enum crag_op {
 	CRAG_OP_QUERY_GID,	  /* crag_index_request ; crag_gid_reply, or ENODATA if unused */
 	CRAG_OP_STATUS,		  /* - ; a file of JSON */
 	CRAG_OP_STATS,		  /* - ; a file of JSON */
-	CRAG_OP_OPEN,		  /* /proc/self/mem ; crag_open_reply, see there */
+	CRAG_OP_OPEN,		  /* - ; crag_open_reply, see there */
 	CRAG_OP_MAP_ARENA,	  /* crag_index_request ; crag_arena_reply and the arena */
 	CRAG_OP_DESTROY,	  /* crag_destroy_request ; - */
 	CRAG_OP_ALLOC_PD,	  /* - ; crag_handle_reply */
@@ -92,6 +90,12 @@ enum crag_op {
 	CRAG_OP_CENSUS,	     /* crag_census_cursor ; crag_census_reply and its rows */
 	CRAG_OP_CAPTURE,     /* crag_capture_request ; crag_capture_reply and the rings */
 	CRAG_OP_CAPTURE_END, /* - ; - */
+
+	/* Those of abi/memory.h. */
+	CRAG_OP_MAP_PIECE,  /* crag_piece_request and its file ; -, or ENODATA */
+	CRAG_OP_ASK_TO_PIN, /* crag_size_request ; -, if that much more is within the quota */
+	CRAG_OP_LEND_BANK,  /* crag_bank_request and a listener ; crag_bank_reply */
+	CRAG_OP_OPEN_RELAY, /* - ; crag_relay_reply and a socket that wakes the client */
 	CRAG_OP_END
 };
 
@@ -186,30 +190,11 @@ struct crag_open_reply {
 	uint32_t engines;
 	uint32_t extensions; /* enum crag_extension */
 	uint32_t sleeps;     /* the engines do, so ask for an alarm */
+	uint32_t pinning;    /* enum crag_pinning */
 };
 
 struct crag_arena_reply {
 	uint64_t size;
-};
-
-enum crag_mr_flags {
-	/*
-	 * The range lies within one shared mapping. With the mapped file's descriptor,
-	 * `file_offset` is where `addr` lies in it; without, the daemon looks for the object
-	 * itself.
-	 */
-	CRAG_MR_SHARED = 1 << 0,
-};
-
-struct crag_mr_request {
-	uint64_t addr;
-	uint64_t length; /* UINT64_MAX at address 0 for an implicit on-demand region */
-	uint64_t iova;
-	uint64_t file_offset;
-	uint32_t pd;
-	uint32_t access;
-	uint32_t flags;
-	uint32_t handle;
 };
 
 struct crag_mw_request {
@@ -220,8 +205,7 @@ struct crag_mw_request {
 
 struct crag_key_reply {
 	uint32_t handle;
-	uint32_t key;	 /* both lkey and rkey */
-	uint32_t mapped; /* the engine maps the region, so bytes gain nothing by riding in a ring */
+	uint32_t key; /* both lkey and rkey */
 };
 
 enum crag_cq_flags {
@@ -236,7 +220,7 @@ struct crag_cq_request {
 
 /*
  * The library holds off polling for the call. Unpolled entries keep their positions in the new
- * ring; the shared header and the payload ring stay where they are.
+ * ring; the shared header stays where it is.
  */
 struct crag_resize_request {
 	uint32_t handle;
@@ -245,9 +229,7 @@ struct crag_resize_request {
 
 struct crag_cq_reply {
 	uint32_t handle;
-	uint32_t payload_size; /* a power of two, without CRAG_PAYLOAD_SLACK */
 	struct crag_place shared;
-	struct crag_place payload;
 	struct crag_ring_place ring; /* the CQ holds as many entries as it has slots */
 };
 

@@ -157,9 +157,8 @@ struct crag_recv_wqe {
 static_assert(sizeof(struct crag_recv_wqe) == 16, "ABI");
 
 enum crag_cqe_flags {
-	CRAG_CQE_RECV = 1 << 0,	   /* of a receive queue, whatever the status */
-	CRAG_CQE_SRQ = 1 << 1,	   /* `queue` is the handle of an SRQ */
-	CRAG_CQE_PAYLOAD = 1 << 2, /* the next record of the payload ring belongs to this entry */
+	CRAG_CQE_RECV = 1 << 0, /* of a receive queue, whatever the status */
+	CRAG_CQE_SRQ = 1 << 1,	/* `queue` is the handle of an SRQ */
 };
 
 struct crag_cqe {
@@ -187,38 +186,14 @@ struct crag_cqe_timed {
 };
 static_assert(sizeof(struct crag_cqe_timed) == 64, "ABI");
 
-/*
- * Received bytes that ride with their completion: the library stores them at `addr`, a virtual
- * address, before it returns the completion. Records lie back to back, each
- * crag_payload_size(length) long. One that starts near the end of the ring runs on into the slack
- * behind it, so a record is never split.
- */
-struct crag_payload {
-	uint64_t addr;
-	uint32_t length;
-	uint32_t reserved;
-	uint8_t bytes[];
-};
-
-#define CRAG_PAYLOAD_MAX 1008u
-#define CRAG_PAYLOAD_SLACK (sizeof(struct crag_payload) + CRAG_PAYLOAD_MAX)
-
-static inline uint32_t
-crag_payload_size(uint32_t length)
-{
-	return (sizeof(struct crag_payload) + length + CRAG_CACHE_LINE - 1) &
-	       ~(CRAG_CACHE_LINE - 1u);
-}
-
 enum crag_cq_arm {
 	CRAG_ARM_SOLICITED = 1 << 0,
 	CRAG_ARM_ANY = 1 << 1,
 };
 
 struct crag_cq_shared {
-	/* The library's positions, stored with release order once it has read all before them. */
+	/* The library's position, stored with release order once it has read all before it. */
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t consumed;
-	_Atomic uint32_t payload_consumed; /* in bytes */
 	/*
 	 * The library sets a bit and then fences; the engine publishes, fences, and clears the word
 	 * as it sends the CQ's handle down the completion channel.

@@ -16,7 +16,9 @@ crag_account_of(struct crag_accounts *accounts, uid_t uid, const struct crag_quo
 	LIST_FOREACH(account, accounts, link)
 		if (account->uid == uid)
 			return account;
-	account = calloc(1, sizeof(*account));
+	account = aligned_alloc(_Alignof(struct crag_account), sizeof(*account));
+	if (account)
+		memset(account, 0, sizeof(*account));
 	if (!account || !(account->closer = crag_closer_create())) {
 		free(account);
 		return NULL;
@@ -49,7 +51,8 @@ is_settled(struct crag_account *account)
 	bool settled = crag_log_settle(&account->log);
 	time_t now = crag_log_now();
 
-	settled &= !crag_closer_backlog(account->closer) && crag_helper_is_idle(account->helper);
+	settled &= !account->qps && !crag_closer_backlog(account->closer) &&
+		   crag_helper_is_idle(account->helper);
 	for (enum crag_quota quota = 0; quota < CRAG_QUOTA_END; quota++)
 		settled &= !account->quota[quota].used && account->quota[quota].next_line <= now;
 	return settled;

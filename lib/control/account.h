@@ -10,6 +10,7 @@
 #include "control/helper.h"
 #include "control/log.h"
 #include "control/quota.h"
+#include "transport/worker.h"
 
 struct crag_account {
 	LIST_ENTRY(crag_account) link;
@@ -23,6 +24,10 @@ struct crag_account {
 	struct crag_log_budget log;
 	struct crag_closer *closer;
 	struct crag_helper *helper;
+	uint32_t qps; /* that it has made. Another user may keep an XRC target open */
+	/* These two are the engines'. */
+	struct crag_atomic_claims claims;
+	struct crag_tenant tenants[CRAG_MAX_ENGINES];
 };
 
 LIST_HEAD(crag_accounts, crag_account);

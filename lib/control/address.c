@@ -96,8 +96,8 @@ crag_on_create_ah(struct crag_request *request)
 		return -ENOMEM;
 
 	/* One source port for all of a client's datagrams keeps them on one path, and in order. */
-	int err = crag_address_resolve(request, &body->attr, request->client->space.pid,
-				       &ah->ah.route, &ah->hop);
+	int err = crag_address_resolve(request, &body->attr, request->client->pid, &ah->ah.route,
+				       &ah->hop);
 
 	if (err)
 		return crag_object_free(&ah->object, err);

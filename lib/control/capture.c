@@ -77,7 +77,7 @@ crag_on_capture(struct crag_request *request)
 	if (capture)
 		return crag_refuse(request, -EBUSY,
 				   "pid %d is capturing on %s already: end it first",
-				   capture->reader->space.pid, daemon->name);
+				   capture->reader->pid, daemon->name);
 	if (body->snap_length > CRAG_CAPTURE_MAX_SNAP)
 		return crag_refuse(request, -EINVAL, "the snap length is at most %u",
 				   CRAG_CAPTURE_MAX_SNAP);
@@ -162,6 +162,5 @@ crag_capture_describe(const struct crag_daemon *daemon)
 		return json_null();
 	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
 		dropped += capture->engines[i].recorder.ring->dropped;
-	return json_pack("{si sI}", "pid", capture->reader->space.pid, "dropped",
-			 (json_int_t)dropped);
+	return json_pack("{si sI}", "pid", capture->reader->pid, "dropped", (json_int_t)dropped);
 }

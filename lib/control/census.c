@@ -33,11 +33,11 @@ client_row(const struct crag_client *client)
 	struct crag_census_client row = {
 		.id = client->id,
 		.departed = client->departed,
-		.pid = client->space.pid,
+		.pid = client->pid,
 		.uid = client->uid,
 		.qps = client->handles[CRAG_KIND_QP].count,
-		.mapped_regions = client->mapped_regions,
-		.copied_regions = client->handles[CRAG_KIND_MR].count - client->mapped_regions,
+		.mapped_regions = client->regions.mapped,
+		.copied_regions = client->regions.pinned + client->regions.relayed,
 	};
 
 	snprintf(row.name, sizeof(row.name), "%s", client->name);

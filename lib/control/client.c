@@ -10,7 +10,7 @@
 #include "control/object.h"
 #include "control/process.h"
 
-/* The socket, the pidfd and the folder in /proc; and once it is open, memory, events and alarm. */
+/* The socket, the pidfd and the folder in /proc; and once it is open, events, alarm and relay. */
 #define DESCRIPTORS 6
 
 struct crag_deferral {
@@ -29,8 +29,6 @@ bells_size(const struct crag_client *client)
 static void
 begin_ending(struct crag_client *client)
 {
-	/* The process id may be another's by now, or that of a program which the client has run. */
-	client->space.by_pid = false;
 	client->arenas.closing = true;
 	if (client->deferral)
 		client->deferral->client = NULL;
@@ -45,6 +43,9 @@ crag_client_end(struct crag_client *client)
 	begin_ending(client);
 	crag_capture_end(client);
 	crag_objects_destroy_all(client);
+	crag_draft_discard(client);
+	crag_pins_close(client);
+	crag_relays_close(client);
 	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
 		crag_engines_remove_bell(daemon->engines, i, &client->bell_links[i]);
 	if (client->bell_links->has_alarm)
@@ -60,8 +61,6 @@ crag_client_end(struct crag_client *client)
 	crag_source_close(daemon->loop, &client->exit);
 	if (client->process >= 0)
 		close(client->process);
-	if (client->space.mem >= 0)
-		close(client->space.mem);
 	crag_account_give(client->account, CRAG_QUOTA_CONNECTIONS, 1);
 	crag_account_give(client->account, CRAG_QUOTA_DESCRIPTORS, DESCRIPTORS);
 	LIST_REMOVE(client, link);
@@ -111,8 +110,8 @@ hoards_descriptors(const struct crag_client *client)
 static void
 cut_off(struct crag_client *client, const char *why)
 {
-	crag_log_within(&client->account->log, "cut off %s (pid %d): %s", client->name,
-			client->space.pid, why);
+	crag_log_within(&client->account->log, "cut off %s (pid %d): %s", client->name, client->pid,
+			why);
 	dismiss(client);
 }
 
@@ -249,38 +248,13 @@ crag_client_accept(struct crag_daemon *daemon, int fd)
 	client->id = ++daemon->last_client_id;
 	client->uid = peer.uid;
 	client->account = client->arenas.account = account;
-	client->space = (struct crag_space){.pid = peer.pid, .mem = -1};
+	client->pid = peer.pid;
+	client->space.claims = &account->claims;
 	/* A client in a PID namespace that the daemon cannot see has only its socket watched. */
 	crag_source_open(daemon->loop, &client->exit, crag_process_find(client, fd),
 			 on_exit_of_process);
 	if (crag_source_open(daemon->loop, &client->socket, fd, on_message))
 		crag_client_end(client);
-}
-
-bool
-crag_client_trusted(const struct crag_client *client)
-{
-	const struct crag_config *config = &client->daemon->config;
-
-	for (unsigned int i = 0; i < config->trusted_count; i++)
-		if (config->trusted[i] == client->uid)
-			return true;
-	return crag_is_administrator(client->uid);
-}
-
-/* An exec closes the socket, and so ends the client, unless a copy of it is still open. */
-void
-crag_clients_tick(struct crag_daemon *daemon)
-{
-	for (struct crag_client *client = LIST_FIRST(&daemon->clients), *next;
-	     client && daemon->config.trusted_count; client = next) {
-		next = LIST_NEXT(client, link);
-		if (client->space.by_pid && !crag_is_administrator(client->uid) &&
-		    crag_process_has_left(client))
-			cut_off(client, "it runs another program now");
-	}
-	crag_accounts_collect(&daemon->accounts);
-	crag_accounts_tidy(&daemon->accounts, false);
 }
 
 static int
@@ -314,10 +288,6 @@ crag_on_open(struct crag_request *request)
 	if (client->bells)
 		return crag_refuse(request, -EINVAL,
 				   "a connection opens the device once: make another");
-	if (request->fds->count > 1 ||
-	    (request->fds->count && !crag_process_is_memory_file(request->fds->fd[0])))
-		return crag_refuse(request, -EINVAL,
-				   "the one descriptor to pass is that of /proc/self/mem");
 
 	int err = add_descriptors(request);
 
@@ -326,18 +296,17 @@ crag_on_open(struct crag_request *request)
 			request, err,
 			"the daemon cannot take another client (%s): raise its limit of open files",
 			strerror(-err));
-	if (request->fds->count)
-		client->space.mem = request->fds->fd[--request->fds->count];
-	client->space.by_pid = client->exit.fd >= 0 && client->process >= 0 &&
-			       crag_client_trusted(client) && !daemon->config.strict_memory;
 	for (unsigned int i = 0; i < daemon->shared.worker_count; i++) {
 		client->bell_links[i].bell = &client->bells[i];
 		crag_engines_add_bell(daemon->engines, i, &client->bell_links[i]);
 	}
 	client->opened = true;
-	((struct crag_open_reply *)request->reply)->engines = daemon->shared.worker_count;
-	((struct crag_open_reply *)request->reply)->extensions = CRAG_EXTENSIONS;
-	((struct crag_open_reply *)request->reply)->sleeps = daemon->config.idle == CRAG_IDLE_SLEEP;
+	*(struct crag_open_reply *)request->reply = (struct crag_open_reply){
+		.engines = daemon->shared.worker_count,
+		.extensions = CRAG_EXTENSIONS,
+		.sleeps = daemon->config.idle == CRAG_IDLE_SLEEP,
+		.pinning = daemon->bank_caches->pinning,
+	};
 	return 0;
 }
 

@@ -2,10 +2,6 @@
 /* Completion queues and their channels. */
 #include "control/object.h"
 
-#define PAYLOADS_MIN (4u << 10)
-#define PAYLOADS_MAX (256u << 10)
-#define PAYLOADS_AN_ENTRY 128
-
 int
 crag_on_create_channel(struct crag_request *request)
 {
@@ -57,9 +53,7 @@ static void
 describe(const struct crag_cq_object *cq, struct crag_cq_reply *reply)
 {
 	reply->handle = cq->object.handle;
-	reply->payload_size = cq->cq.payload_size;
 	reply->shared = cq->shared.place;
-	reply->payload = cq->payloads.place;
 }
 
 static int
@@ -72,15 +66,6 @@ alloc_rings(struct crag_request *request, struct crag_cq_object *cq)
 	int err = crag_ring_alloc(request, body->entries, stride, &cq->ring, &cq->cq.ring,
 				  &reply->ring);
 
-	if (err)
-		return err;
-
-	uint32_t size = reply->ring.slots * PAYLOADS_AN_ENTRY;
-
-	cq->cq.payload_size = size < PAYLOADS_MIN   ? PAYLOADS_MIN
-			      : size > PAYLOADS_MAX ? PAYLOADS_MAX
-						    : size;
-	err = crag_shared_alloc(request, cq->cq.payload_size + CRAG_PAYLOAD_SLACK, &cq->payloads);
 	return err ? err : crag_shared_alloc(request, sizeof(struct crag_cq_shared), &cq->shared);
 }
 
@@ -112,7 +97,6 @@ crag_on_create_cq(struct crag_request *request)
 	crag_object_use(&cq->object, (struct crag_object *)channel);
 	cq->channel = channel;
 	cq->cq.shared = (struct crag_cq_shared *)cq->shared.memory;
-	cq->cq.payloads = cq->payloads.memory;
 	cq->cq.channel = channel ? channel->outbox.source.fd : -1;
 	cq->cq.handle = cq->object.handle;
 	cq->cq.events.owner = cq;
@@ -174,7 +158,6 @@ release_cq(struct crag_object *object)
 
 	crag_event_forget(&client->daemon->shared.events, &cq->cq.events);
 	crag_block_free(&client->arenas, &cq->shared);
-	crag_block_free(&client->arenas, &cq->payloads);
 	crag_block_free(&client->arenas, &cq->ring);
 }
 

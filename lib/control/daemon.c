@@ -44,7 +44,8 @@ on_tick(struct crag_source *source)
 
 	eventfd_read(source->fd, &ticks);
 	crag_link_refresh(daemon, 0);
-	crag_clients_tick(daemon);
+	crag_accounts_collect(&daemon->accounts);
+	crag_accounts_tidy(&daemon->accounts, false);
 	crag_source_want(daemon->loop, &daemon->listener, EPOLLIN);
 }
 
@@ -254,6 +255,24 @@ open_engines(struct crag_daemon *daemon)
 }
 
 static int
+open_memory(struct crag_daemon *daemon)
+{
+	struct crag_bank_caches *caches = crag_bank_caches_open(daemon->shared.worker_count);
+
+	if (!caches)
+		return -ENOMEM;
+	daemon->bank_caches = caches;
+	for (unsigned int i = 0; i < caches->count; i++)
+		daemon->shared.workers[i]->copier.cache = caches->cache[i];
+	crag_mappings_prepare();
+	if (caches->pinning != CRAG_PINNING_CLONED && !daemon->config.quiet)
+		crag_log("programs will copy their private memory themselves, which is slower: %s",
+			 caches->pinning == CRAG_PINNING_NONE ? "allow cragd to use io_uring"
+							      : "use Linux 6.12 or later");
+	return 0;
+}
+
+static int
 open_all(struct crag_daemon *daemon)
 {
 	struct rlimit files;
@@ -265,7 +284,7 @@ open_all(struct crag_daemon *daemon)
 	if ((err = crag_listener_open(daemon)) || (err = open_port(daemon)) ||
 	    (err = open_net(daemon)))
 		return err;
-	err = open_engines(daemon) ?: crag_manager_open(daemon) ?: crag_monitor_open(daemon);
+	err = open_engines(daemon) ?: open_memory(daemon) ?: crag_manager_open(daemon) ?: crag_monitor_open(daemon);
 	if (err)
 		crag_log("cannot start the engines (%s): give DPDK more memory with -m, or more "
 			 "hugepages",
@@ -314,6 +333,7 @@ crag_device_close(struct crag_daemon *daemon)
 	crag_source_close(daemon->loop, &daemon->helper_events);
 	if (daemon->engines)
 		crag_engines_destroy(daemon->engines);
+	crag_bank_caches_release(daemon->bank_caches);
 	if (daemon->net)
 		crag_net_close(daemon->net);
 	if (daemon->has_port)

@@ -13,7 +13,6 @@
 #include "wire/address.h"
 
 #define CRAG_FIRST_DEVICE "crag0"
-#define CRAG_MAX_TRUSTED 16
 #define CRAG_MAX_ADDRESSES 32
 
 struct crag_daemon;
@@ -33,12 +32,6 @@ struct crag_config {
 	const char *socket; /* NULL for the one that clients look for */
 	mode_t socket_mode;
 	gid_t socket_group; /* or -1 */
-	/* Users whose memory the daemon reaches by process id, as it does for its own user. */
-	uid_t trusted[CRAG_MAX_TRUSTED];
-	unsigned int trusted_count;
-	/* Other users may register only what the daemon maps, and nobody is reached by process id.
-	 */
-	bool strict_memory;
 	struct crag_quotas quotas;
 	enum crag_idle_mode idle;
 	struct crag_address

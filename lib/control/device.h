@@ -43,6 +43,7 @@ struct crag_client {
 	struct crag_source exit; /* a pidfd: a child may keep the socket open */
 	uint64_t id;		 /* grows with each connection */
 	uid_t uid;
+	pid_t pid; /* 0 if the daemon cannot see its PID namespace */
 	struct crag_account *account;
 	bool was_sent_descriptors;	/* in the last reply */
 	char name[CRAG_NAME_MAX];	/* printable ASCII */
@@ -58,7 +59,12 @@ struct crag_client {
 	struct crag_bell_link bell_links[CRAG_MAX_ENGINES];
 	struct crag_handles handles[CRAG_KIND_END];
 	struct crag_arenas arenas;
-	uint32_t mapped_regions;
+	struct {
+		uint32_t mapped, pinned, relayed;
+	} regions;
+	struct crag_draft_region *draft; /* these three are made when they are first needed */
+	struct crag_pins *pins;
+	struct crag_block relay_rings;
 	struct crag_census_traffic departed; /* of the QPs that it has destroyed */
 };
 
@@ -85,6 +91,7 @@ struct crag_daemon {
 	struct crag_engines *engines;
 	struct crag_manager *manager;
 	struct crag_monitor *monitor;
+	struct crag_bank_caches *bank_caches;
 	uid_t uid;
 	struct crag_device_page *page;
 	int page_fd;
@@ -108,6 +115,7 @@ struct crag_daemon {
 	bool active;
 	LIST_HEAD(, crag_client) clients; /* the newest first */
 	uint64_t last_client_id;
+	uint64_t last_region_serial;
 	struct crag_accounts accounts;
 	LIST_HEAD(crag_aimers, crag_held_qp) aimers[CRAG_AIM_BUCKETS];
 	LIST_HEAD(, crag_domain) domains;
@@ -134,8 +142,11 @@ void crag_listener_close(struct crag_daemon *daemon);
 /* client.c */
 void crag_client_accept(struct crag_daemon *daemon, int fd);
 void crag_client_end(struct crag_client *client);
-void crag_clients_tick(struct crag_daemon *daemon);
-bool crag_client_trusted(const struct crag_client *client);
+
+/* mapped.c, pins.c and relay.c: for a client whose regions have ended. */
+void crag_draft_discard(struct crag_client *client);
+void crag_pins_close(struct crag_client *client);
+void crag_relays_close(struct crag_client *client);
 
 /* link.c: follows the port and the kernel's interface, and tells the clients what changed. */
 void crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "abi/cm.h"
+#include "abi/memory.h"
 #include "abi/monitor.h"
 #include "abi/raw.h"
 #include "control/object.h"
@@ -31,6 +32,10 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_ALLOC_PD] = {crag_on_alloc_pd, 0, SIZE(handle_reply)},
 	[CRAG_OP_REG_MR] = {crag_on_reg_mr, SIZE(mr_request), SIZE(key_reply)},
 	[CRAG_OP_REREG_MR] = {crag_on_rereg_mr, SIZE(mr_request), SIZE(key_reply)},
+	[CRAG_OP_MAP_PIECE] = {crag_on_map_piece, SIZE(piece_request), 0},
+	[CRAG_OP_ASK_TO_PIN] = {crag_on_ask_to_pin, SIZE(size_request), 0},
+	[CRAG_OP_LEND_BANK] = {crag_on_lend_bank, SIZE(bank_request), SIZE(bank_reply)},
+	[CRAG_OP_OPEN_RELAY] = {crag_on_open_relay, 0, SIZE(relay_reply)},
 	[CRAG_OP_ALLOC_MW] = {crag_on_alloc_mw, SIZE(mw_request), SIZE(key_reply)},
 	[CRAG_OP_CREATE_CHANNEL] = {crag_on_create_channel, 0, SIZE(handle_reply)},
 	[CRAG_OP_CREATE_CQ] = {crag_on_create_cq, SIZE(cq_request), SIZE(cq_reply)},
@@ -100,13 +105,14 @@ serve(struct crag_request *request, const struct crag_msg *msg)
 	const struct crag_msg_header *header = &msg->header;
 	bool known = header->op < CRAG_OP_END && operations[header->op].handler;
 
-	if (header->version > CRAG_ABI_VERSION)
+	if (header->version != CRAG_ABI_VERSION)
 		return crag_refuse(
 			request, -EOPNOTSUPP,
-			"the library is newer than the daemon: it speaks version %u of the "
-			"protocol, and cragd " CRAG_VERSION " up to %u: restart cragd from "
-			"the same installation",
-			header->version, CRAG_ABI_VERSION);
+			"the library is %s than the daemon: it speaks version %u of the protocol, "
+			"and cragd " CRAG_VERSION " version %u: take both from the same "
+			"installation, and restart them",
+			header->version > CRAG_ABI_VERSION ? "newer" : "older", header->version,
+			CRAG_ABI_VERSION);
 	for (uint32_t i = known ? operations[header->op].request_size : 0;
 	     known && i < header->size; i++)
 		known = !msg->body[i];
@@ -150,5 +156,5 @@ crag_dispatch(struct crag_client *client, struct crag_msg *msg, bool resumed,
 	if (err != -ENODATA && err != -EAGAIN && err != -EISCONN && err != CRAG_CM_FOREIGN &&
 	    err != CRAG_DEFER && !request.over_quota)
 		crag_log_within(&client->account->log, "refused %s (pid %d): %s", client->name,
-				client->space.pid, reply->body);
+				client->pid, reply->body);
 }

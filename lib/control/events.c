@@ -24,7 +24,7 @@ crag_failure_keep(const struct crag_client *client, uint32_t qpn, const struct c
 		&daemon->failures[daemon->failure_count++ % CRAG_KEPT_FAILURES];
 
 	*failure = (struct crag_failure){.time = time(NULL),
-					 .pid = client->space.pid,
+					 .pid = client->pid,
 					 .uid = client->uid,
 					 .qpn = qpn,
 					 .reason = reason};
@@ -42,7 +42,7 @@ crag_failure_record(const struct crag_client *client, const struct crag_held_qp 
 		crag_failure_keep(client, held->qp.entry.number, peer, failure_reason(held, hop));
 
 	crag_log_within(&client->account->log, "QP %u of %s (pid %d)%s%s failed: %s", failure->qpn,
-			client->name, client->space.pid, peer ? " to " : "", failure->peer,
+			client->name, client->pid, peer ? " to " : "", failure->peer,
 			failure->reason);
 }
 

@@ -154,7 +154,7 @@ failed(struct crag_cm_host *host, void *owner, const struct crag_gid *peer, cons
 
 	(void)host;
 	crag_log_within(&client->account->log, "%s (pid %d) cannot reach %s: %s", client->name,
-			client->space.pid, failure->peer, reason);
+			client->pid, failure->peer, reason);
 }
 
 static void

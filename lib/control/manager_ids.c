@@ -260,7 +260,7 @@ check_qp(struct crag_request *request)
 	const struct crag_client *owner = LIST_FIRST(&held->openers)->object.client;
 
 	/* A program may have opened the device before it changed its user. */
-	if (client->exit.fd >= 0 && owner->exit.fd >= 0 && owner->space.pid == client->space.pid)
+	if (client->exit.fd >= 0 && owner->exit.fd >= 0 && owner->pid == client->pid)
 		return 0;
 	return crag_refuse(request, -EPERM, "QP %u belongs to another user: name one of your own",
 			   qpn);

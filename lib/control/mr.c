@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Memory regions and windows. */
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "control/object.h"
-#include "control/process.h"
+#include "control/region.h"
 
 #define KNOWN_ACCESS                                                                               \
 	(IBV_ACCESS_LOCAL_WRITE | CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND |                        \
 	 IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB)
+
+/* The program may need the pages of such a region for something else as soon as it has ended. */
+#define LARGE_REGION (1u << 20)
+
+struct mr_object {
+	struct crag_object object;
+	struct crag_held_region *held;
+};
 
 struct mw_object {
 	struct crag_object object;
@@ -32,110 +38,85 @@ check_region(struct crag_request *request, const struct crag_mr_request *body)
 	return 0;
 }
 
-static void
-try_to_map(struct crag_request *request, const struct crag_mr_request *body,
-	   struct crag_region *region)
+static uint32_t *
+count_of(struct crag_client *client, const struct crag_region *region)
 {
-	struct crag_account *account = request->client->account;
-	bool writable = body->access & IBV_ACCESS_LOCAL_WRITE, passed = request->fds->count;
-	uint64_t offset = body->file_offset;
-	int fd = passed ? request->fds->fd[0]
-			: crag_process_open_mapped(request->client, body->addr, body->length,
-						   writable, &offset);
-
-	if (fd < 0)
-		return;
-	region->direct = crag_mapping_open(&region->mapping, fd, offset, body->length, writable);
-	if (!passed)
-		close(fd);
-	if (!region->direct)
-		return;
-	if (crag_account_allows(account, CRAG_QUOTA_MAPPINGS, 1) &&
-	    crag_account_take(account, CRAG_QUOTA_MAPPED_MEMORY, region->mapping.size)) {
-		crag_account_take(account, CRAG_QUOTA_MAPPINGS, 1);
-		return;
-	}
-	crag_refuse_for_quota(request);
-	crag_mapping_close(&region->mapping);
-	region->direct = NULL;
+	return region->direct ? &client->regions.mapped
+	       : region->bank ? &client->regions.pinned
+			      : &client->regions.relayed;
 }
 
 static void
-free_region(struct crag_client *client, struct crag_region *region)
+free_region(struct crag_client *client, struct crag_held_region *held)
 {
-	if (region && region->direct) {
-		client->mapped_regions--;
-		crag_account_give(client->account, CRAG_QUOTA_MAPPINGS, 1);
-		crag_account_give(client->account, CRAG_QUOTA_MAPPED_MEMORY, region->mapping.size);
-		crag_mapping_close(&region->mapping);
-	}
-	free(region);
-}
-
-/* For a region that is not mapped. */
-static int
-check_copying(struct crag_request *request, const struct crag_mr_request *body)
-{
-	const struct crag_client *client = request->client;
-	bool barred = request->daemon->config.strict_memory && !crag_client_trusted(client);
-
-	if (barred ? !body->length : client->space.by_pid || client->space.mem >= 0)
-		return 0;
-	if (request->over_quota)
-		return -ENOMEM;
-	if (barred)
-		return crag_refuse(
-			request, -EPERM,
-			"cragd runs with strict-memory, so a region must be shared memory "
-			"and not on demand: use a memfd or cragdv_alloc, or start cragd "
-			"with --trust for this user");
-	return crag_refuse(request, -EPERM,
-			   "the daemon cannot reach this process's private memory, as the process "
-			   "could not open /proc/self/mem: make it dumpable%s",
-			   request->daemon->config.strict_memory
-				   ? ""
-				   : ", or start cragd with --trust for its user");
+	if (!held)
+		return;
+	--*count_of(client, &held->region);
+	if (held->region.direct)
+		crag_region_unmap(held);
+	else if (held->bank)
+		crag_region_unpin(held, client->arenas.closing);
+	else
+		free(held);
 }
 
 static int
-make_region(struct crag_request *request, const struct crag_object *pd, struct crag_region **made)
+find_way(struct crag_request *request, struct crag_held_region *held)
 {
 	const struct crag_mr_request *body = request->body;
-	struct crag_space *space = &request->client->space;
+
+	if ((body->flags & CRAG_MR_RELAYED) && !request->client->space.relays)
+		return crag_refuse(request, -EINVAL, "open the relay first");
+	if (body->flags == CRAG_MR_MAPPED)
+		return crag_region_map(request, held);
+	if ((body->flags & ~CRAG_MR_RELAYED) == CRAG_MR_PINNED)
+		return crag_region_pin(request, held);
+	if (body->flags == CRAG_MR_RELAYED || (!body->flags && !body->length))
+		return 0;
+	return crag_refuse(request, -EINVAL, "flags %#x name no way to the memory", body->flags);
+}
+
+static int
+make_region(struct crag_request *request, const struct crag_object *pd,
+	    struct crag_held_region **made)
+{
+	const struct crag_mr_request *body = request->body;
 	int err = check_region(request, body);
 
 	if (err)
 		return err;
 
-	struct crag_region *region = malloc(sizeof(*region));
+	struct crag_held_region *held = calloc(1, sizeof(*held));
 
-	if (!region)
+	if (!held)
 		return -ENOMEM;
-	*region = (struct crag_region){
+	held->account = request->client->account;
+	held->region = (struct crag_region){
 		.keyed.pd = pd,
 		.access = body->access,
 		.iova = body->access & IBV_ACCESS_ZERO_BASED ? 0 : body->iova,
 		.length = body->length,
 		.addr = body->addr,
-		.space = space,
+		.tag = body->tag,
+		.serial = ++request->daemon->last_region_serial,
+		.space = &request->client->space,
 	};
-	if ((body->flags & CRAG_MR_SHARED) && !(body->access & IBV_ACCESS_ON_DEMAND))
-		try_to_map(request, body, region);
-	if (!region->direct && (err = check_copying(request, body))) {
-		free(region);
+	err = find_way(request, held);
+	if (err) {
+		free(held);
 		return err;
 	}
-	request->client->mapped_regions += !!region->direct;
-	*made = region;
+	++*count_of(request->client, &held->region);
+	*made = held;
 	return 0;
 }
 
 static void
-publish_region(struct crag_request *request, struct crag_mr_object *mr)
+publish_region(struct crag_request *request, struct mr_object *mr)
 {
-	crag_table_publish(&request->daemon->shared.keys, &mr->region->keyed.entry);
+	crag_table_publish(&request->daemon->shared.keys, &mr->held->region.keyed.entry);
 	*(struct crag_key_reply *)request->reply =
-		(struct crag_key_reply){mr->object.handle, mr->region->key, !!mr->region->direct};
+		(struct crag_key_reply){mr->object.handle, mr->held->region.key};
 }
 
 /* The table has room for all regions and all windows. */
@@ -155,17 +136,17 @@ crag_on_reg_mr(struct crag_request *request)
 	if (!pd)
 		return -EINVAL;
 
-	struct crag_mr_object *mr = crag_object_create(request, CRAG_KIND_MR);
+	struct mr_object *mr = crag_object_create(request, CRAG_KIND_MR);
 
 	if (!mr)
 		return -ENOMEM;
 
-	int err = make_region(request, pd, &mr->region);
+	int err = make_region(request, pd, &mr->held);
 
 	if (err)
 		return crag_object_free(&mr->object, err);
 	crag_object_use(&mr->object, pd);
-	mr->region->key = reserve_key(request->daemon, &mr->region->keyed);
+	mr->held->region.key = reserve_key(request->daemon, &mr->held->region.keyed);
 	publish_region(request, mr);
 	return 0;
 }
@@ -174,26 +155,26 @@ int
 crag_on_rereg_mr(struct crag_request *request)
 {
 	const struct crag_mr_request *body = request->body;
-	struct crag_mr_object *mr = crag_object_find(request, CRAG_KIND_MR, body->handle);
+	struct mr_object *mr = crag_object_find(request, CRAG_KIND_MR, body->handle);
 	struct crag_object *pd = crag_object_find(request, CRAG_KIND_PD, body->pd);
-	struct crag_region *region;
+	struct crag_held_region *held;
 
 	if (!mr || !pd)
 		return -EINVAL;
 
-	struct crag_region *old = mr->region;
-	int err = make_region(request, pd, &region);
+	struct crag_held_region *old = mr->held;
+	int err = make_region(request, pd, &held);
 
 	if (err)
 		return err;
-	if (!crag_region_close(old)) {
-		free_region(request->client, region);
+	if (!crag_region_close(&old->region)) {
+		free_region(request->client, held);
 		return crag_refuse(request, -EBUSY,
 				   "a window is bound to the region: unbind it first");
 	}
-	region->keyed.entry = old->keyed.entry;
-	region->key = old->key;
-	mr->region = region;
+	held->region.keyed.entry = old->region.keyed.entry;
+	held->region.key = old->region.key;
+	mr->held = held;
 	publish_region(request, mr);
 	crag_engines_wait(request->daemon->engines);
 	free_region(request->client, old);
@@ -205,7 +186,7 @@ crag_on_rereg_mr(struct crag_request *request)
 static int
 withdraw_mr(struct crag_object *object)
 {
-	struct crag_region *region = ((struct crag_mr_object *)object)->region;
+	struct crag_region *region = &((struct mr_object *)object)->held->region;
 
 	if (!crag_region_close(region))
 		return -EBUSY;
@@ -216,16 +197,25 @@ withdraw_mr(struct crag_object *object)
 static void
 release_mr(struct crag_object *object)
 {
-	free_region(object->client, ((struct crag_mr_object *)object)->region);
+	free_region(object->client, ((struct mr_object *)object)->held);
+}
+
+static bool
+is_large(const struct crag_object *object)
+{
+	const struct crag_held_region *held = ((const struct mr_object *)object)->held;
+
+	return (held->bank ? held->region.length : held->charged_bytes) >= LARGE_REGION;
 }
 
 const struct crag_object_type crag_mr_type = {
 	.name = "memory region",
 	.key = "mr",
 	.limit = CRAG_MAX_MR,
-	.size = sizeof(struct crag_mr_object),
+	.size = sizeof(struct mr_object),
 	.withdraw = withdraw_mr,
 	.release = release_mr,
+	.awaits_helper = is_large,
 };
 
 int
@@ -257,7 +247,7 @@ crag_on_alloc_mw(struct crag_request *request)
 		return crag_object_free(&mw->object, -ENOMEM);
 	mw->window.key = reserve_key(request->daemon, &mw->window.keyed);
 	*(struct crag_key_reply *)request->reply =
-		(struct crag_key_reply){mw->object.handle, mw->window.key, false};
+		(struct crag_key_reply){mw->object.handle, mw->window.key};
 	crag_table_publish(&request->daemon->shared.keys, &mw->window.keyed.entry);
 	return 0;
 }

@@ -257,6 +257,8 @@ crag_on_destroy(struct crag_request *request)
 {
 	const struct crag_destroy_request *body = request->body;
 
+	if (request->resumed)
+		return 0;
 	if (body->kind == CRAG_KIND_NONE || body->kind >= CRAG_KIND_END)
 		return crag_refuse(request, -EINVAL, "there is no kind of object %u", body->kind);
 
@@ -272,7 +274,8 @@ crag_on_destroy(struct crag_request *request)
 			type->name);
 	if (type->withdraw)
 		crag_engines_wait(request->daemon->engines);
-	return crag_object_free(object, 0);
+	return crag_object_free(
+		object, type->awaits_helper && type->awaits_helper(object) ? CRAG_DEFER : 0);
 }
 
 int

@@ -58,6 +58,8 @@ struct crag_object_type {
 	void (*withdraw_many)(struct crag_object **objects, unsigned int count);
 	/* Frees what it holds, once no engine can be using it. It may be only half made. */
 	void (*release)(struct crag_object *object);
+	/* Optional: whether its destruction lasts until the helper has done what `release` left. */
+	bool (*awaits_helper)(const struct crag_object *object);
 };
 
 extern const struct crag_object_type *const crag_object_types[CRAG_KIND_END];
@@ -112,14 +114,8 @@ struct crag_cq_object {
 	struct crag_channel_object *channel;
 	struct crag_home home;
 	struct crag_block shared;
-	struct crag_block payloads;
 	struct crag_block ring;
 	struct crag_cq cq;
-};
-
-struct crag_mr_object {
-	struct crag_object object;
-	struct crag_region *region;
 };
 
 struct crag_xrcd_object {
@@ -138,6 +134,7 @@ struct crag_srq_object {
 struct crag_held_qp {
 	struct crag_qp qp;
 	LIST_HEAD(, crag_qp_object) openers;
+	struct crag_account *account; /* of its maker, whose share of the engine it uses */
 	struct crag_hop *hop;
 	struct crag_gid peer;
 	uint32_t peer_qpn;
@@ -204,6 +201,7 @@ crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_o
 	crag_on_create_ah, crag_on_open_xrcd, crag_on_open_qp, crag_on_attach_mcast,
 	crag_on_detach_mcast, crag_on_create_flow;
 crag_handler crag_on_open_alarm;
+crag_handler crag_on_map_piece, crag_on_ask_to_pin, crag_on_lend_bank, crag_on_open_relay;
 crag_handler crag_on_census, crag_on_capture, crag_on_capture_end;
 /* The last serves every other request of abi/cm.h. */
 crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,

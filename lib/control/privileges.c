@@ -58,14 +58,9 @@ is_needed(const struct crag_daemon *first, cap_value_t capability)
 {
 	switch (capability) {
 	case CAP_NET_ADMIN:
-	case CAP_SYS_PTRACE:
-	case CAP_DAC_OVERRIDE:
-	case CAP_CHECKPOINT_RESTORE:
 	case CAP_IPC_LOCK:
 	case CAP_SYS_RESOURCE:
 		return true;
-	case CAP_SYS_ADMIN:
-		return !CAP_IS_SUPPORTED(CAP_CHECKPOINT_RESTORE);
 	case CAP_NET_RAW:
 		for (const struct crag_daemon *each = first; each; each = each->next)
 			if (filters_through_kernel(&each->port))

@@ -4,14 +4,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 /* Of Linux 6.5, which older headers lack. */
@@ -51,10 +48,10 @@ open_peer(int sock, pid_t pid)
 int
 crag_process_find(struct crag_client *client, int sock)
 {
-	int pidfd = client->space.pid ? open_peer(sock, client->space.pid) : -1;
+	int pidfd = client->pid ? open_peer(sock, client->pid) : -1;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d", client->space.pid);
+	snprintf(path, sizeof(path), "/proc/%d", client->pid);
 	client->process = pidfd < 0 ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	/* The folder is the right one if the process has outlived its opening. */
 	if (client->process >= 0 && poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0)) {
@@ -63,56 +60,6 @@ crag_process_find(struct crag_client *client, int sock)
 	}
 	read_name(client);
 	return pidfd;
-}
-
-/* Engines will write to it with the daemon's rights, and must never wait on it. */
-bool
-crag_process_is_memory_file(int fd)
-{
-	char link[32], target[64];
-	struct statfs fs;
-	struct statx file;
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-
-	ssize_t size = readlink(link, target, sizeof(target));
-
-	if (size < 4 || (size_t)size == sizeof(target) || memcmp(target + size - 4, "/mem", 4) != 0)
-		return false;
-	/* A bind mount can give any file of /proc that name. */
-	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MODE, &file) &&
-	       !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
-	       file.stx_mode == (S_IFREG | 0600) && !fstatfs(fd, &fs) &&
-	       fs.f_type == PROC_SUPER_MAGIC;
-}
-
-/* An address that is not mapped gives an error, and an address space that is gone nothing. */
-bool
-crag_process_has_left(const struct crag_client *client)
-{
-	char byte;
-
-	return client->space.mem >= 0 && !pread(client->space.mem, &byte, 1, 0);
-}
-
-/*
- * The open list is bound to one address space, and is empty once that is gone. So if it still has
- * lines after the look at the owner, they are not those of a setuid program.
- */
-int
-crag_process_open_mapped(const struct crag_client *client, uint64_t addr, uint64_t length,
-			 bool writable, uint64_t *offset)
-{
-	int maps = openat(client->process, "maps", O_RDONLY | O_CLOEXEC), fd = -EACCES;
-	struct stat owner;
-
-	if (maps < 0)
-		return -errno;
-	if (crag_is_administrator(client->uid) ||
-	    (!fstatat(client->process, "maps", &owner, 0) && owner.st_uid == client->uid))
-		fd = crag_mapping_find(client->process, maps, addr, length, writable, offset);
-	close(maps);
-	return fd;
 }
 
 static bool
@@ -139,15 +86,35 @@ read_capabilities(int process, uint64_t *effective, uint64_t *inheritable)
 	return true;
 }
 
-/* No process can return to an outer namespace, so it was there when its capabilities were read. */
+static ssize_t
+read_user_map(int folder, const char *path, char *text, size_t size)
+{
+	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+
+	ssize_t length = read(fd, text, size);
+
+	close(fd);
+	return length < 0 ? -EIO : length;
+}
+
+/*
+ * Telling namespaces apart by their links takes the right to trace the process. The map of user ids
+ * is open to all, and only one who has those ids can give a new namespace the daemon's map. No
+ * process can return to an outer namespace, so it was there when its capabilities were read.
+ */
 static bool
 shares_user_namespace(int process)
 {
-	struct stat own, theirs;
+	char own[4096], theirs[sizeof(own)];
+	ssize_t length = read_user_map(AT_FDCWD, "/proc/self/uid_map", own, sizeof(own));
 
-	if (stat("/proc/self/ns/user", &own))
-		return errno == ENOENT;
-	return !fstatat(process, "ns/user", &theirs, 0) && theirs.st_ino == own.st_ino;
+	if (length < 0)
+		return length == -ENOENT;
+	return read_user_map(process, "uid_map", theirs, sizeof(theirs)) == length &&
+	       !memcmp(own, theirs, length);
 }
 
 /*

@@ -10,14 +10,5 @@
 /* Sets the client's `process` and `name`. Returns a pidfd of it, or -1 if it cannot be seen. */
 int crag_process_find(struct crag_client *client, int sock);
 
-/* Whether it is some process's /proc/PID/mem. */
-bool crag_process_is_memory_file(int fd);
-/* Whether the address space that opened the device is gone. */
-bool crag_process_has_left(const struct crag_client *client);
-
-/* Opens the shared object that it has mapped at `addr`, as crag_mapping_find does. */
-int crag_process_open_mapped(const struct crag_client *client, uint64_t addr, uint64_t length,
-			     bool writable, uint64_t *offset);
-
 /* Whether it has the capability in the daemon's user namespace, and not by a program just run. */
 bool crag_process_capable(const struct crag_client *client, unsigned int capability);

@@ -151,6 +151,10 @@ publish(struct crag_qp_object *opener, const struct parents *parents)
 	qp->xrcd = parents->xrcd ? parents->xrcd->domain : NULL;
 	qp->bell = qp->shared ? &client->bells[engine] : NULL;
 	qp->worker = daemon->shared.workers[engine];
+	qp->tenant = &client->account->tenants[engine];
+	qp->space = qp->shared ? &client->space : NULL;
+	opener->held->account = client->account;
+	client->account->qps++;
 	qp->events.owner = opener;
 	crag_table_reserve(&daemon->shared.qps, &qp->entry);
 	qp->accessor = (struct crag_accessor){parents->pd, qp->entry.number};
@@ -317,6 +321,7 @@ withdraw_qps(struct crag_object **openers, unsigned int count)
 			crag_census_depart(openers[i]->client, &held->qp);
 			crag_event_forget(&daemon->shared.events, &held->qp.events);
 			daemon->engine_qps[held->qp.worker->index]--;
+			held->account->qps--;
 		}
 	}
 }

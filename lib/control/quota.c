@@ -19,6 +19,7 @@ const struct crag_quota_type crag_quota_types[CRAG_QUOTA_END] = {
 	[CRAG_QUOTA_MAPPINGS] = {"mappings", .usual = CRAG_MAX_MAPPINGS / 2},
 	[CRAG_QUOTA_MAPPED_MEMORY] = {"mapped-memory", .usual = CRAG_MAX_MAPPED_BYTES / 2,
 				      .in_bytes = true},
+	[CRAG_QUOTA_PINNED_MEMORY] = {"pinned-memory", .in_bytes = true},
 	[CRAG_QUOTA_EVENT_MEMORY] = {"event-memory", .usual = 64 * MIB, .in_bytes = true},
 	[CRAG_QUOTA_GROUPS] = {"multicast-groups", .usual = CRAG_MAX_MCAST_GROUPS / 2},
 	[CRAG_QUOTA_CM_JOINS] = {"cm-joins",
@@ -67,6 +68,12 @@ crag_is_administrator(uid_t uid)
 	return uid == 0 || uid == geteuid();
 }
 
+uint64_t
+crag_physical_memory(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+}
+
 static uint64_t
 usual_limit(enum crag_quota quota, unsigned int devices)
 {
@@ -76,6 +83,9 @@ usual_limit(enum crag_quota quota, unsigned int devices)
 	case CRAG_QUOTA_DESCRIPTORS:
 		getrlimit(RLIMIT_NOFILE, &files);
 		return files.rlim_cur / 2 / devices;
+	case CRAG_QUOTA_PINNED_MEMORY:
+		/* A job that has the host to itself may well register most of its memory. */
+		return crag_physical_memory() / 4 * 3;
 	case CRAG_QUOTA_ARENAS:
 	case CRAG_QUOTA_MAPPINGS:
 	case CRAG_QUOTA_MAPPED_MEMORY:

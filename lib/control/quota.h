@@ -15,6 +15,7 @@ enum crag_quota {
 	CRAG_QUOTA_ARENAS,
 	CRAG_QUOTA_MAPPINGS,
 	CRAG_QUOTA_MAPPED_MEMORY,
+	CRAG_QUOTA_PINNED_MEMORY,
 	CRAG_QUOTA_EVENT_MEMORY,
 	CRAG_QUOTA_GROUPS,
 	CRAG_QUOTA_CM_JOINS,
@@ -51,6 +52,9 @@ bool crag_quotas_set(struct crag_quotas *quotas, struct crag_quota_rule rule);
 
 /* Root and the daemon's own user. They have no quotas, and may see and reach everything. */
 bool crag_is_administrator(uid_t uid);
+
+/* The host's, in bytes. */
+uint64_t crag_physical_memory(void);
 
 /* `devices` share the process's descriptors and mappings. */
 uint64_t crag_quota_limit(const struct crag_quotas *quotas, enum crag_quota quota, uid_t uid,

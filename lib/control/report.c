@@ -37,11 +37,11 @@ describe_client(const struct crag_client *client, unsigned int most_qps)
 			break;
 		json_array_append_new(qps, describe_qp(qp->held));
 	}
-	return json_pack("{si sI ss ss s{si si} si so}", "pid", client->space.pid, "uid",
-			 (json_int_t)client->uid, "name", client->name, "copy_path",
-			 client->space.by_pid ? "process_vm" : "proc_mem", "regions", "mapped",
-			 client->mapped_regions, "copied",
-			 client->handles[CRAG_KIND_MR].count - client->mapped_regions, "qp_count",
+	return json_pack("{si sI ss s{si si si si} si so}", "pid", client->pid, "uid",
+			 (json_int_t)client->uid, "name", client->name, "regions", "mapped",
+			 client->regions.mapped, "copied",
+			 client->regions.pinned + client->regions.relayed, "pinned",
+			 client->regions.pinned, "relayed", client->regions.relayed, "qp_count",
 			 client->handles[CRAG_KIND_QP].count, "qps", qps);
 }
 
@@ -99,7 +99,7 @@ describe_cm_id(const struct crag_cm_id_object *id)
 	struct crag_cm_info info;
 
 	crag_cm_query(id->id, &info);
-	return json_pack("{si ss ss ss so so ss? si si si si}", "pid", client->space.pid, "client",
+	return json_pack("{si ss ss ss so so ss? si si si si}", "pid", client->pid, "client",
 			 client->name, "port_space", summary.port_space, "state", summary.state,
 			 "source", describe_address(&info.source), "destination",
 			 describe_address(&info.destination), "type",

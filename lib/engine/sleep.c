@@ -122,6 +122,8 @@ must_poll(const struct crag_engine *engine)
 			return true;
 	return (engine->has_queue && engine->sleep.port.fd < 0) || engine->to_wire.count ||
 	       engine->to_self.count || engine->worker.runnable || !engine->stocked ||
+	       !TAILQ_EMPTY(&engine->worker.relays.unclaimed) ||
+	       !TAILQ_EMPTY(&engine->worker.relays.finished) ||
 	       (!engine->index && engine->all->hook);
 }
 

@@ -2,40 +2,16 @@
 /*
  * Loads, stores and atomics on a span, by whichever way its region takes. Engines call these.
  *
- * Stores take effect in the order of the calls, across both ways. A failure raises the blamed
- * fault, at once or when the copier runs.
+ * Stores take effect in the order of the calls, across all ways. A failure raises the blamed fault:
+ * at once, when the copier runs, or when a deferred access ends. After a call that leaves the
+ * copier `deferring`, the caller must make a job of its accesses: see memory/relay.h.
  */
 #pragma once
 
 #include <string.h>
 
+#include "memory/atomic.h"
 #include "memory/keys.h"
-
-/* The locks that make atomics atomic across engines and across the ways to one page. */
-#define CRAG_ATOMIC_STRIPES 64
-
-struct crag_atomic_locks {
-	struct {
-		_Alignas(64) struct crag_lock lock;
-	} stripe[CRAG_ATOMIC_STRIPES];
-};
-
-enum crag_atomic_op {
-	CRAG_ATOMIC_SWAP_IF,
-	CRAG_ATOMIC_ADD,
-	CRAG_ATOMIC_SET,
-	CRAG_ATOMIC_MASKED_SWAP_IF,
-	CRAG_ATOMIC_MASKED_ADD,
-};
-
-struct crag_atomic {
-	enum crag_atomic_op op;
-	uint64_t compare;
-	uint64_t operand;
-	/* Only the masked operations read these. */
-	uint64_t compare_mask;
-	uint64_t mask; /* the bits to swap; or, to add, the top bit of each field */
-};
 
 static inline uint64_t
 crag_span_addr(struct crag_span span)
@@ -55,7 +31,7 @@ static inline void
 crag_span_leave(struct crag_span span, const struct crag_blame *blame)
 {
 	if (!crag_mapping_intact(&span.region->mapping))
-		crag_fault_raise(blame->fault, blame->psn, blame->cause);
+		crag_blame_raise(blame);
 }
 
 /* Finishes the pending copies, which a direct store must not overtake. False if one failed. */
@@ -63,14 +39,57 @@ static inline bool
 crag_store_may_follow(struct crag_copier *copier, const struct crag_blame *blame)
 {
 	crag_copier_finish(copier);
-	return !crag_fault_covers(blame->fault, blame->psn);
+	return !crag_blame_is_void(blame);
 }
 
-/* As the next two, for a region that the daemon does not map. */
+/* How many bytes at the end of a range make an aligned word of 1, 2, 4 or 8. */
+static inline uint32_t
+crag_last_word(uint64_t addr, uint32_t length)
+{
+	uint32_t size = 1u << __builtin_ctzll((addr + length) | sizeof(uint64_t));
+
+	while (size > length)
+		size /= 2;
+	return size;
+}
+
+/* One store, after all earlier ones. */
+static inline void
+crag_store_word(uint8_t *to, const uint8_t *from, uint32_t size)
+{
+#define STORE(type)                                                                                \
+	do {                                                                                       \
+		type word;                                                                         \
+		memcpy(&word, from, sizeof(word));                                                 \
+		__atomic_store_n((type *)to, word, __ATOMIC_RELEASE);                              \
+	} while (0)
+	if (size == sizeof(uint64_t))
+		STORE(uint64_t);
+	else if (size == sizeof(uint32_t))
+		STORE(uint32_t);
+	else if (size == sizeof(uint16_t))
+		STORE(uint16_t);
+	else
+		STORE(uint8_t);
+#undef STORE
+}
+
+/* As crag_span_load and crag_span_store, where the daemon does not copy at once. */
 void crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to,
 			  uint32_t length, const struct crag_blame *blame);
 void crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
 			   uint32_t length, bool last, const struct crag_blame *blame);
+
+/*
+ * For a pinned region, so that the caller can sum the bytes as it moves them. The first returns
+ * false, and does nothing, if the bytes would be staged in two pieces. The second queues the store
+ * of what has been put at crag_copier_stage.
+ */
+bool crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
+			   void (*deliver)(void *to, const uint8_t *staged, uint32_t length),
+			   void *to, uint32_t length, const struct crag_blame *blame);
+void crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32_t length,
+			    bool last, const struct crag_blame *blame);
 
 static inline void
 crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
@@ -84,12 +103,12 @@ crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint
 	crag_span_leave(span, blame);
 }
 
-/* `length` is not 0. With `last`, the final byte is stored once, after all the others. */
+/* `length` is not 0. With `last`, the last word is stored whole and once, after all the others. */
 static inline void
 crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
 		uint32_t length, bool last, const struct crag_blame *blame)
 {
-	if (!span.region->direct) {
+	if (!span.region->direct || copier->deferring) {
 		crag_span_queue_store(copier, span, from, length, last, blame);
 		return;
 	}
@@ -97,15 +116,22 @@ crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t
 		return;
 
 	uint8_t *to = crag_span_enter(span);
-	uint32_t body = length - last;
+	uint32_t body = last ? length - crag_last_word((uintptr_t)to, length) : length;
 
 	memcpy(to, from, body);
 	if (last)
-		__atomic_store_n(to + body, from[body], __ATOMIC_RELEASE);
+		crag_store_word(to + body, from + body, length - body);
 	crag_span_leave(span, blame);
 }
 
-/* Returns the value before. The span is 8 aligned bytes. It has ended when this returns. */
+/*
+ * Does an atomic on 8 aligned bytes, and gives the value before. Returns false, having done
+ * nothing, if the region is relayed or the word is claimed.
+ */
+bool crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
+			  struct crag_span span, const struct crag_atomic *atomic,
+			  const struct crag_blame *blame, uint64_t *before);
+/* Returns the value before, unless it defers the atomic: the job then has that value. */
 uint64_t crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
 			  struct crag_span span, const struct crag_atomic *atomic,
 			  const struct crag_blame *blame);

@@ -1,107 +1,135 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "memory/copier.h"
 
-#include <errno.h>
-#include <sys/uio.h>
+#include <string.h>
 
-void
-crag_copier_add(struct crag_copier *copier, struct crag_space *space, const struct crag_copy *copy)
-{
-	if (copier->count &&
-	    (copier->count == CRAG_COPIER_SIZE || copier->space != space ||
-	     (copier->copies[0].kind == CRAG_COPY_LOAD) != (copy->kind == CRAG_COPY_LOAD)))
-		crag_copier_run(copier);
-	copier->space = space;
-	copier->copies[copier->count++] = *copy;
-}
+#define MOST_COPIES_A_STORE 3
+#define SMALLEST_PAGE 4096
 
 /*
- * The kernel copies each local piece by itself, and x86 keeps such copies in order. Elsewhere a
- * last byte needs the barriers that come with a range of its own, and pays for pinning its page
- * again.
+ * The kernel copies each range by itself, and x86 keeps such copies in order. Elsewhere a store
+ * that must come last needs the barrier of a system call of its own.
  */
 #ifdef __x86_64__
-#define PIECES_KEEP_ORDER true
+#define RANGES_KEEP_ORDER true
 #else
-#define PIECES_KEEP_ORDER false
+#define RANGES_KEEP_ORDER false
 #endif
 
-static bool
-continues(const struct crag_copy *before, const struct crag_copy *copy)
+static void
+make_room(struct crag_copier *copier, const struct crag_bank *bank, bool stores, uint32_t length)
 {
-	return before->addr + before->length == copy->addr &&
-	       (PIECES_KEEP_ORDER || copy->kind != CRAG_COPY_STORE_LAST);
+	if (copier->count && (copier->bank != bank || copier->stores != stores ||
+			      copier->count > CRAG_COPIER_SIZE - MOST_COPIES_A_STORE ||
+			      copier->staged + length > CRAG_STAGING_SIZE))
+		crag_copier_run(copier);
+	copier->bank = bank;
+	copier->stores = stores;
 }
 
-/* Tries the first `*count` copies, or fewer, in one call. Returns the bytes moved, or -errno. */
-static ssize_t
-transfer(const struct crag_space *space, bool by_pid, const struct crag_copy *copies,
-	 unsigned int *count)
+uint8_t *
+crag_copier_stage(struct crag_copier *copier, const struct crag_bank *bank, uint32_t length)
 {
-	struct iovec local[CRAG_COPIER_SIZE], remote[CRAG_COPIER_SIZE];
-	bool load = copies[0].kind == CRAG_COPY_LOAD;
-	unsigned int n, ranges = 0;
-	ssize_t moved;
+	/* The kernel would store a last word in two parts if it lay in two pages of the file. */
+	if ((copier->staged + length - 1) % SMALLEST_PAGE < sizeof(uint64_t) - 1)
+		crag_copier_finish(copier);
+	make_room(copier, bank, true, length);
+	return crag_bank_staging(copier->cache) + copier->staged;
+}
 
-	for (n = 0; n < *count; n++) {
-		const struct crag_copy *copy = &copies[n];
+void
+crag_copier_add_store(struct crag_copier *copier, const struct crag_copy *copy)
+{
+	copier->copies[copier->count++] = *copy;
+	copier->staged += copy->length;
+}
 
-		if (n && continues(copy - 1, copy))
-			remote[ranges - 1].iov_len += copy->length;
-		else if (by_pid || !n)
-			remote[ranges++] =
-				(struct iovec){(void *)(uintptr_t)copy->addr, copy->length};
-		/* A memory file takes one range a call, though it moves each piece in turn. */
-		else if (copy[-1].addr + copy[-1].length != copy->addr)
-			break;
-		local[n] = (struct iovec){copy->local, copy->length};
+void
+crag_copier_add_load(struct crag_copier *copier, const struct crag_bank *bank,
+		     const struct crag_copy *copy)
+{
+	make_room(copier, bank, false, copy->length);
+	crag_copier_add_store(copier, copy);
+}
+
+/* The queued copies as the kernel is to be given them. */
+struct plan {
+	unsigned int count;
+	unsigned int range_count;
+	struct crag_transfer transfers[CRAG_COPIER_SIZE];
+	struct iovec ranges[CRAG_COPIER_SIZE];
+};
+
+static void
+plan_copy(struct plan *plan, const struct crag_copy *copy, uint32_t offset, bool takes_lists)
+{
+	struct crag_transfer *last = plan->count ? &plan->transfers[plan->count - 1] : NULL;
+	struct iovec *range = &plan->ranges[plan->range_count];
+	bool follows = last && last->slot == copy->slot && last->offset + last->length == offset;
+
+	/* A store that comes last must not be repeated or torn as a part of a longer one. */
+	if (follows && !copy->apart && !copy[-1].apart &&
+	    (uintptr_t)range[-1].iov_base + range[-1].iov_len == copy->addr) {
+		range[-1].iov_len += copy->length;
+		last->length += copy->length;
+		return;
 	}
-	*count = n;
-	if (by_pid)
-		moved = (load ? process_vm_readv : process_vm_writev)(space->pid, local, n, remote,
-								      ranges, 0);
-	else
-		moved = (load ? preadv : pwritev)(space->mem, local, (int)n, (off_t)copies[0].addr);
-	return moved < 0 ? -errno : moved;
+	*range = (struct iovec){(void *)(uintptr_t)copy->addr, copy->length};
+	plan->range_count++;
+	if (follows && takes_lists) {
+		last->count++;
+		last->length += copy->length;
+	} else {
+		plan->transfers[plan->count++] =
+			(struct crag_transfer){range, 1, copy->slot, offset, copy->length, false};
+	}
 }
 
-/* Removes the copies that a fault has made void, and returns how many are left. */
+/* Runs the copies from `first` on, as far as one call can. Returns the first that is left. */
 static unsigned int
-weed(struct crag_copy *copies, unsigned int count)
+run_some(struct crag_copier *copier, unsigned int first, uint32_t *offset)
 {
-	unsigned int kept = 0;
+	const uint8_t *staging = crag_bank_staging(copier->cache);
+	bool takes_lists = crag_bank_takes_lists(copier->cache);
+	uint32_t at = *offset;
+	unsigned int end;
+	struct plan plan;
 
-	for (unsigned int i = 0; i < count; i++)
-		if (!crag_fault_covers(copies[i].blame.fault, copies[i].blame.psn))
-			copies[kept++] = copies[i];
-	return kept;
+	plan.count = plan.range_count = 0;
+	for (end = first; end < copier->count; *offset += copier->copies[end++].length) {
+		const struct crag_copy *copy = &copier->copies[end];
+
+		if (!RANGES_KEEP_ORDER && copy->apart && end != first)
+			break;
+		if (!crag_blame_is_void(&copy->blame))
+			plan_copy(&plan, copy, *offset, takes_lists);
+	}
+	if (plan.count)
+		crag_bank_transfer(copier->cache, copier->bank, copier->stores, plan.transfers,
+				   plan.count);
+	for (unsigned int i = first, n = 0; i < end; at += copier->copies[i++].length) {
+		const struct crag_copy *copy = &copier->copies[i];
+
+		while (n < plan.count && at >= plan.transfers[n].offset + plan.transfers[n].length)
+			n++;
+		if (n == plan.count || crag_blame_is_void(&copy->blame))
+			continue;
+		if (plan.transfers[n].failed)
+			crag_blame_raise(&copy->blame);
+		else if (copy->deliver)
+			copy->deliver(copy->to, staging + at, copy->length);
+		else if (copy->to)
+			memcpy(copy->to, staging + at, copy->length);
+	}
+	return end;
 }
 
 void
 crag_copier_run(struct crag_copier *copier)
 {
-	struct crag_space *space = copier->space;
-	struct crag_copy *next = copier->copies;
-	unsigned int left = weed(next, copier->count);
+	uint32_t offset = 0;
 
-	copier->count = 0;
-	while (left) {
-		bool by_pid = atomic_load_explicit(&space->by_pid, memory_order_relaxed);
-		unsigned int tried = left, done = 0;
-		ssize_t moved = transfer(space, by_pid, next, &tried);
-
-		/* Ptrace rules, or a main thread that has exited. */
-		if (by_pid && (moved == -EPERM || moved == -ESRCH || moved == -ENOSYS)) {
-			space->by_pid = false;
-			continue;
-		}
-		while (done < tried && moved >= (ssize_t)next[done].length)
-			moved -= next[done++].length;
-		next += done;
-		left -= done;
-		if (done < tried) {
-			crag_fault_raise(next->blame.fault, next->blame.psn, next->blame.cause);
-			left = weed(next, left);
-		}
-	}
+	for (unsigned int next = 0; next < copier->count;)
+		next = run_some(copier, next, &offset);
+	copier->count = copier->staged = 0;
 }

@@ -1,74 +1,52 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The copying way to client memory. An engine queues the copies of a burst and runs them with as
- * few system calls as the client's way allows. Each engine has its own copier.
+ * Copies to and from pinned pages. An engine queues the copies of a burst, and runs each row of
+ * them in one bank and one direction with one system call. Each engine has its own copier.
  */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include <sys/queue.h>
 
-/* A client's address space. */
-struct crag_space {
-	pid_t pid;
-	int mem; /* its /proc/PID/mem, which it opened itself; or -1 */
-	/* process_vm_readv and _writev may be used. Cleared if the kernel refuses them. */
-	_Atomic bool by_pid;
-};
-
-/* The earliest failure of one side of a QP. Nothing at or after `psn` takes effect. */
-struct crag_fault {
-	uint32_t psn;
-	uint8_t cause; /* the owner's own code; 0 while there is no failure */
-};
-
-static inline bool
-crag_fault_covers(const struct crag_fault *fault, uint32_t psn)
-{
-	return fault->cause && (int32_t)(psn - fault->psn) >= 0;
-}
-
-static inline void
-crag_fault_raise(struct crag_fault *fault, uint32_t psn, uint8_t cause)
-{
-	if (!crag_fault_covers(fault, psn))
-		*fault = (struct crag_fault){psn, cause};
-}
-
-/* Who is told if an access to memory fails, and what. */
-struct crag_blame {
-	struct crag_fault *fault;
-	uint32_t psn;
-	uint8_t cause;
-};
-
-enum crag_copy_kind {
-	CRAG_COPY_LOAD,
-	CRAG_COPY_STORE,
-	CRAG_COPY_STORE_LAST, /* begins only when the stores before it have ended */
-};
+#include "memory/bank.h"
+#include "memory/fault.h"
 
 struct crag_copy {
-	void *local; /* must last until the copier has run */
 	uint64_t addr;
 	uint32_t length;
-	enum crag_copy_kind kind;
+	uint16_t slot;
+	bool apart; /* it begins only when the copies before it have ended */
 	struct crag_blame blame;
+	/* Of a load. If there is a `deliver`, it puts the staged bytes in their place. */
+	void *to;
+	void (*deliver)(void *to, const uint8_t *staged, uint32_t length);
 };
 
 #define CRAG_COPIER_SIZE 256
 
+STAILQ_HEAD(crag_accesses, crag_access);
+
 struct crag_copier {
-	struct crag_space *space;
 	unsigned int count;
+	/* While this is set, stores and atomics of any way join `deferred`: see memory/relay.h. */
+	bool deferring;
+	bool stores;
+	uint32_t staged;
+	const struct crag_bank *bank;
+	struct crag_bank_cache *cache; /* NULL where nothing is pinned for engines */
+	struct crag_accesses deferred;
 	struct crag_copy copies[CRAG_COPIER_SIZE];
 };
 
-/* Copies take effect in the order of their queueing. This may run those queued earlier. */
-void crag_copier_add(struct crag_copier *copier, struct crag_space *space,
-		     const struct crag_copy *copy);
+/*
+ * Makes room for a store of `length` bytes in up to three copies, which may run those queued
+ * earlier. Returns where the caller must put the bytes before it adds the copies.
+ */
+uint8_t *crag_copier_stage(struct crag_copier *copier, const struct crag_bank *bank,
+			   uint32_t length);
+/* Copies take effect in the order of their queueing. */
+void crag_copier_add_store(struct crag_copier *copier, const struct crag_copy *copy);
+void crag_copier_add_load(struct crag_copier *copier, const struct crag_bank *bank,
+			  const struct crag_copy *copy);
 
 void crag_copier_run(struct crag_copier *copier);
 

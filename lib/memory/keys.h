@@ -26,6 +26,13 @@ struct crag_keyed {
 	const void *pd; /* only ever compared */
 };
 
+/* What the engines know of a client. */
+struct crag_space {
+	/* One for each engine. It is set before the first relayed region is published. */
+	struct crag_relay *_Atomic relays;
+	struct crag_atomic_claims *claims; /* its user's */
+};
+
 struct crag_region {
 	struct crag_keyed keyed;
 	uint32_t key;
@@ -34,6 +41,11 @@ struct crag_region {
 	uint64_t length;
 	uint64_t addr;
 	uint8_t *direct; /* the daemon's own view of `addr`, or NULL */
+	const struct crag_bank
+		*bank; /* or else, if engines reach its pinned pages, where those are */
+	uint32_t slot;
+	uint64_t tag;	 /* by which its client knows it, if it is relayed */
+	uint64_t serial; /* no other region of the device has had it */
 	struct crag_space *space;
 	const struct crag_part *parts; /* NULL, except as memory/parts.h says */
 	struct crag_mapping mapping;
@@ -85,6 +97,12 @@ struct crag_bind {
 	const struct crag_sge *list;
 	uint32_t count;
 };
+
+static inline bool
+crag_region_is_relayed(const struct crag_region *region)
+{
+	return !region->direct && !region->bank;
+}
 
 static inline bool
 crag_range_within(uint64_t addr, uint64_t length, uint64_t start, uint64_t size)

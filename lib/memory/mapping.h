@@ -17,26 +17,33 @@
 struct crag_mapping {
 	uint8_t *base;
 	size_t size;
-	/* The file was cut short under the mapping. Its pages are gone, and every access fails. */
+	uint32_t count; /* of the kernel's mappings in it */
+	/* A page has been cut out of the file, and every access fails. */
 	_Atomic bool broken;
 };
 
+/* Call it before the first mapping is made. */
+void crag_mappings_prepare(void);
+
 /*
  * Maps `length` bytes at `offset` of a file and returns their address. Returns NULL for a file that
- * is not in memory (tmpfs, hugetlbfs), is too short or may not be written, and when the daemon is
- * short of mappings: the region then takes the copying way.
+ * is not in memory (tmpfs, hugetlbfs), is too short or was not opened for writing, and when the
+ * daemon is short of mappings: the region must then take another way.
  */
 uint8_t *crag_mapping_open(struct crag_mapping *mapping, int fd, uint64_t offset, uint64_t length,
 			   bool writable);
-void crag_mapping_close(struct crag_mapping *mapping);
 
 /*
- * Opens the shared object that the process of the /proc directory `process` has mapped at `addr`,
- * with no more rights than its open list `maps` gives. Returns a descriptor, and in `offset` where
- * `addr` lies in the object.
+ * For a range that several files make up. The first sets addresses aside for `length` bytes that
+ * the client has at `addr`, and returns their start. The second maps whole pages of a file at `at`,
+ * behind the pieces that are there. After a failure the mapping can only be closed.
  */
-int crag_mapping_find(int process, int maps, uint64_t addr, uint64_t length, bool writable,
-		      uint64_t *offset);
+uint8_t *crag_mapping_reserve(struct crag_mapping *mapping, uint64_t addr, uint64_t length);
+bool crag_mapping_add_piece(struct crag_mapping *mapping, uint8_t *at, int fd, uint64_t offset,
+			    uint64_t length, bool writable);
+
+/* Any thread may call this. It takes long if it frees the file's pages. */
+void crag_mapping_close(struct crag_mapping *mapping);
 
 extern _Thread_local struct crag_mapping *crag_mapping_current;
 
@@ -48,11 +55,17 @@ crag_mapping_enter(struct crag_mapping *mapping)
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* Frees the pages that an access to a broken mapping has touched. */
+void crag_mapping_discard(const struct crag_mapping *mapping);
+
 /* Whether the access reached the client's pages. */
 static inline bool
 crag_mapping_intact(const struct crag_mapping *mapping)
 {
 	atomic_signal_fence(memory_order_seq_cst);
 	crag_mapping_current = NULL;
-	return !atomic_load_explicit(&mapping->broken, memory_order_relaxed);
+	if (__builtin_expect(!atomic_load_explicit(&mapping->broken, memory_order_relaxed), 1))
+		return true;
+	crag_mapping_discard(mapping);
+	return false;
 }

@@ -1,5 +1,5 @@
 memory = declare_dependency(
-	dependencies: abi,
+	dependencies: [abi, uring],
 	link_with: static_library('crag_memory',
-		'access.c', 'copier.c', 'keys.c', 'mapping.c', 'parts.c', 'table.c',
-		dependencies: abi))
+		'access.c', 'bank.c', 'copier.c', 'keys.c', 'mapping.c', 'parts.c', 'relay.c', 'table.c',
+		dependencies: [abi, uring]))

@@ -251,3 +251,18 @@ crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	resp->owed = 0;
 	return false;
 }
+
+void
+crag_answer_complete(struct crag_qp *qp, uint64_t before)
+{
+	struct crag_answer *answer = answer_at(&qp->resp, qp->resp.answer_count - 1);
+
+	answer->addr = before;
+}
+
+void
+crag_answer_not_ready(struct crag_qp *qp, uint32_t psn, uint8_t timer)
+{
+	begin(qp, crag_hop_load(qp->route.hop), CRAG_ACK, psn, 0,
+	      aeth_of(CRAG_AETH_RNR | timer, qp->resp.msn), NULL);
+}

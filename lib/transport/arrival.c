@@ -5,9 +5,6 @@
 
 #include "transport/pieces.h"
 
-/* A peer could see that the bytes are late, and an on-demand address need not be mapped. */
-#define NO_RIDING (CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND)
-
 struct refusal {
 	uint8_t syndrome;
 	uint8_t status; /* for the receive that the request was using; FLUSH if it has no part in it
@@ -81,7 +78,6 @@ crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq, const struct 
 	arrival->cq = cq_of(qp, rq);
 	arrival->psn = qp->resp.psn;
 	arrival->solicited = packet->bth[1] & CRAG_BTH_SOLICITED;
-	arrival->ride.region = NULL;
 	*cqe = cqe_of_held(qp, rq);
 	cqe->byte_len = length;
 	if (packet->op.flags & CRAG_IS_WRITE)
@@ -101,42 +97,6 @@ crag_arrival_commit(struct crag_qp *qp)
 {
 	qp->resp.receive.held = false;
 	qp->worker->arrival_count++;
-}
-
-bool
-crag_arrival_ride(struct crag_arrival *arrival, const struct crag_rq *rq,
-		  const struct crag_packet *packet, uint16_t lead)
-{
-	struct crag_pieces pieces = crag_receive_pieces(arrival->qp, rq, 0);
-	uint32_t length = lead + packet->size;
-	struct crag_span span;
-
-	if (!length || length > CRAG_PAYLOAD_MAX ||
-	    crag_pieces_next(&pieces, length, &span) != length || span.region->direct ||
-	    (span.region->access & NO_RIDING))
-		return false;
-	arrival->ride = span;
-	arrival->rider = (struct crag_rider){crag_span_addr(span), arrival->grh, packet->payload,
-					     lead, packet->size};
-	return true;
-}
-
-/* The payload ring is full, so the bytes go the way of any others. */
-static void
-dismount(struct crag_arrival *arrival)
-{
-	struct crag_copier *copier = &arrival->qp->worker->copier;
-	struct crag_blame blame = {&arrival->qp->resp.fault, arrival->psn, CRAG_REFUSE_RECEIVE_KEY};
-	const struct crag_rider *rider = &arrival->rider;
-	struct crag_span span = arrival->ride;
-
-	if (rider->lead_length)
-		crag_span_store(copier, span, rider->lead, rider->lead_length, false, &blame);
-	span.offset += rider->lead_length;
-	if (rider->length)
-		crag_span_store(copier, span, rider->bytes, rider->length, false, &blame);
-	crag_copier_finish(copier);
-	arrival->ride.region = NULL;
 }
 
 /* The first receive that a fault covers tells of it, if it can; the others are flushed. */
@@ -161,33 +121,33 @@ complete_with_error(struct crag_qp *qp, struct crag_cq *cq, struct crag_cqe *cqe
 	else
 		CRAG_COUNT(qp->worker, resp_cqe_error);
 	cqe->status = status;
-	crag_cq_push(qp->worker, cq, cqe, NULL, false);
+	crag_cq_push(qp->worker, cq, cqe, false);
 }
 
-static void
-publish(struct crag_worker *worker, struct crag_arrival *arrival)
+void
+crag_arrival_publish(struct crag_arrival *arrival)
 {
 	struct crag_qp *qp = arrival->qp;
 
-	while (!crag_unlikely(crag_fault_covers(&qp->resp.fault, arrival->psn))) {
-		bool rides = arrival->ride.region;
-		int err = crag_cq_push(worker, arrival->cq, &arrival->cqe,
-				       rides ? &arrival->rider : NULL, arrival->solicited);
+	if (crag_unlikely(crag_fault_covers(&qp->resp.fault, arrival->psn)))
+		complete_with_error(qp, arrival->cq, &arrival->cqe, status_after_fault(qp));
+	else if (crag_cq_push(qp->worker, arrival->cq, &arrival->cqe, arrival->solicited))
+		qp->overrun = true;
+}
 
-		if (err != -ENOSPC || !rides) {
-			qp->overrun |= err != 0;
-			return;
-		}
-		dismount(arrival);
-	}
-	complete_with_error(qp, arrival->cq, &arrival->cqe, status_after_fault(qp));
+void
+crag_arrival_flush(struct crag_arrival *arrival)
+{
+	complete_with_error(arrival->qp, arrival->cq, &arrival->cqe, IBV_WC_WR_FLUSH_ERR);
 }
 
 void
 crag_arrivals_publish(struct crag_worker *worker)
 {
 	for (unsigned int i = 0; i < worker->arrival_count; i++)
-		publish(worker, &worker->arrivals[i]);
+		if (!crag_unlikely(worker->stall_count) ||
+		    !crag_stall_keeps_arrival(&worker->arrivals[i]))
+			crag_arrival_publish(&worker->arrivals[i]);
 	worker->arrival_count = 0;
 }
 

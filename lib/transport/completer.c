@@ -136,7 +136,6 @@ take_answer(struct crag_qp *qp, const struct crag_packet *packet)
 
 		crag_pieces_store(worker, expected.pieces, (const uint8_t *)&before, sizeof(before),
 				  &expected.blame);
-		crag_copier_finish(&worker->copier);
 	} else {
 		crag_pieces_store(worker, expected.pieces, packet->payload, packet->size,
 				  &expected.blame);
@@ -154,7 +153,7 @@ drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 		return CRAG_DRAIN_NOT_TRIED;
 
 	enum crag_drain result =
-		crag_pieces_drain(qp->worker, packet, expected.pieces, &expected.blame);
+		crag_pieces_drain(qp->worker, packet, expected.pieces, true, &expected.blame);
 
 	if (result == CRAG_DRAIN_STORED) {
 		accept_answer(qp, &expected);

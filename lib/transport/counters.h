@@ -76,6 +76,7 @@
 	X(drop_offload_refused)                                                                    \
 	X(drop_hand_over_full)                                                                     \
 	X(drop_kernel_queue_full)                                                                  \
+	X(drop_memory_stalled)                                                                     \
 	X(drop_tx_stalled)
 
 enum crag_counter {

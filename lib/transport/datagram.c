@@ -32,15 +32,14 @@ deliver(struct crag_qp *qp, const struct crag_packet *packet)
 	arrival->cqe.wc_flags |= IBV_WC_GRH;
 	arrival->cqe.src_qp = (uint32_t)network_codes[packet->network] << 24 |
 			      (crag_get32(deth + 4) & CRAG_24_BITS);
-	crag_packet_grh(packet, arrival->grh);
-	if (!crag_arrival_ride(arrival, qp->rq, packet, CRAG_GRH_LEN)) {
-		struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
 
-		crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), arrival->grh,
-				  CRAG_GRH_LEN, &blame);
-		crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, CRAG_GRH_LEN),
-				  packet->payload, packet->size, &blame);
-	}
+	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+	uint8_t grh[CRAG_GRH_LEN];
+
+	crag_packet_grh(packet, grh);
+	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), grh, CRAG_GRH_LEN, &blame);
+	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, CRAG_GRH_LEN), packet->payload,
+			  packet->size, &blame);
 	CRAG_COUNT(worker, rx_send_requests);
 	crag_arrival_commit(qp);
 	/* A datagram's PSN means nothing. This count only orders the QP's faults. */
@@ -74,6 +73,13 @@ crag_datagram_receive(struct crag_qp *qp, const struct crag_packet *packet)
 		CRAG_COUNT(qp->worker, drop_address);
 }
 
+static void
+deliver_to_member(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (crag_qp_admit(qp, packet))
+		deliver(qp, packet);
+}
+
 void
 crag_datagram_multicast(struct crag_worker *worker, const struct crag_packet *packet)
 {
@@ -89,8 +95,8 @@ crag_datagram_multicast(struct crag_worker *worker, const struct crag_packet *pa
 
 		struct crag_qp *qp = crag_table_find(&worker->shared->qps, listeners->list[i].qpn);
 
-		if (qp && qp->worker == worker && crag_qp_admit(qp, packet))
-			deliver(qp, packet);
+		if (qp && qp->worker == worker)
+			crag_qp_take(qp, packet, deliver_to_member);
 	}
 	/* Every worker sees the packet, and the first speaks for all. */
 	if (!worker->index && !intact)

@@ -92,22 +92,32 @@ crag_frame_seal(struct crag_frame *frame, uint32_t icrc)
 	frame->summed = true;
 }
 
+/* Copies and sums the payload of a frame whose headers are complete. */
+static inline void
+crag_frame_fill(void *filled, const uint8_t *payload, uint32_t size)
+{
+	struct crag_frame *frame = filled;
+	uint32_t headers = frame->end - frame->l3 - size - (-size & 3);
+
+	crag_frame_seal(frame, crag_icrc.fill(frame->bytes + frame->l3, frame->network, headers,
+					      payload, size));
+}
+
 /* Takes the whole payload from one span. The headers must be complete. */
 static inline void
 crag_frame_load(struct crag_worker *worker, const struct crag_draft *draft, struct crag_span span)
 {
 	struct crag_frame *frame = draft->frame;
+	bool fuses = draft->size >= CRAG_FUSE_MIN;
 
-	if (!span.region->direct || draft->size < CRAG_FUSE_MIN) {
+	if (fuses && span.region->direct) {
+		crag_frame_fill(frame, crag_span_enter(span), draft->size);
+		crag_span_leave(span, &frame->blame);
+	} else if (!fuses || !span.region->bank ||
+		   !crag_span_load_staged(&worker->copier, span, crag_frame_fill, frame,
+					  draft->size, &frame->blame)) {
 		crag_span_load(&worker->copier, span, draft->payload, draft->size, &frame->blame);
-		return;
 	}
-
-	uint8_t *l3 = frame->bytes + frame->l3;
-
-	crag_frame_seal(frame, crag_icrc.fill(l3, frame->network, draft->payload - l3,
-					      crag_span_enter(span), draft->size));
-	crag_span_leave(span, &frame->blame);
 }
 
 static inline void
@@ -121,7 +131,7 @@ crag_frame_gather(struct crag_worker *worker, const struct crag_draft *draft,
 
 		size = crag_pieces_next(&pieces, draft->size - done, &span);
 		if (!size) {
-			crag_fault_raise(blame->fault, blame->psn, blame->cause);
+			crag_blame_raise(blame);
 			return;
 		}
 		if (size == draft->size)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "transport/qp.h"
+#include "transport/stall.h"
 
 #define crag_unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -43,25 +44,42 @@ crag_qp_reliable(const struct crag_qp *qp)
 	return qp->transport == CRAG_RC || qp->transport == CRAG_XRC;
 }
 
+static inline bool
+crag_qp_is_sending(const struct crag_qp *qp)
+{
+	return qp->shared && (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD);
+}
+
 static inline void
 crag_qp_schedule(struct crag_qp *qp)
 {
-	if (!qp->runnable) {
-		qp->runnable = true;
+	if (qp->runnable)
+		return;
+
+	struct crag_share *share = &qp->tenant->shares[qp->lane];
+
+	if (TAILQ_EMPTY(&share->qps)) {
+		TAILQ_INIT(&share->qps);
+		TAILQ_INSERT_TAIL(&qp->worker->lanes[qp->lane].shares, share, link);
 		qp->worker->runnable |= 1u << qp->lane;
-		TAILQ_INSERT_TAIL(&qp->worker->lanes[qp->lane].qps, qp, run_link);
 	}
+	qp->runnable = true;
+	TAILQ_INSERT_TAIL(&share->qps, qp, run_link);
 }
 
 /* The QP must be runnable. */
 static inline void
 crag_qp_unschedule(struct crag_qp *qp)
 {
+	struct crag_share *share = &qp->tenant->shares[qp->lane];
 	struct crag_lane *lane = &qp->worker->lanes[qp->lane];
 
 	qp->runnable = false;
-	TAILQ_REMOVE(&lane->qps, qp, run_link);
-	if (TAILQ_EMPTY(&lane->qps))
+	TAILQ_REMOVE(&share->qps, qp, run_link);
+	if (!TAILQ_EMPTY(&share->qps))
+		return;
+	TAILQ_REMOVE(&lane->shares, share, link);
+	if (TAILQ_EMPTY(&lane->shares))
 		qp->worker->runnable &= ~(1u << qp->lane);
 }
 
@@ -98,11 +116,26 @@ crag_worker_verify(struct crag_worker *worker, const struct crag_packet *packet)
 	return false;
 }
 
+/* Gives a QP a packet by `take`, now or when its stall has ended. */
+static inline __attribute__((always_inline)) void
+crag_qp_take(struct crag_qp *qp, const struct crag_packet *packet, crag_packet_taker *take)
+{
+	struct crag_worker *worker = qp->worker;
+
+	if (crag_unlikely(worker->arrival_count == CRAG_ARRIVALS))
+		crag_worker_settle(worker);
+	if (crag_unlikely(worker->stall_count) && crag_stall_keeps_packet(qp, packet, take))
+		return;
+	take(qp, packet);
+	if (crag_unlikely(worker->copier.deferring))
+		crag_stall_collect(qp);
+}
+
 /* worker.c: the send queue is dry; schedule the QP when its next request is posted. */
 void crag_qp_await_request(struct crag_qp *qp);
 void crag_qp_arm(struct crag_qp *qp);
 void crag_qp_unwatch(struct crag_qp *qp);
-/* Whether the QP can take the packet now; if so it is touched, and there is room for an arrival. */
+/* Whether the QP can take the packet now; if so it is touched. */
 bool crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet);
 
 /* qp.c */
@@ -125,6 +158,8 @@ void crag_recovery_progress(struct crag_qp *qp, uint32_t packets);
 void crag_recovery_loss(struct crag_qp *qp);
 void crag_recovery_rnr(struct crag_qp *qp, unsigned int code);
 void crag_recovery_timer(struct crag_qp *qp);
+/* For packets that left that much later than they were counted as sent. */
+void crag_recovery_postpone(struct crag_qp *qp, uint64_t ns);
 /* For the responder: whether to send a NAK for the packet at `psn`, which is beyond a gap. */
 bool crag_recovery_gap(struct crag_responder *resp, uint32_t psn);
 
@@ -143,6 +178,10 @@ void crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet);
 void crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn);
 /* As crag_requester_run, for READ responses, atomic results, and then the ACK or NAK. */
 bool crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
+/* Gives the newest answer, that of an atomic which was deferred, its result. */
+void crag_answer_complete(struct crag_qp *qp, uint64_t before);
+/* Adds an RNR NAK to the burst, which must have room. */
+void crag_answer_not_ready(struct crag_qp *qp, uint32_t psn, uint8_t timer);
 
 static inline bool
 crag_answers_pending(const struct crag_qp *qp)
@@ -213,9 +252,8 @@ crag_responder_resolve(const struct crag_qp *qp, uint32_t srqn, uint32_t rkey, u
 struct crag_arrival *crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq,
 					  const struct crag_packet *packet, uint32_t length);
 void crag_arrival_commit(struct crag_qp *qp);
-/* Lets a whole message ride with its completion, if that is allowed and saves a system call. */
-bool crag_arrival_ride(struct crag_arrival *arrival, const struct crag_rq *rq,
-		       const struct crag_packet *packet, uint16_t lead);
+void crag_arrival_publish(struct crag_arrival *arrival);
+void crag_arrival_flush(struct crag_arrival *arrival);
 void crag_arrivals_publish(struct crag_worker *worker);
 /* Acts on the responder's fault. */
 void crag_responder_give_up(struct crag_qp *qp);

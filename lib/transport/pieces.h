@@ -40,7 +40,7 @@ crag_pieces_next(struct crag_pieces *pieces, uint32_t most, struct crag_span *sp
 	return 0;
 }
 
-/* Stores bytes that last until the round's copies have run. A bad piece raises the fault. */
+/* A bad piece raises the fault. */
 static inline void
 crag_pieces_store(struct crag_worker *worker, struct crag_pieces pieces, const uint8_t *from,
 		  uint32_t length, const struct crag_blame *blame)
@@ -50,7 +50,7 @@ crag_pieces_store(struct crag_worker *worker, struct crag_pieces pieces, const u
 		uint32_t size = crag_pieces_next(&pieces, length, &span);
 
 		if (!size) {
-			crag_fault_raise(blame->fault, blame->psn, blame->cause);
+			crag_blame_raise(blame);
 			return;
 		}
 		crag_span_store(&worker->copier, span, from, size, false, blame);
@@ -66,36 +66,47 @@ enum crag_drain {
 };
 
 /*
- * Checks the ICRC while it stores the payload. This is only for the expected middle packet of a
- * message in progress: if it is corrupt, its retransmission overwrites what it left.
+ * Checks the ICRC while it moves the payload of the expected middle packet of a message. Pinned
+ * pages get it only if it is intact. Mapped ones get it either way, so the range must be `sure` to
+ * belong to the message, whose retransmission then overwrites what a corrupt packet left. That
+ * holds for a WRITE and a READ, but only its last packet tells how long a SEND is.
  */
 static inline enum crag_drain
 crag_drain(struct crag_worker *worker, const struct crag_packet *packet, struct crag_span span,
-	   const struct crag_blame *blame)
+	   bool sure, const struct crag_blame *blame)
 {
-	if (!span.region->direct || !crag_store_may_follow(&worker->copier, blame))
+	struct crag_copier *copier = &worker->copier;
+	const struct crag_bank *bank = span.region->bank;
+
+	if (copier->deferring ||
+	    !(bank || (span.region->direct && sure && crag_store_may_follow(copier, blame))))
 		return CRAG_DRAIN_NOT_TRIED;
 
+	uint8_t *to = bank ? crag_copier_stage(copier, bank, packet->size) : crag_span_enter(span);
 	uint32_t icrc = crag_icrc.drain(packet->l3, packet->network, packet->payload - packet->l3,
-					crag_span_enter(span), packet->size);
+					to, packet->size);
 
-	crag_span_leave(span, blame);
-	if (icrc == crag_packet_icrc(packet))
-		return CRAG_DRAIN_STORED;
-	CRAG_COUNT(worker, rx_icrc_encapsulated);
-	return CRAG_DRAIN_CORRUPT;
+	if (!bank)
+		crag_span_leave(span, blame);
+	if (icrc != crag_packet_icrc(packet)) {
+		CRAG_COUNT(worker, rx_icrc_encapsulated);
+		return CRAG_DRAIN_CORRUPT;
+	}
+	if (bank)
+		crag_span_store_staged(copier, span, packet->size, false, blame);
+	return CRAG_DRAIN_STORED;
 }
 
 static inline enum crag_drain
 crag_pieces_drain(struct crag_worker *worker, const struct crag_packet *packet,
-		  struct crag_pieces pieces, const struct crag_blame *blame)
+		  struct crag_pieces pieces, bool sure, const struct crag_blame *blame)
 {
 	struct crag_span span;
 	uint32_t size = crag_pieces_next(&pieces, packet->size, &span);
 
 	if (!size || size != packet->size)
 		return CRAG_DRAIN_NOT_TRIED;
-	return crag_drain(worker, packet, span, blame);
+	return crag_drain(worker, packet, span, sure, blame);
 }
 
 /* The list of the responder's held receive, from `offset` on. */

@@ -115,6 +115,8 @@ stop(struct crag_qp *qp)
 	struct crag_worker *worker = qp->worker;
 	unsigned int before = worker->burst.count;
 
+	if (qp->stall)
+		crag_stall_abandon(qp);
 	send_parting_ack(qp);
 	if (worker->burst.count != before)
 		worker->burst.frames[before].blame.fault = NULL;
@@ -247,7 +249,8 @@ enter(struct crag_qp *qp, enum ibv_qp_state state, struct crag_qp_change *change
 		reset(qp, change);
 	} else if (state == IBV_QPS_ERR) {
 		enter_error(qp, state);
-		crag_qp_flush(qp);
+		if (!qp->stall || !crag_stall_cancel(qp))
+			crag_qp_flush(qp);
 	} else if (state != qp->state) {
 		/* What was posted in SQE must not be sent. */
 		if (qp->state == IBV_QPS_SQE)

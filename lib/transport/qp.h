@@ -122,6 +122,8 @@ struct crag_qp {
 	uint8_t transport;
 	uint32_t handle;
 	struct crag_worker *worker;
+	struct crag_tenant *tenant;
+	struct crag_stall *stall; /* NULL unless it waits for relayed memory */
 	struct crag_accessor accessor;
 	const void *xrcd;
 	struct crag_qp_shared *shared; /* NULL for an XRC target */
@@ -152,6 +154,7 @@ struct crag_qp {
 	struct crag_qp_attr attr;
 	struct crag_congestion congestion;
 	struct crag_rq own_rq;
+	const struct crag_space *space; /* its client's; NULL for an XRC target */
 	const char *_Atomic failure;
 	_Atomic bool awaited; /* the control thread may set it */
 	struct crag_event_source events;

@@ -16,34 +16,8 @@ cq_has_room(struct crag_cq *cq)
 	return cq->produced - cq->consumed <= cq->ring.mask;
 }
 
-static bool
-add_payload(struct crag_cq *cq, const struct crag_rider *rider)
-{
-	uint32_t length = rider->lead_length + rider->length;
-	uint32_t size = crag_payload_size(length);
-
-	if (cq->payload_produced - cq->payload_consumed > cq->payload_size - size) {
-		cq->payload_consumed =
-			atomic_load_explicit(&cq->shared->payload_consumed, memory_order_acquire);
-		if (cq->payload_produced - cq->payload_consumed > cq->payload_size - size)
-			return false;
-	}
-
-	struct crag_payload *record =
-		(void *)(cq->payloads + (cq->payload_produced & (cq->payload_size - 1)));
-
-	record->addr = rider->addr;
-	record->length = length;
-	if (rider->lead_length)
-		memcpy(record->bytes, rider->lead, rider->lead_length);
-	memcpy(record->bytes + rider->lead_length, rider->bytes, rider->length);
-	cq->payload_produced += size;
-	return true;
-}
-
 static int
-push_locked(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cqe *cqe,
-	    const struct crag_rider *rider)
+push_locked(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cqe *cqe)
 {
 	if (cq->overrun)
 		return -EOVERFLOW;
@@ -53,8 +27,6 @@ push_locked(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cq
 		crag_event_raise(&worker->shared->events, &cq->events, IBV_EVENT_CQ_ERR);
 		return -EOVERFLOW;
 	}
-	if (rider && !add_payload(cq, rider))
-		return -ENOSPC;
 
 	struct crag_cqe *slot = crag_ring_slot(&cq->ring, cq->produced);
 
@@ -64,8 +36,6 @@ push_locked(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cq
 		worker->shared->stamp(&timed->device_ns, &timed->wall_ns);
 	}
 	memcpy(&slot->queue, &cqe->queue, sizeof(*cqe) - offsetof(struct crag_cqe, queue));
-	if (rider)
-		slot->flags = cqe->flags | CRAG_CQE_PAYLOAD;
 	atomic_store_explicit(&slot->seq, ++cq->produced, memory_order_release);
 	return 0;
 }
@@ -86,10 +56,10 @@ remember_notice(struct crag_worker *worker, struct crag_cq *cq, uint32_t end, bo
 
 int
 crag_cq_push(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cqe *cqe,
-	     const struct crag_rider *rider, bool solicited)
+	     bool solicited)
 {
 	bool locked = crag_sharing_enter(&cq->sharing);
-	int err = push_locked(worker, cq, cqe, rider);
+	int err = push_locked(worker, cq, cqe);
 	uint32_t end = cq->produced;
 
 	crag_sharing_leave(&cq->sharing, locked);

@@ -71,10 +71,6 @@ struct crag_cq {
 	uint32_t produced;
 	uint32_t consumed; /* as last read from `shared` */
 	struct crag_cq_shared *shared;
-	uint8_t *payloads;
-	uint32_t payload_size;
-	uint32_t payload_produced;
-	uint32_t payload_consumed;
 	struct crag_sharing sharing;
 	bool overrun;
 	int channel; /* the daemon's end of the completion channel, or -1 */
@@ -83,21 +79,10 @@ struct crag_cq {
 	struct crag_event_source events;
 };
 
-/* Received bytes that are to ride with their completion: `lead`, then `bytes`. */
-struct crag_rider {
-	uint64_t addr;
-	const uint8_t *lead;
-	const uint8_t *bytes;
-	uint16_t lead_length;
-	uint16_t length;
-};
-
-/*
- * Adds a completion; crag_cq_notify must follow in the same round. Returns -EOVERFLOW if the CQ has
- * overrun, and -ENOSPC, adding nothing, if the rider does not fit.
+/* Adds a completion; crag_cq_notify must follow in the same round. Fails once the CQ has overrun.
  */
 int crag_cq_push(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cqe *cqe,
-		 const struct crag_rider *rider, bool solicited);
+		 bool solicited);
 
 /* Sends an event for each armed CQ that this worker has added to. */
 void crag_cq_notify(struct crag_worker *worker);

@@ -36,3 +36,5 @@ struct crag_steering crag_raw_receive(struct crag_worker *worker, const uint8_t 
 
 /* As crag_requester_run. */
 bool crag_raw_run(struct crag_qp *qp, unsigned int limit);
+/* For each frame of a turn, once it has its bytes. crag_raw_run does that unless the QP stalls. */
+void crag_raw_finish(struct crag_worker *worker, struct crag_frame *frame);

@@ -94,15 +94,12 @@ hash_of(const struct crag_flow *flow, const struct crag_flow_fields *fields)
 }
 
 static void
-deliver(struct crag_qp *qp, const uint8_t *frame, uint32_t length, bool intact)
+deliver(struct crag_qp *qp, const struct crag_packet *packet, uint8_t flags)
 {
-	static const uint8_t no_bth[CRAG_BTH_LEN];
-	const struct crag_packet packet = {.bth = no_bth, .payload = frame, .size = length};
+	uint32_t length = packet->size;
 	struct crag_worker *worker = qp->worker;
 	struct crag_responder *resp = &qp->resp;
 
-	if (worker->arrival_count == sizeof(worker->arrivals) / sizeof(*worker->arrivals))
-		crag_worker_settle(worker);
 	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || resp->fault.cause) {
 		CRAG_COUNT(worker, drop_qp_state);
 		return;
@@ -118,22 +115,40 @@ deliver(struct crag_qp *qp, const uint8_t *frame, uint32_t length, bool intact)
 		return;
 	}
 
-	struct crag_arrival *arrival = crag_arrival_prepare(qp, qp->rq, &packet, length);
+	struct crag_arrival *arrival = crag_arrival_prepare(qp, qp->rq, packet, length);
 	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
 
-	arrival->cqe.wc_flags = intact ? IBV_WC_IP_CSUM_OK : 0;
-	if (!crag_arrival_ride(arrival, qp->rq, &packet, 0))
-		crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), frame, length,
-				  &blame);
+	arrival->cqe.wc_flags = flags;
+	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), packet->payload, length,
+			  &blame);
 	CRAG_COUNT(worker, rx_raw_packets);
 	crag_arrival_commit(qp);
 	resp->psn++;
+}
+
+static void
+deliver_intact(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	deliver(qp, packet, IBV_WC_IP_CSUM_OK);
+}
+
+static void
+deliver_unverified(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	deliver(qp, packet, 0);
 }
 
 struct crag_steering
 crag_raw_receive(struct crag_worker *worker, const uint8_t *frame, uint32_t length, bool checked)
 {
 	struct crag_inet inet = crag_inet_dissect(frame, length);
+	/* It passes for a packet that is all payload, and is not solicited. */
+	static const uint8_t no_bth[CRAG_BTH_LEN];
+	const struct crag_packet packet = {.l3 = frame,
+					   .bth = no_bth,
+					   .payload = frame,
+					   .length = length - CRAG_ICRC_LEN,
+					   .size = length};
 	struct crag_steering steering = {0};
 	struct crag_flow_fields fields;
 	bool multicast = frame[0] & 1;
@@ -152,10 +167,11 @@ crag_raw_receive(struct crag_worker *worker, const uint8_t *frame, uint32_t leng
 
 		if (qp->worker != worker)
 			steering.workers |= 1u << qp->worker->index;
+		else if (checked ? crag_inet_whole(&inet, length)
+				 : crag_inet_intact(frame, &inet, length))
+			crag_qp_take(qp, &packet, deliver_intact);
 		else
-			deliver(qp, frame, length,
-				checked ? crag_inet_whole(&inet, length)
-					: crag_inet_intact(frame, &inet, length));
+			crag_qp_take(qp, &packet, deliver_unverified);
 		steering.trapped |= flow->traps;
 		rank = flow->rank;
 	}

@@ -18,7 +18,6 @@
 struct turn {
 	struct crag_qp *qp;
 	unsigned int limit;
-	uint32_t to_sum; /* a bit for each frame of the burst */
 	struct crag_request request;
 };
 
@@ -27,8 +26,6 @@ struct large_send {
 	struct crag_inet inet;
 	uint32_t mss;
 };
-
-static_assert(CRAG_BURST <= 32, "to_sum");
 
 static bool
 is_multicast(const uint8_t *frame)
@@ -95,11 +92,10 @@ send_frame(struct turn *turn, const struct crag_sent *sent)
 	if (sent->length < CRAG_ETH_LEN ||
 	    sent->length > worker->shared->link.mtu + CRAG_ETH_LEN + CRAG_VLAN_LEN)
 		return IBV_WC_LOC_LEN_ERR;
-	if (sent->flags & IBV_SEND_IP_CSUM)
-		turn->to_sum |= 1u << worker->burst.count;
 
 	struct crag_frame *frame = add_frame(turn, sent->length, CRAG_WAY_WIRE);
 
+	frame->needs_sums = sent->flags & IBV_SEND_IP_CSUM;
 	if (sent->flags & IBV_SEND_INLINE)
 		memcpy(frame->bytes, turn->request.body, sent->length);
 	else
@@ -183,11 +179,11 @@ send_segments(struct turn *turn, const struct crag_sent *sent)
 
 		segment.offset = segment.index * large.mss;
 		segment.size = crag_min(count * large.mss, sent->length - segment.offset);
-		turn->to_sum |= (uint32_t)(count == 1) << worker->burst.count;
 
 		struct crag_frame *frame = add_frame(
 			turn, large.inet.payload + (count == 1 ? segment.size : 0), CRAG_WAY_WIRE);
 
+		frame->needs_sums = count == 1;
 		memcpy(frame->bytes, large.header, large.inet.payload);
 		crag_inet_segment(frame->bytes, &large.inet, segment);
 		if (count == 1)
@@ -224,8 +220,8 @@ take_request(struct turn *turn)
 	return !req->failure;
 }
 
-static void
-finish(struct crag_worker *worker, struct crag_frame *frame, bool sum)
+void
+crag_raw_finish(struct crag_worker *worker, struct crag_frame *frame)
 {
 	const struct crag_link_offer *link = &worker->shared->link;
 	const struct crag_blame *blame = &frame->blame;
@@ -242,7 +238,7 @@ finish(struct crag_worker *worker, struct crag_frame *frame, bool sum)
 	CRAG_COUNT(worker, tx_raw_packets);
 	if (is_multicast(frame->bytes) && worker->shared->flows)
 		frame->way |= CRAG_WAY_LOCAL;
-	if (!sum)
+	if (!frame->needs_sums)
 		return;
 	crag_inet_sum_network(frame->bytes, &inet);
 	if (!crag_inet_whole(&inet, frame->length))
@@ -273,7 +269,7 @@ crag_raw_run(struct crag_qp *qp, unsigned int limit)
 			req->acked = ++req->cursor;
 	}
 	crag_copier_finish(&worker->copier);
-	for (unsigned int i = first; i < worker->burst.count; i++)
-		finish(worker, &worker->burst.frames[i], turn.to_sum >> i & 1);
+	for (unsigned int i = first; i < worker->burst.count && !worker->copier.deferring; i++)
+		crag_raw_finish(worker, &worker->burst.frames[i]);
 	return worker->burst.count >= limit;
 }

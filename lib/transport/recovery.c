@@ -381,3 +381,14 @@ crag_recovery_gap(struct crag_responder *resp, uint32_t psn)
 	resp->silent = true;
 	return is_new || again;
 }
+
+void
+crag_recovery_postpone(struct crag_qp *qp, uint64_t ns)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (req->timeout_at != CRAG_NEVER)
+		req->timeout_at += ns;
+	req->probe_at += ns;
+	req->timing = false;
+}

@@ -81,8 +81,9 @@ run_local(struct crag_qp *qp, const struct crag_request *request)
 		if (!crag_window_bind(&shared->keys, &qp->accessor, &bind))
 			return IBV_WC_MW_BIND_ERR;
 	}
-	/* Another engine may have resolved the old key in the round that it is in. */
-	if (shared->worker_count > 1)
+	/* Another engine may have resolved the old key in its round, or any for a relayed access.
+	 */
+	if (shared->worker_count > 1 || qp->space->relays)
 		qp->req.epoch = ++shared->epoch;
 	return IBV_WC_SUCCESS;
 }

@@ -229,7 +229,10 @@ await_other_engines(struct crag_qp *qp)
 	const struct crag_shared *shared = qp->worker->shared;
 
 	for (unsigned int i = 0; qp->req.epoch && i < shared->worker_count; i++) {
-		if (i != qp->worker->index && shared->workers[i]->epoch < qp->req.epoch) {
+		const struct crag_relay *relays = qp->space->relays;
+
+		if ((i != qp->worker->index && shared->workers[i]->epoch < qp->req.epoch) ||
+		    (relays && relays[i].epoch < qp->req.epoch)) {
 			crag_qp_wake_at(qp, qp->worker->now);
 			return STEP_BLOCKED;
 		}
@@ -257,8 +260,11 @@ fetch_next(struct crag_qp *qp, struct crag_request *request)
 		return false;
 	/* Fetching carries a local request out, so the copies before it must have succeeded. */
 	if (crag_unlikely(request->head.opcode == IBV_WR_LOCAL_INV ||
-			  request->head.opcode == IBV_WR_BIND_MW))
+			  request->head.opcode == IBV_WR_BIND_MW)) {
+		if (qp->worker->copier.deferring)
+			return false;
 		crag_copier_finish(&qp->worker->copier);
+	}
 	if (req->fault.cause)
 		return false;
 	crag_request_fetch(qp, request);

@@ -84,7 +84,6 @@ take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pack
 	struct crag_responder *resp = &qp->resp;
 	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
 	uint32_t total = resp->offset + packet->size;
-	struct crag_arrival *arrival = NULL;
 
 	if (!hold_receive(qp, rq))
 		return;
@@ -94,12 +93,10 @@ take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pack
 	}
 	if ((packet->op.flags & CRAG_HAS_IETH) && !invalidate(qp, rq, packet))
 		return;
-	if (packet->op.flags & CRAG_IS_LAST)
-		arrival = crag_arrival_prepare(qp, rq, packet, total);
-	if (!arrival || resp->offset || !crag_arrival_ride(arrival, rq, packet, 0))
-		crag_pieces_store(qp->worker, crag_receive_pieces(qp, rq, resp->offset),
-				  packet->payload, packet->size, &blame);
-	if (arrival) {
+	crag_pieces_store(qp->worker, crag_receive_pieces(qp, rq, resp->offset), packet->payload,
+			  packet->size, &blame);
+	if (packet->op.flags & CRAG_IS_LAST) {
+		crag_arrival_prepare(qp, rq, packet, total);
 		CRAG_COUNT(qp->worker, rx_send_requests);
 		crag_arrival_commit(qp);
 	}
@@ -167,12 +164,13 @@ drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 		struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_UNMAPPED);
 
 		if (packet->size < resp->length - resp->offset && resolve_write(qp, &span))
-			result = crag_drain(qp->worker, packet, span, &blame);
+			result = crag_drain(qp->worker, packet, span, true, &blame);
 	} else if (resp->offset < CRAG_MAX_MESSAGE) {
 		struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
 
 		result = crag_pieces_drain(qp->worker, packet,
-					   crag_receive_pieces(qp, qp->rq, resp->offset), &blame);
+					   crag_receive_pieces(qp, qp->rq, resp->offset), false,
+					   &blame);
 	}
 	if (result == CRAG_DRAIN_STORED)
 		accept_packet(qp, packet);

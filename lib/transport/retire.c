@@ -45,7 +45,7 @@ complete(struct crag_qp *qp, const struct crag_sent *sent, enum ibv_wc_status st
 		.status = status,
 	};
 
-	if (crag_cq_push(qp->worker, qp->send_cq, &cqe, NULL, false))
+	if (crag_cq_push(qp->worker, qp->send_cq, &cqe, false))
 		qp->overrun = true;
 }
 

@@ -6,7 +6,7 @@
 #include "transport/frame.h"
 #include "transport/raw.h"
 
-/* The most frames of one turn while other QPs are waiting. */
+/* The most frames of one turn while other QPs are waiting, and of one user while others are. */
 #define TURN_FRAMES 16
 /* Bounds a round in which many QPs have nothing to send, or many timers are due. */
 #define QPS_A_ROUND 128
@@ -48,16 +48,12 @@ crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_
 	worker->wheel.tick = now >> CRAG_TICK_SHIFT;
 	crag_worker_set_pressure(worker, CRAG_PRESSURE_NONE);
 	for (int i = 0; i < CRAG_LANES; i++) {
-		TAILQ_INIT(&worker->lanes[i].qps);
+		TAILQ_INIT(&worker->lanes[i].shares);
 		worker->lanes[i].weight = 1;
 	}
+	crag_relays_init(&worker->relays, &shared->keys, &shared->atomics, &worker->copier,
+			 worker->index);
 	shared->workers[worker->index] = worker;
-}
-
-static bool
-is_sending(const struct crag_qp *qp)
-{
-	return qp->shared && (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD);
 }
 
 void
@@ -78,7 +74,7 @@ run_timers(struct crag_worker *worker)
 		struct crag_qp *qp =
 			(struct crag_qp *)((char *)timer - offsetof(struct crag_qp, timer));
 
-		if (is_sending(qp))
+		if (crag_qp_is_sending(qp) && !qp->stall)
 			crag_recovery_timer(qp);
 		crag_qp_touch(qp);
 		crag_qp_schedule(qp);
@@ -91,9 +87,6 @@ crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
 	struct crag_worker *worker = qp->worker;
 	bool is_response = packet->op.flags & CRAG_IS_RESPONSE;
 
-	if (crag_unlikely(worker->arrival_count ==
-			  sizeof(worker->arrivals) / sizeof(*worker->arrivals)))
-		crag_worker_settle(worker);
 	if ((crag_unlikely((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport) &&
 	     !((packet->op.flags & CRAG_HAS_MASKS) && qp->type == IBV_QPT_RC)) ||
 	    qp->type == (is_response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
@@ -101,7 +94,7 @@ crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
 		return false;
 	}
 	if (is_response
-		    ? !is_sending(qp)
+		    ? !crag_qp_is_sending(qp)
 		    : qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || qp->resp.fault.cause) {
 		CRAG_COUNT(worker, drop_qp_state);
 		return false;
@@ -111,7 +104,7 @@ crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
 	return true;
 }
 
-static void
+static inline void
 dispatch(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	if (!crag_qp_admit(qp, packet))
@@ -144,7 +137,7 @@ crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet
 	else if (crag_unlikely(packet->opcode == CRAG_CNP))
 		crag_congestion_take_cnp(worker, qp, packet);
 	else if (qp)
-		dispatch(qp, packet);
+		crag_qp_take(qp, packet, dispatch);
 	else if (packet->qpn == CRAG_QPN_MULTICAST &&
 		 (packet->opcode & CRAG_TRANSPORT_MASK) == CRAG_UD)
 		crag_datagram_multicast(worker, packet);
@@ -174,9 +167,9 @@ let_rest(struct crag_qp *qp)
 static void
 settle_qp(struct crag_qp *qp)
 {
-	if (is_sending(qp))
+	if (crag_qp_is_sending(qp))
 		crag_requests_retire(qp);
-	if (awaits_doorbell(qp) && is_sending(qp))
+	if (awaits_doorbell(qp) && crag_qp_is_sending(qp))
 		let_rest(qp);
 	if (crag_unlikely(qp->resp.fault.cause))
 		crag_responder_give_up(qp);
@@ -198,7 +191,12 @@ crag_worker_settle(struct crag_worker *worker)
 	for (struct crag_qp *qp; (qp = worker->touched); count++) {
 		worker->touched = qp->next_touched;
 		qp->touched = false;
-		settle_qp(qp);
+		if (!crag_unlikely(qp->stall)) {
+			settle_qp(qp);
+		} else if (crag_stall_settle(qp)) {
+			settle_qp(qp);
+			crag_qp_schedule(qp);
+		}
 	}
 	worker->crowded = count >= CRAG_CROWD;
 	if (worker->notice_count)
@@ -318,7 +316,7 @@ reply_goes_first(struct crag_qp *qp)
 
 	resp->ack_put_off = resp->owed == CRAG_ACK_NO_CREDITS && !resp->ack_put_off &&
 			    !qp->worker->runnable && !qp->worker->burst.count &&
-			    resp->answer_next == resp->answer_count && is_sending(qp) &&
+			    resp->answer_next == resp->answer_count && crag_qp_is_sending(qp) &&
 			    crag_ring_has(&qp->req.ring, qp->req.cursor) &&
 			    !crag_ring_has(&qp->req.ring, qp->req.cursor + 1);
 	return resp->ack_put_off;
@@ -348,7 +346,7 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 		limit = crag_congestion_begin_turn(qp, hop, limit);
 
 	unsigned int first = qp->worker->burst.count;
-	bool has_requests = is_sending(qp) && !awaits_doorbell(qp);
+	bool has_requests = crag_qp_is_sending(qp) && !awaits_doorbell(qp);
 
 	if (!congested && has_requests && reply_goes_first(qp)) {
 		crag_requester_run(qp, hop, limit);
@@ -369,19 +367,37 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 	return congested ? crag_congestion_end_turn(qp, first, more) : more;
 }
 
-/* Within a lane, the QPs take turns. Returns the bytes of this one. */
+/* Within a lane the users take turns, and within a user's share its QPs. Returns the turn's bytes.
+ */
 static uint32_t
 serve_lane(struct crag_worker *worker, struct crag_lane *lane)
 {
 	const struct crag_burst *burst = &worker->burst;
-	struct crag_qp *qp = TAILQ_FIRST(&lane->qps);
+	struct crag_share *share = TAILQ_FIRST(&lane->shares);
+	struct crag_qp *qp = TAILQ_FIRST(&share->qps);
 	unsigned int first = burst->count;
 	uint32_t bytes = 0;
+	bool more;
 
 	crag_qp_unschedule(qp);
-	if (take_turn(qp, worker->runnable ? crag_min(burst->count + TURN_FRAMES, burst->room)
-					   : burst->room))
+
+	unsigned int limit =
+		worker->runnable ? crag_min(first + TURN_FRAMES, burst->room) : burst->room;
+
+	if (!crag_unlikely(worker->stall_count) || !crag_stall_takes_turn(qp, limit, &more))
+		more = take_turn(qp, limit);
+	share->frames += burst->count - first ?: 1;
+	if (crag_unlikely(worker->copier.deferring))
+		crag_stall_park(qp, first);
+	else if (more)
 		crag_qp_schedule(qp);
+	if (share != TAILQ_FIRST(&lane->shares)) {
+		share->frames = 0;
+	} else if (share->frames >= TURN_FRAMES) {
+		share->frames = 0;
+		TAILQ_REMOVE(&lane->shares, share, link);
+		TAILQ_INSERT_TAIL(&lane->shares, share, link);
+	}
 	for (unsigned int i = first; i < burst->count; i++)
 		bytes += burst->frames[i].length;
 	crag_traffic_add(&qp->tx, burst->count - first, bytes);
@@ -424,6 +440,8 @@ crag_worker_transmit(struct crag_worker *worker)
 {
 	struct crag_burst *burst = &worker->burst;
 
+	if (crag_unlikely(worker->stall_count))
+		crag_stalls_poll(worker);
 	run_timers(worker);
 	for (int i = 0; i < CRAG_WATCHED_QPS; i++)
 		check_watch(&worker->watches[i]);

@@ -10,11 +10,12 @@
  *   crag_worker_doorbell   for each client
  *   crag_worker_transmit   runs the timers that are due, and fills `burst`
  *
- * Between rounds a worker holds no pending copy and no pointer that it found in a table.
+ * Between rounds a worker holds no pointer that it found in a table, and no pending copy but those
+ * of stalled QPs.
  */
 #pragma once
 
-#include "memory/access.h"
+#include "memory/relay.h"
 #include "transport/congestion.h"
 #include "transport/counters.h"
 #include "transport/queue.h"
@@ -22,6 +23,7 @@
 #include "wire/route.h"
 
 #define CRAG_BURST 32
+#define CRAG_ARRIVALS (2 * CRAG_BURST)
 #define CRAG_WATCHED_QPS 8
 #define CRAG_LANES 16
 /* The most QPs that lose their watch between two fences. */
@@ -94,7 +96,10 @@ struct crag_frame {
 		uint16_t end; /* where the ICRC goes; without one, the length before padding */
 		uint16_t mss; /* in the first frame of a large send, which has only its headers */
 	};
-	uint8_t l3;
+	union {
+		uint8_t l3;
+		bool needs_sums; /* a raw frame, whose IP and TCP or UDP checksums are to be made */
+	};
 	uint8_t network;
 	uint8_t way;
 	bool summed;
@@ -114,9 +119,6 @@ struct crag_arrival {
 	struct crag_cqe cqe;
 	uint32_t psn;
 	bool solicited;
-	struct crag_span ride; /* where the rider belongs; no region if there is none */
-	struct crag_rider rider;
-	uint8_t grh[CRAG_GRH_LEN];
 };
 
 /* Completions up to position `end`, which may call for an event. */
@@ -132,9 +134,22 @@ struct crag_watch {
 	struct crag_qp *qp;
 };
 
-/* The QPs of one service that have something to send. Lane 0 is for those of no service. */
-struct crag_lane {
+/* One user's QPs that have something to send in one lane. */
+struct crag_share {
 	TAILQ_HEAD(, crag_qp) qps;
+	TAILQ_ENTRY(crag_share) link;
+	uint32_t frames; /* that it has sent since it last gave way */
+};
+
+/* What a worker keeps for one user. It begins as zeros, and must outlast that user's QPs. */
+struct crag_tenant {
+	_Alignas(CRAG_CACHE_LINE) size_t stalled_bytes;
+	struct crag_share shares[CRAG_LANES];
+};
+
+/* The users that have something to send in one service. Lane 0 is for QPs of no service. */
+struct crag_lane {
+	TAILQ_HEAD(, crag_share) shares;
 	uint32_t weight;
 	uint32_t lead; /* how far it is ahead of the others, in bytes divided by its weight */
 };
@@ -148,6 +163,7 @@ struct crag_worker {
 	uint32_t runnable;	 /* a bit for each lane that holds a QP */
 	struct crag_qp *touched; /* a list of the QPs that crag_worker_settle must look at */
 	unsigned int arrival_count;
+	unsigned int stall_count;
 	unsigned int notice_count;
 	unsigned int next_watch;
 	unsigned int evicted_count;
@@ -159,10 +175,11 @@ struct crag_worker {
 	struct crag_lane lanes[CRAG_LANES];
 	struct crag_burst burst;
 	struct crag_counters counters;
-	struct crag_arrival arrivals[2 * CRAG_BURST];
+	struct crag_arrival arrivals[CRAG_ARRIVALS];
 	struct crag_notice notices[CRAG_BURST];
 	struct crag_qp *evicted[CRAG_EVICTED_QPS];
 	struct crag_copier copier;
+	struct crag_relays relays;
 	struct crag_wheel wheel;
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint64_t epoch; /* the device's, when this round began */
 };

@@ -12,6 +12,7 @@
 #include "client/log.h"
 #include "verbs/device.h"
 #include "verbs/fork.h"
+#include "verbs/way.h"
 
 enum {
 	FD_PAGE,
@@ -141,15 +142,6 @@ vb_context_init_locks(struct vb_context *ctx)
 	pthread_cond_init(&ctx->acked, NULL);
 }
 
-/* A process that is not dumpable gets none, and the daemon does what it can without. */
-static struct crag_fds
-open_own_memory(void)
-{
-	int fd = open("/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
-
-	return (struct crag_fds){.count = fd >= 0, .fd = {fd}};
-}
-
 static int
 map_device(struct vb_context *ctx, const int *fds)
 {
@@ -199,15 +191,14 @@ attach(struct vb_context *ctx)
 
 	if (err)
 		return err;
-	call.request_fds = open_own_memory();
 	err = vb_call(ctx, &call);
-	crag_fds_close(&call.request_fds);
 	if (err)
 		return err;
 
 	ctx->guid = device.guid;
 	ctx->engines = reply.engines;
 	ctx->extensions = reply.extensions;
+	ctx->pinning = reply.pinning;
 	context->num_comp_vectors = reply.engines;
 	context->async_fd = call.reply_fds.fd[FD_EVENTS];
 	err = map_device(ctx, call.reply_fds.fd);
@@ -282,5 +273,6 @@ vb_context_close(struct vb_context *ctx)
 	vb_fork_forget(ctx);
 	if (!ctx->inherited)
 		hang_up(ctx->verbs.context.cmd_fd);
+	vb_ways_close(ctx);
 	release(ctx);
 }

@@ -39,10 +39,12 @@ struct vb_context {
 	int alarm; /* -1 unless the engines sleep */
 	uint64_t guid;
 	uint32_t engines;
-	uint32_t extensions;	/* the daemon's: enum crag_extension */
-	atomic_bool gone;	/* the daemon has closed a socket */
-	atomic_bool told_fatal; /* the program has had IBV_EVENT_DEVICE_FATAL */
-	bool inherited;		/* through fork */
+	uint32_t extensions;	 /* the daemon's: enum crag_extension */
+	uint32_t pinning;	 /* the daemon's: enum crag_pinning */
+	atomic_bool may_not_pin; /* the kernel refuses this process */
+	atomic_bool gone;	 /* the daemon has closed a socket */
+	atomic_bool told_fatal;	 /* the program has had IBV_EVENT_DEVICE_FATAL */
+	bool inherited;		 /* through fork */
 
 	/*
 	 * Recursive. It serialises calls, and guards the arenas, the lists and changes to the
@@ -56,6 +58,9 @@ struct vb_context {
 	bool unswept; /* one of them may have stale entries */
 	LIST_HEAD(, vb_channel) channels;
 	LIST_HEAD(, vb_mr) on_demand;
+	LIST_HEAD(, vb_way) ways;
+	struct vb_banks *banks; /* these two are made when they are first needed */
+	struct vb_relay *_Atomic relay;
 	LIST_ENTRY(vb_context) link;
 
 	/* Keeps an object in its table while an event is counted against it. */

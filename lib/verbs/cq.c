@@ -59,10 +59,6 @@ adopt(struct vb_cq *cq, const struct crag_cq_reply *reply)
 	struct vb_context *ctx = cq->ctx;
 	int err = vb_map_place(ctx, reply->shared, sizeof(*cq->shared), (void **)&cq->shared);
 
-	if (!err && reply->payload_size)
-		err = vb_map_place(ctx, reply->payload, reply->payload_size + CRAG_PAYLOAD_SLACK,
-				   (void **)&cq->payloads);
-	cq->payload_mask = reply->payload_size - 1;
 	cq->ibv.handle = cq->object.handle = reply->handle;
 	return err ?: adopt_ring(cq, reply) ?: vb_table_add(&ctx->cqs, &cq->object);
 }
@@ -173,7 +169,6 @@ vb_cq_attach(struct ibv_cq *ibv, struct vb_wq *wq)
 	vb_lock(&cq->lock);
 	LIST_INSERT_HEAD(&cq->queues, wq, link);
 	vb_unlock(&cq->lock);
-	cq->receivers += wq->receives;
 }
 
 void
@@ -188,5 +183,4 @@ vb_cq_detach(struct ibv_cq *ibv, struct vb_wq *wq, uint32_t handle)
 	LIST_REMOVE(wq, link);
 	cq->flushing = NULL;
 	vb_unlock(&cq->lock);
-	cq->receivers -= wq->receives;
 }

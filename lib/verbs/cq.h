@@ -14,16 +14,13 @@ struct vb_cq {
 
 	/*
 	 * Guards the ring, the positions and `queues`. It is never elided and never held when a
-	 * verb returns, because any thread may deregister a region, even within a batch.
+	 * verb returns, because any thread may destroy a QP, even within a batch.
 	 */
 	struct vb_lock lock;
 	struct vb_ring ring;
 	struct crag_cq_shared *shared;
 	uint64_t consumed;
-	uint64_t settled; /* no entry before this has a payload */
-	char *payloads;
-	uint32_t payload_mask;
-	uint32_t payload_consumed;
+	uint64_t seen; /* the engine has written every entry before this */
 	LIST_HEAD(, vb_wq) queues;
 	struct vb_wq *flushing; /* where the last poll without a daemon stopped, or NULL */
 
@@ -38,7 +35,6 @@ struct vb_cq {
 
 	/* Under the context's lock. */
 	uint32_t stale;	       /* the most entries that destroyed QPs may have left */
-	uint32_t receivers;    /* queues that can bring payloads */
 	bool told_daemon_gone; /* has had its last event */
 	LIST_ENTRY(vb_cq) link;
 };
@@ -58,23 +54,10 @@ vb_cq_entry(const struct vb_cq *cq, uint32_t position)
 	return atomic_load_explicit(&cqe->seq, memory_order_acquire) == position + 1 ? cqe : NULL;
 }
 
-/* The record stays valid until vb_cq_publish. The caller holds `lock`. */
-static inline const struct crag_payload *
-vb_cq_next_payload(struct vb_cq *cq)
-{
-	const struct crag_payload *payload =
-		(const void *)(cq->payloads + (cq->payload_consumed & cq->payload_mask));
-
-	cq->payload_consumed += crag_payload_size(payload->length);
-	return payload;
-}
-
 /* Gives what has been read back to the engine. The caller holds `lock`. */
 static inline void
 vb_cq_publish(struct vb_cq *cq)
 {
-	atomic_store_explicit(&cq->shared->payload_consumed, cq->payload_consumed,
-			      memory_order_release);
 	atomic_store_explicit(&cq->shared->consumed, (uint32_t)cq->consumed, memory_order_release);
 }
 
@@ -84,7 +67,7 @@ int vb_cq_resize(struct ibv_cq *cq, int entries);
 int vb_cq_destroy(struct ibv_cq *cq);
 
 /*
- * The caller of the next six holds the context's lock. `cq` may be NULL. `handle` is that of the
+ * The caller of the next five holds the context's lock. `cq` may be NULL. `handle` is that of the
  * QP or SRQ that owns `wq`, and the engine must have stopped completing its requests.
  */
 void vb_cq_attach(struct ibv_cq *cq, struct vb_wq *wq);
@@ -95,8 +78,6 @@ void vb_cq_abandon(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle);
 /* Removes those from all CQs. It must come before their handles can be used again. */
 void vb_cq_sweep_all(struct vb_context *ctx);
 void vb_cq_detach(struct ibv_cq *cq, struct vb_wq *wq, uint32_t handle);
-/* Stores the bytes of every unpolled completion of the context. */
-void vb_cq_settle_all(struct vb_context *ctx);
 
 /* These follow the conventions of their verbs. */
 int vb_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc);

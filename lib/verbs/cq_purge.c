@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Deals with unpolled completions whose region or queue goes away. The engine may be appending all
+ * Deals with unpolled completions whose queue goes away. The engine may be appending all
  * the while, but it never touches an entry between writing it and seeing it consumed.
  */
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
@@ -16,46 +13,14 @@
 #define LONG_BACKLOG 1024
 #define STALE_PART 16
 
-/* Goes through the kernel, because a program may unmap a buffer before it deregisters it. */
+/* Leaves `seen` behind the last entry. The caller holds the CQ's lock. */
 static void
-store_if_mapped(const struct crag_payload *payload)
+find_end(struct vb_cq *cq)
 {
-	struct iovec from = {(void *)payload->bytes, payload->length};
-	struct iovec to = {(void *)(uintptr_t)payload->addr, payload->length};
-
-	if (process_vm_writev(gettid(), &from, 1, &to, 1, 0) < 0 && errno != EFAULT)
-		memcpy(to.iov_base, from.iov_base, payload->length);
-}
-
-/* Leaves `settled` behind the last entry. The caller holds the CQ's lock. */
-static void
-settle(struct vb_cq *cq)
-{
-	struct crag_cqe *cqe;
-
-	if (cq->settled < cq->consumed)
-		cq->settled = cq->consumed;
-	for (; (cqe = vb_cq_entry(cq, cq->settled)); cq->settled++) {
-		if (cqe->flags & CRAG_CQE_PAYLOAD) {
-			store_if_mapped(vb_cq_next_payload(cq));
-			cqe->flags &= ~CRAG_CQE_PAYLOAD;
-		}
-	}
-}
-
-void
-vb_cq_settle_all(struct vb_context *ctx)
-{
-	struct vb_cq *cq;
-
-	LIST_FOREACH(cq, &ctx->cq_list, link) {
-		if (!cq->receivers)
-			continue;
-		vb_lock(&cq->lock);
-		settle(cq);
-		vb_cq_publish(cq);
-		vb_unlock(&cq->lock);
-	}
+	if (cq->seen < cq->consumed)
+		cq->seen = cq->consumed;
+	while (vb_cq_entry(cq, cq->seen))
+		cq->seen++;
 }
 
 static bool
@@ -81,10 +46,10 @@ static void
 compact(struct vb_cq *cq, const struct vb_wq *wq, uint32_t handle)
 {
 	const size_t body = offsetof(struct crag_cqe, queue);
-	uint64_t kept = cq->settled;
+	uint64_t kept = cq->seen;
 	uint64_t wr_id;
 
-	for (uint64_t position = cq->settled; position-- > cq->consumed;) {
+	for (uint64_t position = cq->seen; position-- > cq->consumed;) {
 		struct crag_cqe *cqe = vb_ring_slot(&cq->ring, position);
 
 		if (wq && belongs_to(cqe, wq, handle)) {
@@ -102,7 +67,7 @@ compact(struct vb_cq *cq, const struct vb_wq *wq, uint32_t handle)
 static bool
 may_stay(const struct vb_cq *cq, uint32_t entries)
 {
-	uint64_t backlog = cq->settled - cq->consumed;
+	uint64_t backlog = cq->seen - cq->consumed;
 
 	return backlog > LONG_BACKLOG && cq->stale + entries < backlog / STALE_PART;
 }
@@ -113,7 +78,7 @@ purge(struct vb_cq *cq, struct vb_wq *wq, uint32_t handle, bool destroyed)
 	if (!cq || cq->ctx->inherited)
 		return;
 	vb_lock(&cq->lock);
-	settle(cq);
+	find_end(cq);
 
 	uint32_t outstanding = vb_wq_head(wq) - vb_wq_tail(wq);
 
@@ -152,7 +117,7 @@ vb_cq_sweep_all(struct vb_context *ctx)
 		if (!cq->stale)
 			continue;
 		vb_lock(&cq->lock);
-		settle(cq);
+		find_end(cq);
 		compact(cq, NULL, 0);
 		vb_cq_publish(cq);
 		vb_unlock(&cq->lock);

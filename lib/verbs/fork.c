@@ -6,6 +6,8 @@
 
 #include "verbs/cq.h"
 #include "verbs/events.h"
+#include "verbs/pins.h"
+#include "verbs/relay.h"
 
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, vb_context) contexts;
@@ -61,6 +63,8 @@ disown(struct vb_context *ctx)
 	drop(&ctx->verbs.context.cmd_fd);
 	drop(&ctx->verbs.context.async_fd);
 	drop(&ctx->alarm);
+	vb_relay_disown(ctx);
+	vb_banks_close(ctx);
 	LIST_FOREACH(channel, &ctx->channels, link)
 		drop(&channel->ibv.fd);
 	blank(ctx->doorbells);
@@ -83,6 +87,7 @@ in_child(void)
 		if (!ctx->inherited)
 			disown(ctx);
 	}
+	vb_relays_reset();
 	pthread_mutex_unlock(&contexts_lock);
 }
 

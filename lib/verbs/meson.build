@@ -1,6 +1,7 @@
 stock_verbs = ibverbs.get_variable(pkgconfig: 'libdir') / 'libibverbs.so.1'
 verbs_args = ['-DCRAG_STOCK_LIBRARY="@0@"'.format(stock_verbs)]
-verbs_dependencies = [client, public_headers]
+# A container that is given Crag's libraries need not have liburing.
+verbs_dependencies = [client, public_headers, dependency('liburing', static: true)]
 
 verbs_archive = static_library('crag_verbs',
 	'ah.c', 'context.c', 'cq.c', 'cq_purge.c', 'device.c', 'domain.c', 'events.c',
@@ -9,6 +10,7 @@ verbs_archive = static_library('crag_verbs',
 	'qp_attr.c', 'query.c', 'srq.c', 'table.c', 'wq.c', 'wr.c', 'export_extensions.c', 'origin.c',
 	'export_alloc.c', 'export_operations.c',
 	'flow.c', 'raw.c', 'rwq.c',
+	'borrow.c', 'files.c', 'maps.c', 'pins.c', 'relay.c', 'sandbox.c', 'watch.c', 'way.c',
 	c_args: [verbs_args, '-fno-semantic-interposition'],
 	dependencies: verbs_dependencies,
 	pic: true)

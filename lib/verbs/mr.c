@@ -4,20 +4,18 @@
 #include <stdlib.h>
 
 #include "client/log.h"
-#include "verbs/cq.h"
 #include "verbs/domain.h"
 #include "verbs/pages.h"
-
-#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+#include "verbs/way.h"
 
 /* The caller holds the context's lock, for this and for `leave`. */
 static void
-enter(struct vb_context *ctx, struct vb_mr *mr, bool mapped)
+enter(struct vb_context *ctx, struct vb_mr *mr)
 {
 	vb_pd_hold(mr->ibv.pd);
 	if (mr->access & IBV_ACCESS_ON_DEMAND)
 		LIST_INSERT_HEAD(&ctx->on_demand, mr, link);
-	else if (!mapped)
+	else if (!(mr->way->request.flags & CRAG_MR_MAPPED))
 		vb_keys_add(&ctx->keys, &mr->ibv, mr->iova);
 }
 
@@ -29,9 +27,6 @@ leave(struct vb_context *ctx, struct vb_mr *mr)
 	if (mr->access & IBV_ACCESS_ON_DEMAND)
 		LIST_REMOVE(mr, link);
 	vb_keys_remove(&ctx->keys, mr->ibv.lkey);
-	/* Received bytes ride in completions for no other kind of region. */
-	if (mr->access & IBV_ACCESS_LOCAL_WRITE && !(mr->access & REMOTE_ACCESS))
-		vb_cq_settle_all(ctx);
 }
 
 /* Makes `mr` the region that `wanted` describes. Its handle is 0 if it is a new one. */
@@ -51,33 +46,26 @@ establish(struct vb_mr *mr, struct vb_mr wanted)
 					  .pd = wanted.ibv.pd->handle,
 					  .access = wanted.access,
 					  .handle = wanted.ibv.handle};
-	struct vb_backing backing;
-	int err = vb_pages_prepare(&request, &backing);
+	struct vb_way *old = mr->way;
+	struct crag_key_reply reply;
+	int err = vb_way_register(ctx, fresh ? CRAG_OP_REG_MR : CRAG_OP_REREG_MR, &request,
+				  &wanted.way, &reply);
 
 	if (err)
 		return err;
-
-	struct crag_key_reply reply;
-	struct crag_call call = {.op = fresh ? CRAG_OP_REG_MR : CRAG_OP_REREG_MR,
-				 VB_REQUEST(request),
-				 VB_REPLY(reply),
-				 .request_fds = {.count = backing.fd >= 0, .fd = {backing.fd}}};
-
 	pthread_mutex_lock(&ctx->lock);
-	err = vb_call(ctx, &call);
-	if (!err) {
-		if (fresh) {
-			wanted.ibv.handle = reply.handle;
-			wanted.ibv.lkey = wanted.ibv.rkey = reply.key;
-		} else {
-			leave(ctx, mr);
-		}
-		*mr = wanted;
-		enter(ctx, mr, reply.mapped);
+	if (fresh) {
+		wanted.ibv.handle = reply.handle;
+		wanted.ibv.lkey = wanted.ibv.rkey = reply.key;
+	} else {
+		leave(ctx, mr);
 	}
+	*mr = wanted;
+	enter(ctx, mr);
 	pthread_mutex_unlock(&ctx->lock);
-	vb_backing_release(&backing);
-	return err;
+	if (old)
+		vb_way_end(ctx, old);
+	return 0;
 }
 
 int
@@ -134,12 +122,14 @@ vb_mr_deregister(struct ibv_mr *mr)
 
 	int err = vb_destroy(ctx, CRAG_KIND_MR, mr->handle);
 
-	if (!err) {
+	if (!err)
 		leave(ctx, (struct vb_mr *)mr);
-		free(mr);
-	}
 	pthread_mutex_unlock(&ctx->lock);
-	return err;
+	if (err)
+		return err;
+	vb_way_end(ctx, ((struct vb_mr *)mr)->way);
+	free(mr);
+	return 0;
 }
 
 static int
@@ -222,6 +212,7 @@ vb_mw_free(struct ibv_mw *mw)
 	int err = vb_destroy(vb_context(mw->context), CRAG_KIND_MW, mw->handle);
 
 	if (!err) {
+		vb_relay_drain(vb_context(mw->context));
 		vb_pd_release(mw->pd);
 		free(mw);
 	}

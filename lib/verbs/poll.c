@@ -46,11 +46,6 @@ take(struct vb_cq *cq, struct ibv_wc *wc)
 		if (!cqe)
 			return NULL;
 		cq->consumed++;
-		if (cqe->flags & CRAG_CQE_PAYLOAD) {
-			const struct crag_payload *payload = vb_cq_next_payload(cq);
-
-			memcpy((void *)(uintptr_t)payload->addr, payload->bytes, payload->length);
-		}
 	} while (!retire(cq->ctx, cqe, &wr_id));
 
 	*wc = (struct ibv_wc){.wr_id = wr_id,

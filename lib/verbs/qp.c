@@ -8,6 +8,7 @@
 #include "verbs/cq.h"
 #include "verbs/domain.h"
 #include "verbs/events.h"
+#include "verbs/relay.h"
 #include "verbs/send.h"
 #include "verbs/srq.h"
 
@@ -288,6 +289,7 @@ vb_qp_destroy(struct ibv_qp *ibv)
 	pthread_mutex_unlock(&ctx->lock);
 	if (err)
 		return err;
+	vb_relay_drain(ctx);
 	vb_events_await_acks(ctx, &qp->object);
 	vb_pd_release(ibv->pd);
 	if (qp->raw.table)

@@ -3,6 +3,7 @@
 #include "client/attr.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
+#include "verbs/relay.h"
 
 /* Holds off posting, so that the positions in the request stay true. */
 static int
@@ -39,9 +40,12 @@ vb_qp_modify(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
 	bool resets = mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET && !ctx->inherited;
 	int err = resets ? reset(vb_qp(qp), &request, &call) : vb_call(ctx, &call);
 
-	if (!err && mask & IBV_QP_STATE)
-		qp->state = attr->qp_state;
-	return err;
+	if (err || !(mask & IBV_QP_STATE))
+		return err;
+	qp->state = attr->qp_state;
+	if (resets || attr->qp_state == IBV_QPS_ERR)
+		vb_relay_drain(ctx);
+	return 0;
 }
 
 int

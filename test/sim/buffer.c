@@ -1,25 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Registered memory. This process stands in for the client, and a host for its one domain. */
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "sim.h"
-
-static struct crag_space *
-own_space(bool by_pid)
-{
-	static struct crag_space spaces[2];
-	struct crag_space *space = &spaces[by_pid];
-
-	if (!space->pid) {
-		space->pid = getpid();
-		space->by_pid = by_pid;
-		space->mem = by_pid ? -1 : open("/proc/self/mem", O_RDWR | O_CLOEXEC);
-		sim_check(by_pid || space->mem >= 0);
-	}
-	return space;
-}
 
 static void
 release_buffer(void *memory)
@@ -56,14 +40,16 @@ sim_buffer(struct sim_host *host, enum sim_way way, size_t length)
 	sim_fill(buffer->bytes, length);
 	buffer->model = memcpy(sim_alloc(length, NULL), buffer->bytes, length);
 
-	region->access = IBV_ACCESS_LOCAL_WRITE |
-			 (way == SIM_RIDING ? 0 : CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND);
+	region->access = IBV_ACCESS_LOCAL_WRITE | CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND;
 	region->iova = region->addr = (uintptr_t)buffer->bytes;
 	region->length = length;
-	region->space = own_space(way != SIM_BY_FILE);
+	region->space = &host->space;
 	if (way == SIM_MAPPED) {
+		crag_mappings_prepare();
 		region->direct = crag_mapping_open(&region->mapping, buffer->file, 0, length, true);
 		sim_check(region->direct);
+	} else if (way == SIM_RELAYED || !sim_pin(buffer)) {
+		sim_open_relay(host);
 	}
 	region->key = publish_key(host, &region->keyed);
 	return buffer;

@@ -40,7 +40,7 @@ Test(express, a_resent_frame_equals_its_original)
 		uint32_t length = 1, receives = 0;
 
 		sim.ipv6 = sim_chance(0.5);
-		story_begin(NULL, sim_below(SIM_RIDING));
+		story_begin(NULL, sim_below(SIM_WAYS));
 		sim.network.filter = compare;
 		memset(originals, 0, sizeof(originals));
 		compared = 0;

@@ -95,7 +95,7 @@ Test(masked, agree_with_the_model_under_loss_and_duplicates)
 	sim_for_seeds(30) {
 		unsigned int swaps = 0;
 
-		story_begin(NULL, run % SIM_RIDING);
+		story_begin(NULL, run % SIM_WAYS);
 		crag_qp_set_extensions(&story.a->qp, CRAG_EXTENSION_MASKED_ATOMICS);
 		crag_qp_set_extensions(&story.b->qp, CRAG_EXTENSION_MASKED_ATOMICS);
 		misbehave();
@@ -147,7 +147,7 @@ begin_fast(void)
 	fast.window->max_parts = PIECES;
 	fast.key = fast.window->key;
 	for (int i = 0; i < PIECES; i++)
-		fast.buffers[i] = sim_buffer(story.b->host, sim_below(SIM_RIDING), 2 * PIECE_ROOM);
+		fast.buffers[i] = sim_buffer(story.b->host, sim_below(SIM_WAYS), 2 * PIECE_ROOM);
 }
 
 static void

@@ -5,8 +5,9 @@
 
 #define CUT (64 << 10)
 
+/* Pinned pages never go. */
 #define for_each_way(way)                                                                          \
-	for (enum sim_way way = 0; (way) < SIM_RIDING && (sim_begin(way), true); (way)++, sim_end())
+	for (enum sim_way way = 0; (way) < SIM_PINNED && (sim_begin(way), true); (way)++, sim_end())
 
 static void
 expect_failure_then_flushes(enum ibv_wc_status status, unsigned int flushes)
@@ -50,7 +51,7 @@ Test(fault, of_a_source)
 Test(fault, of_a_write_target)
 {
 	for_each_way(way)
-		for (enum sim_way others = 0; others < SIM_RIDING; others++)
+		for (enum sim_way others = 0; others < SIM_WAYS; others++)
 			write_between_others(way, others, false);
 }
 

@@ -272,10 +272,10 @@ sim_flow(struct sim_qp *from, struct sim_qp *to, unsigned int messages)
 	size_t size = flow->budget + messages * (SIM_MAX_SGE + 2) * GUARD + HOT_START + HOT_LENGTH;
 
 	for (int i = 0; i < 2; i++) {
-		flow->local[i].buffer = sim_buffer(from->host, sim_below(SIM_RIDING), size);
+		flow->local[i].buffer = sim_buffer(from->host, sim_below(SIM_WAYS), size);
 		flow->receives[i].buffer = sim_buffer(to->host, sim_below(SIM_WAYS), size);
 	}
-	flow->target.buffer = sim_buffer(to->host, sim_below(SIM_RIDING), size);
+	flow->target.buffer = sim_buffer(to->host, sim_below(SIM_WAYS), size);
 	flow->window = sim_window(flow->local[0].buffer, from->qp.entry.number);
 	flow->target.used = HOT_START + HOT_LENGTH;
 	for (uint32_t i = 0; i < messages; i++)
@@ -283,7 +283,7 @@ sim_flow(struct sim_qp *from, struct sim_qp *to, unsigned int messages)
 	return flow;
 }
 
-/* Later requests may have changed the hot area, and a SEND's bytes may still be riding. */
+/* Later requests may have changed the hot area, and a SEND's bytes are checked at its receive. */
 static void
 check_written(const struct message *message)
 {

@@ -53,6 +53,7 @@ sim_host(unsigned int workers)
 	make_numbers_repeatable(&host->shared.srqs);
 	make_numbers_repeatable(&host->shared.ahs);
 	host->shared.mtu = CRAG_MAX_MTU;
+	host->space.claims = &host->claims;
 	TAILQ_INIT(&host->inbox);
 	sim.hosts[sim.host_count++] = host;
 	give_address(host, sim.host_count);
@@ -140,7 +141,8 @@ transmit(struct sim_host *host, struct crag_worker *worker)
 		if (burst->frames[i].way & CRAG_WAY_WIRE)
 			sim_network_send(host, burst->frames[i].bytes, burst->frames[i].length);
 
-	bool worked = burst->count || worker->runnable;
+	bool worked =
+		burst->count || worker->runnable || (worker->stall_count && !host->client_stopped);
 
 	burst->count = burst->room = 0;
 	return worked;
@@ -159,6 +161,8 @@ run_host(struct sim_host *host)
 	host->paused_until = sim.now + host->round_ns;
 	for (unsigned int i = 0; i < count; i++)
 		crag_worker_begin(host->shared.workers[i], sim.now);
+	if (host->space.relays && !host->client_stopped)
+		sim_serve_relay(host, sim_below(64));
 	receive(host);
 	/* The workers share the port, so none may always be the first to fill it. */
 	for (unsigned int i = 0, first = sim_below(count); i < count; i++)

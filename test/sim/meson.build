@@ -1,12 +1,12 @@
 sim_deps = [criterion, transport, threads, cc.find_library('m')]
-sim_core = files('buffer.c', 'host.c', 'network.c', 'qp.c', 'queue.c', 'sim.c')
+sim_core = files('buffer.c', 'client.c', 'host.c', 'network.c', 'qp.c', 'queue.c', 'sim.c')
 sim_scenes = files('nic.c', 'scenes.c')
 sim = declare_dependency(
 	dependencies: sim_deps,
 	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'weight']
+foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'stall', 'users', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach

@@ -9,7 +9,7 @@
 static struct {
 	uint64_t counters[CRAG_COUNTER_END];
 	struct sim_tally tally;
-	unsigned int rides, wraps_24, wraps_32;
+	unsigned int wraps_24, wraps_32;
 } seen;
 
 #define SEEN(name) seen.counters[CRAG_COUNTER_##name]
@@ -43,7 +43,6 @@ advance_all(struct sim_flow **flows, unsigned int count)
 static void
 note_pair(struct sim_pair pair, uint32_t first_psn)
 {
-	seen.rides += pair.b->receives.cq->rides;
 	seen.wraps_24 += (pair.a->qp.req.high & CRAG_24_BITS) < (first_psn & CRAG_24_BITS);
 	seen.wraps_32 += pair.a->qp.req.high < first_psn;
 }
@@ -102,7 +101,7 @@ Test(mix, on_a_perfect_link_nothing_is_taken_for_lost)
 {
 	sim_for_seeds(40)
 		run_mix(0);
-	cr_expect(seen.rides && seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
+	cr_expect(seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
 	cr_expect_eq(SEEN(packet_seq_err) + SEEN(implied_nak_seq_err), 0);
 	cr_expect_eq(SEEN(local_ack_timeout_err), 0);
 }
@@ -140,7 +139,7 @@ Test(mix, survives_everything_at_once)
 		run_mix(sim_chance(0.05) ? 70 * SIM_MS : 0);
 	}
 	cr_expect(seen.tally.corrupted && SEEN(rx_icrc_encapsulated) && SEEN(drop_unknown_qp));
-	cr_expect(seen.rides && seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
+	cr_expect(seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
 	cr_expect(SEEN(retransmitted_packets) && SEEN(local_ack_timeout_err));
 	cr_expect(SEEN(rp_cnp_handled));
 }

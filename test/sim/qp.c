@@ -44,6 +44,7 @@ add_queues(struct sim_qp *end, const struct sim_options *options)
 	end->send_cq = options->send_cq ? options->send_cq : sim_cq(options->depth);
 	qp->send_cq = &end->send_cq->cq;
 	qp->shared = &end->shared;
+	qp->space = &end->host->space;
 	qp->bell = &end->host->bells[qp->worker->index];
 	qp->req.ring = sim_ring(options->depth, sizeof(struct crag_send_wqe) + SIM_MAX_INLINE);
 	qp->req.max_sge = SIM_MAX_SGE;
@@ -63,6 +64,9 @@ create(struct sim_host *host, enum ibv_qp_type type, const struct sim_options *o
 	end->host = host;
 	qp->type = type;
 	qp->worker = host->shared.workers[host->qps++ % host->shared.worker_count];
+	qp->tenant = &host->tenants[options->user][qp->worker->index];
+	end->older = host->newest_qp;
+	host->newest_qp = end;
 	if (type == IBV_QPT_XRC_RECV) {
 		qp->xrcd = host;
 		end->receives = sim_xrc_srq(host, options->depth);

@@ -2,8 +2,6 @@
 /* Posting and polling, as the verbs library does them. */
 #include "sim.h"
 
-/* The smallest that the daemon makes, so that it sometimes fills. */
-#define PAYLOAD_RING 4096
 #define LONGEST_WAIT (2000 * SIM_MS)
 
 struct crag_ring
@@ -19,8 +17,6 @@ sim_cq(uint32_t entries)
 
 	cq->cq.ring = sim_ring(entries, sizeof(struct crag_cqe));
 	cq->cq.shared = &cq->shared;
-	cq->cq.payloads = sim_alloc(PAYLOAD_RING + CRAG_PAYLOAD_SLACK, NULL);
-	cq->cq.payload_size = PAYLOAD_RING;
 	cq->cq.channel = -1;
 	return cq;
 }
@@ -116,14 +112,6 @@ sim_poll(struct sim_cq *cq, struct crag_cqe *cqe)
 	if (!crag_ring_has(&cq->cq.ring, cq->shared.consumed))
 		return false;
 	memcpy(cqe, crag_ring_slot(&cq->cq.ring, cq->shared.consumed), sizeof(*cqe));
-	if (cqe->flags & CRAG_CQE_PAYLOAD) {
-		const struct crag_payload *payload =
-			(void *)(cq->cq.payloads + cq->shared.payload_consumed % PAYLOAD_RING);
-
-		memcpy((void *)payload->addr, payload->bytes, payload->length);
-		cq->shared.payload_consumed += crag_payload_size(payload->length);
-		cq->rides++;
-	}
 	cq->shared.consumed++;
 	return true;
 }

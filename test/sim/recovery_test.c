@@ -380,7 +380,7 @@ Test(recovery, a_duplicate_of_another_kind_than_its_original_is_ignored)
 
 Test(recovery, an_atomic_is_answered_again_but_not_run_again)
 {
-	for (enum sim_way way = 0; way < SIM_RIDING; way++) {
+	for (enum sim_way way = 0; way < SIM_WAYS; way++) {
 		story_begin(NULL, way);
 		story_lose(CRAG_ATOMIC_ACK, 0, 2);
 		for (uint32_t i = 0; i < 16; i++) {

@@ -125,7 +125,6 @@ static void
 discard_completions(struct sim_cq *cq)
 {
 	cq->shared.consumed = sim_chance(0.01) ? sim_random() : cq->cq.produced;
-	cq->shared.payload_consumed = sim_chance(0.1) ? sim_random() : cq->cq.payload_produced;
 }
 
 /* The keys of one host differ by little, so a spoilt key could be the bystander's. */

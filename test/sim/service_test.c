@@ -11,7 +11,7 @@ begin(enum ibv_qp_type type)
 	struct sim_options options = sim_defaults();
 
 	options.type = type;
-	story_begin(&options, sim_below(type == IBV_QPT_UD ? SIM_WAYS : SIM_RIDING));
+	story_begin(&options, sim_below(SIM_WAYS));
 }
 
 static uint32_t

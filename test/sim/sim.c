@@ -57,6 +57,7 @@ sim_begin(unsigned int seed)
 void
 sim_end(void)
 {
+	sim_clients_end();
 	for (struct allocation *last; (last = allocations); free(last)) {
 		allocations = last->next;
 		if (last->release)

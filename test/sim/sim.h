@@ -22,6 +22,7 @@
 #define SIM_MS 1000000ull
 #define SIM_MAX_HOSTS 128
 #define SIM_MAX_WORKERS 4
+#define SIM_USERS 2
 #define SIM_MAX_SGE 4
 #define SIM_MAX_INLINE 160
 #define SIM_QKEY 0x11111111
@@ -62,6 +63,11 @@ struct sim_host {
 	struct crag_gid gid;
 	struct crag_hop hop; /* by which the others reach it */
 	unsigned int qps;
+	struct sim_qp *newest_qp;
+	struct crag_tenant tenants[SIM_USERS][SIM_MAX_WORKERS];
+	struct crag_space space; /* of its one client */
+	struct crag_atomic_claims claims;
+	bool client_stopped; /* it serves no relay */
 	TAILQ_HEAD(sim_frames, sim_frame) inbox;
 	uint64_t sending_until;
 	uint64_t receiving_until;
@@ -136,9 +142,8 @@ void sim_network_inject(struct sim_host *to, const uint8_t *bytes, uint32_t leng
 /* buffer.c */
 enum sim_way {
 	SIM_MAPPED,
-	SIM_BY_PID,  /* process_vm_readv and _writev */
-	SIM_BY_FILE, /* /proc/self/mem */
-	SIM_RIDING,  /* copied, and closed to peers, so small receives ride in their completions */
+	SIM_RELAYED,
+	SIM_PINNED, /* relayed too, where the kernel cannot clone buffers */
 	SIM_WAYS,
 };
 
@@ -159,11 +164,17 @@ void sim_buffer_cut(struct sim_buffer *buffer, size_t offset);
 /* A type 2 window, bound to the whole buffer for one QP's peer. */
 struct crag_window *sim_window(struct sim_buffer *buffer, uint32_t qpn);
 
+/* client.c. The first returns false where the kernel cannot clone buffers. */
+bool sim_pin(struct sim_buffer *buffer);
+void sim_open_relay(struct sim_host *host);
+/* Does up to that many copies for each worker. */
+void sim_serve_relay(struct sim_host *host, uint32_t most);
+void sim_clients_end(void);
+
 /* queue.c: the client's side of the rings. */
 struct sim_cq {
 	struct crag_cq cq;
 	struct crag_cq_shared shared;
-	uint32_t rides; /* how many completions brought their bytes */
 };
 
 struct sim_rq {
@@ -176,6 +187,7 @@ struct sim_qp {
 	struct crag_qp qp;
 	struct crag_qp_shared shared;
 	struct sim_host *host;
+	struct sim_qp *older;
 	struct sim_cq *send_cq;
 	struct sim_rq receives; /* of an XRC target, an SRQ in its domain */
 	uint32_t posted;
@@ -213,6 +225,7 @@ struct sim_options {
 	uint32_t depth; /* a power of two */
 	uint32_t psn;	/* all 32 bits are used, so the transport's own numbers can wrap too */
 	struct sim_cq *send_cq; /* for the first QP of the pair; or NULL for one of its own */
+	unsigned int user;
 	struct crag_qp_attr attr;
 };
 

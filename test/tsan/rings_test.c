@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A client and two engines as threads of one process, where ThreadSanitizer sees both sides of the
- * work queues, the doorbells and a shared CQ. Engine n runs worker n of both simulated hosts.
+ * work queues, the doorbells, a shared CQ and the relay. Engine n runs worker n of both simulated
+ * hosts.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -73,8 +74,10 @@ await_completion(struct sim_cq *cq)
 {
 	struct crag_cqe cqe;
 
-	while (!sim_poll(cq, &cqe))
+	while (!sim_poll(cq, &cqe)) {
+		sim_serve_relay(b, UINT32_MAX);
 		sched_yield();
+	}
 	sim_equal(cqe.status, IBV_WC_SUCCESS);
 }
 
@@ -109,7 +112,7 @@ main(void)
 
 	struct sim_buffer *source = sim_buffer(a, SIM_MAPPED, length);
 	struct sim_buffer *targets[] = {sim_buffer(b, SIM_MAPPED, length),
-					sim_buffer(b, SIM_RIDING, length)};
+					sim_buffer(b, SIM_RELAYED, length)};
 	struct sim_options options = sim_defaults();
 
 	options.depth = DEPTH;
@@ -124,7 +127,7 @@ main(void)
 	done = true;
 	for (int i = 0; i < ENGINES; i++)
 		pthread_join(engines[i], NULL);
-	sim_check(pairs->b->receives.cq->rides);
+	sim_check(b->space.relays->produced);
 	sim_end();
 	return 0;
 }

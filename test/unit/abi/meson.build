@@ -1,3 +1,3 @@
-test('abi', executable('abi-test', 'layout_test.c', 'maps_test.c', 'socket_test.c',
+test('abi', executable('abi-test', 'socket_test.c',
 		dependencies: [criterion, abi]),
 	suite: 'unit')

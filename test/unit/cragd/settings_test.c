@@ -166,7 +166,7 @@ Test(file, a_mistake_is_refused_with_line_and_cure)
 		{"qos = maybe", "f:1: qos \"maybe\": give on or off"},
 		{"default-dscp = 106",
 		 "f:1: default-dscp \"106\": give a DSCP from 0 to 63 (a ToS"},
-		{"trust = root, no-such", "f:1: trust \"root, no-such\": there is no user no-such"},
+
 		{"[qos]", "f:1: there is no section [qos]: write [global] or [service NAME]"},
 		{"[service]", "f:1: give the service a name"},
 		{"[service a] ports = 1", "f:1: a heading is a line of its own"},

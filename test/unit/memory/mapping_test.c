@@ -1,40 +1,40 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Mapped memory, and the accesses that reach it. */
 #include <criterion/criterion.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
+#include <linux/userfaultfd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "memory/access.h"
 
 #define SIZE (256 << 10)
 #define LEAD 104
-#define ADDS 20000
 
 static int file;
 static uint8_t *client;
-static struct crag_space space;
-static struct crag_region mapped, copied;
+static struct crag_atomic_claims claims;
+static struct crag_space space = {.claims = &claims};
+static struct crag_region mapped = {.space = &space};
 static struct crag_copier copier;
 static struct crag_atomic_locks locks;
 static struct crag_fault fault;
 static const struct crag_blame blame = {&fault, 5, 1};
 
-/* Both regions begin LEAD bytes into the client's memory. */
+/* The region begins LEAD bytes into the client's memory. */
 static void
 set_up(void)
 {
 	file = memfd_create("client", 0);
 	cr_assert_eq(ftruncate(file, SIZE), 0);
-	client = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	client = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
 	cr_assert_neq(client, MAP_FAILED);
-	space = (struct crag_space){getpid(), -1, true};
-	copied = (struct crag_region){.addr = (uintptr_t)client + LEAD, .space = &space};
-	mapped.addr = copied.addr;
+	crag_mappings_prepare();
+	mapped.addr = (uintptr_t)client + LEAD;
 	mapped.direct = crag_mapping_open(&mapped.mapping, file, LEAD, SIZE - LEAD, true);
 	cr_assert(mapped.direct);
 }
@@ -46,16 +46,6 @@ store(struct crag_region *region, uint64_t offset, const char *text)
 {
 	crag_span_store(&copier, (struct crag_span){region, offset}, (const uint8_t *)text,
 			strlen(text), true, &blame);
-}
-
-Test(mapping, a_direct_store_does_not_overtake_a_pending_copy)
-{
-	store(&copied, 0, "first of two");
-	cr_expect_eq(client[LEAD], 0);
-	store(&mapped, 0, "later");
-	crag_copier_finish(&copier);
-	cr_expect_str_eq((char *)client + LEAD, "later of two");
-	cr_expect_eq(fault.cause, 0);
 }
 
 Test(mapping, refuses_what_is_not_all_there_or_may_not_be_written)
@@ -72,22 +62,23 @@ Test(mapping, refuses_what_is_not_all_there_or_may_not_be_written)
 	cr_expect_null(crag_mapping_open(&mapping, file, 0, 0, true));
 	cr_expect_null(crag_mapping_open(&mapping, open("/dev/zero", O_RDWR), 0, 1, true));
 	cr_expect_null(crag_mapping_open(&mapping, read_only, 0, SIZE, true));
-	cr_expect_not_null(crag_mapping_open(&mapping, read_only, 0, SIZE, false));
-	crag_mapping_close(&mapping);
 }
 
-Test(mapping, finds_no_object_for_private_memory_or_with_more_rights)
+Test(mapping, pieces_follow_each_other_and_keep_their_alignment)
 {
-	int self = open("/proc/self", O_PATH);
-	uint64_t offset;
+	const uint64_t page = getpagesize(), addr = 5 * page;
+	struct crag_mapping mapping;
+	uint8_t *start = crag_mapping_reserve(&mapping, addr, 3 * page);
 
-	cr_expect_eq(crag_mapping_find(self, open("/proc/self/maps", O_RDONLY), (uintptr_t)&offset,
-				       8, false, &offset),
-		     -EACCES);
-	cr_assert_eq(mprotect(client, SIZE, PROT_READ), 0);
-	cr_expect_eq(crag_mapping_find(self, open("/proc/self/maps", O_RDONLY), (uintptr_t)client,
-				       8, true, &offset),
-		     -EACCES);
+	cr_assert_eq((uintptr_t)start % (2 << 20), addr);
+	client[page] = 'b';
+	client[7 * page] = 'a';
+	cr_assert(crag_mapping_add_piece(&mapping, start, file, 7 * page, page, true));
+	cr_assert(crag_mapping_add_piece(&mapping, start + page, file, page, page, true));
+	cr_expect(start[0] == 'a' && start[page] == 'b');
+	cr_expect_not(crag_mapping_add_piece(&mapping, start + 2 * page, file, SIZE, page, true));
+	cr_expect_not(crag_mapping_add_piece(&mapping, start + 2 * page, file, 8, page, true));
+	crag_mapping_close(&mapping);
 }
 
 static void
@@ -128,47 +119,25 @@ Test(mapping, an_atomic_survives_truncation)
 	expect_broken();
 }
 
+Test(mapping, a_hole_fails_the_access_and_stays_a_hole)
+{
+	struct stat before, after;
+	int events = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+
+	if (events < 0)
+		cr_skip_test("userfaultfd is refused");
+	cr_assert_eq(
+		fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, SIZE / 2, SIZE / 2), 0);
+	cr_assert_eq(fstat(file, &before), 0);
+	store(&mapped, SIZE / 2, "into the hole");
+	cr_assert_eq(fstat(file, &after), 0);
+	cr_expect_eq(after.st_blocks, before.st_blocks);
+	expect_broken();
+}
+
 Test(mapping, any_other_bus_error_is_still_fatal, .signal = SIGBUS)
 {
 	cr_assert_eq(ftruncate(file, 0), 0);
 	crag_mapping_enter(&mapped.mapping);
 	*(volatile uint8_t *)client = 1;
-}
-
-static void *
-add_often(void *region)
-{
-	struct crag_copier own = {0};
-	struct crag_fault none = {0};
-
-	for (int i = 0; i < ADDS; i++)
-		crag_span_atomic(&own, &locks, (struct crag_span){region, 0},
-				 &(struct crag_atomic){.op = CRAG_ATOMIC_ADD, .operand = 1},
-				 &(struct crag_blame){&none, 0, 1});
-	return NULL;
-}
-
-Test(mapping, atomics_exclude_each_other_across_the_ways)
-{
-	struct crag_region *regions[] = {&copied, &mapped, &copied};
-	pthread_t threads[3];
-
-	for (int i = 0; i < 3; i++)
-		cr_assert_eq(pthread_create(&threads[i], NULL, add_often, regions[i]), 0);
-	for (int i = 0; i < 3; i++)
-		pthread_join(threads[i], NULL);
-	cr_expect_eq(*(uint64_t *)(client + LEAD), 3 * ADDS);
-}
-
-Test(mapping, a_failed_compare_writes_nothing)
-{
-	*(uint64_t *)(client + LEAD) = 42;
-	cr_assert_eq(mprotect(client, SIZE, PROT_READ), 0);
-	cr_expect_eq(crag_span_atomic(&copier, &locks, (struct crag_span){&copied, 0},
-				      &(struct crag_atomic){.op = CRAG_ATOMIC_SWAP_IF,
-							    .compare = 41,
-							    .operand = 7},
-				      &blame),
-		     42);
-	cr_expect_eq(fault.cause, 0);
 }

@@ -1,4 +1,4 @@
-foreach name : ['copier', 'keys', 'mapping', 'table']
+foreach name : ['keys', 'mapping', 'pinned', 'table']
 	test(name, executable(name + '-test', name + '_test.c',
 		dependencies: [criterion, memory, threads]), suite: 'unit')
 endforeach

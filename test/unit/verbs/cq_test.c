@@ -5,10 +5,10 @@
 #include "fixture.h"
 
 static void
-receive_text(struct ibv_qp *qp, uint32_t position, uint64_t wr_id, const char *text)
+receive(struct ibv_qp *qp, uint32_t position, uint64_t wr_id)
 {
 	cr_assert_eq(post_receive(qp, wr_id), 0);
-	complete_receive(qp, position, text);
+	complete_receive(qp, position);
 }
 
 SUITE(cq);
@@ -36,61 +36,22 @@ Test(cq, a_completion_has_every_field)
 	cr_assert_eq(fake_cq_shared(f.cq)->consumed, 1);
 }
 
-Test(cq, riding_bytes_are_stored_as_they_are_polled_round_the_ring)
-{
-	char text[300] = "";
-
-	for (int i = 0; i < 40; i++) {
-		memset(text, 'A' + i, sizeof(text) - 1);
-		receive_text(f.qp, i, i, text);
-		cr_assert_str_neq(f.buffer, text);
-		expect_completion(i, IBV_WC_SUCCESS);
-		cr_assert_str_eq(f.buffer, text);
-	}
-}
-
-Test(cq, deregistering_stores_riding_bytes_once)
-{
-	receive_text(f.qp, 0, 1, "early");
-	cr_assert_eq(ibv_dereg_mr(f.mr), 0);
-	f.mr = NULL;
-	cr_assert_str_eq(f.buffer, "early");
-	f.buffer[0] = '\0';
-	expect_completion(1, IBV_WC_SUCCESS);
-	cr_assert_str_empty(f.buffer);
-}
-
-Test(cq, deregistering_survives_a_buffer_that_is_already_unmapped)
-{
-	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct ibv_mr *mr = ibv_reg_mr(f.pd, page, 64, IBV_ACCESS_LOCAL_WRITE);
-	struct ibv_sge sge = {(uintptr_t)page, 64, mr->lkey};
-	struct ibv_recv_wr wr = {.wr_id = 1, .sg_list = &sge, .num_sge = 1};
-
-	cr_assert_eq(ibv_post_recv(f.qp, &wr, &(struct ibv_recv_wr *){NULL}), 0);
-	complete_receive(f.qp, 0, "late");
-	cr_assert_eq(munmap(page, 1), 0);
-	cr_assert_eq(ibv_dereg_mr(mr), 0);
-	expect_completion(1, IBV_WC_SUCCESS);
-}
-
 Test(cq, destroying_a_qp_removes_only_its_completions)
 {
 	struct ibv_qp *doomed = ready_qp(qp_attr(IBV_QPT_RC));
 
 	for (int i = 0; i < 3; i++) {
-		receive_text(f.qp, i, i, "kept");
-		receive_text(doomed, i, 100, "gone");
+		receive(f.qp, i, i);
+		receive(doomed, i, 100);
 		cr_assert_eq(post_send(doomed, 100), 0);
 		complete_send(doomed, i);
 	}
 	cr_assert_eq(ibv_destroy_qp(doomed), 0);
 	cr_assert_eq(fake_cq_shared(f.cq)->consumed, 6);
-	receive_text(f.qp, 3, 3, "after");
+	receive(f.qp, 3, 3);
 	for (int i = 0; i < 4; i++)
 		expect_completion(i, IBV_WC_SUCCESS);
 	expect_no_completion();
-	cr_assert_str_eq(f.buffer, "after");
 }
 
 #define BACKLOG 2000
@@ -105,7 +66,7 @@ make_backlog(void)
 	cr_assert_eq(ibv_resize_cq(f.cq, 2 * BACKLOG), 0);
 	deep.cap.max_send_wr = BACKLOG;
 	f.other = ready_qp(deep);
-	receive_text(doomed, 0, BACKLOG, "gone");
+	receive(doomed, 0, BACKLOG);
 	for (int i = 0; i < BACKLOG; i++) {
 		cr_assert_eq(post_send(f.other, i), 0);
 		complete_send(f.other, i);
@@ -151,7 +112,7 @@ Test(cq, reset_discards_requests_and_completions)
 	for (int i = 0; i < DEPTH; i++)
 		cr_assert_eq(post_send(f.qp, i), 0);
 	complete_send(f.qp, 0);
-	receive_text(f.qp, 0, 0, NULL);
+	receive(f.qp, 0, 0);
 	move_to(f.qp, IBV_QPS_RESET);
 	cr_assert(fake.modify.sq_position == DEPTH && fake.modify.rq_position == 1);
 	expect_no_completion();
@@ -171,13 +132,13 @@ Test(cq, an_srq_completes_in_any_order_and_gets_a_destroyed_qps_tags_back)
 	for (int i = 0; i < DEPTH; i++)
 		cr_assert_eq(post_receive(f.other, i), 0);
 	cr_assert_eq(post_receive(f.other, 9), ENOMEM);
-	complete_receive(f.other, 2, NULL);
-	complete_receive(doomed, 1, NULL);
-	complete_receive(f.other, 0, NULL);
+	complete_receive(f.other, 2);
+	complete_receive(doomed, 1);
+	complete_receive(f.other, 0);
 	cr_assert_eq(ibv_destroy_qp(doomed), 0);
 	cr_assert_eq(post_receive(f.other, 9), 0);
 	cr_assert_eq(post_receive(f.other, 10), ENOMEM);
-	complete_receive(f.other, DEPTH, NULL);
+	complete_receive(f.other, DEPTH);
 	expect_completion(2, IBV_WC_SUCCESS);
 	expect_completion(0, IBV_WC_SUCCESS);
 	expect_completion(9, IBV_WC_SUCCESS);
@@ -187,11 +148,11 @@ Test(cq, an_srq_completes_in_any_order_and_gets_a_destroyed_qps_tags_back)
 Test(cq, resizing_keeps_unpolled_completions)
 {
 	for (int i = 0; i < 3; i++)
-		receive_text(f.qp, i, i, "text");
+		receive(f.qp, i, i);
 	expect_completion(0, IBV_WC_SUCCESS);
 	cr_assert_eq(ibv_resize_cq(f.cq, 100), 0);
 	cr_assert_geq(f.cq->cqe, 100);
-	receive_text(f.qp, 3, 3, NULL);
+	receive(f.qp, 3, 3);
 	for (int i = 1; i < 4; i++)
 		expect_completion(i, IBV_WC_SUCCESS);
 }

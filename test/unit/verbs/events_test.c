@@ -147,7 +147,7 @@ Test(events, a_child_leaves_its_parent_alone)
 	int status;
 
 	cr_assert_eq(post_receive(f.qp, 4), 0);
-	complete_receive(f.qp, 0, "for the parent");
+	complete_receive(f.qp, 0);
 
 	pid_t child = fork();
 
@@ -157,5 +157,4 @@ Test(events, a_child_leaves_its_parent_alone)
 	cr_assert_eq(fake.destroyed, 0);
 	cr_assert_null(fake_send(f.qp, 0));
 	expect_completion(4, IBV_WC_SUCCESS);
-	cr_assert_str_eq(f.buffer, "for the parent");
 }

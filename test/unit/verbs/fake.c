@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #define ARENA_SIZE (4 << 20)
-#define PAYLOAD_SIZE 2048
 #define MAX_SOCKETS 8
 
 struct fake fake;
@@ -105,9 +104,7 @@ create_cq(const struct crag_cq_request *request)
 	struct crag_cq_reply *cq = &fake.objects[handle].cq;
 
 	cq->handle = handle;
-	cq->payload_size = PAYLOAD_SIZE;
 	cq->shared = place(sizeof(struct crag_cq_shared));
-	cq->payload = place(PAYLOAD_SIZE + CRAG_PAYLOAD_SLACK);
 	cq->ring = ring(request->entries,
 			request->flags ? sizeof(struct crag_cqe_timed) : sizeof(struct crag_cqe));
 	return *cq;
@@ -151,10 +148,10 @@ create_srq(const struct crag_srq_request *request)
 }
 
 static struct crag_key_reply
-new_key(uint32_t handle, bool mapped)
+new_key(uint32_t handle)
 {
 	handle = handle ?: new_handle();
-	return (struct crag_key_reply){handle, handle << 8, mapped};
+	return (struct crag_key_reply){handle, handle << 8};
 }
 
 static void
@@ -210,10 +207,14 @@ answer(const struct crag_msg *in, struct crag_msg *out)
 	case CRAG_OP_REREG_MR:
 		fake.mr = *(const struct crag_mr_request *)request;
 		fake.mr_had_file = in->fds.count;
-		REPLY(crag_key_reply, new_key(fake.mr.handle, fake.mr_had_file));
+		REPLY(crag_key_reply, new_key(fake.mr.handle));
+		break;
+	case CRAG_OP_OPEN_RELAY:
+		REPLY_WITH(crag_relay_reply, place(sizeof(struct crag_relay_ring)));
+		out->fds = (struct crag_fds){1, {new_stream(&fake.relay)}};
 		break;
 	case CRAG_OP_ALLOC_MW:
-		REPLY(crag_key_reply, new_key(0, false));
+		REPLY(crag_key_reply, new_key(0));
 		break;
 	case CRAG_OP_CREATE_CHANNEL:
 		REPLY_WITH(crag_handle_reply, new_handle());
@@ -342,20 +343,6 @@ struct crag_recv_wqe *
 fake_receive(uint32_t handle, uint32_t position)
 {
 	return published(&fake.objects[handle].receives, position);
-}
-
-void
-fake_payload(struct ibv_cq *cq, void *addr, const void *bytes, uint32_t length)
-{
-	struct fake_object *object = &fake.objects[cq->handle];
-	struct crag_payload *payload = (void *)(arena + object->cq.payload.offset +
-						object->payload_produced % PAYLOAD_SIZE);
-
-	object->payload_produced += crag_payload_size(length);
-	require(object->payload_produced - fake_cq_shared(cq)->payload_consumed <= PAYLOAD_SIZE);
-	payload->addr = (uintptr_t)addr;
-	payload->length = length;
-	memcpy(payload->bytes, bytes, length);
 }
 
 void

@@ -9,7 +9,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "abi/rings.h"
+#include "abi/memory.h"
 #include "abi/socket.h"
 
 #define FAKE_OBJECTS 64
@@ -21,7 +21,6 @@
 struct fake_object {
 	struct crag_cq_reply cq;
 	uint32_t produced;
-	uint32_t payload_produced;
 	int channel; /* the daemon's end */
 	struct crag_qp_reply qp;
 	struct crag_ring_place receives;
@@ -31,6 +30,7 @@ extern struct fake {
 	struct crag_device_page *page;
 	struct crag_doorbell *doorbell;
 	int events;
+	int relay;
 	struct fake_object objects[FAKE_OBJECTS]; /* by handle */
 
 	/* What the last request of its kind said. */
@@ -53,6 +53,4 @@ struct crag_cq_shared *fake_cq_shared(struct ibv_cq *cq);
 struct crag_send_wqe *fake_send(struct ibv_qp *qp, uint32_t position);
 struct crag_recv_wqe *fake_receive(uint32_t handle, uint32_t position);
 
-/* The next completion brings these bytes, if it has CRAG_CQE_PAYLOAD. */
-void fake_payload(struct ibv_cq *cq, void *addr, const void *bytes, uint32_t length);
 void fake_complete(struct ibv_cq *cq, const struct crag_cqe_timed *entry);

@@ -125,7 +125,7 @@ complete_send(struct ibv_qp *qp, uint32_t position)
 }
 
 void
-complete_receive(struct ibv_qp *qp, uint32_t position, const char *text)
+complete_receive(struct ibv_qp *qp, uint32_t position)
 {
 	uint32_t queue = qp->srq ? qp->srq->handle : qp->handle;
 	const struct crag_recv_wqe *wqe = fake_receive(queue, position);
@@ -139,12 +139,6 @@ complete_receive(struct ibv_qp *qp, uint32_t position, const char *text)
 			.opcode = IBV_WC_RECV,
 			.flags = CRAG_CQE_RECV | (qp->srq ? CRAG_CQE_SRQ : 0)}};
 
-	if (text) {
-		entry.cqe.byte_len = strlen(text) + 1;
-		entry.cqe.flags |= CRAG_CQE_PAYLOAD;
-		fake_payload(qp->recv_cq, (void *)(uintptr_t)wqe->sge[0].addr, text,
-			     entry.cqe.byte_len);
-	}
 	fake_complete(qp->recv_cq, &entry);
 }
 

@@ -41,7 +41,6 @@ int post_send(struct ibv_qp *qp, uint64_t wr_id);
 int post_receive(struct ibv_qp *qp, uint64_t wr_id);
 
 void complete_send(struct ibv_qp *qp, uint32_t position);
-/* With `text`, the bytes ride in the completion, bound for the request's buffer. */
-void complete_receive(struct ibv_qp *qp, uint32_t position, const char *text);
+void complete_receive(struct ibv_qp *qp, uint32_t position);
 struct ibv_wc expect_completion(uint64_t wr_id, enum ibv_wc_status status);
 void expect_no_completion(void);

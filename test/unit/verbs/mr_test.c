@@ -95,11 +95,11 @@ Test(mr, a_shared_mapping_comes_with_its_file_and_offset)
 	char *start = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, PAGE);
 
 	cr_assert_eq(try_register(start + 5, PAGE, IBV_ACCESS_LOCAL_WRITE), 0);
-	cr_assert(fake.mr.flags == CRAG_MR_SHARED && fake.mr_had_file);
+	cr_assert(fake.mr.flags == CRAG_MR_MAPPED && fake.mr_had_file);
 	cr_assert_eq(fake.mr.file_offset, PAGE + 5);
 	cr_assert_neq(fcntl(fd, F_GETFD), -1);
 	cr_assert_eq(try_register(f.buffer, 8, 0), 0);
-	cr_assert(!fake.mr.flags && !fake.mr_had_file);
+	cr_assert(fake.mr.flags == CRAG_MR_RELAYED && !fake.mr_had_file);
 }
 
 Test(mr, reregistering_sends_every_field_and_a_refusal_changes_nothing)

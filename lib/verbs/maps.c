@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "abi/maps.h"
+#include "verbs/maps.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 /* PROCMAP_QUERY of Linux 6.11, which older headers lack. */
 struct query {
@@ -34,7 +32,7 @@ struct reader {
 };
 
 static int
-query_kernel(int fd, uint64_t addr, struct crag_vma *vma)
+query_kernel(int fd, uint64_t addr, struct vb_vma *vma)
 {
 	struct query query = {.size = sizeof(query),
 			      .addr = addr,
@@ -57,7 +55,7 @@ query_kernel(int fd, uint64_t addr, struct crag_vma *vma)
 
 /* "start-end rwxp offset major:minor inode name" */
 static bool
-parse_line(char *at, struct crag_vma *vma)
+parse_line(char *at, struct vb_vma *vma)
 {
 	vma->start = strtoull(at, &at, 16);
 	if (*at != '-')
@@ -89,7 +87,7 @@ parse_line(char *at, struct crag_vma *vma)
 
 /* The text costs time for every mapping before this one. Addresses must rise from call to call. */
 static bool
-find(struct reader *reader, uint64_t addr, struct crag_vma *vma)
+find(struct reader *reader, uint64_t addr, struct vb_vma *vma)
 {
 	if (!reader->as_text && !query_kernel(fileno(reader->file), addr, vma))
 		return true;
@@ -101,57 +99,49 @@ find(struct reader *reader, uint64_t addr, struct crag_vma *vma)
 	return false;
 }
 
-static void
-merge(struct crag_vma *first, const struct crag_vma *next)
+static bool
+continues(const struct vb_vma *last, const struct vb_vma *next)
 {
-	first->readable &= next->readable;
-	first->writable &= next->writable;
-	first->shared &= next->shared && next->device == first->device &&
-			 next->inode == first->inode && !strcmp(next->name, first->name) &&
-			 next->offset - first->offset == next->start - first->start;
+	return next->readable == last->readable && next->writable == last->writable &&
+	       next->shared == last->shared &&
+	       (!next->shared || (next->device == last->device && next->inode == last->inode &&
+				  !strcmp(next->name, last->name) &&
+				  next->offset - last->offset == next->start - last->start));
 }
 
-/* Takes the descriptor, which may be -1 with errno set. */
 static int
-describe(int fd, uint64_t addr, uint64_t length, struct crag_vma *first)
+append(struct vb_vmas *vmas, const struct vb_vma *vma)
 {
-	if (fd < 0)
+	if (vmas->count && continues(&vmas->list[vmas->count - 1], vma)) {
+		vmas->list[vmas->count - 1].end = vma->end;
+		return 0;
+	}
+	if (!(vmas->count & (vmas->count - 1))) {
+		struct vb_vma *list = reallocarray(vmas->list, 2 * vmas->count ?: 1, sizeof(*list));
+
+		if (!list)
+			return -ENOMEM;
+		vmas->list = list;
+	}
+	vmas->list[vmas->count++] = *vma;
+	return 0;
+}
+
+int
+vb_maps_list(const char *path, uint64_t addr, uint64_t length, struct vb_vmas *vmas)
+{
+	struct reader reader = {.file = fopen(path, "re")};
+	struct vb_vma vma = {.end = addr};
+	int err = addr + length < addr ? -EFAULT : 0;
+
+	if (!reader.file)
 		return -errno;
-
-	struct reader reader = {.file = fdopen(fd, "r")};
-
-	if (!reader.file) {
-		close(fd);
-		return -ENOMEM;
-	}
-
-	uint64_t covered = addr;
-	struct crag_vma vma;
-	int err = -EFAULT;
-
-	while (err && addr + length >= addr && find(&reader, covered, &vma)) {
-		if (covered == addr)
-			*first = vma;
-		else
-			merge(first, &vma);
-		covered = vma.end;
-		if (covered >= addr + length)
-			err = 0;
-	}
+	*vmas = (struct vb_vmas){0};
+	while (!err && (!vmas->count || vma.end < addr + length))
+		err = find(&reader, vma.end, &vma) ? append(vmas, &vma) : -EFAULT;
 	free(reader.line);
 	fclose(reader.file);
+	if (err)
+		free(vmas->list);
 	return err;
-}
-
-int
-crag_maps_describe(int dir, const char *path, uint64_t addr, uint64_t length,
-		   struct crag_vma *first)
-{
-	return describe(openat(dir, path, O_RDONLY | O_CLOEXEC), addr, length, first);
-}
-
-int
-crag_maps_describe_open(int maps, uint64_t addr, uint64_t length, struct crag_vma *first)
-{
-	return describe(fcntl(maps, F_DUPFD_CLOEXEC, 0), addr, length, first);
 }

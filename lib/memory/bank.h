@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The way to pinned pages. A client pins them as the fixed buffers of a bank: an io_uring that the
+ * daemon has lent it. A client can hold that ring's lock for as long as it likes, so only its
+ * user's helper touches it, to clone the buffers into a private ring, the holder. Each engine
+ * clones the holders that it needs into a cache of rings, through which it copies between the pages
+ * and its staging area.
+ *
+ * A holder never changes while engines can find it, and lets go of a buffer after every cache has.
+ * So no engine waits for a lock that a client holds, or has to unpin pages.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#include "abi/memory.h"
+
+#define CRAG_STAGING_SIZE (256u << 10)
+
+struct crag_bank {
+	int lent;
+	_Atomic int holder; /* -1 where buffers are not cloned */
+	uint32_t slots;
+	struct io_uring_params params; /* of the lent ring */
+};
+
+struct crag_bank_cache;
+
+/* The caches of one device's engines. */
+struct crag_bank_caches {
+	enum crag_pinning pinning;
+	unsigned int count; /* 0 unless buffers are cloned */
+	unsigned int holds;
+	struct crag_bank_cache *cache[];
+};
+
+/* For the control thread. The first finds out what the kernel can do, and gives one hold. */
+struct crag_bank_caches *crag_bank_caches_open(unsigned int engines);
+void crag_bank_caches_release(struct crag_bank_caches *caches);
+int crag_bank_open(const struct crag_bank_caches *caches, struct crag_bank *bank, uint32_t slots);
+/* Returns an empty holder, for crag_bank_refresh. */
+int crag_bank_make_spare(void);
+
+/* These three can wait for the client. */
+void crag_bank_clear(const struct crag_bank *bank, uint32_t slot, uint32_t count);
+/* Shows the engines what the client's ring holds now. The old holder becomes the spare. */
+int crag_bank_refresh(struct crag_bank_caches *caches, struct crag_bank *bank, int *spare);
+/* Unpins everything. The client can never pin through its ring again. */
+void crag_bank_close(struct crag_bank_caches *caches, struct crag_bank *bank);
+
+/* Ranges of one slot, whose bytes lie back to back in the staging area. They move in order. */
+struct crag_transfer {
+	const struct iovec *ranges;
+	uint32_t count;
+	uint32_t slot;
+	uint32_t offset; /* in the staging area */
+	uint32_t length;
+	bool failed;
+};
+
+/* For the cache's engine. Neither waits for anybody. */
+uint8_t *crag_bank_staging(const struct crag_bank_cache *cache);
+void crag_bank_transfer(struct crag_bank_cache *cache, const struct crag_bank *bank, bool store,
+			struct crag_transfer *transfers, unsigned int count);
+/* Whether a transfer may have more than one range. */
+bool crag_bank_takes_lists(const struct crag_bank_cache *cache);
