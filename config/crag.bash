@@ -11,7 +11,7 @@ _crag_value() {
 	case $prev in
 	--config | --cmdline-file | --socket | --write | -w) _filedir ;;
 	--root) _filedir -d ;;
-	--user | --trust) _crag_offer -u ;;
+	--user) _crag_offer -u ;;
 	--signal) _crag_offer -A signal ;;
 	--allow) _crag_offer -g -W 'all none' ;;
 	--idle) _crag_offer -W 'auto spin yield nap sleep' ;;

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -21,6 +22,9 @@ TIMEOUT = 60.0
 PERFTEST_PORT = 18515
 ROCE_PORT = 4791
 HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
+# Engines reach pinned pages from Linux 6.12 on.
+KERNEL = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
+HEAP_WAY = "pinned" if KERNEL >= [6, 12] else "relayed"
 ON_SWITCH = ("ip", "netns", "exec", "crag-switch")
 
 # A string is split as a shell would split it, and is never given to one.

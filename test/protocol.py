@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """
-A client that speaks version 1 of the control protocol and of the rings by itself, as any user.
-
-It stands for a library that is older than the daemon, so its numbers must never follow lib/abi. It
-also makes the calls that no library would.
+A client that speaks the control protocol and the rings by itself, as any user. It makes the calls
+that no library would.
 """
 
 import ctypes
@@ -13,6 +11,7 @@ import os
 import select
 import socket
 import struct
+import threading
 from dataclasses import dataclass
 
 from lab import wait_for
@@ -23,6 +22,7 @@ from lab import wait_for
  EXTEND_QP, CM_CREATE_CHANNEL, CM_CREATE_ID, CM_BIND) = range(1, 31)
 CM_RESOLVE_ADDR, CM_RESOLVE_ROUTE, CM_LISTEN, CM_CONNECT, CM_ACCEPT = 31, 32, 34, 35, 36
 CM_JOIN, CM_LEAVE, CM_GET_EVENT, CREATE_FLOW = 44, 45, 46, 47
+MAP_PIECE, ASK_TO_PIN, LEND_BANK, OPEN_RELAY = range(52, 56)
 PD, XRCD, CHANNEL, CQ, MR, AH, SRQ, QP, MW, CM_CHANNEL, CM_ID, FLOW = range(1, 13)
 
 # Of <infiniband/verbs.h> and <rdma/rdma_cma.h>.
@@ -33,6 +33,10 @@ SUCCESS, LOC_PROT_ERR, FLUSH_ERR, REM_ACCESS_ERR, RETRY_EXC_ERR = 0, 4, 5, 10, 1
 ALL_ACCESS, ON_DEMAND = 15, 64
 PS_TCP, PS_UDP = 0x106, 0x111
 
+VERSION = 2
+MAPPED, PINNED, RELAYED = 1, 2, 4
+RELAY_COPIES, RELAY_BYTES = 128, 128 + 512 * 32
+RELAY_SIZE = RELAY_BYTES + (512 << 10)
 PAGE = mmap.PAGESIZE
 PATIENCE = 20
 
@@ -64,7 +68,7 @@ def is_readable(fd):
     return bool(watch.poll(0))
 
 
-def message(op, body=b"", version=1):
+def message(op, body=b"", version=VERSION):
     return struct.pack("HHIiI", version, op, len(body), 0, 0) + body
 
 
@@ -72,7 +76,6 @@ def message(op, body=b"", version=1):
 class Region:
     handle: int
     key: int
-    mapped: bool
     memory: mmap.mmap
     addr: int
 
@@ -99,12 +102,45 @@ class Queue:
         slot.cast("I")[0] = self.position
 
 
+class Relay(threading.Thread):
+    """Does the engines' copies in this process's memory, while `serving` is set."""
+
+    def __init__(self, sock, rings):
+        super().__init__(daemon=True)
+        self.sock, self.rings = sock, rings
+        self.serving = threading.Event()
+        self.serving.set()
+        self.start()
+
+    def waiting(self):
+        return any(ring.cast("I")[0] != ring.cast("I")[16] for ring in self.rings)
+
+    def serve(self, ring):
+        words = ring.cast("I")
+        while words[16] != words[0] and self.serving.is_set():
+            at = RELAY_COPIES + words[16] % 512 * 32
+            addr, offset, length, flags = struct.unpack_from("=8xQIIB", ring, at)
+            ends = addr, address_of(ring) + RELAY_BYTES + offset
+            ctypes.memmove(*(ends if flags & 1 else reversed(ends)), length)
+            struct.pack_into("I", ring, at + 28, length)
+            words[16] += 1
+
+    def run(self):
+        """It never says that it sleeps, so the socket becomes readable only at its end."""
+        with self.sock:
+            while not select.select([self.sock], [], [], 0.002)[0]:
+                for ring in self.rings:
+                    self.serve(ring)
+
+
 class Client:
     def __init__(self, host, uid=0):
         self.host = host
         self.sock = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.fds = []
         self.arenas = {}
+        self.relay = None
+        self.regions = []
         path, own = socket_path(host), os.geteuid()
         os.seteuid(uid)
         try:
@@ -127,7 +163,7 @@ class Client:
         while self.fds:
             os.close(self.fds.pop())
 
-    def send(self, op, body=b"", fds=(), version=1):
+    def send(self, op, body=b"", fds=(), version=VERSION):
         socket.send_fds(self.sock, [message(op, body, version)], fds)
 
     def receive(self):
@@ -140,7 +176,7 @@ class Client:
             raise Refusal(-status, reply[16:].decode())
         return reply[16:]
 
-    def call(self, op, body=b"", fds=(), version=1):
+    def call(self, op, body=b"", fds=(), version=VERSION):
         self.send(op, body, fds, version)
         return self.receive()
 
@@ -162,8 +198,7 @@ class Client:
         return self.report(STATS)
 
     def open(self):
-        with open("/proc/self/mem", "r+b", 0) as memory:
-            self.call(OPEN, fds=[memory.fileno()])
+        self.call(OPEN)
         return self.take_up()
 
     def take_up(self):
@@ -185,24 +220,33 @@ class Client:
         return Queue(handle, self.place(*shared, 128).cast("I"),
                      self.place(arena, offset, slots * stride), slots, stride, **more)
 
-    def register(self, memory=None, fd=None, access=ALL_ACCESS, shared=False, addr=None):
-        """A private page, unless other memory is given."""
+    def open_relay(self):
+        arena, offset = struct.unpack("II", self.call(OPEN_RELAY))
+        sock = socket.socket(fileno=self.fds.pop())
+        self.relay = Relay(sock, [self.place(arena, offset + i * RELAY_SIZE, RELAY_SIZE)
+                                  for i in range(len(self.bells) // 16)])
+
+    def register(self, memory=None, fd=None, access=ALL_ACCESS):
+        """Mapped with `fd`, and else relayed. A private page, unless other memory is given."""
         memory = memory or mmap.mmap(-1, PAGE, mmap.MAP_PRIVATE)
-        addr = addr or address_of(memory)
+        addr = address_of(memory)
+        if fd is None and not self.relay:
+            self.open_relay()
         body = struct.pack("4Q4I", addr, len(memory), addr, 0, self.pd, access,
-                           shared or fd is not None, 0)
+                           RELAYED if fd is None else MAPPED, 0)
         reply = self.call(REG_MR, body, [] if fd is None else [fd])
-        return Region(*struct.unpack_from("II?", reply), memory, addr)
+        self.regions.append(Region(*struct.unpack_from("II", reply), memory, addr))
+        return self.regions[-1]
 
     def register_memfd(self, size=PAGE):
         self.fds.append(os.memfd_create("region"))
-        os.ftruncate(self.fds[-1], size)
+        os.write(self.fds[-1], bytes(size))
         return self.register(mmap.mmap(self.fds[-1], size), self.fds[-1])
 
     def cq(self, entries=16, channel=0):
-        words = struct.unpack_from("10I", self.call(CREATE_CQ,
-                                                    struct.pack("3I", entries, channel, 0)))
-        return self.queue(words[0], words[2:4], words[6:10])
+        words = struct.unpack_from("7I", self.call(CREATE_CQ,
+                                                   struct.pack("3I", entries, channel, 0)))
+        return self.queue(words[0], words[1:3], words[3:7])
 
     def qp(self, cq, kind=RC):
         body = struct.pack("11I", kind, self.pd, 0, cq.handle, cq.handle, 0, 16, 16, 1, 1, 0)

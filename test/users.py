@@ -9,17 +9,17 @@ import pytest
 
 from protocol import Refusal
 
-ALICE, BOB, TRUSTED = 65534, 1, 2  # nobody, daemon and bin
+ALICE, BOB = 65534, 1  # nobody and daemon
 SMALL_QUOTAS = {
     "connections": "3", "descriptors": "12", "ring-memory": "1MiB", "arenas": "2", "mappings": "3",
     "mapped-memory": "12K", "event-memory": "1K", "multicast-groups": "3", "cm-joins": "3",
     "cm-requests": "3", "pds": "3", "xrc-domains": "3", "channels": "3", "cqs": "3", "regions": "3",
     "address-handles": "3", "srqs": "3", "qps": "3", "windows": "3", "cm-channels": "3",
-    "cm-ids": "3", "flows": "3",
+    "cm-ids": "3", "flows": "3", "pinned-memory": "64K",
 }
 # For each quota, a user who has only that one lowered.
 SHORT_OF = {quota: 61000 + i for i, quota in enumerate(SMALL_QUOTAS)}
-SHARED_LAB = pytest.mark.lab(link="veth", options="--trust bin --quota " + ",".join(
+SHARED_LAB = pytest.mark.lab(link="veth", options="--quota " + ",".join(
     f"{SHORT_OF[quota]}:{quota}={limit}" for quota, limit in SMALL_QUOTAS.items()))
 
 

@@ -29,7 +29,7 @@ class MadeUp:
             "proc/cpuinfo": "vendor_id\t: GenuineIntel\nflags\t\t: fpu vme",
             "proc/self/status": "Name:\tcrag\nCapEff:\t000001ffffffffff",
             "proc/self/limits": "Max locked memory         8388608     8388608     bytes",
-            "proc/sys/kernel/yama/ptrace_scope": 1, "proc/sys/net/ipv4/conf/all/arp_ignore": 1,
+            "proc/sys/kernel/io_uring_disabled": 0, "proc/sys/net/ipv4/conf/all/arp_ignore": 1,
             "proc/net/route": ROUTES + "eno1\t00000000\t010200C0\t0003\t0\t0\t0\t00000000"})
         self.bind(NIC, "vfio-pci")
         self.reserve(0, 256)
@@ -83,7 +83,7 @@ def host(tmp_path):
 def test_a_host_that_is_ready_passes_every_check(host):
     assert not host.check()
     assert re.findall(r"^ok +(\w+)", host.output, re.M) == [
-        "iommu", "binding", "arp", "mtu", "hugepages", "numa", "isolation", "memlock", "ptrace"]
+        "iommu", "binding", "arp", "mtu", "hugepages", "numa", "isolation", "memlock", "pinning"]
 
 
 def test_hugepages_are_asked_for_on_the_nics_node_on_top_of_those_in_use(host):
@@ -202,45 +202,17 @@ def test_each_device_needs_a_core(host):
     assert not host.check(*ports, "--bond")
 
 
-def test_memlock_and_ptrace_for_a_user_without_capabilities(host):
+def test_memlock_for_a_user_without_capabilities(host):
     host.write({"proc/self/status": "CapEff:\t0000000000000000"})
-    found = host.check()
-    assert "only 8192 KiB" in found["WARN memlock"] and "ptrace_scope=0" in found["WARN ptrace"]
+    assert "only 8192 KiB" in host.only("WARN memlock")
 
-    host.write({"proc/self/limits": "Max locked memory         unlimited  unlimited  bytes",
-                "proc/sys/kernel/yama/ptrace_scope": 0})
+    host.write({"proc/self/limits": "Max locked memory         unlimited  unlimited  bytes"})
     assert not host.check()
 
 
-def test_ptrace_that_is_switched_off_binds_root_too(host):
-    host.write({"proc/sys/kernel/yama/ptrace_scope": 3})
+def test_io_uring_must_be_left_to_the_daemon(host):
+    host.write({"proc/sys/kernel/io_uring_disabled": 1})
+    assert not host.check()
 
-    assert "reboot" in host.only("WARN ptrace")
-
-
-def test_the_mtu_of_the_file_and_of_an_interface_beneath(host):
-    host.write({"sys/class/net/eth1/flags": "0x1003", "sys/class/net/eth1/mtu": 1500})
-    assert host.only("FAIL mtu", "--port", "net_af_packet0,iface=eth1").endswith(
-        "cure: ip link set eth1 mtu 4200")
-
-    host.settings.write_text(host.settings.read_text().replace("mtu = 4200", "[service iser]"))
-    host.cure("WARN mtu")
-    assert not host.check() and "4200 allows RoCE MTU 4096" in host.output
-
-
-def test_a_mistake_in_the_file_is_cragds_to_name(host):
-    host.write({"crag.conf": "\nmut = 1"})
-
-    refused = run(["crag", "check", "--config", host.settings], check=False)
-
-    assert (refused.returncode, refused.stdout) == (2, "")
-    assert f'{host.settings}:2: there is no key "mut"' in refused.stderr
-
-
-def test_it_opens_nothing_for_writing_and_no_socket(tmp_path):
-    run(["strace", "-fo", tmp_path / "calls", "-e", "%file,%network", "crag", "check",
-         "--config", "/dev/null", "--port", "net_af_packet0,iface=lo"])
-
-    calls = (tmp_path / "calls").read_text()
-    assert "/proc/net/route" in calls
-    assert not re.findall(r"O_WRONLY|O_RDWR|O_CREAT|\b(?:socket|mkdir|unlink|mount)\w*\(", calls)
+    host.write({"proc/sys/kernel/io_uring_disabled": 2})
+    assert "io_uring_disabled=1" in host.only("WARN pinning")

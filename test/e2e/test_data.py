@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from lab import Lab, hugepages
+from lab import HEAP_WAY, Lab, hugepages
 from verbs_check import Check, check, ipv6_gid
 
 PRIVATE_MEMORY = ["heap", "stack", "bss", "private-file"]
@@ -89,14 +89,13 @@ def test_an_unprivileged_client(lab, memory):
     check(lab.a, lab.b, f"{TRANSPORTS} --memory {memory} --qps 2", user="nobody")
 
 
-@pytest.mark.parametrize("user, path", [(None, "process_vm"), ("nobody", "proc_mem")])
+@pytest.mark.parametrize("user", [None, "nobody"])
 @pytest.mark.parametrize("memory, regions", [
-    ("heap", {"mapped": 0, "copied": 2}), ("memfd", {"mapped": 2, "copied": 0})])
-def test_status_shows_the_way_to_a_clients_memory(lab, user, path, memory, regions):
+    ("heap", {HEAP_WAY: 2, "copied": 2}), ("memfd", {"mapped": 2})])
+def test_status_shows_the_way_to_a_clients_memory(lab, user, memory, regions):
     client = watch_a_mix(lab, f"--memory {memory}", user)
 
-    assert client["copy_path"] == path
-    assert client["regions"] == regions
+    assert client["regions"] == {"mapped": 0, "copied": 0, "pinned": 0, "relayed": 0, **regions}
 
 
 @pytest.mark.lab(engines=2)

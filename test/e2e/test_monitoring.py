@@ -130,7 +130,7 @@ def test_status_shows_load_memory_and_peers(lab):
     text = lab.b.run("crag status").stdout
 
     assert re.search(r"0: lcore \d+, busy \d+%", text)
-    assert f"pid {writer.pid}, uid 0, QPs 1, regions 0 mapped and 1 copied (process_vm)" in text
+    assert f"pid {writer.pid}, uid 0, QPs 1, regions 0 mapped and 1 copied (" in text
     assert f"to QP {qp['peer_qpn']} at {lab.a.address}" in text
     lab.end_programs()
     wait_for(lambda: busiest() < 3, "the engines to rest")

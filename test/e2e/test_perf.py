@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import TIMEOUT, Process, run, wait_for, words
+from lab import HEAP_WAY, TIMEOUT, Process, run, wait_for, words
 
 TCP_PORT = 18600
 BRIEFLY = "--seconds 0.05 --json"
@@ -74,12 +74,9 @@ def test_a_sweep_measures_each_size_on_one_device(no_lab):
     assert all(each["counters"]["local_packets"] >= each["messages"] > 0 for each in swept)
 
 
-@pytest.mark.parametrize("user, path", [("root", "process_vm"), ("nobody", "proc_mem")])
-def test_heap_memory_goes_the_way_that_the_user_is_allowed(no_lab, user, path):
-    result = pair(f"--memory heap --user {user}")
-
-    assert result["path"] == path
-    assert (result["daemon_file_bytes"] >= result["messages"] * 65536) == (path == "proc_mem")
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_heap_memory_goes_the_same_way_for_every_user(no_lab, user):
+    assert pair(f"--memory heap --user {user}")["path"] == HEAP_WAY
 
 
 def test_idle_qps_are_made_in_the_daemon_and_their_memory_is_measured(no_lab, tmp_path):
@@ -258,4 +255,4 @@ def test_an_engine_makes_no_system_call_in_steady_direct_traffic(no_lab, tmp_pat
 
     # A frame that is not RoCE, such as IPv6's router solicitation, wakes the tap's thread.
     assert calls.pop("write", 0) <= frames and not calls
-    assert traced("--memory heap")[0]["process_vm_writev"] > 0
+    assert traced("--memory heap")[0]["io_uring_enter" if HEAP_WAY == "pinned" else "sendto"] > 0

@@ -93,7 +93,7 @@ def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     [client] = [each for each in server.status()["clients"] if each["name"] == "verbs-check"]
     both.client.signal(signal.SIGUSR1)
     assert both.finish()["mix"]
-    assert client["copy_path"] == "process_vm" and client["regions"]["mapped"]
+    assert client["regions"]["mapped"] and client["regions"]["copied"]
 
 
 @pytest.mark.parametrize("sample, nics", [("vm.conf", NICS[:1]), ("bonded-pair.conf", NICS)])

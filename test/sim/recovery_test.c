@@ -411,3 +411,27 @@ Test(recovery, no_ack_overtakes_a_read_response)
 	/* The WRITE did arrive while the responses were still leaving. */
 	sim_equal(story.log[story.logged - 2].operation, CRAG_READ_LAST);
 }
+
+/* Its opcode makes a SEND's last packet pass for a middle one, which holds more than the message.
+ */
+Test(recovery, a_corrupt_packet_changes_nothing_beyond_a_receives_length)
+{
+	for (enum sim_way way = 0; way < SIM_WAYS; way++) {
+		story_begin(NULL, way);
+		story_receive(0, 8 * MTU);
+		story_lose(CRAG_SEND_LAST, 1, 1);
+		story_post(IBV_WR_SEND, 0, MTU + 8);
+		sim_await(story.b->qp.resp.offset, SOON);
+
+		uint8_t *bth = story.first_frame + story.a->qp.route.bth;
+
+		bth[0] = CRAG_RC | CRAG_SEND_MIDDLE;
+		crag_put32(bth + 8, (story.first_psn + 1) & CRAG_24_BITS);
+		story_repeat_first();
+		story_complete(1);
+		sim_equal(sim_expect(story.b->receives.cq, IBV_WC_SUCCESS).byte_len, MTU + 8);
+		sim_equal(sim_counter(story.b->host, rx_icrc_encapsulated), 1);
+		story_delivers(0, MTU + 8);
+		story_check();
+	}
+}

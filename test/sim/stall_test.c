@@ -58,13 +58,16 @@ outlast(enum ibv_wr_opcode opcode, bool requester_stops)
 	struct sim_host *slow = requester_stops ? story.a->host : story.b->host;
 
 	slow->client_stopped = true;
-	story_receive(0, 8 * MTU);
+	if (opcode == IBV_WR_SEND)
+		story_receive(0, 8 * MTU);
 	story_post(opcode, 0, 8 * MTU);
 	expect_silence(story.a->send_cq, LONGER_THAN_ALL_RETRIES);
 	expect_silence(story.b->receives.cq, 0);
 	expect_another_qp_works();
 	slow->client_stopped = false;
 	story_complete(1);
+	if (opcode == IBV_WR_SEND)
+		sim_expect(story.b->receives.cq, IBV_WC_SUCCESS);
 	(opcode == IBV_WR_RDMA_READ ? story_fetches : story_delivers)(0, 8 * MTU);
 	story_check();
 }
@@ -181,6 +184,9 @@ Test(stall, a_flood_of_datagrams_takes_bounded_memory)
 		sim_piece(sim_buffer(story.b->host, SIM_RELAYED, 2 * MTU), 0, 2 * MTU);
 	struct sim_request send = story_request(IBV_WR_SEND, 0, MTU);
 
+	send.ah = sim_ah(story.a->host, story.b->host);
+	send.qpn = story.b->qp.entry.number;
+	send.qkey = SIM_QKEY;
 	sim.network.filter = NULL;
 	story.b->host->client_stopped = true;
 	sim_post_receive(&story.b->receives, &room, 1);

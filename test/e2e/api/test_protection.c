@@ -204,7 +204,7 @@ Test(protection, read_only_memory_registers_for_reading_alone)
 	}
 }
 
-/* The device pins nothing, so a region's memory can go away under it. */
+/* Memory that is not pinned can go away under its region. */
 SUITE(vanishing);
 
 /* The hole is small, so that no later mapping is likely to take it. */
@@ -213,7 +213,8 @@ unmapped_region(void)
 {
 	size_t page = getpagesize();
 	uint8_t *bytes = map(4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	struct ibv_mr *mr = made(ibv_reg_mr(host.pd, bytes + page, 2 * page, ACCESS_ALL));
+	struct ibv_mr *mr = made(
+		ibv_reg_mr(host.pd, bytes + page, 2 * page, ACCESS_ALL | IBV_ACCESS_ON_DEMAND));
 
 	succeeds(munmap(bytes + page, 2 * page));
 	return mr;
@@ -278,7 +279,7 @@ expect_requests_fail(struct ibv_mr *(*vanished)(void))
 	expect_working(&a, &b);
 }
 
-Test(vanishing, unmapped_memory_fails_the_request)
+Test(vanishing, unmapped_on_demand_memory_fails_the_request)
 {
 	expect_requests_fail(unmapped_region);
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Clients outlive their daemon, and daemons outlive the release that a client was built with."""
+"""Clients outlive their daemon, and are told if it is of another release."""
 
 import errno
 import struct
@@ -92,7 +92,7 @@ def test_a_daemon_that_ends_repeats_a_dreq_that_was_lost(lab):
     lab.b.start_daemon()
 
 
-def test_a_library_of_version_1_sends_and_receives(connect):
+def test_a_client_without_the_library_sends_and_receives(connect):
     client = connect(ALICE)
     cq, source, sink = client.cq(), client.register(), client.register()
     sender, receiver = client.pair(cq)
@@ -115,11 +115,13 @@ def test_a_request_may_be_shorter_than_todays_or_longer_by_zeros(connect):
         client.destroy(p.MW, client.make(p.ALLOC_MW, struct.pack("II", client.pd, 1) + rest))
 
 
-def test_a_library_that_is_too_new_is_told_so_and_may_go_on(connect):
+def test_a_library_of_another_version_is_told_so_and_may_go_on(connect):
     client = connect(ALICE, opened=False)
 
     with refused(errno.EOPNOTSUPP, "newer than the daemon: it speaks version 999"):
         client.call(p.OPEN, version=999)
+    with refused(errno.EOPNOTSUPP, "older than the daemon: it speaks version 1"):
+        client.call(p.OPEN, version=1)
     with refused(errno.EOPNOTSUPP, "newer than the daemon"):
         client.call(9999)
     with refused(errno.EOPNOTSUPP, "newer than the daemon"):

@@ -153,15 +153,43 @@ def test_arenas(lab, connect):
 
 
 @pytest.mark.parametrize("quota", ["mappings", "mapped-memory"])
-def test_past_the_quota_a_region_is_copied(lab, connect, quota):
+def test_past_the_quota_a_region_is_not_mapped(lab, connect, quota):
     client = connect(SHORT_OF[quota])
+    regions = [client.register_memfd() for _ in range(3)]
 
-    regions = [client.register_memfd() for _ in range(4)]
+    with refused(errno.ENODATA):
+        client.register_memfd()
 
-    assert [region.mapped for region in regions] == [True, True, True, False]
-    assert is_logged(lab, quota) and client.works() and connect(BOB).register_memfd().mapped
+    assert is_logged(lab, quota) and connect(BOB).works()
     client.destroy(p.MR, regions[0].handle)
-    assert client.register_memfd().mapped
+    client.register_memfd()
+
+
+PIN = """if True:
+    from pyverbs import device, mr, pd, pyverbs_error
+    domain = pd.PD(device.Context(name="crag0"))
+
+    def pin(size):
+        try:
+            return mr.MR(domain, size, 1)
+        except pyverbs_error.PyverbsRDMAError as error:
+            print(size, error.error_code)
+
+    first = pin(40000)
+    assert not pin(40000) and not pin(1 << 30)
+    first.close()
+    assert pin(40000)
+"""
+
+
+def test_pinned_memory(lab):
+    uid = SHORT_OF["pinned-memory"]
+
+    program = lab.a.run(["setpriv", "--reuid", uid, "/usr/bin/python3", "-c", PIN])
+
+    assert program.stdout.split() == ["40000", "12", str(1 << 30), "12"]
+    assert program.stderr.count('quota "pinned-memory" (65536 bytes)') == 2
+    assert is_logged(lab, "pinned-memory")
 
 
 def group(number):

@@ -1,21 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The rights that the daemon keeps, those that it asks for, and the memory that it reaches."""
 
+import errno
 import mmap
 import os
 import re
 import socket
+import struct
 
 import pytest
 
 import protocol as p
 from lab import ROOT
-from users import ALICE, SHARED_LAB, TRUSTED, daemon_folder, field, python
+from users import ALICE, SHARED_LAB, daemon_folder, field, python, refused
 
 pytestmark = SHARED_LAB
 
-CAPABILITIES = {"DAC_OVERRIDE": 1, "NET_ADMIN": 12, "IPC_LOCK": 14, "SYS_PTRACE": 19,
-                "SYS_RESOURCE": 24, "CHECKPOINT_RESTORE": 40}
+CAPABILITIES = {"NET_ADMIN": 12, "IPC_LOCK": 14, "SYS_RESOURCE": 24}
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
@@ -74,101 +75,63 @@ def test_what_needs_a_capability_in_linux_needs_it_here(lab, script, capability,
             for who in expected} == expected
 
 
-# Opens the device as a user, hands the connection to the test, and becomes another program.
+# Opens the device as a user, hands the connection to the test, and waits.
 HAND_OVER = """if True:
-    import ctypes, os, socket, sys, types
+    import os, socket, sys, types
     import protocol
     client = protocol.Client(types.SimpleNamespace(name="a"), int(sys.argv[1]))
-    with open("/proc/self/mem", "r+b", 0) as memory:
-        client.call(protocol.OPEN, fds=[memory.fileno()])
-    socket.send_fds(socket.socket(fileno=os.dup(0)), [b"."], [client.sock.fileno(), *client.fds])
+    client.call(protocol.OPEN)
+    socket.send_fds(socket.socket(fileno=os.dup(0)), [b"."], [client.sock.fileno()])
     os.read(0, 1)
-    os.execvp("cat", ["cat"])
 """
 
 
-@pytest.fixture
-def handed(lab, connect):
-    """Gives a client whose process is another, and a function that makes that run cat as root."""
+def test_a_client_ends_with_its_process_though_its_socket_lives_on(lab):
     ours, theirs = socket.socketpair()
-
-    def make(uid):
-        process = python(lab.a, HAND_OVER, uid, stdin=theirs)
-        process.wait_until(lambda: p.is_readable(ours), "handing over")
-        client = connect(uid, opened=False)
-        client.sock.close()
-        sock, *client.fds = socket.recv_fds(ours, 1, 4)[1]
-        client.sock = socket.socket(fileno=sock)
-        client.sock.settimeout(p.PATIENCE)
-        client.take_up()
-
-        def become_cat():
-            ours.send(b".")
-            ours.send(b"running")
-            process.wait_for_output("running")
-
-        return client, process, become_cat
-
     with ours, theirs:
-        yield make
+        process = python(lab.a, HAND_OVER, ALICE, stdin=theirs)
+        process.wait_until(lambda: p.is_readable(ours), "handing over")
+        with socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0]) as sock:
+            sock.settimeout(p.PATIENCE)
+
+            process.kill()
+
+            assert sock.recv(1) == b""
 
 
-def first_mapping(process):
-    with open(f"/proc/{process.pid}/maps") as maps:
-        return int(maps.read().split("-")[0], 16)
+@pytest.mark.parametrize("uid", [0, ALICE])
+@pytest.mark.parametrize("flags", [0, p.MAPPED, p.PINNED, p.RELAYED, p.MAPPED | p.PINNED])
+def test_an_address_alone_gives_no_region(connect, uid, flags):
+    client, memory = connect(uid), mmap.mmap(-1, p.PAGE)
+    addr = p.address_of(memory)
+
+    with refused(errno.EINVAL):
+        client.call(p.REG_MR, struct.pack("4Q4I", addr, p.PAGE, addr, 0, client.pd, 1, flags, 0))
 
 
-def test_after_an_exec_the_new_programs_memory_is_out_of_reach(handed):
-    client, process, become_cat = handed(ALICE)
-    cq, sink = client.cq(), client.register_memfd()
-
-    def read_its_start():
-        start = client.register(addr=first_mapping(process))
-        return client.perform(cq, client.pair(cq)[0], p.READ, sink, start)
-
-    assert read_its_start() == p.SUCCESS and sink.memory[:4] == b"\x7fELF"
-    sink.memory[:4] = bytes(4)
-    become_cat()
-
-    assert read_its_start() != p.SUCCESS and sink.memory[:4] == bytes(4)
-
-
-def test_a_trusted_client_ends_at_an_exec_though_its_socket_lives_on(lab, handed):
-    client, _, become_cat = handed(TRUSTED)
-
-    become_cat()
-
-    assert client.sock.recv(1) == b""
-    assert "it runs another program now" in lab.a.log()
-
-
-def test_a_client_ends_with_its_process_though_its_socket_lives_on(handed):
-    client, process, _ = handed(ALICE)
-
-    process.kill()
-
-    assert client.sock.recv(1) == b""
-
-
-def test_the_daemon_maps_nothing_of_a_process_that_is_no_longer_the_users(connect):
-    """As after a setuid program's exec, the process behind these connections is root's."""
-    memory = mmap.mmap(-1, p.PAGE)
-
-    assert connect(0).register(memory, shared=True).mapped
-    assert not connect(ALICE).register(memory, shared=True).mapped
-
-
-def test_a_file_that_the_client_may_only_read_is_not_written(connect):
+def test_a_bank_is_lent_only_through_a_seccomp_listener(connect):
     client = connect(ALICE)
-    cq, source = client.cq(), client.register()
-    source.memory[:8] = b"changed!"
-    client.fds.append(os.memfd_create("file"))
-    os.ftruncate(client.fds[-1], p.PAGE)
-    with open(f"/proc/self/fd/{client.fds[-1]}", "rb") as file, \
-            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
-        with open("/proc/self/maps") as maps:
-            [addr] = [int(line.split("-")[0], 16) for line in maps if "/memfd:file" in line]
-        target = client.register(fd=file.fileno(), addr=addr)
 
-        assert client.perform(cq, client.pair(cq)[0], p.WRITE, source, target) != p.SUCCESS
-        assert view[:8] == bytes(8)
+    with refused(errno.EINVAL, "seccomp listener"):
+        client.call(p.LEND_BANK, struct.pack("QII", 0, 0, 16), [client.events])
+
+
+def test_a_file_that_the_client_may_only_read_is_not_mapped(connect):
+    client = connect(ALICE)
+    client.fds.append(os.memfd_create("file"))
+    os.write(client.fds[-1], bytes(p.PAGE))
+
+    with open(f"/proc/self/fd/{client.fds[-1]}", "rb") as file, refused(errno.ENODATA):
+        client.register(fd=file.fileno())
+
+
+def test_the_daemon_touches_no_page_that_a_shared_file_lacks(connect):
+    """It would be charged for it."""
+    client = connect(ALICE)
+    cq, source = client.cq(), client.register_memfd()
+    client.fds.append(sparse := os.memfd_create("sparse"))
+    os.ftruncate(sparse, p.PAGE)
+    sink = client.register(mmap.mmap(sparse, p.PAGE), sparse)
+
+    assert client.perform(cq, client.pair(cq)[0], p.WRITE, source, sink) == p.REM_ACCESS_ERR
+    assert os.fstat(sparse).st_blocks == 0

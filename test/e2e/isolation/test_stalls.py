@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A client that stops, does not listen, or passes what blocks, holds up no other user."""
 
-import ctypes
-import errno
-import mmap
 import os
 import random
 import signal
@@ -16,12 +13,10 @@ import pytest
 
 import protocol as p
 from lab import Process, wait_for
-from users import (ALICE, BOB, SHARED_LAB, TRUSTED, daemon_folder, descriptor_count, field,
-                   refused)
+from users import ALICE, BOB, SHARED_LAB, daemon_folder, descriptor_count, field
 from verbs_check import Check, check
 
 pytestmark = SHARED_LAB
-strict = pytest.mark.lab(options="--strict-memory --trust bin")
 
 
 @pytest.fixture
@@ -202,37 +197,28 @@ def test_a_stopped_client_holds_up_no_other_and_can_go_on(lab):
     stopped.finish()
 
 
-@strict
-def test_strict_memory_refuses_all_that_could_fault_for_ever(connect, fuse_file):
-    client, fd = connect(ALICE), fuse_file()
+def test_a_client_that_does_not_serve_its_relay_holds_up_only_its_own_qp(connect):
+    client = connect(ALICE)
+    cq, source, sink = client.cq(), client.register_memfd(), client.register()
+    source.memory[:8] = b"patience"
+    client.relay.serving.clear()
 
-    with mmap.mmap(fd, p.PAGE) as stalling:
-        for attempt in ({}, {"memory": stalling, "fd": fd}, {"memory": stalling, "shared": True},
-                        {"memory": mmap.mmap(-1, p.PAGE), "access": p.ON_DEMAND, "shared": True}):
-            with refused(errno.EPERM, "strict-memory"):
-                client.register(**attempt)
-    os.close(fd)
+    client.post(client.pair(cq)[0], p.WRITE, source, sink)
+    wait_for(client.relay.waiting, "the copy to be asked for")
 
-
-@strict
-def test_strict_memory_is_not_undone_by_mapping_over_a_region(connect, fuse_file):
-    client, fd = connect(ALICE), fuse_file()
-    cq, source, sink = client.cq(), client.register_memfd(), client.register_memfd()
-    source.memory[:8] = b"original"
-    libc, map_fixed = ctypes.CDLL(None), 0x10
-
-    assert libc.mmap(ctypes.c_void_p(source.addr), p.PAGE, mmap.PROT_READ,
-                     mmap.MAP_PRIVATE | map_fixed, fd, 0) != -1
-    os.close(fd)
-
-    assert client.perform(cq, client.pair(cq)[0], p.WRITE, source, sink) == p.SUCCESS
-    assert sink.memory[:8] == b"original"
+    assert connect(BOB).works() and client.works() and client.relay.waiting()
+    client.relay.serving.set()
+    assert client.poll(cq)[0] == p.SUCCESS and sink.memory[:8] == b"patience"
 
 
-@strict
-def test_strict_memory_serves_shared_memory_and_trusted_users_but_none_by_process_id(lab, connect):
-    for uid in (0, TRUSTED):
-        connect(uid).register()
+def test_a_client_may_end_with_copies_unanswered(connect):
+    client = connect(ALICE)
+    cq, region = client.cq(), client.register()
+    client.relay.serving.clear()
+    for opcode in (p.WRITE, p.READ):
+        client.post(client.pair(cq)[0], opcode, region, region)
+    wait_for(client.relay.waiting, "a copy to be asked for")
 
-    assert {client["copy_path"] for client in lab.a.status()["clients"]} == {"proc_mem"}
-    check(lab.a, lab.b, "--scenarios atomics --memory sysv", user="nobody")
+    client.close()
+
+    assert connect(BOB).works()
