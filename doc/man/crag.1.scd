@@ -24,7 +24,7 @@ and the daemon's see only their own clients. Each command takes *--help*.
 
 *check* [*--config* _file_] [*--root* _folder_] [_cragd option_]...
 	Tell what the host lacks for those settings: hugepages, IOMMU, the NIC's
-	binding, NUMA, core isolation, memlock, ptrace rules, ARP and MTU. Each finding
+	binding, NUMA, core isolation, memlock, io_uring, ARP and MTU. Each finding
 	has the command that cures it. It warns if the NIC carries the default route, and
 	changes nothing. *--root* names a copy of /sys and /proc.
 

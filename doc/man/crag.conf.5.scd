@@ -61,9 +61,6 @@ Defaults are in brackets.
 *allow* = all | none | _group_
 	Who may use the device besides the daemon's user. (none)
 
-*trust* = _users_
-	Reach their memory by process id, which is faster. It repeats.
-
 *socket* = _path_
 	Where to listen. Clients then need CRAG_SOCKET. (under /run/crag)
 
@@ -71,8 +68,7 @@ Defaults are in brackets.
 	What one user may hold, as in qps=1000, alice:ring-memory=2G. The manual's
 	page on security lists the names. It repeats.
 
-*strict-memory* = on | off
-	Let users who are not trusted register only shared memory. (off)
+The keys *trust* and *strict-memory* are accepted, and have no effect.
 
 # CONGESTION
 

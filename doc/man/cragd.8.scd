@@ -29,8 +29,8 @@ CAP_NET_ADMIN and access to its ports.
 	Only check the settings, and print them as a file. This needs no privilege.
 
 *--*_key_ _value_
-	Override a key of *crag.conf*(5). The options for *port*, *address* and
-	*trust* replace the file's list. A switch alone means on. *--allow* is
+	Override a key of *crag.conf*(5). The options for *port* and *address*
+	replace the file's list. A switch alone means on. *--allow* is
 	DPDK's if it comes before *\--*, or names a PCI address before any of these.
 
 *--help*, *--version*

@@ -15,7 +15,7 @@ int cragdv_free(void *start);
 
 # DESCRIPTION
 
-The daemon copies to and from a program's private memory with system calls.
+The daemon copies to and from a program's pinned memory with system calls.
 *cragdv_alloc*() returns zeroed, page-aligned memory that the daemon maps
 instead, whoever the user is. Register all or part of it with *ibv_reg_mr*(3).
 
@@ -47,8 +47,7 @@ make a few large ones.
 
 The memory is shared with the children of *fork*(2), not copied.
 
-A region is still copied if it has *IBV_ACCESS_ON_DEMAND*, if it spans two
-allocations, or if the daemon has run out of mappings.
+A region is still copied if it has *IBV_ACCESS_ON_DEMAND*, or if the daemon has run out of mappings.
 
 # EXAMPLES
 

@@ -37,8 +37,9 @@ describe_client(const struct crag_client *client, unsigned int most_qps)
 			break;
 		json_array_append_new(qps, describe_qp(qp->held));
 	}
-	return json_pack("{si sI ss s{si si si si} si so}", "pid", client->pid, "uid",
-			 (json_int_t)client->uid, "name", client->name, "regions", "mapped",
+	return json_pack("{si sI ss ss s{si si si si} si so}", "pid", client->pid, "uid",
+			 (json_int_t)client->uid, "name", client->name, "copy_path",
+			 client->regions.relayed ? "relayed" : "pinned", "regions", "mapped",
 			 client->regions.mapped, "copied",
 			 client->regions.pinned + client->regions.relayed, "pinned",
 			 client->regions.pinned, "relayed", client->regions.relayed, "qp_count",
