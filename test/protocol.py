@@ -234,6 +234,8 @@ class Client:
             self.open_relay()
         body = struct.pack("4Q4I", addr, len(memory), addr, 0, self.pd, access,
                            RELAYED if fd is None else MAPPED, 0)
+        if fd is not None:
+            body += struct.pack("16xQQ", os.fstat(fd).st_dev, os.fstat(fd).st_ino)
         reply = self.call(REG_MR, body, [] if fd is None else [fd])
         self.regions.append(Region(*struct.unpack_from("II", reply), memory, addr))
         return self.regions[-1]

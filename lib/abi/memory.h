@@ -29,6 +29,12 @@ enum crag_mr_flags {
 	CRAG_MR_RELAYED = 1 << 2,
 };
 
+/* Another thread may have given a descriptor's number to another file before it was sent. */
+struct crag_file_id {
+	uint64_t device;
+	uint64_t inode;
+};
+
 struct crag_mr_request {
 	uint64_t addr;
 	uint64_t length; /* UINT64_MAX at address 0 for an implicit on-demand region */
@@ -41,6 +47,7 @@ struct crag_mr_request {
 	uint64_t tag;  /* the library's own name for a relayed region */
 	uint32_t bank; /* of a pinned region, and its first slot there */
 	uint32_t slot;
+	struct crag_file_id file;
 };
 
 /*
@@ -56,11 +63,14 @@ struct crag_piece_request {
 	uint64_t file_offset;
 	uint32_t writable;
 	uint32_t reserved;
+	struct crag_file_id file;
 };
 
 /* A slot holds at most 1 GiB, so a region goes on in the next slot at each multiple of that. */
 #define CRAG_SLOT_SHIFT 30
 #define CRAG_MAX_BANK_SLOTS 16384u
+/* An engine clones a whole bank at a time, so it is larger only if one region needs that. */
+#define CRAG_CLONED_SLOTS 256u
 
 static inline uint64_t
 crag_slot_index(uint64_t region_addr, uint64_t addr)

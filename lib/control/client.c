@@ -16,7 +16,7 @@
 struct crag_deferral {
 	struct crag_job job;
 	struct crag_client *client; /* NULL once that is ending */
-	struct crag_closer *closer;
+	struct crag_account *account;
 	struct crag_msg msg;
 };
 
@@ -27,11 +27,22 @@ bells_size(const struct crag_client *client)
 }
 
 static void
+discard_all(struct crag_closer *closer, struct crag_fds *fds)
+{
+	while (fds->count)
+		crag_closer_add(closer, fds->fd[--fds->count]);
+}
+
+/* A request that is still deferred goes on counting as the connection. */
+static void
 begin_ending(struct crag_client *client)
 {
 	client->arenas.closing = true;
-	if (client->deferral)
-		client->deferral->client = NULL;
+	if (!client->deferral)
+		return;
+	client->account->quota[CRAG_QUOTA_CONNECTIONS].used++;
+	discard_all(client->account->closer, &client->deferral->msg.fds);
+	client->deferral->client = NULL;
 	client->deferral = NULL;
 }
 
@@ -115,13 +126,6 @@ cut_off(struct crag_client *client, const char *why)
 	dismiss(client);
 }
 
-static void
-discard_all(struct crag_closer *closer, struct crag_fds *fds)
-{
-	while (fds->count)
-		crag_closer_add(closer, fds->fd[--fds->count]);
-}
-
 /* A client that does not read its replies, or sends what is no message, is cut off. */
 static void
 end_on_error(struct crag_client *client, int err)
@@ -143,7 +147,7 @@ defer(struct crag_client *client, struct crag_msg *msg)
 	if (!deferral)
 		return -ENOMEM;
 	*deferral = (struct crag_deferral){
-		{.done = resume, .awaited = true}, client, client->account->closer, *msg};
+		{.done = resume, .awaited = true}, client, client->account, *msg};
 	msg->fds.count = 0;
 	crag_source_want(client->daemon->loop, &client->socket, 0);
 	crag_helper_post(client->account->helper, &deferral->job);
@@ -176,8 +180,10 @@ resume(struct crag_job *job)
 		client->deferral = NULL;
 		crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
 		end_on_error(client, serve(client, &deferral->msg, true));
+	} else {
+		crag_account_give(deferral->account, CRAG_QUOTA_CONNECTIONS, 1);
 	}
-	discard_all(deferral->closer, &deferral->msg.fds);
+	discard_all(deferral->account->closer, &deferral->msg.fds);
 	free(deferral);
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Regions that the daemon maps: one shared file, or several that follow each other. */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "control/region.h"
 
@@ -15,6 +17,17 @@ static int
 take_another_way(struct crag_request *request)
 {
 	return crag_refuse(request, -ENODATA, "the daemon does not map that memory");
+}
+
+/* Only files in memory know seals. Asking any other for its status might never return. */
+static bool
+has_file(const struct crag_request *request, struct crag_file_id id)
+{
+	int fd = request->fds->fd[0];
+	struct stat file;
+
+	return request->fds->count && fcntl(fd, F_GET_SEALS) >= 0 && !fstat(fd, &file) &&
+	       file.st_dev == id.device && file.st_ino == id.inode;
 }
 
 /* What the helper has yet to unmap may be all that is in the way. */
@@ -139,9 +152,9 @@ crag_on_map_piece(struct crag_request *request)
 	if (body->offset && !client->draft)
 		return crag_refuse(request, -EINVAL, "the first piece has offset 0");
 
-	int err = !request->fds->count ? take_another_way(request)
-		  : body->offset       ? 0
-				       : begin_draft(request);
+	int err = !has_file(request, body->file) ? take_another_way(request)
+		  : body->offset		 ? 0
+						 : begin_draft(request);
 
 	err = err ?: add_piece(request, client->draft);
 	if (err && (err != CRAG_DEFER || !body->offset))
@@ -178,6 +191,8 @@ crag_region_map(struct crag_request *request, struct crag_held_region *held)
 
 	if (!request->fds->count)
 		return adopt_draft(request, held);
+	if (!has_file(request, body->file))
+		return take_another_way(request);
 	region->direct = crag_mapping_open(&region->mapping, request->fds->fd[0], body->file_offset,
 					   body->length, body->access & IBV_ACCESS_LOCAL_WRITE);
 	return region->direct ? charge_or_close(request, held) : take_another_way(request);

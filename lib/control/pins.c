@@ -8,8 +8,6 @@
 
 #include "control/region.h"
 
-/* An engine clones a whole bank at a time, so only one region may need a larger one. */
-#define MOST_CLONED_SLOTS 256
 /* The kernel's tables, as they count towards `ring-memory`. */
 #define BYTES_A_SLOT 128
 #define DESCRIPTORS_A_BANK 2
@@ -118,7 +116,7 @@ most_slots(const struct crag_bank_caches *caches)
 
 	if (caches->pinning != CRAG_PINNING_CLONED || all_memory > CRAG_MAX_BANK_SLOTS)
 		return CRAG_MAX_BANK_SLOTS;
-	return all_memory > MOST_CLONED_SLOTS ? all_memory : MOST_CLONED_SLOTS;
+	return all_memory > CRAG_CLONED_SLOTS ? all_memory : CRAG_CLONED_SLOTS;
 }
 
 static int

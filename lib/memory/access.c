@@ -140,8 +140,11 @@ crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks
 		return true;
 	crag_lock(lock);
 
-	bool claimed = *crag_atomic_claim_of(span.region->space->claims, crag_span_addr(span));
+	struct crag_claim *claim =
+		crag_atomic_claim_of(span.region->space->claims, crag_span_addr(span));
+	bool claimed = claim->held;
 
+	claim->atomics += !claimed;
 	if (!claimed && span.region->direct) {
 		*before = direct_atomic((uint64_t *)crag_span_enter(span), atomic, blame);
 		crag_span_leave(span, blame);

@@ -20,8 +20,13 @@ struct crag_atomic_locks {
  * A relayed atomic takes too long to hold a lock that all users share. It claims the word's offset
  * among those of its own user instead. A claim is made and looked at under the stripe's lock.
  */
+struct crag_claim {
+	_Atomic bool held;
+	uint32_t atomics; /* that have been done at this offset */
+};
+
 struct crag_atomic_claims {
-	_Atomic bool word[CRAG_PAGE_WORDS];
+	struct crag_claim word[CRAG_PAGE_WORDS];
 };
 
 static inline struct crag_lock *
@@ -30,7 +35,7 @@ crag_atomic_lock_of(struct crag_atomic_locks *locks, uint64_t addr)
 	return &locks->stripe[addr / sizeof(uint64_t) % CRAG_ATOMIC_STRIPES].lock;
 }
 
-static inline _Atomic bool *
+static inline struct crag_claim *
 crag_atomic_claim_of(struct crag_atomic_claims *claims, uint64_t addr)
 {
 	return &claims->word[addr / sizeof(uint64_t) % CRAG_PAGE_WORDS];

@@ -30,7 +30,8 @@ struct crag_keyed {
 struct crag_space {
 	/* One for each engine. It is set before the first relayed region is published. */
 	struct crag_relay *_Atomic relays;
-	struct crag_atomic_claims *claims; /* its user's */
+	struct crag_atomic_claims *claims;	/* its user's */
+	size_t stalled_bytes[CRAG_MAX_ENGINES]; /* of each engine's memory, for its QPs that wait */
 };
 
 struct crag_region {

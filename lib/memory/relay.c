@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+/* After that many loads in vain an atomic claims its word first. */
+#define UNCLAIMED_LOADS 1
+/* The most jobs that look at a claim again in one round. */
+#define RETRIES_A_ROUND 8
+
 static struct crag_access *
 defer(struct crag_copier *copier, struct crag_span span, enum crag_access_kind kind,
       uint32_t length, size_t room, const struct crag_blame *blame)
@@ -66,8 +71,8 @@ end_first(struct crag_accesses *accesses)
 	struct crag_access *access = STAILQ_FIRST(accesses);
 
 	STAILQ_REMOVE_HEAD(accesses, link);
-	if (access->claim)
-		*access->claim = false;
+	if (access->holds_claim)
+		access->claim->held = false;
 	free(access);
 }
 
@@ -113,17 +118,39 @@ relay_of(const struct crag_relays *relays, const struct crag_region *region)
 							: NULL;
 }
 
+/*
+ * An atomic claims its word only for the store, and loads again if another has come between. So a
+ * client that has been stopped seldom holds a claim. Returns whether the load may begin.
+ */
 static bool
-claim(const struct crag_relays *relays, struct crag_access *access, struct crag_span span)
+begin_atomic(const struct crag_relays *relays, struct crag_access *access, struct crag_span span)
 {
-	struct crag_lock *lock = crag_atomic_lock_of(relays->locks, crag_span_addr(span));
-	_Atomic bool *word = crag_atomic_claim_of(span.region->space->claims, crag_span_addr(span));
+	access->lock = crag_atomic_lock_of(relays->locks, crag_span_addr(span));
+	access->claim = crag_atomic_claim_of(span.region->space->claims, crag_span_addr(span));
+	crag_lock(access->lock);
 
-	crag_lock(lock);
-	if (!access->claim && !atomic_exchange(word, true))
-		access->claim = word;
-	crag_unlock(lock);
-	return access->claim;
+	bool may = access->holds_claim || !access->claim->held;
+
+	if (may && access->loads >= UNCLAIMED_LOADS)
+		access->holds_claim = access->claim->held = true;
+	access->atomics = access->claim->atomics;
+	crag_unlock(access->lock);
+	return may;
+}
+
+/* Returns whether what the atomic has loaded is still the word's value, which it then stays. */
+static bool
+confirm_load(struct crag_access *access)
+{
+	struct crag_claim *claim = access->claim;
+
+	crag_lock(access->lock);
+	if (!claim->held && claim->atomics == access->atomics)
+		access->holds_claim = claim->held = true;
+	claim->atomics += access->holds_claim;
+	crag_unlock(access->lock);
+	access->loads++;
+	return access->holds_claim;
 }
 
 /* The copy that is being put together. The ring gets it when it is whole, and is never read back.
@@ -208,6 +235,13 @@ submit(const struct crag_relays *relays, struct crag_relay *relay, struct crag_r
 }
 
 static void
+append(struct crag_relay_jobs *list, struct crag_relay_job *job)
+{
+	job->list = list;
+	TAILQ_INSERT_TAIL(list, job, link);
+}
+
+static void
 queue(struct crag_relays *relays, struct crag_relay *relay, struct crag_relay_job *job,
       bool has_waited)
 {
@@ -216,12 +250,13 @@ queue(struct crag_relays *relays, struct crag_relay *relay, struct crag_relay_jo
 	relay->listed = true;
 	if (job->epoch < relay->epoch)
 		relay->epoch = job->epoch;
+	job->list = &relay->waiting;
 	if ((has_waited || TAILQ_EMPTY(&relay->waiting)) && submit(relays, relay, job))
-		TAILQ_INSERT_TAIL(&relay->submitted, job, link);
+		append(&relay->submitted, job);
 	else if (has_waited)
 		TAILQ_INSERT_HEAD(&relay->waiting, job, link);
 	else
-		TAILQ_INSERT_TAIL(&relay->waiting, job, link);
+		append(&relay->waiting, job);
 }
 
 /* An access that was deferred only to keep its order. Returns false if its word is claimed. */
@@ -255,17 +290,18 @@ advance(struct crag_relays *relays, struct crag_relay_job *job, bool has_waited)
 			crag_blame_raise(&access->blame);
 			continue;
 		}
-		if (relay && (access->kind != CRAG_ACCESS_ATOMIC || claim(relays, access, span))) {
+		if (relay &&
+		    (access->kind != CRAG_ACCESS_ATOMIC || begin_atomic(relays, access, span))) {
 			queue(relays, relay, job, has_waited);
 			return;
 		}
 		if (relay || !do_here(relays, job, span)) {
-			TAILQ_INSERT_TAIL(&relays->unclaimed, job, link);
+			append(&relays->unclaimed, job);
 			return;
 		}
 	}
 	crag_copier_finish(relays->copier);
-	TAILQ_INSERT_TAIL(&relays->finished, job, link);
+	append(&relays->finished, job);
 }
 
 void
@@ -274,12 +310,34 @@ crag_relays_start(struct crag_relays *relays, struct crag_relay_job *job)
 	advance(relays, job, false);
 }
 
-/* Returns whether the atomic has become a store. */
+void
+crag_relays_cancel(struct crag_relays *relays, struct crag_relay_job *job)
+{
+	struct crag_accesses submitted = STAILQ_HEAD_INITIALIZER(submitted);
+
+	for (uint32_t i = 0; i < job->submitted; i++) {
+		struct crag_access *access = STAILQ_FIRST(&job->accesses);
+
+		STAILQ_REMOVE_HEAD(&job->accesses, link);
+		STAILQ_INSERT_TAIL(&submitted, access, link);
+	}
+	while (!STAILQ_EMPTY(&job->accesses))
+		end_first(&job->accesses);
+	STAILQ_CONCAT(&job->accesses, &submitted);
+	if (!job->submitted) {
+		TAILQ_REMOVE(job->list, job, link);
+		append(&relays->finished, job);
+	}
+}
+
+/* Returns whether the atomic goes on: as a store, or to load again. */
 static bool
 take_operand(struct crag_relay_job *job, struct crag_access *access, const uint8_t *loaded)
 {
 	uint64_t after;
 
+	if (!confirm_load(access))
+		return true;
 	memcpy(&job->before, loaded, sizeof(job->before));
 	if (!crag_atomic_outcome((const void *)access->bytes, job->before, &after))
 		return false;
@@ -324,7 +382,7 @@ oldest_epoch(const struct crag_relay_jobs *jobs, uint64_t oldest)
 	return oldest;
 }
 
-static bool
+static void
 poll_relay(struct crag_relays *relays, struct crag_relay *relay, bool closing)
 {
 	uint32_t consumed = relay->ring->consumed, produced = relay->produced;
@@ -341,7 +399,7 @@ poll_relay(struct crag_relays *relays, struct crag_relay *relay, bool closing)
 		advance(relays, job, false);
 	}
 	if (!answered && job)
-		return false;
+		return;
 	while ((job = TAILQ_FIRST(&relay->waiting))) {
 		TAILQ_REMOVE(&relay->waiting, job, link);
 		advance(relays, job, true);
@@ -353,25 +411,21 @@ poll_relay(struct crag_relays *relays, struct crag_relay *relay, bool closing)
 		LIST_REMOVE(relay, link);
 		relay->listed = false;
 	}
-	return true;
 }
 
-bool
+void
 crag_relays_poll(struct crag_relays *relays)
 {
-	struct crag_relay_jobs again = TAILQ_HEAD_INITIALIZER(again);
-	bool answered = false;
-
 	for (struct crag_relay *relay = LIST_FIRST(&relays->busy), *next; relay; relay = next) {
 		next = LIST_NEXT(relay, link);
-		answered |= poll_relay(relays, relay, false);
+		poll_relay(relays, relay, false);
 	}
-	TAILQ_CONCAT(&again, &relays->unclaimed, link);
-	for (struct crag_relay_job *job; (job = TAILQ_FIRST(&again));) {
-		TAILQ_REMOVE(&again, job, link);
+	for (int n = 0; n < RETRIES_A_ROUND && !TAILQ_EMPTY(&relays->unclaimed); n++) {
+		struct crag_relay_job *job = TAILQ_FIRST(&relays->unclaimed);
+
+		TAILQ_REMOVE(&relays->unclaimed, job, link);
 		advance(relays, job, false);
 	}
-	return answered;
 }
 
 void

@@ -26,8 +26,14 @@ struct crag_access {
 	uint8_t kind;
 	bool last;
 	struct crag_blame blame;
-	uint8_t *to;	     /* of a load; it must last as long as the job */
-	_Atomic bool *claim; /* that it holds, or NULL */
+	uint8_t *to; /* of a load; it must last as long as the job */
+	/* Of a relayed atomic: its word's claim and lock, and the count of atomics before its load.
+	 */
+	struct crag_claim *claim;
+	struct crag_lock *lock;
+	uint32_t atomics;
+	uint8_t loads;
+	bool holds_claim;
 	/* While it is in a ring: its copy, how far into that it lies, and where its bytes are. */
 	uint32_t copy;
 	uint32_t lead;
@@ -39,6 +45,7 @@ TAILQ_HEAD(crag_relay_jobs, crag_relay_job);
 
 struct crag_relay_job {
 	TAILQ_ENTRY(crag_relay_job) link;
+	struct crag_relay_jobs *list; /* that it is on */
 	struct crag_accesses accesses;
 	uint64_t epoch;	 /* the engine's, when the keys were checked */
 	uint64_t before; /* the result of its atomic */
@@ -87,8 +94,9 @@ void crag_relays_init(struct crag_relays *relays, const struct crag_table *keys,
 		      unsigned int engine);
 /* The job comes to be among the finished ones, at once or in crag_relays_poll. */
 void crag_relays_start(struct crag_relays *relays, struct crag_relay_job *job);
-/* Returns whether a client has answered. */
-bool crag_relays_poll(struct crag_relays *relays);
+/* For a started job that is now `cancelled`. It finishes once none of its accesses is in a ring. */
+void crag_relays_cancel(struct crag_relays *relays, struct crag_relay_job *job);
+void crag_relays_poll(struct crag_relays *relays);
 
 /* Any thread may call this, for a relay that no engine knows. */
 void crag_relay_init(struct crag_relay *relay, struct crag_relay_ring *ring, int socket);

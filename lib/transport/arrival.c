@@ -77,6 +77,7 @@ crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq, const struct 
 	arrival->qp = qp;
 	arrival->cq = cq_of(qp, rq);
 	arrival->psn = qp->resp.psn;
+	arrival->srqn = qp->resp.srqn;
 	arrival->solicited = packet->bth[1] & CRAG_BTH_SOLICITED;
 	*cqe = cqe_of_held(qp, rq);
 	cqe->byte_len = length;

@@ -154,7 +154,7 @@ struct crag_qp {
 	struct crag_qp_attr attr;
 	struct crag_congestion congestion;
 	struct crag_rq own_rq;
-	const struct crag_space *space; /* its client's; NULL for an XRC target */
+	struct crag_space *space; /* its client's; NULL for an XRC target */
 	const char *_Atomic failure;
 	_Atomic bool awaited; /* the control thread may set it */
 	struct crag_event_source events;

@@ -231,7 +231,9 @@ await_other_engines(struct crag_qp *qp)
 	for (unsigned int i = 0; qp->req.epoch && i < shared->worker_count; i++) {
 		const struct crag_relay *relays = qp->space->relays;
 
-		if ((i != qp->worker->index && shared->workers[i]->epoch < qp->req.epoch) ||
+		/* A relay learns of a deferred access at the end of the round. */
+		if (((i != qp->worker->index || relays) &&
+		     shared->workers[i]->epoch < qp->req.epoch) ||
 		    (relays && relays[i].epoch < qp->req.epoch)) {
 			crag_qp_wake_at(qp, qp->worker->now);
 			return STEP_BLOCKED;

@@ -6,10 +6,11 @@
 #include "transport/internal.h"
 #include "transport/raw.h"
 
-/* What one user's stalled QPs may hold of one engine's memory, and one QP of packets. */
-#define MOST_STALLED_BYTES ((size_t)64 << 20)
-#define MOST_HELD_PACKETS 4096
-/* How long a QP waits whose user is over that limit. */
+/* What the stalled QPs of one context and of one user may hold of an engine's memory. */
+#define CONTEXT_BYTES ((size_t)16 << 20)
+#define USER_BYTES ((size_t)256 << 20)
+#define MOST_HELD_PACKETS 1024
+/* How long a QP waits that is over those limits. */
 #define RETRY_NS 1000000
 /* The most payload of one job. Two such jobs fit a relay's ring. */
 #define JOB_BYTES (CRAG_RELAY_BYTES / 2)
@@ -40,11 +41,12 @@ struct crag_stall {
 	struct crag_qp *qp; /* NULL once that has gone; the job then only has to end */
 	enum phase phase;
 	bool has_atomic;
+	bool holds_responder; /* from `first_psn` on */
+	uint32_t first_psn;
 	bool sends_next; /* in OPEN, sending and receiving take turns */
 	bool owes_nak;
 	uint64_t since;
 	size_t job_bytes;
-	size_t held_bytes;
 	unsigned int held_count;
 	STAILQ_HEAD(, held_packet) held;
 	/* Stands in for those of the answers, which may be moved meanwhile. */
@@ -58,17 +60,29 @@ struct crag_stall {
 };
 
 static void
-charge(struct crag_stall *stall, size_t *account, ssize_t bytes)
+charge_owner(struct crag_qp *qp, ssize_t bytes)
 {
-	*account += bytes;
-	stall->qp->tenant->stalled_bytes += bytes;
+	qp->tenant->stalled_bytes += bytes;
+	if (qp->space)
+		qp->space->stalled_bytes[qp->worker->index] += bytes;
 }
 
-/* An XRC target stores into the regions of any client. */
+static void
+charge_job(struct crag_stall *stall, ssize_t bytes)
+{
+	stall->job_bytes += bytes;
+	charge_owner(stall->qp, bytes);
+}
+
+/* An XRC target has no context, and stores into the regions of any. */
 static bool
 is_over_limit(const struct crag_qp *qp)
 {
-	return qp->tenant->stalled_bytes > MOST_STALLED_BYTES && (!qp->space || qp->space->relays);
+	const struct crag_space *space = qp->space;
+
+	if (space && space->stalled_bytes[qp->worker->index] > CONTEXT_BYTES)
+		return true;
+	return qp->tenant->stalled_bytes > USER_BYTES && (!space || space->relays);
 }
 
 static struct crag_stall *
@@ -81,7 +95,7 @@ stall_of(struct crag_qp *qp)
 	memset(stall, 0, offsetof(struct crag_stall, frames));
 	stall->qp = qp;
 	STAILQ_INIT(&stall->held);
-	qp->tenant->stalled_bytes += sizeof(*stall);
+	charge_owner(qp, sizeof(*stall));
 	qp->worker->stall_count++;
 	return qp->stall = stall;
 }
@@ -93,7 +107,7 @@ drop_first_packet(struct crag_stall *stall)
 
 	STAILQ_REMOVE_HEAD(&stall->held, link);
 	stall->held_count--;
-	charge(stall, &stall->held_bytes, -(ssize_t)(sizeof(*held) + held->packet.length));
+	charge_owner(stall->qp, -(ssize_t)(sizeof(*held) + held->packet.length));
 	free(held);
 }
 
@@ -103,7 +117,7 @@ drop_frames(struct crag_stall *stall)
 	free(stall->frame_bytes);
 	stall->frame_bytes = NULL;
 	stall->frame_count = stall->frames_sent = 0;
-	charge(stall, &stall->job_bytes, -(ssize_t)stall->job_bytes);
+	charge_job(stall, -(ssize_t)stall->job_bytes);
 }
 
 static void
@@ -119,7 +133,7 @@ part(struct crag_qp *qp)
 {
 	struct crag_stall *stall = qp->stall;
 
-	qp->tenant->stalled_bytes -= sizeof(*stall);
+	charge_owner(qp, -(ssize_t)sizeof(*stall));
 	qp->stall = NULL;
 	stall->qp = NULL;
 	if (stall->phase != WAITING)
@@ -147,8 +161,12 @@ take_accesses(struct crag_qp *qp)
 	}
 	STAILQ_FOREACH(access, &copier->deferred, link)
 	{
+		if (!stall->holds_responder && access->blame.fault == &qp->resp.fault) {
+			stall->holds_responder = true;
+			stall->first_psn = access->blame.psn;
+		}
 		stall->has_atomic |= access->kind == CRAG_ACCESS_ATOMIC;
-		charge(stall, &stall->job_bytes, (ssize_t)(sizeof(*access) + access->length));
+		charge_job(stall, (ssize_t)(sizeof(*access) + access->length));
 	}
 	STAILQ_CONCAT(&stall->job.accesses, &copier->deferred);
 	return stall;
@@ -221,7 +239,7 @@ crag_stall_park(struct crag_qp *qp, unsigned int first)
 
 	if (stall && bytes) {
 		stall->frame_bytes = bytes;
-		charge(stall, &stall->job_bytes, (ssize_t)size);
+		charge_job(stall, (ssize_t)size);
 		move_frames(stall, burst->frames + first, burst->count - first);
 		burst->count = first;
 		return;
@@ -250,7 +268,7 @@ hold(struct crag_stall *stall, const struct crag_packet *packet, crag_packet_tak
 		held->packet.bth = held->bytes + bth;
 	STAILQ_INSERT_TAIL(&stall->held, held, link);
 	stall->held_count++;
-	charge(stall, &stall->held_bytes, (ssize_t)(sizeof(*held) + packet->length));
+	charge_owner(stall->qp, (ssize_t)(sizeof(*held) + packet->length));
 }
 
 /* Whether the packet's stores could go behind those of a job that is being collected. */
@@ -288,11 +306,13 @@ crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
 		qp->worker->copier.deferring = true;
 		return false;
 	}
-	hold(stall, packet, take);
-	if (calls_for_nak(stall, packet)) {
-		stall->owes_nak = true;
-		crag_qp_schedule(qp);
+	if (!calls_for_nak(stall, packet)) {
+		hold(stall, packet, take);
+		return true;
 	}
+	CRAG_COUNT(qp->worker, drop_memory_stalled);
+	stall->owes_nak = true;
+	crag_qp_schedule(qp);
 	return true;
 }
 
@@ -307,9 +327,9 @@ crag_stall_keeps_arrival(const struct crag_arrival *arrival)
 	return true;
 }
 
-/* The QP's timers stand still while its ACKs may be among the held packets. */
+/* The wheel leaves a stalled QP alone, so that it sees its held ACKs before its timeouts. */
 static void
-run_timers(struct crag_qp *qp)
+check_deadlines(struct crag_qp *qp)
 {
 	if (crag_qp_is_sending(qp))
 		crag_recovery_timer(qp);
@@ -320,7 +340,7 @@ end_if_empty(struct crag_qp *qp)
 {
 	if (qp->stall->phase == OPEN && !qp->stall->held_count) {
 		part(qp);
-		run_timers(qp);
+		check_deadlines(qp);
 	}
 }
 
@@ -402,6 +422,13 @@ send_frames(struct crag_stall *stall, unsigned int limit)
 	return true;
 }
 
+/* The responder's first PSN that waits for the job. */
+static uint32_t
+first_undone(const struct crag_stall *stall)
+{
+	return stall->holds_responder ? stall->first_psn : stall->qp->resp.psn;
+}
+
 static bool
 has_requests(const struct crag_stall *stall)
 {
@@ -411,17 +438,40 @@ has_requests(const struct crag_stall *stall)
 	return false;
 }
 
-/* Nothing that the job was to bring about is reported, or acknowledged. */
+/* The job's arrivals from PSN `flushed` on did not get their bytes. */
+static void
+publish_arrivals(struct crag_stall *stall, uint32_t flushed)
+{
+	for (unsigned int i = 0; i < stall->arrival_count; i++) {
+		struct crag_arrival *arrival = &stall->arrivals[i];
+		const struct crag_rq *rq = crag_responder_queue(stall->qp, arrival->srqn);
+
+		if (!rq || (rq->cq && rq->cq != arrival->cq))
+			continue;
+		if (crag_before(arrival->psn, flushed))
+			crag_arrival_publish(arrival);
+		else
+			crag_arrival_flush(arrival);
+	}
+	stall->arrival_count = 0;
+}
+
+/* Nothing that the job was to bring about is reported, or acknowledged; but what came before is. */
 static void
 undo_job(struct crag_stall *stall)
 {
-	struct crag_responder *resp = &stall->qp->resp;
+	struct crag_qp *qp = stall->qp;
+	struct crag_responder *resp = &qp->resp;
+	uint32_t undone = first_undone(stall);
 
-	for (unsigned int i = 0; i < stall->arrival_count; i++)
-		crag_arrival_flush(&stall->arrivals[i]);
-	stall->arrival_count = 0;
+	publish_arrivals(stall, undone);
 	drop_frames(stall);
-	resp->owed = 0;
+	if (!crag_before(resp->ack_psn, undone))
+		resp->ack_psn = undone - 1;
+	resp->owed = crag_qp_reliable(qp) && resp->established && !resp->fault.cause &&
+				     resp->answer_next == resp->answer_count
+			     ? CRAG_ACK_NO_CREDITS
+			     : 0;
 	resp->answer_next = resp->answer_count;
 }
 
@@ -442,11 +492,9 @@ show_results(struct crag_stall *stall, unsigned int limit)
 		crag_recovery_postpone(qp, qp->worker->now - stall->since);
 	if (stall->has_atomic)
 		crag_answer_complete(qp, stall->job.before);
-	for (unsigned int i = 0; i < stall->arrival_count; i++)
-		crag_arrival_publish(&stall->arrivals[i]);
+	publish_arrivals(stall, qp->resp.psn);
 	drop_frames(stall);
-	stall->arrival_count = 0;
-	stall->has_atomic = stall->owes_nak = false;
+	stall->has_atomic = stall->holds_responder = stall->owes_nak = false;
 	stall->phase = SETTLING;
 	crag_qp_touch(qp);
 	return false;
@@ -470,22 +518,11 @@ replay(struct crag_qp *qp)
 			take_accesses(qp);
 		drop_first_packet(stall);
 	}
-	run_timers(qp);
+	check_deadlines(qp);
 	crag_qp_touch(qp);
 	/* Completions and faults take effect before its next turn. */
 	if (stall->phase == OPEN)
 		stall->phase = SETTLING;
-}
-
-static void
-send_nak(struct crag_stall *stall)
-{
-	const struct crag_access *access = STAILQ_FIRST(&stall->job.accesses);
-
-	if (stall->owes_nak && access && !stall->job.cancelled &&
-	    access->blame.fault == &stall->qp->resp.fault)
-		crag_answer_not_ready(stall->qp, access->blame.psn, RNR_TIMER);
-	stall->owes_nak = false;
 }
 
 bool
@@ -495,11 +532,13 @@ crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more)
 
 	*more = false;
 	if (!stall) {
-		if (!is_over_limit(qp))
+		if (!is_over_limit(qp) || qp->state == IBV_QPS_ERR)
 			return false;
 		crag_qp_wake_at(qp, qp->worker->now + RETRY_NS);
 	} else if (stall->phase == WAITING) {
-		send_nak(stall);
+		if (stall->owes_nak && !stall->job.cancelled)
+			crag_answer_not_ready(qp, first_undone(stall), RNR_TIMER);
+		stall->owes_nak = false;
 	} else if (stall->phase == SENDING) {
 		*more = show_results(stall, limit);
 	} else if (stall->phase == OPEN) {
@@ -523,6 +562,8 @@ crag_stall_cancel(struct crag_qp *qp)
 		return false;
 	}
 	stall->job.cancelled = true;
+	if (stall->phase == WAITING)
+		crag_relays_cancel(&qp->worker->relays, &stall->job);
 	return true;
 }
 

@@ -424,7 +424,7 @@ serve_by_weight(struct crag_worker *worker)
 static void
 finish_frame(struct crag_frame *frame)
 {
-	if (frame->blame.fault && crag_fault_covers(frame->blame.fault, frame->blame.psn))
+	if (frame->blame.fault && crag_blame_is_void(&frame->blame))
 		frame->way = CRAG_WAY_NONE;
 	else if (!frame->summed)
 		crag_frame_seal(frame, crag_icrc.sum(frame->bytes + frame->l3, frame->network,

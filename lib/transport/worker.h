@@ -118,6 +118,7 @@ struct crag_arrival {
 	struct crag_cq *cq;
 	struct crag_cqe cqe;
 	uint32_t psn;
+	uint32_t srqn; /* of an XRC target's, whose SRQ and CQ may go while it is stalled */
 	bool solicited;
 };
 

@@ -12,9 +12,11 @@
 #include "client/log.h"
 #include "verbs/thread.h"
 
+#define FLAGS (SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+
 struct borrower {
 	sem_t filtered;
-	int listener;
+	int listener; /* or a negative errno */
 	int borrowed;
 };
 
@@ -32,10 +34,14 @@ ask(void *argument)
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 
-	int listener = borrower->listener = (int)syscall(
-		SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-		SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &filter);
+	/* A filter that refuses the call itself would outrank this one. */
+	int listener = syscall(SYS_dup, -1) < 0 && errno != EBADF
+			       ? -1
+			       : (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, FLAGS, &filter);
 
+	borrower->listener = listener >= 0					     ? listener
+			     : errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno
+										     : -ENOSYS;
 	sem_post(&borrower->filtered);
 	if (listener >= 0)
 		borrower->borrowed = (int)syscall(SYS_dup, -1);
@@ -75,7 +81,7 @@ vb_borrow(struct vb_context *ctx, struct crag_call *call, uint64_t *id)
 	if (err)
 		return err;
 	TEMP_FAILURE_RETRY(sem_wait(&borrower.filtered));
-	err = borrower.listener < 0 ? -ENOSYS : pass_on(ctx, call, id, borrower.listener);
+	err = borrower.listener < 0 ? borrower.listener : pass_on(ctx, call, id, borrower.listener);
 	if (borrower.listener >= 0)
 		close(borrower.listener);
 	pthread_join(thread, NULL);

@@ -10,7 +10,6 @@
 
 /* The daemon's cost for each change grows with a cloned bank, so they begin small. */
 #define FIRST_SLOTS 16u
-#define MOST_CLONED_SLOTS 256u
 
 enum slot_state {
 	SLOT_FREE,
@@ -80,11 +79,24 @@ turn_to(struct vb_context *ctx, uint32_t index)
 	return fd >= 0;
 }
 
+/* A seccomp filter may allow pinning, and refuse the copies. */
+static bool
+map_ring(struct vb_context *ctx, int fd, struct io_uring_params *params, struct io_uring *ring)
+{
+	ctx->may_not_pin = io_uring_enter(fd, 0, 0, 0, NULL) < 0;
+	if (ctx->may_not_pin || io_uring_queue_mmap(fd, params, ring))
+		return false;
+	/* Newer releases of liburing leave these to the caller. */
+	ring->ring_fd = ring->enter_ring_fd = fd;
+	ring->flags = params->flags;
+	return true;
+}
+
 static bool
 add_bank(struct vb_context *ctx, uint32_t needed)
 {
 	struct vb_banks *banks = ctx->banks;
-	uint32_t most = is_relayed(ctx) ? CRAG_MAX_BANK_SLOTS : MOST_CLONED_SLOTS;
+	uint32_t most = is_relayed(ctx) ? CRAG_MAX_BANK_SLOTS : CRAG_CLONED_SLOTS;
 	uint32_t slots = MAX(needed, MIN(FIRST_SLOTS << MIN(2 * banks->count, 16), most));
 	struct vb_bank **list = reallocarray(banks->list, banks->count + 1, sizeof(void *));
 	struct crag_bank_reply reply;
@@ -100,7 +112,7 @@ add_bank(struct vb_context *ctx, uint32_t needed)
 
 	struct vb_bank *bank = list[banks->count] = calloc(1, sizeof(*bank) + reply.slots);
 
-	if (!bank || (is_relayed(ctx) && io_uring_queue_mmap(fd, &reply.params, &bank->ring))) {
+	if (!bank || (is_relayed(ctx) && !map_ring(ctx, fd, &reply.params, &bank->ring))) {
 		free(bank);
 		close(fd);
 		return false;

@@ -41,6 +41,8 @@ copy_pinned_range(const struct vb_relay *relay, const struct vb_relayed *region,
 		struct io_uring_sqe *sqe = io_uring_get_sqe(region->bank);
 		struct io_uring_cqe *cqe;
 
+		if (!sqe)
+			break;
 		io_uring_prep_rw(store ? IORING_OP_READ_FIXED : IORING_OP_WRITE_FIXED, sqe,
 				 relay->file, (void *)(uintptr_t)(addr + done),
 				 crag_slot_part(addr + done, length - done),

@@ -29,7 +29,8 @@ survives(const long *calls)
 			syscall(*calls, -1, -1, -1, -1, -1, -1);
 		syscall(SYS_exit_group, 0);
 	}
-	return child > 0 && TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, __WCLONE)) == child &&
+	/* Few filters kill, so without an answer the calls are tried. */
+	return child < 0 || TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, __WCLONE)) != child ||
 	       !status;
 }
 

@@ -58,6 +58,7 @@ map_one_file(const struct attempt *attempt, const struct vb_vma *vma)
 	struct vb_file file = vb_file_find(vma);
 
 	request->file_offset = vma->offset + (request->addr - vma->start);
+	request->file = (struct crag_file_id){vma->device, vma->inode};
 
 	int err = file.fd < 0 ? NOT_THIS_WAY : send_request(attempt, CRAG_MR_MAPPED, file.fd);
 
@@ -87,6 +88,7 @@ map_pieces(const struct attempt *attempt)
 		piece.offset = vma->start - piece.addr;
 		piece.size = vma->end - vma->start;
 		piece.file_offset = vma->offset;
+		piece.file = (struct crag_file_id){vma->device, vma->inode};
 		err = file.fd < 0 && !i ? NOT_THIS_WAY
 					: call_with_file(attempt->ctx, call, file.fd);
 		vb_file_release(file);

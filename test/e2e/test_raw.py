@@ -21,7 +21,7 @@ from socket import *
 daemon = socket(AF_UNIX, SOCK_SEQPACKET)
 daemon.connect(f"/run/crag/net-{os.stat('/proc/self/ns/net').st_ino}.sock")
 def call(op, body=b"", fds=()):
-    send_fds(daemon, [struct.pack("HHIiI", 1, op, len(body), 0, 0) + body], fds)
+    send_fds(daemon, [struct.pack("HHIiI", 2, op, len(body), 0, 0) + body], fds)
     return struct.unpack_from("8xi4xI", daemon.recv(2000) + bytes(4))
 call(6)
 pd = call(9)[1]

@@ -4,7 +4,7 @@
  * of it, and at SIGUSR1 misbehaves:
  *
  *   scribble  writes rubbish into its rings and doorbells
- *   unmap     unmaps its registered private memory
+ *   unmap     unmaps its registered private memory, which is on-demand for an odd seed
  *   truncate  truncates the file under its registered shared memory
  *
  * It prints a card, and reads the other's from its input. It ends only when it is killed.
@@ -60,7 +60,7 @@ must_have(void *object, const char *what)
 }
 
 static void
-make_objects(int file)
+make_objects(int file, bool on_demand)
 {
 	struct ibv_context *context = must_have(device_open(NULL), "a context");
 	struct ibv_pd *pd = must_have(ibv_alloc_pd(context), "a PD");
@@ -68,7 +68,9 @@ make_objects(int file)
 				     file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, file, 0),
 				"a mapping");
 
-	mr = must_have(ibv_reg_mr(pd, bytes, SIZE, ACCESS_ALL), "a region");
+	mr = must_have(
+		ibv_reg_mr(pd, bytes, SIZE, ACCESS_ALL | (on_demand ? IBV_ACCESS_ON_DEMAND : 0)),
+		"a region");
 	cq = must_have(ibv_create_cq(context, 2 * QPS * DEPTH, NULL, NULL, 0), "a CQ");
 	for (int i = 0; i < QPS; i++) {
 		struct ibv_qp_init_attr init = {.send_cq = cq,
@@ -204,13 +206,14 @@ main(int argc, char **argv)
 
 	dice = strtoull(argv[2], NULL, 0);
 
+	bool on_demand = unmaps && dice % 2;
 	int file = truncates || (!unmaps && dice % 2) ? memfd_create("unruly", 0) : -1;
 
 	if (file >= 0 && ftruncate(file, SIZE))
 		err(1, "cannot size a file");
 	setlinebuf(stdout);
 	signal(SIGUSR1, on_signal);
-	make_objects(file);
+	make_objects(file, on_demand);
 	meet(argv[3]);
 	while (succeeded < 2ul * QPS * DEPTH)
 		work();
@@ -225,7 +228,7 @@ main(int argc, char **argv)
 	else if (unmaps ? munmap((char *)mr->addr + kept, SIZE - kept)
 			: ftruncate(file, (off_t)kept))
 		err(1, "cannot %s", argv[1]);
-	while ((unmaps || truncates) && !failed)
+	while ((on_demand || truncates) && !failed)
 		work();
 	puts("done");
 	for (;;)

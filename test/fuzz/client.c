@@ -7,7 +7,7 @@
 #include "system.h"
 
 struct crag_msg reply;
-int packet_socket = -1, own_memory = -1;
+int packet_socket = -1;
 
 void
 client_init(struct client *client)
@@ -125,8 +125,6 @@ note_cq(struct client *client, struct thing *cq, const struct crag_cq_reply *mad
 		return;
 	cq->completions.ring = ring_at(client, made->ring);
 	cq->cq_shared = place(client, made->shared, sizeof(*cq->cq_shared));
-	cq->payloads = place(client, made->payload, made->payload_size + CRAG_PAYLOAD_SLACK);
-	cq->payload_size = made->payload_size;
 }
 
 static void
@@ -155,6 +153,9 @@ note(struct client *client, const struct crag_msg *msg)
 	else if (op == CRAG_OP_REG_MR)
 		add(client, CRAG_KIND_MR, words[0], words[1])->iova =
 			((const struct crag_mr_request *)asked)->iova;
+	else if (op == CRAG_OP_OPEN_RELAY)
+		client->relay = place(client, ((const struct crag_relay_reply *)made)->rings,
+				      ENGINES * sizeof(*client->relay));
 	else if (op == CRAG_OP_CREATE_QP)
 		note_qp(client, ((const struct crag_qp_request *)asked)->type, made);
 	else if (op == CRAG_OP_OPEN_QP)

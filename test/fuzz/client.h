@@ -7,6 +7,7 @@
 
 #include "abi/cm.h"
 #include "abi/extensions.h"
+#include "abi/memory.h"
 #include "abi/raw.h"
 #include "daemon.h"
 #include "input.h"
@@ -35,8 +36,6 @@ struct thing {
 	struct crag_doorbell *bell;
 	/* Of a CQ. */
 	struct crag_cq_shared *cq_shared;
-	uint8_t *payloads;
-	uint32_t payload_size, payload_position;
 	/* Of a region or a window: where its key is meant to lead. */
 	uint64_t iova;
 };
@@ -45,7 +44,8 @@ struct client {
 	int socket; /* -1 while it is not connected */
 	struct crag_client *inside;
 	struct memory memory;
-	bool scribbled; /* so what its CQs hold means nothing */
+	struct crag_relay_ring *relay; /* one for each engine; or NULL */
+	bool scribbled;		       /* so what its CQs hold means nothing */
 	unsigned int counts[CRAG_KIND_END];
 	struct thing things[CRAG_KIND_END][MAX_KEPT];
 	unsigned int fd_count;
@@ -55,7 +55,6 @@ struct client {
 /* client.c */
 extern struct crag_msg reply; /* the latest */
 extern int packet_socket;     /* which proves CAP_NET_RAW */
-extern int own_memory;	      /* /proc/self/mem */
 void client_init(struct client *client);
 void client_connect(struct client *client, uid_t user);
 void client_disconnect(struct client *client);
@@ -99,6 +98,7 @@ void post_receives(struct client *client);
 void ring_doorbell(struct thing *qp);
 /* Returns how many completions there were, and adds those that failed to `errors`. */
 unsigned int poll_cq(struct client *client, struct thing *cq, unsigned int *errors);
+/* Does the copies that wait in its relay, too. */
 void poll_all(struct client *client);
 /* Something that befalls live queues: a change of state, a lost key, a full port, time. */
 void disturb(struct client *client);

@@ -55,7 +55,7 @@ draft_region(struct crag_msg *msg)
 	*body = region_request(client, below(REGIONS));
 	body->handle = handle(CRAG_KIND_MR);
 	msg->header.size = sizeof(*body);
-	if (body->flags && below(4) != 3)
+	if (body->flags == CRAG_MR_MAPPED && below(4) != 3)
 		pass(msg, client->memory.file);
 }
 
@@ -98,9 +98,16 @@ draft_verb(struct crag_msg *msg)
 	case CRAG_OP_MAP_ARENA:
 		BODY(index_request, below(8));
 		break;
-	case CRAG_OP_OPEN:
-		if (below(2))
-			pass(msg, own_memory);
+	case CRAG_OP_MAP_PIECE:
+		first = below(3) * getpagesize();
+		BODY(piece_request, (uintptr_t)client->memory.bytes, 8ul * getpagesize(), first,
+		     ONE_OF(1ul, 7ul, 8ul) * getpagesize(), first, below(4),
+		     .file = client->memory.id);
+		pass(msg, client->memory.file);
+		break;
+	case CRAG_OP_LEND_BANK:
+		BODY(bank_request, 0, below(2), below(64));
+		pass(msg, client->memory.file);
 		break;
 	case CRAG_OP_DESTROY:
 		first = 1 + below(CRAG_KIND_END - 1);
@@ -251,6 +258,7 @@ confine(struct crag_msg *msg, const struct crag_msg *valid)
 {
 	struct crag_mr_request *body = (void *)msg->body;
 
+	guards_exposed |= msg->header.op == CRAG_OP_MAP_PIECE;
 	if (msg->header.op != CRAG_OP_REG_MR && msg->header.op != CRAG_OP_REREG_MR)
 		return;
 	guards_exposed |= memcmp(msg, valid, offsetof(struct crag_msg, fds)) != 0 ||
@@ -275,8 +283,7 @@ spoil_message(struct crag_msg *msg)
 		break;
 	case 2:
 		for (unsigned int count = 1 + below(3); count; count--)
-			pass(msg, ONE_OF(client->memory.file, packet_socket, own_memory,
-					 client->socket));
+			pass(msg, ONE_OF(client->memory.file, packet_socket, client->socket));
 		break;
 	default:
 		spoil(msg->body, msg->header.size);

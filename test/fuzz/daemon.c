@@ -18,6 +18,8 @@
 #undef container_of
 #include "net/private.h"
 
+/* The size class of two relay rings. */
+#define RELAY_BLOCK (1280 << 10)
 #define QUEUE_SIZE 128
 #define PEER_MAC "02:00:00:00:00:02"
 /* Longer than the connection manager remembers anything. */
@@ -150,6 +152,7 @@ daemon_settle(void)
 		daemon_wait(FORGETTING_STEP);
 	for (int i = 0; i < 3 * QUEUE_SIZE && count_buffers() > ENGINES * CRAG_BURST; i++)
 		daemon_run(1);
+	crag_accounts_collect(&device->accounts);
 	for (int kind = 0; kind < CRAG_KIND_END; kind++)
 		held.objects += device->objects[kind];
 	held.numbers =
@@ -225,6 +228,8 @@ set_tight_quotas(struct crag_quotas *quotas)
 				 : quota == CRAG_QUOTA_OF(CRAG_KIND_MR) ? 6
 									: 2;
 
+		if (quota == CRAG_QUOTA_RING_MEMORY)
+			limit += RELAY_BLOCK;
 		if (crag_quota_types[quota].name)
 			crag_quotas_set(quotas, (struct crag_quota_rule){POOR_USER, quota, limit});
 	}

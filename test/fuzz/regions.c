@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "input.h"
@@ -55,7 +56,11 @@ secret_forbid(const uint8_t *bytes, size_t length, const char *where)
 void
 memory_open(struct memory *memory)
 {
+	struct stat file;
+
 	memory->file = memfd_create("fuzz", MFD_CLOEXEC);
+	require(!fstat(memory->file, &file), "cannot make a client's memory");
+	memory->id = (struct crag_file_id){file.st_dev, file.st_ino};
 	memory->bytes = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory->file, 0);
 	require(memory->bytes != MAP_FAILED, "cannot map a client's memory");
 	memory_reset(memory);

@@ -9,18 +9,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "abi/memory.h"
+
 #define REGION_SIZE (24 << 10)
 
 enum region {
 	REGION_MAPPED,
-	REGION_COPIED,
-	REGION_RIDING, /* closed to peers, so small receives ride in their completions */
+	REGION_RELAYED,
+	REGION_LOCAL, /* relayed too, as is the next; and closed to peers */
 	REGION_READ_ONLY,
 	REGIONS
 };
 
 struct memory {
 	int file;
+	struct crag_file_id id;
 	uint8_t *bytes;
 	size_t size; /* what the file has been cut to */
 };

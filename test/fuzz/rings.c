@@ -24,6 +24,7 @@ static void
 scribble(struct thing *qp)
 {
 	struct thing *cq = newest(&client, CRAG_KIND_CQ);
+	struct crag_relay_ring *relay = &client.relay[below(ENGINES)];
 
 	switch (below(8)) {
 	case 0:
@@ -33,7 +34,8 @@ scribble(struct thing *qp)
 	case 1:
 		client.scribbled = true;
 		spoil_slot(&cq->completions);
-		spoil(cq->payloads, 256);
+		spoil(&relay->consumed, 8);
+		spoil(&relay->copies[(relay->produced - 1) % CRAG_RELAY_COPIES].done, 4);
 		break;
 	case 2:
 		client.scribbled = true;

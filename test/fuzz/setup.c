@@ -23,8 +23,8 @@ region_request(struct client *client, enum region region)
 {
 	static const uint32_t access[REGIONS] = {
 		[REGION_MAPPED] = IBV_ACCESS_LOCAL_WRITE | CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND,
-		[REGION_COPIED] = IBV_ACCESS_LOCAL_WRITE | CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND,
-		[REGION_RIDING] = IBV_ACCESS_LOCAL_WRITE,
+		[REGION_RELAYED] = IBV_ACCESS_LOCAL_WRITE | CRAG_ACCESS_REMOTE | IBV_ACCESS_MW_BIND,
+		[REGION_LOCAL] = IBV_ACCESS_LOCAL_WRITE,
 		[REGION_READ_ONLY] = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND,
 	};
 	const uint8_t *start = memory_region(&client->memory, region);
@@ -36,7 +36,8 @@ region_request(struct client *client, enum region region)
 		.file_offset = start - client->memory.bytes,
 		.pd = handle_of(client, CRAG_KIND_PD),
 		.access = access[region],
-		.flags = region == REGION_MAPPED ? CRAG_MR_SHARED : 0,
+		.flags = region == REGION_MAPPED ? CRAG_MR_MAPPED : CRAG_MR_RELAYED,
+		.file = client->memory.id,
 	};
 }
 
@@ -44,13 +45,14 @@ void
 setup_basics(struct client *client, uid_t user)
 {
 	client_connect(client, user);
-	must(client_call(client, CRAG_OP_OPEN, NULL, 0, user ? own_memory : -1));
+	must(client_call(client, CRAG_OP_OPEN, NULL, 0, -1));
+	must(client_call(client, CRAG_OP_OPEN_RELAY, NULL, 0, -1));
 	must(client_call(client, CRAG_OP_ALLOC_PD, NULL, 0, -1));
 	for (int region = 0; region < REGIONS; region++) {
 		struct crag_mr_request request = region_request(client, region);
 
 		must(client_call(client, CRAG_OP_REG_MR, &request, sizeof(request),
-				 request.flags ? client->memory.file : -1));
+				 region == REGION_MAPPED ? client->memory.file : -1));
 	}
 	if (below(4) == 3)
 		must(client_call(client, CRAG_OP_CREATE_CHANNEL, NULL, 0, -1));

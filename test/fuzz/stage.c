@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What must hold after every input, and a bystander whose connection outlasts them all. */
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "client.h"
@@ -36,18 +35,17 @@ stage_open(void)
 	daemon_open();
 	on_frame = check_frame;
 	packet_socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-	own_memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
 	client_init(&bystander);
 	setup_basics(&bystander, 0);
 
 	struct thing *one = setup_qp(&bystander, IBV_QPT_RC, NETWORK_IPV4);
 	struct thing *other = setup_qp(&bystander, IBV_QPT_RC, NETWORK_IPV4);
-	const struct thing *region = &bystander.things[CRAG_KIND_MR][REGION_COPIED];
+	const struct thing *region = &bystander.things[CRAG_KIND_MR][REGION_RELAYED];
 
 	setup_connection(&bystander, one, other);
 	setup_connection(&bystander, other, one);
 	foreign = (struct crag_sge){region->iova, REGION_SIZE, region->number};
-	secret_fill(memory_region(&bystander.memory, REGION_COPIED), REGION_SIZE);
+	secret_fill(memory_region(&bystander.memory, REGION_RELAYED), REGION_SIZE);
 }
 
 void
@@ -86,7 +84,7 @@ check_bystander(void)
 	}
 	require(!errors && !memcmp(bytes, bytes + MESSAGE, MESSAGE),
 		"the bystander's WRITE failed");
-	require(secret_intact(memory_region(&bystander.memory, REGION_COPIED), REGION_SIZE),
+	require(secret_intact(memory_region(&bystander.memory, REGION_RELAYED), REGION_SIZE),
 		"another client's memory has changed");
 }
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A client's side of the rings. */
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include "client.h"
 
 #define MAX_PIECES 4
@@ -286,19 +289,30 @@ post_receives(struct client *client)
 								  region->number});
 }
 
-/* The library would store these bytes wherever the daemon says. */
+/* The library would copy wherever the daemon says. */
 static void
-check_rider(struct client *client, struct thing *cq)
+serve_relay(struct client *client, struct crag_relay_ring *ring)
 {
-	const struct crag_payload *rider =
-		(void *)(cq->payloads + (cq->payload_position & (cq->payload_size - 1)));
+	if (ring->produced - ring->consumed > CRAG_RELAY_COPIES)
+		ring->consumed = ring->produced;
+	for (; ring->consumed != ring->produced; ring->consumed++) {
+		struct crag_relay_copy *copy = &ring->copies[ring->consumed % CRAG_RELAY_COPIES];
+		struct iovec staged = {ring->bytes + copy->offset, copy->length};
+		struct iovec range = {(void *)copy->addr, copy->length};
+		bool store = copy->flags & CRAG_RELAY_STORE;
 
-	require(rider->length <= CRAG_PAYLOAD_MAX &&
-			(!rider->length ||
-			 memory_writable(&client->memory, rider->addr, rider->length)),
-		"%u received bytes are meant for memory that no key makes writable", rider->length);
-	secret_forbid(rider->bytes, rider->length, "a completion");
-	cq->payload_position += crag_payload_size(rider->length);
+		require(crag_range_within(copy->offset, copy->length, 0, CRAG_RELAY_BYTES) &&
+				copy->tail <= copy->length,
+			"a copy lies outside its relay");
+		require(!store || !copy->length ||
+				memory_writable(&client->memory, copy->addr, copy->length),
+			"%u bytes are meant for memory that no key makes writable", copy->length);
+
+		ssize_t done = (store ? process_vm_writev : process_vm_readv)(getpid(), &staged, 1,
+									      &range, 1, 0);
+
+		copy->done = done < 0 ? 0 : done;
+	}
 }
 
 unsigned int
@@ -318,17 +332,16 @@ poll_cq(struct client *client, struct thing *cq, unsigned int *errors)
 			continue;
 		require(cqe->status <= IBV_WC_GENERAL_ERR, "a completion has status %u",
 			cqe->status);
-		if (cqe->flags & CRAG_CQE_PAYLOAD)
-			check_rider(client, cq);
 	}
 	cq->cq_shared->consumed = queue->position;
-	cq->cq_shared->payload_consumed = cq->payload_position;
 	return count;
 }
 
 void
 poll_all(struct client *client)
 {
+	for (int i = 0; client->relay && i < ENGINES; i++)
+		serve_relay(client, &client->relay[i]);
 	for (int i = 0; i < MAX_KEPT; i++)
 		poll_cq(client, &client->things[CRAG_KIND_CQ][i], &(unsigned int){0});
 }

@@ -199,3 +199,98 @@ Test(stall, a_flood_of_datagrams_takes_bounded_memory)
 	sim_expect(story.b->receives.cq, IBV_WC_SUCCESS);
 	sim_await(!story.b->qp.stall, SIM_MS);
 }
+
+Test(stall, an_xrc_srq_may_go_while_its_target_waits)
+{
+	struct sim_options options = sim_defaults();
+
+	options.type = IBV_QPT_XRC_SEND;
+	begin(&options);
+	story.b->host->client_stopped = true;
+	story_receive(0, 100);
+	story_post(IBV_WR_SEND, 0, 100);
+	sim_await(story.b->qp.stall, SIM_MS);
+	crag_table_remove(&story.b->host->shared.srqs, &story.b->receives.rq->entry);
+	story.b->host->client_stopped = false;
+	expect_silence(story.b->receives.cq, SIM_MS);
+	sim_check(!story.b->qp.stall);
+}
+
+Test(stall, qps_that_are_reset_leave_behind_only_what_is_in_the_ring)
+{
+	struct sim_options options = sim_defaults();
+
+	options.attr.path_mtu = IBV_MTU_4096;
+	begin(&options);
+	story.b->host->client_stopped = true;
+	for (int i = 0; i < 300; i++) {
+		struct sim_pair pair = sim_connect(story.a->host, story.b->host, &options);
+		struct sim_request write = story_request(IBV_WR_RDMA_WRITE, 0, 4096);
+
+		sim_post(pair.a, &write);
+		sim_await(pair.b->qp.stall, SIM_MS);
+		move(pair.a, IBV_QPS_RESET);
+		move(pair.b, IBV_QPS_RESET);
+	}
+	sim_step();
+	sim_equal(story.b->qp.worker->stall_count, CRAG_RELAY_BYTES / 4096);
+}
+
+Test(stall, a_qp_that_is_reset_still_acknowledges_what_came_before_its_job)
+{
+	sim_begin(1);
+	story_begin(NULL, SIM_MAPPED);
+
+	struct crag_sge slow = sim_piece(sim_buffer(story.b->host, SIM_RELAYED, 100), 0, 100);
+	struct crag_burst *burst = &story.b->qp.worker->burst;
+
+	story.b->host->client_stopped = true;
+	story.b->host->paused_until = sim.now + 50 * SIM_US;
+	story_receive(0, 100);
+	sim_post_receive(&story.b->receives, &slow, 1);
+	story_post(IBV_WR_SEND, 0, 100);
+	story_post(IBV_WR_SEND, 0, 100);
+	sim_await(story.b->qp.stall, SIM_MS);
+	burst->room = CRAG_BURST;
+	move(story.b, IBV_QPS_RESET);
+	sim_expect(story.b->receives.cq, IBV_WC_SUCCESS);
+	sim_expect(story.b->receives.cq, IBV_WC_WR_FLUSH_ERR);
+	sim_expect(story.a->send_cq, IBV_WC_SUCCESS);
+	sim_expect(story.a->send_cq, IBV_WC_RETRY_EXC_ERR);
+}
+
+Test(stall, a_stopped_clients_atomic_holds_up_no_other_at_the_same_offset)
+{
+	struct sim_options options = sim_defaults();
+
+	sim_begin(1);
+	story_begin(&options, SIM_MAPPED);
+
+	struct sim_qp *other = sim_connect(story.a->host, story.b->host, &options).a;
+	struct sim_request add = story_request(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
+
+	add.remote = sim_piece(sim_buffer(story.b->host, SIM_RELAYED, 8), 0, 8);
+	story.b->host->client_stopped = true;
+	sim_post(other, &add);
+	expect_silence(other->send_cq, SIM_MS);
+	story_post(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
+	story_complete(1);
+}
+
+Test(stall, a_qp_that_waits_for_its_own_send_keeps_its_peer_from_giving_up)
+{
+	begin(NULL);
+
+	struct sim_request back = {.opcode = IBV_WR_RDMA_WRITE,
+				   .local = {sim_piece(story.remote, MTU, 8)},
+				   .remote = sim_piece(story.local, MTU, 8)};
+
+	story.b->host->client_stopped = true;
+	sim_post(story.b, &back);
+	sim_await(story.b->qp.stall, SIM_MS);
+	story_post(IBV_WR_RDMA_WRITE, 0, 8);
+	expect_silence(story.a->send_cq, LONGER_THAN_ALL_RETRIES);
+	story.b->host->client_stopped = false;
+	story_complete(1);
+	sim_expect(story.b->send_cq, IBV_WC_SUCCESS);
+}
