@@ -5,6 +5,7 @@
 #include <rte_eal.h>
 
 #include "control/log.h"
+#include "control/log_queue.h"
 #include "eal_options.h"
 #include "node.h"
 #include "notify.h"
@@ -68,6 +69,10 @@ serve(int eal_count, char **eal_options, const struct settings *settings)
 {
 	struct crag_daemon *daemon;
 
+	if (crag_log_queue_start()) {
+		crag_log("cannot start the log's thread: raise the limit with ulimit -u");
+		return EXIT_FAILURE;
+	}
 	if (eal_start(settings, eal_count, eal_options))
 		return EXIT_FAILURE;
 
