@@ -39,7 +39,7 @@ enum crag_op {
 	CRAG_OP_QUERY_DEVICE = 1, /* - ; crag_device_reply */
 	CRAG_OP_QUERY_PORT,	  /* - ; crag_port_reply */
 	CRAG_OP_QUERY_GID,	  /* crag_index_request ; crag_gid_reply, or ENODATA if unused */
-	CRAG_OP_STATUS,		  /* - ; a file of JSON */
+	CRAG_OP_STATUS,		  /* - ; a file of JSON. Any report is emptied by the next */
 	CRAG_OP_STATS,		  /* - ; a file of JSON */
 	CRAG_OP_OPEN,		  /* /proc/self/mem ; crag_open_reply, see there */
 	CRAG_OP_MAP_ARENA,	  /* crag_index_request ; crag_arena_reply and the arena */

@@ -10,6 +10,7 @@
 
 #include "abi/rings.h"
 #include "control/account.h"
+#include "control/loop.h"
 
 #define FIRST_ARENA ((size_t)4 << 20)
 #define LARGEST_ARENA ((size_t)1 << 30)
@@ -36,6 +37,14 @@ crag_memfd_create(const char *name, size_t size, void **memory)
 
 	close(fd);
 	return err;
+}
+
+int
+crag_memfd_wipe(int fd, size_t offset, size_t size)
+{
+	return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size)
+		       ? -errno
+		       : 0;
 }
 
 /* 64, 128, 192, 256, 320, 384, 448, 512, 640, ... */
@@ -166,36 +175,105 @@ crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_bl
 	return crag_block_alloc(arenas, size, block);
 }
 
+/* The block must be zero. */
+static void
+recycle(struct crag_arenas *arenas, const struct crag_block *block)
+{
+	struct crag_free_list *list = &arenas->free[block->size_class];
+	size_t size = class_size(block->size_class);
+
+	if (size >= PAGED) {
+		crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, size);
+		arenas->charged -= size;
+	}
+	list->places[list->count++] = block->place;
+}
+
+struct wiping {
+	struct crag_job job;
+	struct crag_arenas *arenas;
+	struct crag_block block;
+	int fd;
+};
+
+static void
+wipe_block(struct crag_job *job)
+{
+	const struct wiping *wiping = CRAG_CONTAINER(job, struct wiping, job);
+	size_t size = class_size(wiping->block.size_class);
+
+	if (crag_memfd_wipe(wiping->fd, wiping->block.place.offset, size))
+		memset(wiping->block.memory, 0, size);
+}
+
+static void
+on_wiped(struct crag_job *job)
+{
+	struct wiping *wiping = CRAG_CONTAINER(job, struct wiping, job);
+
+	recycle(wiping->arenas, &wiping->block);
+	free(wiping);
+}
+
+/* For want of memory, the block stays taken until the arenas close. */
+static void
+start_wiping(struct crag_arenas *arenas, const struct crag_block *block)
+{
+	struct wiping *wiping = malloc(sizeof(*wiping));
+
+	if (!wiping)
+		return;
+	*wiping = (struct wiping){{.work = wipe_block, .done = on_wiped, .awaited = true},
+				  arenas,
+				  *block,
+				  arenas->arena[block->place.arena].fd};
+	if (arenas->account) {
+		crag_helper_post(arenas->account->helper, &wiping->job);
+	} else {
+		wipe_block(&wiping->job);
+		on_wiped(&wiping->job);
+	}
+}
+
 void
 crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 {
 	if (!block->memory || arenas->closing)
 		return;
 
-	struct crag_free_list *list = &arenas->free[block->size_class];
 	size_t size = class_size(block->size_class);
 
-	if (size < PAGED || arenas->is_private ||
-	    fallocate(arenas->arena[block->place.arena].fd,
-		      FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block->place.offset, (off_t)size))
+	if (size < PAGED || arenas->is_private) {
 		memset(block->memory, 0, size);
-	if (size >= PAGED) {
-		crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, size);
-		arenas->charged -= size;
+		recycle(arenas, block);
+	} else {
+		start_wiping(arenas, block);
 	}
-	list->places[list->count++] = block->place;
 	block->memory = NULL;
+}
+
+void
+crag_arenas_unmap(struct crag_arenas *arenas, bool wipe)
+{
+	for (struct crag_arena *each = arenas->arena; each < arenas->arena + arenas->count;
+	     each++) {
+		if (!each->memory)
+			continue;
+		if (wipe)
+			crag_memfd_wipe(each->fd, 0, each->size);
+		munmap(each->memory, each->size);
+		each->memory = NULL;
+		if (each->fd >= 0)
+			close(each->fd);
+	}
 }
 
 void
 crag_arenas_close(struct crag_arenas *arenas)
 {
-	for (unsigned int i = 0; i < arenas->count; i++) {
-		munmap(arenas->arena[i].memory, arenas->arena[i].size);
-		if (!arenas->is_private)
-			close(arenas->arena[i].fd);
+	crag_arenas_unmap(arenas, false);
+	for (unsigned int i = 0; i < arenas->count; i++)
 		refund_arena(arenas);
-	}
 	crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, arenas->charged);
 	for (unsigned int i = 0; i < CRAG_SIZE_CLASSES; i++)
 		free(arenas->free[i].places);

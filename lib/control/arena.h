@@ -19,6 +19,9 @@
 /* Returns a descriptor of `size` zero bytes that nobody can resize, and maps them. */
 int crag_memfd_create(const char *name, size_t size, void **memory);
 
+/* Frees a part's pages. It waits for a lock that any holder of the file can keep for ever. */
+int crag_memfd_wipe(int fd, size_t offset, size_t size);
+
 struct crag_block {
 	uint8_t *memory; /* NULL if there is no block */
 	struct crag_place place;
@@ -38,7 +41,7 @@ struct crag_arena {
 struct crag_arenas {
 	struct crag_account *account; /* may be NULL */
 	size_t charged; /* the blocks in use, and the small ones that wait to be used again */
-	bool closing;	/* freed blocks keep their bytes, which the client may still be reading */
+	bool closing;	/* freed blocks stay as they are, until the arenas are unmapped */
 	bool is_private;
 	unsigned int count;
 	struct crag_arena arena[CRAG_MAX_ARENAS];
@@ -55,5 +58,11 @@ struct crag_arenas {
 int crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block);
 /* The same from private arenas. One set of arenas must see only one of the two calls. */
 int crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block);
+/* A large block goes to the account's helper, and counts until that has freed its pages. */
 void crag_block_free(struct crag_arenas *arenas, struct crag_block *block);
+
+/* The slow part of closing, for the helper. With `wipe`, a client that keeps the files finds zeros.
+ */
+void crag_arenas_unmap(struct crag_arenas *arenas, bool wipe);
+/* Once the helper has no block left. It unmaps them if that has not been done. */
 void crag_arenas_close(struct crag_arenas *arenas);

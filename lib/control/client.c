@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A client's connection, from accepting it to destroying all that it left. */
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,6 +18,7 @@ struct crag_deferral {
 	struct crag_client *client; /* NULL once that is ending */
 	struct crag_closer *closer;
 	struct crag_msg msg;
+	bool is_reply; /* the request has been served */
 };
 
 static size_t
@@ -49,23 +50,16 @@ crag_client_end(struct crag_client *client)
 		crag_engines_remove_bell(daemon->engines, i, &client->bell_links[i]);
 	if (client->bell_links->has_alarm)
 		crag_engines_remove_alarm(daemon->engines, client->alarm);
-	if (client->bells)
-		munmap(client->bells, bells_size(client));
-	crag_arenas_close(&client->arenas);
 	crag_outbox_close(&client->events);
-	if (client->socket.fd >= 0) {
+	if (client->socket.fd >= 0)
 		epoll_ctl(daemon->loop, EPOLL_CTL_DEL, client->socket.fd, NULL);
-		crag_closer_hang_up(client->account->closer, client->socket.fd);
-	}
 	crag_source_close(daemon->loop, &client->exit);
 	if (client->process >= 0)
 		close(client->process);
 	if (client->space.mem >= 0)
 		close(client->space.mem);
-	crag_account_give(client->account, CRAG_QUOTA_CONNECTIONS, 1);
-	crag_account_give(client->account, CRAG_QUOTA_DESCRIPTORS, DESCRIPTORS);
 	LIST_REMOVE(client, link);
-	free(client);
+	crag_client_part(client, bells_size(client), DESCRIPTORS);
 }
 
 static void
@@ -137,18 +131,29 @@ static void resume(struct crag_job *job);
 
 /* Takes the message's descriptors. Until it is resumed, only a hang-up is heard of. */
 static int
-defer(struct crag_client *client, struct crag_msg *msg)
+defer(struct crag_client *client, struct crag_msg *msg, bool is_reply)
 {
 	struct crag_deferral *deferral = client->deferral = malloc(sizeof(*deferral));
 
 	if (!deferral)
 		return -ENOMEM;
 	*deferral = (struct crag_deferral){
-		{.done = resume, .awaited = true}, client, client->account->closer, *msg};
+		{.done = resume, .awaited = true}, client, client->account->closer, *msg, is_reply};
 	msg->fds.count = 0;
 	crag_source_want(client->daemon->loop, &client->socket, 0);
 	crag_helper_post(client->account->helper, &deferral->job);
 	return 0;
+}
+
+static int
+send_reply(struct crag_client *client, struct crag_msg *reply)
+{
+	client->was_sent_descriptors = reply->fds.count;
+
+	int err = crag_msg_send(client->socket.fd, reply, MSG_DONTWAIT);
+
+	crag_fds_close(&reply->fds);
+	return err;
 }
 
 static int
@@ -158,13 +163,9 @@ serve(struct crag_client *client, struct crag_msg *msg, bool resumed)
 
 	crag_dispatch(client, msg, resumed, &reply);
 	if (reply.header.status == CRAG_DEFER)
-		return defer(client, msg);
-	client->was_sent_descriptors = reply.fds.count;
-
-	int err = crag_msg_send(client->socket.fd, &reply, MSG_DONTWAIT);
-
-	crag_fds_close(&reply.fds);
-	return err;
+		return defer(client, msg, false);
+	return crag_manager_settle(client) ? defer(client, &reply, true)
+					   : send_reply(client, &reply);
 }
 
 static void
@@ -176,7 +177,8 @@ resume(struct crag_job *job)
 	if (client) {
 		client->deferral = NULL;
 		crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
-		end_on_error(client, serve(client, &deferral->msg, true));
+		end_on_error(client, deferral->is_reply ? send_reply(client, &deferral->msg)
+							: serve(client, &deferral->msg, true));
 	}
 	discard_all(deferral->closer, &deferral->msg.fds);
 	free(deferral);
@@ -295,6 +297,7 @@ add_descriptors(struct crag_request *request)
 				       (void **)&client->bells);
 	if (fd < 0)
 		return fd;
+	fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL);
 	fds->fd[fds->count++] = fd;
 	fd = crag_outbox_open(&client->events, request->daemon->loop,
 			      sizeof(struct crag_async_event));

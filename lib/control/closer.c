@@ -8,14 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "abi/socket.h"
-
 #define JAMMED 512
-/* One more message may come just before the closer is jammed. */
-#define ROOM (JAMMED + CRAG_KERNEL_MAX_FDS)
+/* Freeing this many blocks of 512 bytes takes about as long as starting a thread. */
+#define FEW_BLOCKS 2048
 #define INTERRUPT_NS 1000000
 
 struct crag_closer {
@@ -23,7 +22,8 @@ struct crag_closer {
 	bool running;
 	bool abandoned;
 	unsigned int count;
-	int fds[ROOM];
+	unsigned int room;
+	int *fds;
 };
 
 struct crag_closer *
@@ -42,8 +42,10 @@ unlock_or_free(struct crag_closer *closer)
 	bool unused = closer->abandoned && !closer->running;
 
 	pthread_mutex_unlock(&closer->lock);
-	if (unused)
+	if (unused) {
+		free(closer->fds);
 		free(closer);
+	}
 }
 
 static void *
@@ -131,17 +133,38 @@ close_impatiently(int fd)
 		timer_delete(timer);
 }
 
+/* Only files in memory know seals, and they are what clients mostly pass. */
+static bool
+closes_quickly(int fd)
+{
+	struct stat file;
+
+	return fcntl(fd, F_GET_SEALS) >= 0 && !fstat(fd, &file) && file.st_blocks <= FEW_BLOCKS;
+}
+
+/* With the lock held. Requests that were deferred bring descriptors also to a jammed closer. */
+static bool
+make_room(struct crag_closer *closer)
+{
+	int *fds = reallocarray(closer->fds, closer->room + JAMMED, sizeof(*fds));
+
+	if (fds) {
+		closer->fds = fds;
+		closer->room += JAMMED;
+	}
+	return fds;
+}
+
 void
 crag_closer_add(struct crag_closer *closer, int fd)
 {
-	/* Only files in memory know seals, and they are what clients mostly pass. */
-	if (fcntl(fd, F_GET_SEALS) >= 0) {
+	if (closes_quickly(fd)) {
 		close(fd);
 		return;
 	}
 	pthread_mutex_lock(&closer->lock);
 
-	bool queued = closer->count < ROOM;
+	bool queued = closer->count < closer->room || make_room(closer);
 
 	if (queued)
 		closer->fds[closer->count++] = fd;

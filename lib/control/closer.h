@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Closes what clients have passed, without making the control thread wait: closing a lingering
- * socket or a FUSE file takes as long as its maker likes. Each user has a closer, and it has a
- * thread while it has work. For the control thread.
+ * socket, a FUSE file or a large memfd takes as long as its maker likes. Each user has a closer,
+ * and it has a thread while it has work. For the control thread.
  */
 #pragma once
 

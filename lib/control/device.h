@@ -60,6 +60,15 @@ struct crag_client {
 	struct crag_arenas arenas;
 	uint32_t mapped_regions;
 	struct crag_census_traffic departed; /* of the QPs that it has destroyed */
+
+	struct crag_cm_channel_object *emptied; /* by the request at hand; it is still readable */
+	struct crag_report *report;		/* the latest that it was given */
+	struct crag_parting {
+		struct crag_job job;
+		size_t bells_size;
+		unsigned int descriptors;
+		bool wipes;
+	} parting;
 };
 
 struct crag_failure {
@@ -137,6 +146,9 @@ void crag_client_end(struct crag_client *client);
 void crag_clients_tick(struct crag_daemon *daemon);
 bool crag_client_trusted(const struct crag_client *client);
 
+/* parting.c: the last step of a client's end. It hangs up and frees the client, perhaps later. */
+void crag_client_part(struct crag_client *client, size_t bells_size, unsigned int descriptors);
+
 /* link.c: follows the port and the kernel's interface, and tells the clients what changed. */
 void crag_link_refresh(struct crag_daemon *daemon, unsigned int net_changes);
 /* Reads the kernel's news first: a program that runs right after `ip` must see what `ip` did. */
@@ -158,6 +170,9 @@ void crag_manager_part(struct crag_daemon *daemon);
 void crag_manager_close(struct crag_daemon *daemon);
 void crag_manager_follow_net(struct crag_daemon *daemon, unsigned int net_changes);
 void crag_manager_heard(struct crag_daemon *daemon, uint32_t qpn, uint32_t peer_qpn);
+
+/* manager_ids.c: after a request. Returns whether the reply must wait for the user's helper. */
+bool crag_manager_settle(struct crag_client *client);
 
 /* monitor.c: what the operator sees. It opens after the engines, and closes before them. */
 int crag_monitor_open(struct crag_daemon *daemon);

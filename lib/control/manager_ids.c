@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Serves librdmacm's requests: its event channels and ids as objects of a client. */
+#include <fcntl.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,16 +20,68 @@ struct crag_cm_channel_object {
 	uint32_t ids;
 };
 
+/* Only its client's requests and its client's end empty a channel, and a request at most one. */
 static void
-signal_channel(struct crag_cm_channel *channel, bool waiting)
+signal_channel(struct crag_cm_channel *events, bool waiting)
 {
-	const int *ends = CRAG_CONTAINER(channel, struct crag_cm_channel_object, channel)->socket;
-	char byte = 0;
+	struct crag_cm_channel_object *channel =
+		CRAG_CONTAINER(events, struct crag_cm_channel_object, channel);
+	struct crag_client *client = channel->object.client;
 
-	if (waiting)
-		send(ends[OURS], &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (!waiting)
+		client->emptied = channel;
+	else if (client->emptied == channel)
+		client->emptied = NULL;
 	else
-		recv(ends[THEIRS], &byte, 1, MSG_DONTWAIT);
+		send(channel->socket[OURS], "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+struct recall {
+	struct crag_job job;
+	int fd;
+};
+
+/* It waits for the socket's lock, which a client holds for as long as a fault in its read lasts. */
+static void
+take_byte(int fd)
+{
+	recv(fd, &(char){0}, 1, MSG_DONTWAIT);
+}
+
+static void
+recall_byte(struct crag_job *job)
+{
+	int fd = CRAG_CONTAINER(job, struct recall, job)->fd;
+
+	take_byte(fd);
+	close(fd);
+}
+
+static void
+on_recalled(struct crag_job *job)
+{
+	free(CRAG_CONTAINER(job, struct recall, job));
+}
+
+bool
+crag_manager_settle(struct crag_client *client)
+{
+	if (!client->emptied)
+		return false;
+
+	struct recall *recall = malloc(sizeof(*recall));
+	int theirs = client->emptied->socket[THEIRS];
+	int fd = recall ? fcntl(theirs, F_DUPFD_CLOEXEC, 0) : -1;
+
+	client->emptied = NULL;
+	if (fd < 0) {
+		free(recall);
+		take_byte(theirs);
+		return false;
+	}
+	*recall = (struct recall){{.work = recall_byte, .done = on_recalled}, fd};
+	crag_helper_post(client->account->helper, &recall->job);
+	return true;
 }
 
 int
@@ -66,6 +120,8 @@ release_channel(struct crag_object *object)
 		CRAG_OBJECT_FOREACH(id, object->client, CRAG_KIND_CM_ID)
 			if (id->channel == channel)
 				crag_object_free(&id->object, 0);
+	if (object->client->emptied == channel)
+		object->client->emptied = NULL;
 	if (channel->has_socket) {
 		close(channel->socket[OURS]);
 		close(channel->socket[THEIRS]);

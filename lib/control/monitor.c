@@ -84,7 +84,9 @@ crag_reply_file(struct crag_request *request, const struct iovec *parts, int cou
 	request->reply_fds.fd[request->reply_fds.count++] = fd;
 	for (int i = 0; i < count; i++)
 		size += parts[i].iov_len;
-	return pwritev(fd, parts, count, 0) == (ssize_t)size ? 0 : -ENOMEM;
+	if (pwritev(fd, parts, count, 0) != (ssize_t)size)
+		return -ENOMEM;
+	return crag_report_lend(request, fd, size);
 }
 
 int

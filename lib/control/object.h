@@ -168,6 +168,12 @@ void crag_failure_record(const struct crag_client *client, const struct crag_hel
 const struct crag_failure *crag_failure_keep(const struct crag_client *client, uint32_t qpn,
 					     const struct crag_gid *peer, const char *reason);
 
+/* parting.c: counts a report's file against the user until the client's next report, or its end. */
+int crag_report_lend(struct crag_request *request, int fd, size_t size);
+
+/* ring.c: whether a request that found no room should be deferred, since some may be coming. */
+bool crag_awaits_refunds(const struct crag_request *request);
+
 /* extend.c */
 int crag_extend(struct crag_daemon *daemon, struct crag_qp *qp, uint32_t extensions);
 

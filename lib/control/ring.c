@@ -14,11 +14,19 @@ crag_queue_admit(struct crag_daemon *daemon, struct crag_home *home, struct crag
 	}
 }
 
+bool
+crag_awaits_refunds(const struct crag_request *request)
+{
+	return !request->resumed && !crag_helper_is_idle(request->client->account->helper);
+}
+
 int
 crag_shared_alloc(struct crag_request *request, size_t size, struct crag_block *block)
 {
 	int err = crag_block_alloc(&request->client->arenas, size, block);
 
+	if (err && crag_awaits_refunds(request))
+		return CRAG_DEFER;
 	if (err == -EDQUOT)
 		return crag_refuse_for_quota(request);
 	if (err)

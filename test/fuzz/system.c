@@ -32,6 +32,7 @@ WRAPPED(crag_engine_transmit);
 WRAPPED(getsockopt);
 WRAPPED(mmap64);
 WRAPPED(munmap);
+WRAPPED(pthread_cond_clockwait);
 WRAPPED(pthread_create);
 WRAPPED(pthread_detach);
 WRAPPED(rte_eal_remote_launch);
@@ -124,6 +125,15 @@ __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*fun
 	jobs[job_count++] = (struct job){function, argument};
 	*thread = pthread_self();
 	return 0;
+}
+
+/* A helper runs on the only thread, so nobody could bring it another job. */
+int
+__wrap_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *lock, clockid_t clock,
+			      const struct timespec *deadline)
+{
+	(void)condition, (void)lock, (void)clock, (void)deadline;
+	return ETIMEDOUT;
 }
 
 int
