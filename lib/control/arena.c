@@ -16,6 +16,8 @@
 #define LARGEST_ARENA ((size_t)1 << 30)
 /* From this size on, blocks are whole pages, and freeing one gives them back. */
 #define PAGED ((size_t)16 << 10)
+#define SPAN ((size_t)2 << 20)
+#define SPANS_A_TRIM 32
 
 int
 crag_memfd_create(const char *name, size_t size, void **memory)
@@ -65,7 +67,10 @@ map_private(struct crag_arena *arena)
 	if (arena->memory == MAP_FAILED)
 		return false;
 	madvise(arena->memory, arena->size, MADV_HUGEPAGE);
-	return true;
+	arena->spans = calloc(arena->size / SPAN, sizeof(*arena->spans));
+	if (!arena->spans)
+		munmap(arena->memory, arena->size);
+	return arena->spans;
 }
 
 static bool
@@ -168,11 +173,50 @@ crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *blo
 	return 0;
 }
 
+static void
+count_in_spans(struct crag_arenas *arenas, const struct crag_block *block, int change)
+{
+	struct crag_arena_span *spans = arenas->arena[block->place.arena].spans;
+	size_t start = block->place.offset, end = start + class_size(block->size_class);
+
+	for (size_t i = start / SPAN; i * SPAN < end; i++) {
+		spans[i].blocks += change;
+		spans[i].resident = true;
+		arenas->has_idle_spans |= !spans[i].blocks;
+	}
+}
+
 int
 crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block)
 {
 	arenas->is_private = true;
-	return crag_block_alloc(arenas, size, block);
+
+	int err = crag_block_alloc(arenas, size, block);
+
+	if (!err)
+		count_in_spans(arenas, block, 1);
+	return err;
+}
+
+/* The first arena stays, so that a few QPs which come and go cause no page faults. */
+void
+crag_arenas_trim(struct crag_arenas *arenas)
+{
+	unsigned int budget = SPANS_A_TRIM;
+
+	for (unsigned int i = 1; i < arenas->count && arenas->has_idle_spans; i++) {
+		const struct crag_arena *arena = &arenas->arena[i];
+
+		for (size_t n = 0; n * SPAN < arena->used; n++) {
+			if (arena->spans[n].blocks || !arena->spans[n].resident)
+				continue;
+			if (!budget--)
+				return;
+			madvise(arena->memory + n * SPAN, SPAN, MADV_DONTNEED);
+			arena->spans[n].resident = false;
+		}
+	}
+	arenas->has_idle_spans = false;
 }
 
 /* The block must be zero. */
@@ -243,6 +287,8 @@ crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 
 	size_t size = class_size(block->size_class);
 
+	if (arenas->is_private)
+		count_in_spans(arenas, block, -1);
 	if (size < PAGED || arenas->is_private) {
 		memset(block->memory, 0, size);
 		recycle(arenas, block);
@@ -263,6 +309,7 @@ crag_arenas_unmap(struct crag_arenas *arenas, bool wipe)
 			crag_memfd_wipe(each->fd, 0, each->size);
 		munmap(each->memory, each->size);
 		each->memory = NULL;
+		free(each->spans);
 		if (each->fd >= 0)
 			close(each->fd);
 	}

@@ -33,6 +33,10 @@ struct crag_arena {
 	size_t size;
 	size_t used;
 	int fd; /* -1 for a private one */
+	struct crag_arena_span {
+		uint32_t blocks; /* in use */
+		bool resident;
+	} * spans; /* of a private one: its huge pages */
 };
 
 /* Sizes go up in quarters of a power of two. */
@@ -43,6 +47,7 @@ struct crag_arenas {
 	size_t charged; /* the blocks in use, and the small ones that wait to be used again */
 	bool closing;	/* freed blocks stay as they are, until the arenas are unmapped */
 	bool is_private;
+	bool has_idle_spans;
 	unsigned int count;
 	struct crag_arena arena[CRAG_MAX_ARENAS];
 	struct crag_free_list {
@@ -60,6 +65,9 @@ int crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block 
 int crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block);
 /* A large block goes to the account's helper, and counts until that has freed its pages. */
 void crag_block_free(struct crag_arenas *arenas, struct crag_block *block);
+
+/* Gives back a bounded number of the private huge pages in which no block is in use. */
+void crag_arenas_trim(struct crag_arenas *arenas);
 
 /* The slow part of closing, for the helper. With `wipe`, a client that keeps the files finds zeros.
  */

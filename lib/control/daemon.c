@@ -45,6 +45,7 @@ on_tick(struct crag_source *source)
 	eventfd_read(source->fd, &ticks);
 	crag_link_refresh(daemon, 0);
 	crag_clients_tick(daemon);
+	crag_reclaim(daemon);
 	crag_source_want(daemon->loop, &daemon->listener, EPOLLIN);
 }
 

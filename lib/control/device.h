@@ -125,6 +125,7 @@ struct crag_daemon {
 	uint32_t overhearing_flows; /* for which the port is promiscuous */
 	uint32_t engine_qps[CRAG_MAX_ENGINES];
 	struct crag_arenas qp_memory;
+	uint32_t most_objects; /* since the heap was trimmed */
 	struct crag_failure failures[CRAG_KEPT_FAILURES];
 	unsigned int failure_count;
 };
@@ -177,6 +178,9 @@ bool crag_manager_settle(struct crag_client *client);
 /* monitor.c: what the operator sees. It opens after the engines, and closes before them. */
 int crag_monitor_open(struct crag_daemon *daemon);
 void crag_monitor_close(struct crag_daemon *daemon);
+
+/* reclaim.c: call it at each tick. */
+void crag_reclaim(struct crag_daemon *daemon);
 
 /* capture.c: ends the client's capture, if it has one. */
 void crag_capture_end(const struct crag_client *client);

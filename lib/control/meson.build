@@ -6,7 +6,7 @@ control = declare_dependency(
 		'events.c', 'extend.c', 'link.c', 'listener.c', 'log.c', 'loop.c', 'mr.c', 'multicast.c',
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
-		'log_queue.c', 'parting.c', 'plan.c', 'raw.c',
+		'log_queue.c', 'parting.c', 'plan.c', 'raw.c', 'reclaim.c',
 		'capture.c', 'census.c', 'monitor.c', 'stats.c', 'telemetry.c',
 		'account.c', 'aim.c', 'closer.c', 'helper.c', 'privileges.c', 'process.c', 'quota.c',
 		dependencies: control_deps))

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -82,6 +83,29 @@ Test(arena, a_large_block_gives_its_pages_back_and_its_place_is_used_again)
 	cr_assert_eq(fstat(arenas.arena[0].fd, &freed), 0);
 	cr_expect_geq((full.st_blocks - freed.st_blocks) * 512, 1 << 20);
 	cr_expect_eq(take(1 << 20).memory, memory);
+}
+
+Test(arena, a_trim_frees_the_private_pages_that_hold_no_block_and_keeps_the_others)
+{
+	const size_t size = 3 << 19;
+	struct crag_block blocks[20];
+	unsigned char resident;
+
+	for (int i = 0; i < 20; i++) {
+		cr_assert_eq(crag_block_alloc_private(&arenas, size, &blocks[i]), 0);
+		memset(blocks[i].memory, 1, size);
+	}
+
+	uint8_t *freed = blocks[12].memory;
+
+	for (int i = 0; i < 20; i++)
+		if (i % 8)
+			crag_block_free(&arenas, &blocks[i]);
+	crag_arenas_trim(&arenas);
+
+	cr_expect(!mincore(freed, 1, &resident) && !(resident & 1));
+	for (int i = 0; i < 20; i += 8)
+		cr_expect(is_all(blocks[i].memory, size, 1));
 }
 
 Test(arena, the_largest_block_is_a_gibibyte)
