@@ -15,7 +15,7 @@ SMALL_QUOTAS = {
     "mapped-memory": "12K", "event-memory": "1K", "multicast-groups": "3", "cm-joins": "3",
     "cm-requests": "3", "pds": "3", "xrc-domains": "3", "channels": "3", "cqs": "3", "regions": "3",
     "address-handles": "3", "srqs": "3", "qps": "3", "windows": "3", "cm-channels": "3",
-    "cm-ids": "3", "flows": "3",
+    "cm-ids": "3", "flows": "3", "cm-ports": "3",
 }
 # For each quota, a user who has only that one lowered.
 SHORT_OF = {quota: 61000 + i for i, quota in enumerate(SMALL_QUOTAS)}

@@ -11,6 +11,7 @@ describe_connection(struct crag_cm_id *id, struct crag_mad *req, const struct cr
 	const struct crag_cm_path *path = &id->path;
 	bool xrc = id->qp_type == IBV_QPT_XRC_SEND;
 
+	crag_cm_index_add(&id->cm->own_qps, &id->by_own_qp, id, 0, id->terms.qpn);
 	req->guid = id->cm->host->guid;
 	req->qpn = id->terms.qpn;
 	req->qkey = cm_extensions_encode(cm_extensions_possible(id));

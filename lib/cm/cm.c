@@ -19,7 +19,7 @@ crag_cm_create(struct crag_cm_host *host)
 		return NULL;
 	cm->host = host;
 	cm->wake_at = CM_NEVER;
-	cm->requests.seed = cm->peer_qps.seed =
+	cm->requests.seed = cm->own_qps.seed = cm->peer_qps.seed =
 		(uint64_t)host->random(host) << 32 | host->random(host);
 	TAILQ_INIT(&cm->resolving);
 	TAILQ_INIT(&cm->orphans);
@@ -45,6 +45,12 @@ unsigned int
 crag_cm_id_count(const struct crag_cm *cm)
 {
 	return cm->id_count;
+}
+
+bool
+crag_cm_has_named(struct crag_cm *cm, uint32_t qpn)
+{
+	return crag_cm_index_first(&cm->own_qps, 0, qpn);
 }
 
 /* Once for each try, so that a peer cannot hold an id for ever. */

@@ -28,6 +28,7 @@ struct crag_cm_path {
 };
 
 #define CRAG_CM_HOP_LIMIT 64
+#define CRAG_CM_EPHEMERAL_PORTS 28232 /* in each port space */
 
 /* A MAD that has come, and the headers that it had. */
 struct crag_cm_datagram {
@@ -44,6 +45,7 @@ struct crag_cm_owner {
 	void *client;
 	uint64_t cookie;
 	uint32_t handle;
+	uid_t user;
 	bool privileged; /* may bind ports below 1024 without the host being asked */
 };
 
@@ -83,6 +85,9 @@ struct crag_cm_host {
 	bool (*may_bind_low_port)(struct crag_cm_host *host, void *client);
 	bool (*hold_request)(struct crag_cm_host *host, void *client);
 	void (*release_request)(struct crag_cm_host *host, void *client);
+	/* Both may be NULL. A user holds an ephemeral port once, however many ids share it. */
+	bool (*hold_port)(struct crag_cm_host *host, void *client);
+	void (*release_port)(struct crag_cm_host *host, void *client);
 	/* For the operator. The reason is a constant. */
 	void (*failed)(struct crag_cm_host *host, void *client, const struct crag_gid *peer,
 		       const char *reason);
@@ -102,6 +107,8 @@ void crag_cm_receive(struct crag_cm *cm, const struct crag_cm_datagram *datagram
 void crag_cm_run_timers(struct crag_cm *cm);
 /* A packet from `peer_qpn` has reached `qpn`, which is as good as an RTU. */
 void crag_cm_heard(struct crag_cm *cm, uint32_t qpn, uint32_t peer_qpn);
+/* Whether a peer may know that QP number. It would take a new QP of that number for stale. */
+bool crag_cm_has_named(struct crag_cm *cm, uint32_t qpn);
 void crag_cm_hops_changed(struct crag_cm *cm);
 void crag_cm_gids_changed(struct crag_cm *cm);
 
@@ -143,6 +150,7 @@ struct crag_cm_summary {
 
 struct crag_cm_summary crag_cm_summarize(const struct crag_cm_id *id);
 
+/* These three fail with -EDQUOT if the host refuses a port. */
 int crag_cm_bind(struct crag_cm_id *id, const union crag_cm_address *address);
 int crag_cm_listen(struct crag_cm_id *id, uint32_t backlog);
 int crag_cm_resolve_addr(struct crag_cm_id *id, const union crag_cm_address *source,

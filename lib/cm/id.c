@@ -42,6 +42,7 @@ crag_cm_id_free(struct crag_cm_id *id)
 	crag_cm_timer_cancel(&cm->timers, &id->timer);
 	crag_cm_index_remove(&id->by_local_id);
 	crag_cm_index_remove(&id->by_request);
+	crag_cm_index_remove(&id->by_own_qp);
 	crag_cm_index_remove(&id->by_peer_qp);
 	crag_cm_index_remove(&id->by_awaited_qp);
 	crag_cm_id_put_hop(id);
@@ -110,7 +111,7 @@ abandon(struct crag_cm_id *id)
 		crag_cm_resolve_end(id, -ECANCELED);
 	crag_cm_groups_leave(id);
 	crag_cm_hang_up(id);
-	crag_cm_index_remove(&id->by_port);
+	crag_cm_port_give(id);
 	for (struct crag_cm_notice *notice = TAILQ_FIRST(&id->notices), *next; notice;
 	     notice = next) {
 		next = TAILQ_NEXT(notice, of_id);

@@ -183,6 +183,7 @@ describe_connection(struct crag_cm_id *id, struct crag_mad *rep, const struct cr
 
 	terms->responder_resources = cm_min(param->responder_resources, CRAG_MAX_RD_ATOMIC);
 	terms->initiator_depth = cm_min(param->initiator_depth, CRAG_MAX_RD_ATOMIC);
+	crag_cm_index_add(&id->cm->own_qps, &id->by_own_qp, id, 0, terms->qpn);
 	rep->guid = id->cm->host->guid;
 	rep->qpn = id->qp_type == IBV_QPT_XRC_RECV ? 0 : terms->qpn;
 	rep->xrc_qpn = id->qp_type == IBV_QPT_XRC_RECV ? terms->qpn : 0;

@@ -5,7 +5,7 @@
 #define FIRST_UNPRIVILEGED 1024
 /* Linux's default range. */
 #define FIRST_EPHEMERAL 32768
-#define EPHEMERAL_COUNT 28232
+#define EPHEMERAL_COUNT CRAG_CM_EPHEMERAL_PORTS
 
 static bool
 keeps_to_family(const struct crag_cm_id *id, const struct cm_address *address)
@@ -59,18 +59,45 @@ is_spare(const struct crag_cm_id *id, uint16_t port, const struct cm_address *de
 	return true;
 }
 
+/* Whether the port would count against the id's user, and does not yet. */
+static bool
+is_new_to_user(const struct crag_cm_id *id, uint16_t port)
+{
+	if (!id->cm->host->hold_port || port < FIRST_EPHEMERAL ||
+	    port >= FIRST_EPHEMERAL + EPHEMERAL_COUNT)
+		return false;
+	CM_INDEX_FOREACH(entry, &id->cm->ports, id->port_space, port)
+		if (entry->id->owner.user == id->owner.user)
+			return false;
+	return true;
+}
+
+static int
+hold_port(const struct crag_cm_id *id, uint16_t port)
+{
+	if (is_new_to_user(id, port) && !CM_HOST(id->cm, hold_port, id->owner.client))
+		return CM_REFUSE(id, -EDQUOT, "the user has too many ports: destroy some ids");
+	return 0;
+}
+
+/* A user who may have no more ports can still share those that the user has. */
 static int
 choose_port(const struct crag_cm_id *id, struct cm_address *source,
 	    const struct cm_address *destination)
 {
 	uint32_t start = CM_HOST(id->cm, random) % EPHEMERAL_COUNT;
+	int err = 0;
 
 	for (uint32_t i = 0; i < EPHEMERAL_COUNT; i++) {
 		source->port = FIRST_EPHEMERAL + (start + i) % EPHEMERAL_COUNT;
-		if (is_spare(id, source->port, destination))
+		if (!is_spare(id, source->port, destination))
+			continue;
+		if (err ? !is_new_to_user(id, source->port) : !(err = hold_port(id, source->port)))
 			return 0;
 	}
-	return CM_REFUSE(id, -EADDRNOTAVAIL, "every ephemeral port is in use: destroy some ids");
+	return err
+		       ?: CM_REFUSE(id, -EADDRNOTAVAIL,
+				    "every ephemeral port is in use: destroy some ids");
 }
 
 static bool
@@ -90,7 +117,8 @@ crag_cm_port_take(struct crag_cm_id *id, const struct cm_address *source,
 		return CM_REFUSE(id, -EACCES,
 				 "ports below 1024 need CAP_NET_BIND_SERVICE: choose a higher one");
 
-	int err = address.port ? check_port(id, &address, id->options.reuse_address)
+	int err = address.port ? (check_port(id, &address, id->options.reuse_address)
+					  ?: hold_port(id, address.port))
 			       : choose_port(id, &address, destination);
 
 	if (err)
@@ -99,6 +127,16 @@ crag_cm_port_take(struct crag_cm_id *id, const struct cm_address *source,
 	id->state = CM_BOUND;
 	crag_cm_index_add(&id->cm->ports, &id->by_port, id, id->port_space, address.port);
 	return 0;
+}
+
+void
+crag_cm_port_give(struct crag_cm_id *id)
+{
+	if (!id->by_port.id)
+		return;
+	crag_cm_index_remove(&id->by_port);
+	if (is_new_to_user(id, id->by_port.number))
+		CM_HOST(id->cm, release_port, id->owner.client);
 }
 
 int

@@ -139,6 +139,7 @@ struct crag_cm_id {
 	struct cm_entry by_port;
 	struct cm_entry by_local_id;
 	struct cm_entry by_request;
+	struct cm_entry by_own_qp;
 	struct cm_entry by_peer_qp;
 	struct cm_entry by_awaited_qp;
 };
@@ -159,6 +160,7 @@ struct crag_cm {
 	struct cm_index ports;	     /* by port space and port */
 	struct cm_index local_ids;   /* by communication ID */
 	struct cm_index requests;    /* by the peer's GUID (0 for a look-up) and its ID */
+	struct cm_index own_qps;     /* by the QPN that a REQ or a REP has named */
 	struct cm_index peer_qps;    /* live connections, by the peer's GUID and QPN */
 	struct cm_index awaited_qps; /* those that lack the RTU, by both QPNs */
 };
@@ -236,6 +238,7 @@ void crag_cm_id_put_hop(struct crag_cm_id *id);
 /* ports.c: takes the port of `source`, or a free one. `destination` may be NULL. */
 int crag_cm_port_take(struct crag_cm_id *id, const struct cm_address *source,
 		      const struct cm_address *destination);
+void crag_cm_port_give(struct crag_cm_id *id);
 struct crag_cm_id *crag_cm_listener_find(struct crag_cm *cm, uint64_t service_id,
 					 const struct cm_address *address);
 

@@ -146,6 +146,20 @@ release_request(struct crag_cm_host *host, void *owner)
 	crag_account_give(((struct crag_client *)owner)->account, CRAG_QUOTA_CM_REQUESTS, 1);
 }
 
+static bool
+hold_port(struct crag_cm_host *host, void *owner)
+{
+	(void)host;
+	return crag_account_take(((struct crag_client *)owner)->account, CRAG_QUOTA_CM_PORTS, 1);
+}
+
+static void
+release_port(struct crag_cm_host *host, void *owner)
+{
+	(void)host;
+	crag_account_give(((struct crag_client *)owner)->account, CRAG_QUOTA_CM_PORTS, 1);
+}
+
 static void
 failed(struct crag_cm_host *host, void *owner, const struct crag_gid *peer, const char *reason)
 {
@@ -205,6 +219,8 @@ crag_manager_open(struct crag_daemon *daemon)
 		.may_bind_low_port = may_bind_low_port,
 		.hold_request = hold_request,
 		.release_request = release_request,
+		.hold_port = hold_port,
+		.release_port = release_port,
 		.failed = failed,
 	};
 	manager->daemon = daemon;

@@ -175,6 +175,7 @@ make_object(struct crag_request *request, struct crag_cm_channel_object *channel
 	id->channel = channel;
 	channel->ids++;
 	owner->client = request->client;
+	owner->user = request->client->uid;
 	owner->handle = id->object.handle;
 	return id;
 }
@@ -182,6 +183,8 @@ make_object(struct crag_request *request, struct crag_cm_channel_object *channel
 static int
 explain(struct crag_request *request, int err)
 {
+	if (err == -EDQUOT)
+		return crag_refuse_for_quota(request);
 	return err ? crag_refuse(request, err, "%s", crag_cm_why(request->daemon->manager->cm)) : 0;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates, opens and destroys QPs. */
-#include "control/object.h"
+#include "control/manager.h"
 
 /* Leaves room in every slot for the library to carry a small message. */
 #define MIN_SEND_STRIDE 192u
@@ -133,6 +133,15 @@ use_cq(struct crag_qp_object *user, struct crag_cq_object *cq, unsigned int engi
 	return &cq->cq;
 }
 
+/* Any user may connect in the name of a number that no QP has. */
+static void
+give_number(struct crag_daemon *daemon, struct crag_qp *qp)
+{
+	while (!crag_table_reserve(&daemon->shared.qps, &qp->entry) &&
+	       crag_cm_has_named(daemon->manager->cm, qp->entry.number))
+		crag_table_remove(&daemon->shared.qps, &qp->entry);
+}
+
 static void
 publish(struct crag_qp_object *opener, const struct parents *parents)
 {
@@ -152,7 +161,7 @@ publish(struct crag_qp_object *opener, const struct parents *parents)
 	qp->bell = qp->shared ? &client->bells[engine] : NULL;
 	qp->worker = daemon->shared.workers[engine];
 	qp->events.owner = opener;
-	crag_table_reserve(&daemon->shared.qps, &qp->entry);
+	give_number(daemon, qp);
 	qp->accessor = (struct crag_accessor){parents->pd, qp->entry.number};
 	crag_table_publish(&daemon->shared.qps, &qp->entry);
 	daemon->engine_qps[engine]++;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "abi/raw.h"
+#include "cm/cm.h"
 #include "memory/mapping.h"
 
 #define MIB ((uint64_t)1 << 20)
@@ -24,6 +25,7 @@ const struct crag_quota_type crag_quota_types[CRAG_QUOTA_END] = {
 	[CRAG_QUOTA_CM_JOINS] = {"cm-joins",
 				 .usual = CRAG_MAX_MCAST_GROUPS / 2 * CRAG_MAX_MCAST_QPS},
 	[CRAG_QUOTA_CM_REQUESTS] = {"cm-requests", .usual = 1u << 15},
+	[CRAG_QUOTA_CM_PORTS] = {"cm-ports", .usual = CRAG_CM_EPHEMERAL_PORTS / 2},
 	[CRAG_QUOTA_OF(CRAG_KIND_PD)] = {"pds", .usual = CRAG_MAX_PD / 2},
 	[CRAG_QUOTA_OF(CRAG_KIND_XRCD)] = {"xrc-domains", .usual = CRAG_MAX_XRCD / 2},
 	[CRAG_QUOTA_OF(CRAG_KIND_CHANNEL)] = {"channels", .usual = CRAG_MAX_CQ / 2},

@@ -232,6 +232,41 @@ def test_cm_requests(lab, connect):
     assert dropped((7001, 200), (7001, 201)) == 1
 
 
+def test_cm_ports(lab, connect):
+    client, other = connect(SHORT_OF["cm-ports"]), connect(BOB)
+    bound = client.cm_id()
+
+    def resolve(caller, service):
+        caller.call(p.CM_RESOLVE_ADDR, struct.pack("II28x", caller.cm_id(), 1000)
+                    + p.sockaddr(lab.a.address, service))
+
+    client.bind(bound, 40000)
+    for service in (7001, 7001, 7002, 7002):
+        resolve(client, service)
+    for port in (0, 40001):
+        with over("cm-ports"):
+            client.bind(client.cm_id(), port)
+    with over("cm-ports"):
+        resolve(client, 7001)
+
+    assert is_logged(lab, "cm-ports")
+    resolve(other, 7001)
+    client.bind(client.cm_id(), 7003)
+    client.destroy(p.CM_ID, bound)
+    resolve(client, 7001)
+
+
+def test_by_default_one_user_cannot_take_all_ephemeral_ports(lab, connect):
+    greedy, other = connect(ALICE), connect(BOB)
+    channel = greedy.make(p.CM_CREATE_CHANNEL)
+
+    with over("cm-ports"):
+        for port in range(32768, 61000):
+            greedy.bind(greedy.cm_id(channel=channel), port)
+
+    other.bind(other.cm_id(), 0)
+
+
 def test_event_memory(lab, connect):
     """Each step into SQD raises an event, and none is read."""
     steps = 600

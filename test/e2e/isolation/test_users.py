@@ -122,6 +122,24 @@ def test_a_connection_cannot_be_made_in_the_name_of_anothers_qp(lab, bob):
     offer(p.CM_ACCEPT, struct.unpack_from("I", event, 16)[0], hers ^ 1 << 23)
 
 
+def test_a_number_that_a_connection_has_named_is_given_to_no_new_qp(lab, alice, bob):
+    """The other end would reject that QP's connection as stale."""
+    client, latest = bob.client, bob.client.qp(bob.cq).qpn
+    named = [(latest + step) % (1 << 24) for step in (1, 2)]
+    channel = client.listen(7125)
+    requests, active = client.fds[-1], client.cm_id()
+    client.call(p.CM_RESOLVE_ADDR,
+                struct.pack("II28x", active, 1000) + p.sockaddr(lab.a.address, 7125))
+    client.call(p.CM_RESOLVE_ROUTE, struct.pack("I", active))
+
+    client.call(p.CM_CONNECT, struct.pack("II", active, named[0]))
+    wait_for(lambda: p.is_readable(requests), "the request")
+    event = client.call(p.CM_GET_EVENT, struct.pack("QII", 0, channel, 0))
+    client.call(p.CM_ACCEPT, event[16:20] + struct.pack("I", named[1]))
+
+    assert alice.client.qp(alice.cq).qpn not in named
+
+
 def test_two_users_who_agree_can_connect(alice, bob):
     hers, his = alice.client.qp(alice.cq), bob.client.qp(bob.cq)
     bob.client.connect(his, hers.qpn)
