@@ -10,11 +10,14 @@
 
 #include "abi/rings.h"
 #include "control/account.h"
+#include "control/loop.h"
 
 #define FIRST_ARENA ((size_t)4 << 20)
 #define LARGEST_ARENA ((size_t)1 << 30)
 /* From this size on, blocks are whole pages, and freeing one gives them back. */
 #define PAGED ((size_t)16 << 10)
+#define SPAN ((size_t)2 << 20)
+#define SPANS_A_TRIM 32
 
 int
 crag_memfd_create(const char *name, size_t size, void **memory)
@@ -38,6 +41,14 @@ crag_memfd_create(const char *name, size_t size, void **memory)
 	return err;
 }
 
+int
+crag_memfd_wipe(int fd, size_t offset, size_t size)
+{
+	return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size)
+		       ? -errno
+		       : 0;
+}
+
 /* 64, 128, 192, 256, 320, 384, 448, 512, 640, ... */
 static size_t
 class_size(unsigned int class)
@@ -56,7 +67,10 @@ map_private(struct crag_arena *arena)
 	if (arena->memory == MAP_FAILED)
 		return false;
 	madvise(arena->memory, arena->size, MADV_HUGEPAGE);
-	return true;
+	arena->spans = calloc(arena->size / SPAN, sizeof(*arena->spans));
+	if (!arena->spans)
+		munmap(arena->memory, arena->size);
+	return arena->spans;
 }
 
 static bool
@@ -159,11 +173,110 @@ crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *blo
 	return 0;
 }
 
+static void
+count_in_spans(struct crag_arenas *arenas, const struct crag_block *block, int change)
+{
+	struct crag_arena_span *spans = arenas->arena[block->place.arena].spans;
+	size_t start = block->place.offset, end = start + class_size(block->size_class);
+
+	for (size_t i = start / SPAN; i * SPAN < end; i++) {
+		spans[i].blocks += change;
+		spans[i].resident = true;
+		arenas->has_idle_spans |= !spans[i].blocks;
+	}
+}
+
 int
 crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_block *block)
 {
 	arenas->is_private = true;
-	return crag_block_alloc(arenas, size, block);
+
+	int err = crag_block_alloc(arenas, size, block);
+
+	if (!err)
+		count_in_spans(arenas, block, 1);
+	return err;
+}
+
+/* The first arena stays, so that a few QPs which come and go cause no page faults. */
+void
+crag_arenas_trim(struct crag_arenas *arenas)
+{
+	unsigned int budget = SPANS_A_TRIM;
+
+	for (unsigned int i = 1; i < arenas->count && arenas->has_idle_spans; i++) {
+		const struct crag_arena *arena = &arenas->arena[i];
+
+		for (size_t n = 0; n * SPAN < arena->used; n++) {
+			if (arena->spans[n].blocks || !arena->spans[n].resident)
+				continue;
+			if (!budget--)
+				return;
+			madvise(arena->memory + n * SPAN, SPAN, MADV_DONTNEED);
+			arena->spans[n].resident = false;
+		}
+	}
+	arenas->has_idle_spans = false;
+}
+
+/* The block must be zero. */
+static void
+recycle(struct crag_arenas *arenas, const struct crag_block *block)
+{
+	struct crag_free_list *list = &arenas->free[block->size_class];
+	size_t size = class_size(block->size_class);
+
+	if (size >= PAGED) {
+		crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, size);
+		arenas->charged -= size;
+	}
+	list->places[list->count++] = block->place;
+}
+
+struct wiping {
+	struct crag_job job;
+	struct crag_arenas *arenas;
+	struct crag_block block;
+	int fd;
+};
+
+static void
+wipe_block(struct crag_job *job)
+{
+	const struct wiping *wiping = CRAG_CONTAINER(job, struct wiping, job);
+	size_t size = class_size(wiping->block.size_class);
+
+	if (crag_memfd_wipe(wiping->fd, wiping->block.place.offset, size))
+		memset(wiping->block.memory, 0, size);
+}
+
+static void
+on_wiped(struct crag_job *job)
+{
+	struct wiping *wiping = CRAG_CONTAINER(job, struct wiping, job);
+
+	recycle(wiping->arenas, &wiping->block);
+	free(wiping);
+}
+
+/* For want of memory, the block stays taken until the arenas close. */
+static void
+start_wiping(struct crag_arenas *arenas, const struct crag_block *block)
+{
+	struct wiping *wiping = malloc(sizeof(*wiping));
+
+	if (!wiping)
+		return;
+	*wiping = (struct wiping){{.work = wipe_block, .done = on_wiped, .awaited = true},
+				  arenas,
+				  *block,
+				  arenas->arena[block->place.arena].fd};
+	if (arenas->account) {
+		crag_helper_post(arenas->account->helper, &wiping->job);
+	} else {
+		wipe_block(&wiping->job);
+		on_wiped(&wiping->job);
+	}
 }
 
 void
@@ -172,30 +285,42 @@ crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 	if (!block->memory || arenas->closing)
 		return;
 
-	struct crag_free_list *list = &arenas->free[block->size_class];
 	size_t size = class_size(block->size_class);
 
-	if (size < PAGED || arenas->is_private ||
-	    fallocate(arenas->arena[block->place.arena].fd,
-		      FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block->place.offset, (off_t)size))
+	if (arenas->is_private)
+		count_in_spans(arenas, block, -1);
+	if (size < PAGED || arenas->is_private) {
 		memset(block->memory, 0, size);
-	if (size >= PAGED) {
-		crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, size);
-		arenas->charged -= size;
+		recycle(arenas, block);
+	} else {
+		start_wiping(arenas, block);
 	}
-	list->places[list->count++] = block->place;
 	block->memory = NULL;
+}
+
+void
+crag_arenas_unmap(struct crag_arenas *arenas, bool wipe)
+{
+	for (struct crag_arena *each = arenas->arena; each < arenas->arena + arenas->count;
+	     each++) {
+		if (!each->memory)
+			continue;
+		if (wipe)
+			crag_memfd_wipe(each->fd, 0, each->size);
+		munmap(each->memory, each->size);
+		each->memory = NULL;
+		free(each->spans);
+		if (each->fd >= 0)
+			close(each->fd);
+	}
 }
 
 void
 crag_arenas_close(struct crag_arenas *arenas)
 {
-	for (unsigned int i = 0; i < arenas->count; i++) {
-		munmap(arenas->arena[i].memory, arenas->arena[i].size);
-		if (!arenas->is_private)
-			close(arenas->arena[i].fd);
+	crag_arenas_unmap(arenas, false);
+	for (unsigned int i = 0; i < arenas->count; i++)
 		refund_arena(arenas);
-	}
 	crag_account_give(arenas->account, CRAG_QUOTA_RING_MEMORY, arenas->charged);
 	for (unsigned int i = 0; i < CRAG_SIZE_CLASSES; i++)
 		free(arenas->free[i].places);

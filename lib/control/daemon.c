@@ -46,6 +46,7 @@ on_tick(struct crag_source *source)
 	crag_link_refresh(daemon, 0);
 	crag_accounts_collect(&daemon->accounts);
 	crag_accounts_tidy(&daemon->accounts, false);
+	crag_reclaim(daemon);
 	crag_source_want(daemon->loop, &daemon->listener, EPOLLIN);
 }
 

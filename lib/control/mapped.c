@@ -41,9 +41,7 @@ charge(struct crag_request *request, uint32_t mappings, uint64_t bytes)
 		crag_account_take(account, CRAG_QUOTA_MAPPINGS, mappings);
 		return 0;
 	}
-	if (!request->resumed && !crag_helper_is_idle(account->helper))
-		return CRAG_DEFER;
-	return take_another_way(request);
+	return crag_awaits_refunds(request) ? CRAG_DEFER : take_another_way(request);
 }
 
 /* The request still holds the file, so closing a mapping that was just made frees no page. */

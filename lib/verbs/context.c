@@ -271,6 +271,7 @@ void
 vb_context_close(struct vb_context *ctx)
 {
 	vb_fork_forget(ctx);
+	vb_relay_stop(ctx);
 	if (!ctx->inherited)
 		hang_up(ctx->verbs.context.cmd_fd);
 	vb_ways_close(ctx);

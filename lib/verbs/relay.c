@@ -17,6 +17,7 @@ struct vb_relay {
 	struct vb_context *ctx;
 	struct crag_relay_ring *rings;
 	int socket;
+	bool stopped;
 	/* Only for pinned regions: the file of the rings, and where they lie in it. */
 	int file;
 	uint32_t file_offset;
@@ -125,18 +126,23 @@ do_copy(const struct vb_relay *relay, struct crag_relay_ring *ring,
 }
 
 static void
-serve_ring(const struct vb_relay *relay, uint32_t engine)
+serve_ring(struct vb_relay *relay, uint32_t engine)
 {
 	struct crag_doorbell *bell = (struct crag_doorbell *)relay->ctx->doorbells.start + engine;
 	struct crag_relay_ring *ring = &relay->rings[engine];
 	uint32_t position = ring->consumed, end = ring->produced;
 	bool fell_short = false;
 
-	if (position == end)
+	if (position == end || relay->stopped)
 		return;
 	for (; position != end; position++) {
 		struct crag_relay_copy *copy = &ring->copies[position % CRAG_RELAY_COPIES];
 
+		/* The daemon wipes the rings of a client that it has cut off. */
+		if (!copy->tag) {
+			relay->stopped = true;
+			return;
+		}
 		if (!fell_short || !(copy->flags & CRAG_RELAY_CHAINED))
 			copy->done = do_copy(relay, ring, copy);
 		fell_short = copy->done != copy->length;
@@ -151,14 +157,15 @@ serve_ring(const struct vb_relay *relay, uint32_t engine)
 static bool
 serve_all(void)
 {
-	const struct vb_relay *relay;
+	struct vb_relay *relay;
 	bool idle = true;
 
 	LIST_FOREACH(relay, &relays, link) {
 		for (uint32_t i = 0; i < relay->ctx->engines; i++) {
 			serve_ring(relay, i);
 			relay->rings[i].asleep = 1;
-			idle &= relay->rings[i].produced == relay->rings[i].consumed;
+			idle &= relay->stopped ||
+				relay->rings[i].produced == relay->rings[i].consumed;
 		}
 	}
 	return idle;
@@ -320,6 +327,16 @@ vb_relay_open(struct vb_context *ctx)
 }
 
 void
+vb_relay_stop(struct vb_context *ctx)
+{
+	if (!ctx->relay)
+		return;
+	pthread_mutex_lock(&lock);
+	ctx->relay->stopped = true;
+	pthread_mutex_unlock(&lock);
+}
+
+void
 vb_relay_close(struct vb_context *ctx)
 {
 	struct vb_relay *relay = ctx->relay;
@@ -349,7 +366,7 @@ has_copies(const struct vb_relay *relay)
 void
 vb_relay_drain(struct vb_context *ctx)
 {
-	const struct vb_relay *relay = ctx->relay;
+	struct vb_relay *relay = ctx->relay;
 	int cancel;
 
 	if (!relay || !has_copies(relay))

@@ -22,6 +22,8 @@ struct vb_relayed {
 
 /* Does nothing if the context has its relay. The caller holds the context's lock. */
 int vb_relay_open(struct vb_context *ctx);
+/* Does no more copies. Call it before the connection ends, which wipes the rings. */
+void vb_relay_stop(struct vb_context *ctx);
 void vb_relay_close(struct vb_context *ctx);
 
 /*
