@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Chooses the way to a region's memory, and registers it: see abi/memory.h. Whichever it is, a
- * region that is not on-demand never lets a peer reach what the program maps at its addresses
- * later. Any thread may call these, without the context's lock.
+ * region that is not on-demand does not let a peer reach what the program maps at its addresses
+ * later, but for the race that doc/security.md names. Any thread may call these, without the
+ * context's lock.
  */
 #pragma once
 
