@@ -15,6 +15,8 @@ executable('verbs-raw', 'raw.c', link_with: e2e_support, dependencies: ibverbs)
 executable('verbs-unruly', 'unruly.c', link_with: e2e_support, dependencies: ibverbs)
 executable('verbs-dpdk', 'dpdk_client.c', link_with: e2e_support, dependencies: [dpdk, ibverbs])
 
+executable('refusing', 'memory/refusing.c')
+
 executable('cm-peer', 'cm/peer.c', dependencies: [ibverbs, public_headers, rdmacm])
 
 # This one uses the extensions, which only Crag's library has.
@@ -43,4 +45,15 @@ if criterion.found()
 			'api/test_unreliable.c', 'api/test_windows.c', 'support/require.c'),
 		link_with: e2e_support,
 		dependencies: [criterion, ibverbs, threads])
+
+	executable('verbs-memory',
+		files('api/end.c', 'api/host.c', 'memory/pages.c', 'memory/test_pins.c',
+			'memory/test_processes.c', 'memory/test_replaced.c', 'memory/test_reuse.c',
+			'memory/test_rights.c', 'memory/test_stalls.c', 'memory/test_ways.c',
+			'memory/test_words.c', 'support/require.c'),
+		link_with: e2e_support,
+		dependencies: [criterion, ibverbs, jansson, threads])
+	executable('next-program', 'memory/next.c',
+		link_with: e2e_support,
+		dependencies: [criterion, verbs_headers])
 endif
