@@ -3,13 +3,16 @@
 
 import argparse
 import json
+import shutil
 import signal
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from bench.builds import beside_this_one, compared
 from bench.chart import as_svg
-from bench.machine import BORROWED, cpus
+from bench.machine import BORROWED, built, cpus
 from bench.model import Section
 from bench.results import Result
 from bench.rounds import fail, measure_round
@@ -30,6 +33,9 @@ def parse_arguments() -> argparse.Namespace:
                       help=f"any of: {', '.join(names)}")
     part.add_argument("--chart", type=Path, metavar="FILE",
                       help="sweep the sizes instead, and draw bandwidth and latency as SVG")
+    parser.add_argument("--against", metavar="REV-OR-FOLDER",
+                        help="compare with another build instead of the peers: a commit, which is "
+                             "built under build/against, or a tree that is built")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON, with every round")
     form.add_argument("--markdown", action="store_true", help="print the manual's tables")
@@ -39,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds takes a number from 1 up")
+    if arguments.against and (arguments.chart or arguments.saved):
+        parser.error("--against goes with neither --chart nor --from")
     return arguments
 
 
@@ -48,7 +56,8 @@ def measure(sections: list[Section], rounds: int) -> Tables:
     if leftovers():
         sys.exit("bench: a lab is up and would take CPU time: remove it with crag-lab down")
     tables = {section.title: [Result(row) for row in section.rows] for section in sections}
-    with hugepages(HUGEPAGES_WANTED), installed(), BORROWED:
+    with hugepages(HUGEPAGES_WANTED), installed() as prefix, BORROWED:
+        Path(shutil.copy(built("test/bench/verbs-bench"), prefix / "bin")).chmod(0o755)
         for section in sections:
             try:
                 with section.stage():
@@ -78,8 +87,13 @@ def main() -> None:
                 for section in (SWEEP if arguments.chart else SECTIONS)
                 if (rows := [row for row in section.rows
                              if not arguments.only or row.name in arguments.only])]
-    tables = (load(sections, arguments.saved) if arguments.saved else
-              measure(sections, arguments.rounds))
+    with ExitStack() as stack:
+        if arguments.against:
+            other = stack.enter_context(beside_this_one(arguments.against))
+            sections = [replace(section, rows=[compared(row, other) for row in section.rows])
+                        for section in sections]
+        tables = (load(sections, arguments.saved) if arguments.saved else
+                  measure(sections, arguments.rounds))
     results = [result for table in tables.values() for result in table]
     if arguments.json:
         print(json.dumps([result.as_json() for result in results], indent=2))

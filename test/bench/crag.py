@@ -3,21 +3,25 @@
 
 import json
 import math
+import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from bench import builds
 from bench.machine import built, cpus
 from bench.peers import tcp_gbps
-from lab import Lab, Shape, run
+from lab import PERFTEST_PORT, Lab, Shape, run
 
 WRITES = 30_000
 ATTEMPTS = 3
-SEEDS = count(1)
+SEEDS: dict[builds.Build, Iterator[int]] = defaultdict(lambda: count(1))
+USER, OTHER_USER = "nobody", "daemon"
 
 
 def require(holds: object, complaint: str) -> None:
@@ -26,25 +30,39 @@ def require(holds: object, complaint: str) -> None:
         raise ChildProcessError(complaint)
 
 
+def heap_path(user: str | None = None, io_uring: bool = True) -> str:
+    """The way that the build in use should take to that user's heap."""
+    if not builds.current().pins:
+        return "proc_mem" if user else "process_vm"
+    kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
+    return "pinned" if io_uring and kernel >= [6, 12] else "relayed"
+
+
+def paths_taken(client: Any) -> set[str]:
+    """By the regions of a client in `crag status`, as crag-perf would name them."""
+    names = {"mapped": "direct", "copied": client.get("copy_path")}
+    return {names.get(way) or way for way, regions in client["regions"].items() if regions}
+
+
 def perf(options: str, path: str = "direct", seconds: float = 0.5) -> Any:
     """The result of `crag-perf pair`, whose exit status has vouched for the bytes."""
     command = f"crag-perf pair {options} --seconds {seconds} --json"
     result = json.loads(run(command, timeout=600).stdout)
     require(result["path"] == path, f"{command} took the path {result['path']}, not {path}")
-    require(path != "proc_mem" or result["daemon_file_bytes"] >= payload(result),
-            f"{command} did not copy its payload through /proc/self/mem: {result}")
     require("--loss" not in options or result["counters"].get("retransmitted_packets"),
             f"{command} lost nothing")
     return result
 
 
-def payload(result: Any) -> int:
-    return int(result["messages"] * result["size"])
+def perf_on_heap(user: str | None = None) -> Any:
+    return perf("--size 64K --memory heap" + (f" --user {user}" if user else ""), heap_path(user))
 
 
 def simulation() -> Any:
-    """Each call has another seed."""
-    return json.loads(run([built("test/sim/sim-figures"), next(SEEDS)], timeout=300).stdout)
+    """Each call has another seed, and each build the same ones."""
+    build = builds.current()
+    return json.loads(run([built("test/sim/sim-figures", build.folder), next(SEEDS[build])],
+                          timeout=300).stdout)
 
 
 @contextmanager
@@ -85,28 +103,50 @@ def calibrated(measure: Callable[[], float]) -> float:
                             "else is running")
 
 
-def perftest(lab: Lab, program: str, size: int, options: str, user: str | None = None) -> str:
+def require_path(lab: Lab, command: str, user: str | None, path: str) -> None:
+    """Looks at a run of its own, since `crag status` would disturb one that is timed."""
+    def taken() -> set[str]:
+        return {each for client in lab.a.status()["clients"] for each in paths_taken(client)}
+
+    lab.a.start(f"{command} -D 60", user).wait_for_port(PERFTEST_PORT)
+    lab.b.start(f"{command} -D 60 {lab.a.address}", user).wait_until(taken, "registering")
+    paths = taken()
+    lab.end_programs()
+    require(paths == {path}, f"{command} as {user or 'root'} took {sorted(paths)}, not {path}")
+
+
+def perftest(program: str, size: int, options: str, read: Callable[[str, int], float],
+             user: str | None, io_uring: bool) -> float:
     """Each program shares the CPU of its host's daemon."""
-    server, client = (f"taskset -c {cpu} {program} -d crag0 -F -s {size} {options}"
-                      for cpu in cpus())
-    return lab.pair(server, f"{client} {lab.a.address}", user=user)[1].stdout
-
-
-def perftest_gbps(program: str, size: int, user: str | None = None) -> float:
-    def measure() -> float:
-        with brief_lab() as lab:
-            output = perftest(lab, program, size, f"-n {WRITES} --noPeak --report_gbits", user)
-            counts = Path(f"/proc/{lab.a.status()['pid']}/io").read_text().split()
-        through_files = int(counts[counts.index("wchar:") + 1]) >= WRITES * size
-        require(through_files == bool(user), f"{program} as {user or 'root'} took the wrong path")
-        return average_bandwidth(output, size)
-
-    return calibrated(measure)
-
-
-def perftest_usec(program: str, size: int) -> float:
+    command = f"{'' if io_uring else 'refusing io_uring '}{program} -d crag0 -F -s {size}"
+    server, client = (f"taskset -c {cpu} {command} {options}" for cpu in cpus())
     with brief_lab() as lab:
-        return calibrated(lambda: typical_latency(perftest(lab, program, size, "-n 10000"), size))
+        figure = calibrated(lambda: read(
+            lab.pair(server, f"{client} {lab.a.address}", user=user)[1].stdout, size))
+        require_path(lab, command, user, heap_path(user, io_uring))
+    return figure
+
+
+def perftest_gbps(program: str, size: int, user: str | None = None, io_uring: bool = True) -> float:
+    return perftest(program, size, f"-n {WRITES} --noPeak --report_gbits", average_bandwidth, user,
+                    io_uring)
+
+
+def perftest_usec(program: str, size: int, user: str | None = None, io_uring: bool = True) -> float:
+    return perftest(program, size, "-n 10000", typical_latency, user, io_uring)
+
+
+def verbs_bench(measure: str, number: int, crowd: int = 0) -> float:
+    """As an ordinary user, beside that many busy QPs of another, and off the engine's CPU."""
+    program = f"taskset -c {cpus()[1]} verbs-bench"
+    with brief_lab() as lab:
+        others = [lab.a.start(f"{program} crowd {crowd}", OTHER_USER)] if crowd else []
+        for other in others:
+            other.wait_for_output("under way")
+        figure = float(lab.a.run(f"{program} {measure} {number}", USER, timeout=300).stdout)
+        for other in others:
+            require(other.returncode is None, f"the other user's traffic ended early: {other}")
+    return figure
 
 
 def tap_gbps() -> float:

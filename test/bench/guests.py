@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from bench import builds
 from bench.crag import average_bandwidth, calibrated, typical_latency
 from bench.machine import add_namespace
 from lab import ON_SWITCH, PERFTEST_PORT, run
@@ -16,7 +17,8 @@ from lab import ON_SWITCH, PERFTEST_PORT, run
 # The tests' own helper, which has no types.
 guest: Any = import_module("interop.guest")
 NIC = guest.DPDK_NICS[0]
-BOOTED: list[Any] = []
+# Two for each build.
+BOOTED: dict[builds.Build, list[Any]] = {}
 
 
 @contextmanager
@@ -26,22 +28,26 @@ def booted() -> Iterator[None]:
         add_namespace(ON_SWITCH[-1], stack)
         run([*ON_SWITCH, "ip", "link", "add", "br0", "mtu", guest.MTU, "up", "type", "bridge"])
         stack.callback(BOOTED.clear)
-        for number in range(2):
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="crag-bench-"))
-            BOOTED.append(guest.Guest(None, Path(folder), (NIC,), number))
-            stack.callback(BOOTED[-1].stop)
-        with ThreadPoolExecutor() as pool:
-            for starting in [pool.submit(each.crag_host, NIC) for each in BOOTED]:
-                starting.result()
+        for pair, build in enumerate(builds.ALL):
+            BOOTED[build] = []
+            for number in (2 * pair, 2 * pair + 1):
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="crag-bench-"))
+                with builds.using(build):
+                    BOOTED[build].append(guest.Guest(None, Path(folder), (NIC,), number))
+                stack.callback(BOOTED[build][-1].stop)
+            with ThreadPoolExecutor() as pool:
+                for starting in [pool.submit(each.crag_host, NIC) for each in BOOTED[build]]:
+                    starting.result()
         yield
 
 
 def perftest(command: str, on_crag: bool) -> str:
-    server, client = (each.crag_host(NIC) if on_crag else each for each in BOOTED)
+    pair = BOOTED[builds.current()]
+    server, client = (each.crag_host(NIC) if on_crag else each for each in pair)
     command += " -F -u 18 " + ("-d crag0 -x 0" if on_crag else f"-d rxe0 -x {guest.IPV4_GID}")
     # A guest has one CPU, which a daemon that polls would take from Soft-RoCE.
-    for job in [each.crag_host(NIC).daemon.signal("CONT" if on_crag else "STOP")
-                for each in BOOTED]:
+    for job in [each.crag_host(NIC).daemon.signal("CONT" if on_crag and each in pair else "STOP")
+                for guests in BOOTED.values() for each in guests]:
         job.wait()
     serving = server.start(command)
     serving.wait_for_port(PERFTEST_PORT)

@@ -58,10 +58,10 @@ def kernel_hosts() -> list[str]:
     return names
 
 
-def built(program: str) -> str:
-    if not (BUILD / program).exists():
-        raise FileNotFoundError(f"{BUILD / program} is missing: run ./dev build")
-    return str(BUILD / program)
+def built(program: str, folder: Path = BUILD) -> str:
+    if not (folder / program).exists():
+        raise FileNotFoundError(f"{folder / program} is missing: run ./dev build")
+    return str(folder / program)
 
 
 def line_round_trip_ns() -> float:

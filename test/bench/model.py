@@ -28,6 +28,10 @@ class Row:
     # Targets for Crag's figure over the peer's; without a peer, for the figure itself.
     at_least: float | None = None
     at_most: float | None = None
+    # The target against a build that copies private memory by address, if not just "no worse".
+    against_copying: float | None = None
+    counts_faults: bool = False  # mostly 0, so it makes no ratio with another build's
+    is_comparison: bool = False  # the peer is another build
     by_distance: bool = False  # also shown for near and for far cores
     note: Callable[..., str] | None = None  # from the outcomes of Crag's runs
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Any
 
-from bench.model import Row
+from bench.model import Figure, Row
 
 # Two cores that share a cache pass a line there and back in well under this; others take longer.
 FAR_NS = 300
@@ -63,7 +63,7 @@ class Result:
         row, ratios = self.row, self.ratios
         return {
             "name": row.name.strip(), "unit": row.unit.replace("µ", "u"),
-            "peer_name": row.peer and row.peer.name,
+            "peer_name": row.peer and row.peer.name, "is_comparison": row.is_comparison,
             "crag": median(self.crag) if ratios else None,
             "peer": median(self.peer) if self.peer else None,
             "ratio": median(ratios) if self.peer else None,
@@ -76,4 +76,7 @@ class Result:
 
     @staticmethod
     def from_json(row: Row, saved: Any) -> "Result":
+        if saved.get("is_comparison"):
+            row = replace(row, peer=Figure((), name=saved["peer_name"]), is_comparison=True,
+                          at_least=saved["at_least"], at_most=saved["at_most"])
         return Result(row, **saved["rounds"], note=saved["note"], error=saved["error"])

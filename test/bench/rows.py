@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from bench import crag, guests, netpipe, peers
-from bench.crag import perf, perftest_gbps, perftest_usec, simulation
+from bench.crag import (USER, perf, perf_on_heap, perftest_gbps, perftest_usec, simulation,
+                        verbs_bench)
 from bench.machine import copy_and_crc_gbps, cores_held
 from bench.model import Figure, Row, Run, Section, pick
 
 WRITE, READ, SEND = (partial(perf, f"--op {op} --size 64K") for op in ("write", "read", "send"))
 SMALL = partial(perf, "--size 64")
-HEAP = partial(perf, "--size 64K --memory heap", "process_vm")
-HEAP_OF_NOBODY = partial(perf, "--size 64K --memory heap --user nobody", "proc_mem")
 BESIDE_BULK = partial(perf, "--op send --size 64 --latency --bulk 64K")
 FEW, MANY = 20_000, 200_000
 FEW_QPS, MANY_QPS = (partial(perf, f"--attach --size 64 --idle-qps {count - 1}", seconds=0.01)
@@ -23,6 +22,8 @@ UCX_64K = pick(partial(peers.ucx_gbps, 65536), name="UCX")
 UCX_LATENCY = pick(partial(peers.ucx_usec, 64), name="UCX")
 LIMIT = Figure((LINK_4K, copy_and_crc_gbps), lambda *rates: 1 / sum(1 / float(n) for n in rates),
                "limit")
+MPI_1M = pick(partial(netpipe.tcp_gbps, 1 << 20), name="TCP")
+MPI_LATENCY = pick(partial(netpipe.tcp_usec, 64), name="TCP")
 ONE_QP = pick(SMALL, "mmsgs", name="one QP")
 
 
@@ -34,11 +35,6 @@ def small(options: str) -> Figure:
     return pick(partial(perf, f"--size 64 {options}"), "mmsgs")
 
 
-def through_the_file(result: Any) -> str:
-    return (f"path {result['path']}: the daemon read {result['daemon_file_bytes']:,} B from files "
-            f"for {crag.payload(result):,} B of payload")
-
-
 def of_bulk(result: Any) -> str:
     bulk = result["bulk"]
     return f"the bulk QP kept {bulk['bytes_in_flight']:,} B in flight at {bulk['gbps']:.1f} Gb/s"
@@ -48,8 +44,24 @@ def per_qp(run: Run, count: int, name: str = "") -> Figure:
     return Figure((run,), lambda result: float(result["setup_seconds"]) * 1e6 / count, name)
 
 
+def write_bw(user: str | None = None, io_uring: bool = True) -> Figure:
+    return pick(partial(perftest_gbps, "ib_write_bw", 65536, user, io_uring))
+
+
+def send_lat(user: str | None = None, io_uring: bool = True) -> Figure:
+    return pick(partial(perftest_usec, "ib_send_lat", 64, user, io_uring))
+
+
+def at_ten_times(name: str, title: str, measure: str, few: int) -> Row:
+    """A cost that must not grow with the number of other objects."""
+    return Row(name, title.format(f"{10 * few:,}"), "µs",
+               pick(partial(verbs_bench, measure, 10 * few)),
+               pick(partial(verbs_bench, measure, few), name=f"of {few:,}"), at_most=3)
+
+
 def simulated(name: str, title: str, scene: str, key: str, **target: Any) -> Row:
-    return Row(name, title, "", pick(simulation, scene, key), **target)
+    return Row(name, title, "", pick(simulation, scene, key), counts_faults=key == "qps_in_error",
+               **target)
 
 
 A_CORE_A_SIDE = [
@@ -65,25 +77,33 @@ A_CORE_A_SIDE = [
     Row("send-64-latency", "64 B SEND, latency", "µs",
         pick(partial(perf, "--op send --size 64 --latency"), "usec"), UCX_LATENCY, at_most=0.12,
         by_distance=True),
-    Row("write-64k-heap", "64 KiB WRITE between malloc'd buffers", "Gb/s", gbps(HEAP),
+    Row("write-64k-heap", "64 KiB WRITE between malloc'd buffers", "Gb/s", gbps(perf_on_heap),
         gbps(WRITE, "direct"), at_least=0.6),
     Row("write-64k-heap-unprivileged", "the same, for an unprivileged client of a root daemon",
-        "Gb/s", gbps(HEAP_OF_NOBODY), gbps(WRITE, "direct"), at_least=0.45, note=through_the_file),
+        "Gb/s", gbps(partial(perf_on_heap, USER)), gbps(WRITE, "direct"), at_least=0.45,
+        against_copying=1.5),
 ]
 
 SHARED_CORES = [
-    Row("ib_write_bw", "`ib_write_bw`, 64 KiB", "Gb/s",
-        pick(partial(perftest_gbps, "ib_write_bw", 65536)), UCX_64K, at_least=1.7),
-    Row("ib_write_bw-unprivileged", "the same, as an unprivileged user", "Gb/s",
-        pick(partial(perftest_gbps, "ib_write_bw", 65536, "nobody")), UCX_64K, at_least=1.3),
-    Row("ib_send_lat", "`ib_send_lat`, 64 B", "µs",
-        pick(partial(perftest_usec, "ib_send_lat", 64)), UCX_LATENCY, at_most=1.3),
+    Row("ib_write_bw-unprivileged", "`ib_write_bw`, 64 KiB, as an ordinary user", "Gb/s",
+        write_bw(USER), UCX_64K, at_least=1.3),
+    Row("ib_write_bw", "the same, as root", "Gb/s", write_bw(), UCX_64K, at_least=1.7),
+    Row("ib_write_bw-no-io_uring", "the same, as a user who is refused io_uring", "Gb/s",
+        write_bw(USER, io_uring=False), UCX_64K),
+    Row("ib_send_lat-unprivileged", "`ib_send_lat`, 64 B, as an ordinary user", "µs",
+        send_lat(USER), UCX_LATENCY, at_most=1.3),
+    Row("ib_send_lat", "the same, as root", "µs", send_lat(), UCX_LATENCY, at_most=1.3),
+    Row("ib_send_lat-no-io_uring", "the same, as a user who is refused io_uring", "µs",
+        send_lat(USER, io_uring=False), UCX_LATENCY),
     Row("ib_write_lat", "`ib_write_lat`, 64 B, which spins on memory", "µs",
         pick(partial(perftest_usec, "ib_write_lat", 64)), UCX_LATENCY, at_most=12),
-    Row("mpi-1m", "Open MPI, 1 MiB ping-pong", "Gb/s", pick(partial(netpipe.crag_gbps, 1 << 20)),
-        pick(partial(netpipe.tcp_gbps, 1 << 20), name="TCP")),
-    Row("mpi-64-latency", "Open MPI, 64 B latency", "µs", pick(partial(netpipe.crag_usec, 64)),
-        pick(partial(netpipe.tcp_usec, 64), name="TCP")),
+    Row("mpi-1m-unprivileged", "Open MPI, 1 MiB ping-pong, as an ordinary user", "Gb/s",
+        pick(partial(netpipe.crag_gbps, 1 << 20, USER)), MPI_1M),
+    Row("mpi-1m", "the same, as root", "Gb/s", pick(partial(netpipe.crag_gbps, 1 << 20)), MPI_1M),
+    Row("mpi-64-latency-unprivileged", "Open MPI, 64 B latency, as an ordinary user", "µs",
+        pick(partial(netpipe.crag_usec, 64, USER)), MPI_LATENCY),
+    Row("mpi-64-latency", "the same, as root", "µs", pick(partial(netpipe.crag_usec, 64)),
+        MPI_LATENCY),
     Row("tap-tcp", "kernel TCP through crag0's tap", "Gb/s", pick(crag.tap_gbps),
         pick(peers.veth_gbps, name="veth")),
     Row("sleeping", "an idle daemon that is set to sleep", "% of a core",
@@ -107,6 +127,16 @@ SCALE = [
         gbps(WRITE, "lossless"), at_least=0.8),
     Row("loss-1", "64 KiB WRITE at 1% loss", "Gb/s", gbps(partial(perf, "--loss 1")),
         gbps(WRITE, "lossless"), at_least=0.35),
+]
+
+REGIONS_AND_USERS = [
+    Row("register-4k", "registering and deregistering 4 KiB of heap", "µs",
+        pick(partial(verbs_bench, "heap", 5000)), against_copying=2),
+    at_ten_times("deregister-many-cqs", "deregistering a region, beside {} CQs", "cqs", 4000),
+    at_ten_times("register-many-memfds", "registering a memfd, of {}", "memfds", 500),
+    Row("beside-1000-qps", "64 KiB WRITE on one QP, beside another user's 1,000 busy QPs", "Gb/s",
+        pick(partial(verbs_bench, "write", 1, crowd=1000)),
+        pick(partial(verbs_bench, "write", 1), name="alone"), at_least=0.2),
 ]
 
 SIMULATED = [
@@ -135,6 +165,7 @@ SECTIONS = [
     Section("A core a side", A_CORE_A_SIDE, each_round=cores_held),
     Section("Unmodified programs, on shared cores", SHARED_CORES),
     Section("Many QPs, fairness and loss", SCALE, each_round=cores_held),
+    Section("An ordinary user's regions, and another user's load", REGIONS_AND_USERS),
     Section("Congestion, simulated", SIMULATED),
     Section("Against Soft-RoCE, in emulated guests", EMULATED, guests.booted),
 ]

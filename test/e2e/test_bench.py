@@ -2,11 +2,14 @@
 """How ./dev bench orders its runs, and judges and shows what they give. Nothing is timed here."""
 
 import json
+import os
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from bench import crag, rounds
+from bench import builds, crag, rounds
 from bench.chart import as_svg
 from bench.model import Row, pick
 from bench.results import Result
@@ -85,6 +88,68 @@ def test_latency_is_shown_by_distance_and_a_class_that_never_came_is_named():
         "| the same, on far cores (1 of 3 rounds, a cache line's round trip 580–600 ns) "
         "| 1.20 µs | UCX: 4.00 | 0.300 | 0.300–0.300 | at most 0.12: MISSED |"]
     assert "far cores (did not occur)" in as_markdown({"": [Result(row, [1], [4], [[99, 99]])]})
+
+
+def fake_build(folder, daemon):
+    (folder / "build/stage/bin").mkdir(parents=True)
+    (folder / "build/stage/bin/cragd").write_bytes(daemon)
+    (folder / "build/stage/bin/cragd").chmod(0o755)
+    return builds.beside_this_one(str(folder))
+
+
+COPYING, PINNING = b"proc_mem\0", b"relayed\0"
+
+
+def test_two_builds_take_turns_each_with_its_own_programs(tmp_path):
+    order = []
+
+    def measure():
+        order.append(Path(shutil.which("cragd")).read_bytes() == b"other")
+        return 2 if order[-1] else 3
+
+    path = os.environ["PATH"]
+    with fake_build(tmp_path / "earlier", b"other") as other:
+        row = Row("", "", "Gb/s", pick(measure), pick(lambda: 1 / 0))
+        result = Result(builds.compared(row, other))
+        for number in (1, 2):
+            rounds.measure_round(number, [result])
+
+    assert order == [False, True, True, False] and os.environ["PATH"] == path
+    saved = Result.from_json(row, json.loads(json.dumps(result.as_json())))
+    assert "| earlier: 2.00 | 1.50 | 1.50–1.50 | at least 0.95: met |" in as_markdown({"": [saved]})
+
+
+@pytest.mark.parametrize("daemon, name, at_least, at_most", [
+    (COPYING, "write-64k-heap-unprivileged", 1.5, None), (COPYING, "register-4k", None, 2),
+    (PINNING, "write-64k-heap-unprivileged", 0.95, None), (PINNING, "register-4k", None, 1.05),
+    (COPYING, "write-64k", 0.95, None), (COPYING, "incast-errors", None, 0)])
+def test_the_target_against_another_build(tmp_path, daemon, name, at_least, at_most):
+    with fake_build(tmp_path, daemon) as other:
+        row = builds.compared(ROWS[name], other)
+
+    assert (row.at_least, row.at_most) == (at_least, at_most)
+
+
+def test_what_is_neither_a_commit_nor_a_build_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match="neither a commit nor a built tree"):
+        builds.find_or_build(str(tmp_path))
+
+
+@pytest.mark.parametrize("daemon, wrong", [(COPYING, "process_vm"), (PINNING, "direct")])
+def test_a_run_on_another_path_gives_no_figure(tmp_path, daemon, wrong):
+    with fake_build(tmp_path, daemon) as other, builds.using(other):
+        (other.programs / "crag-perf").write_text(f"""#!/bin/sh\necho '{{"path": "{wrong}"}}'""")
+        (other.programs / "crag-perf").chmod(0o755)
+
+        with pytest.raises(ChildProcessError, match=f"took the path {wrong}"):
+            crag.perf_on_heap("nobody")
+
+
+def test_the_paths_of_a_client_are_read_from_either_kind_of_status():
+    assert crag.paths_taken({"regions": {"mapped": 1, "pinned": 0, "relayed": 2}}) == {
+        "direct", "relayed"}
+    assert crag.paths_taken({"regions": {"mapped": 0, "copied": 1}, "copy_path": "proc_mem"}) == {
+        "proc_mem"}
 
 
 def test_the_chart_has_a_dot_for_each_median_in_its_order():
