@@ -6,7 +6,7 @@ import re
 from lab import ROOT
 from mpi import OVER_UCX
 
-FOR_ANY_USER = ["replaced", "processes", "read_only", "reuse", "words", "ways"]
+FOR_ANY_USER = ["replaced", "replaced_silently", "processes", "read_only", "reuse", "words", "ways"]
 # These start as root, and their clients are other users.
 STALLS = ["userfaultfd", "fuse"]
 AS_NOBODY = "setpriv --reuid nobody --regid nogroup --clear-groups"

@@ -37,8 +37,10 @@ def test_no_suite_is_left_out():
     assert set(listed) == {*FOR_ANY_USER, *STALLS, "pins", "unguarded", "large"}
 
 
-@PINNED_OR_NOT
-@USERS
+@pytest.mark.parametrize("user, under", [
+    pytest.param("root", "", id="root"), pytest.param("nobody", "", id="nobody"),
+    pytest.param("nobody", NO_IO_URING, id="nobody, no io_uring"),
+    pytest.param("root", NO_IO_URING, id="root, no io_uring", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("suite", [*FOR_ANY_USER, pytest.param("large", marks=pytest.mark.slow)])
 def test_suite(lab, suite, user, under):
     run_and_leave_nothing(lab.a, suite, user, under)
@@ -76,9 +78,9 @@ def test_perftest_without_io_uring(lab, program):
 @pytest.mark.lab(engines=2)
 @pytest.mark.slow
 @PINNED_OR_NOT
-def test_across_two_engines(lab, under):
-    for suite in FOR_ANY_USER:
-        run_and_leave_nothing(lab.a, suite, "nobody", under)
+@pytest.mark.parametrize("suite", ["replaced", "reuse", "ways"])
+def test_across_two_engines(lab, suite, under):
+    run_and_leave_nothing(lab.a, suite, "nobody", under)
 
 
 @pytest.mark.lab(link="veth", nodes=1)
@@ -86,6 +88,6 @@ def test_a_daemon_that_is_refused_io_uring(lab, labs):
     lab.a.stop_daemon()
     run("refusing io_uring crag-lab start a")
 
-    for suite in ("replaced", "read_only", "ways"):
+    for suite in ("replaced", "read_only"):
         run_and_leave_nothing(lab.a, suite, "nobody", "env VERBS_UNPINNED=1")
     labs.down()

@@ -233,12 +233,6 @@ Test(replaced, by_mremap_of_other_memory)
 	replace_each_kind(move_another_over);
 }
 
-/* The kernel tells no userfaultfd of this, nor of shmdt. */
-Test(replaced, by_shmat)
-{
-	replace_each_kind(attach_a_segment_over);
-}
-
 Test(replaced, by_shmdt)
 {
 	struct memory segment;
@@ -414,4 +408,12 @@ Test(replaced, by_pages_that_would_never_come)
 	require(faults >= 0, "UFFDIO_REGISTER: errno %d", -faults);
 	succeeds(madvise(b.bytes, BUFFER_SIZE, MADV_DONTNEED));
 	perform(work(IBV_WR_RDMA_WRITE, BUFFER_SIZE), IBV_WC_SUCCESS);
+}
+
+/* The kernel tells no userfaultfd of this. */
+SUITE(replaced_silently);
+
+Test(replaced_silently, by_shmat)
+{
+	replace_each_kind(attach_a_segment_over);
 }

@@ -292,17 +292,23 @@ end_server(void)
 
 static const struct obstacle file_page = {map_file_page, has_unanswered_request, end_server, false};
 
-Test(fuse, under_a_write)
+/* Unless it is on demand, a region may wait for the page when it is registered. */
+Test(fuse, under_a_shared_region)
 {
 	expect_only_the_owner_waits(start_stuck_owner(&file_page, ACCESS_ALL, IBV_WR_RDMA_WRITE));
 }
 
-Test(fuse, under_a_read_on_demand)
+Test(fuse, under_a_read)
 {
 	expect_only_the_owner_waits(start_stuck_owner(&file_page, ON_DEMAND, IBV_WR_RDMA_READ));
 }
 
-Test(fuse, under_a_send_from_a_private_mapping)
+Test(fuse, under_a_private_region)
 {
 	expect_only_the_owner_waits(start_stuck_owner(&file_page, 0, IBV_WR_SEND));
+}
+
+Test(fuse, under_a_write)
+{
+	expect_only_the_owner_waits(start_stuck_owner(&file_page, ON_DEMAND, IBV_WR_RDMA_WRITE));
 }
