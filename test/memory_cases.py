@@ -16,13 +16,13 @@ FUSE_SERVER = ROOT / "test/e2e/isolation/stalling_files.py"
 UCX_PORT, UCX_ROUNDS = 13337, 20
 
 
-def run_suite(host, suite, user=None, under="", timeout=150):
+def run_suite(host, suite, user=None, under="", cases="*"):
     """Returns what it printed. `under` is the start of a command that runs it."""
-    cases = host.run(f"{under} env VERBS_FUSE='{FUSE_SERVER}' verbs-memory --jobs 1 --color=never "
-                     f"--filter '{suite}/*'", user, timeout)
-    output = cases.stdout + getattr(cases, "stderr", "")
+    job = host.run(f"{under} env VERBS_FUSE='{FUSE_SERVER}' verbs-memory --jobs 1 --color=never "
+                     f"--filter '{suite}/{cases}'", user, 240)
+    output = job.stdout + getattr(job, "stderr", "")
 
-    assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", output), str(cases)
+    assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", output), str(job)
     return output
 
 

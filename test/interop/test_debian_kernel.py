@@ -4,14 +4,26 @@
 import pytest
 
 from lab import PERFTEST_PORT
-from memory_cases import (AS_NOBODY, FOR_ANY_USER, NEITHER, NO_IO_URING, STALLS, run_mpi, run_suite,
-                          run_ucx)
+from memory_cases import AS_NOBODY, NEITHER, NO_IO_URING, STALLS, run_mpi, run_suite, run_ucx
 from perftest import sizes_measured
 
 pytestmark = [pytest.mark.lab(link="veth"), pytest.mark.slow]
 
-# With one CPU nobody sees a word while it is stored.
-SUITES = [suite for suite in FOR_ANY_USER if suite != "words"]
+# Each case takes seconds here, so these are the ones that depend most on the kernel.
+SOME = [
+    ("root", "replaced", "by_munmap"),
+    ("nobody", "replaced", "@(by_a_file|by_madv_dontneed|by_pages_*|in_part_*|under_*)"),
+    ("nobody", "processes", "@(after_*|one_that_is_not_*)"),
+    ("nobody", "read_only", "@(mprotect_*|constants_*)"),
+    ("nobody", "reuse", "amid_*"),
+    ("nobody", "ways", "@(the_heap_*|a_region_across_*)"),
+    ("no io_uring", "replaced", "by_@(munmap|mremap_of_the_*|madv_*|brk|the_next_*|pages_*)"),
+    ("no io_uring", "read_only", "mprotect_does_*"),
+    ("neither", "unguarded", "*"),
+    ("root", "pins", "end_with_the_@(region|process)"),
+]
+UNDER = {"root": "", "nobody": AS_NOBODY, "no io_uring": f"{AS_NOBODY} {NO_IO_URING}",
+         "neither": f"{AS_NOBODY} {NEITHER}"}
 
 
 @pytest.fixture
@@ -19,26 +31,18 @@ def host(dpdk_guest):
     return dpdk_guest.crag_host()
 
 
-@pytest.mark.parametrize("under", ["", AS_NOBODY, f"{AS_NOBODY} {NO_IO_URING}"],
-                         ids=["root", "nobody", "no io_uring"])
-@pytest.mark.parametrize("suite", SUITES)
-def test_suite(host, suite, under):
-    run_suite(host, suite, under=under)
+@pytest.mark.parametrize("who, suite, cases", SOME,
+                         ids=[f"{who}-{suite}" for who, suite, _ in SOME])
+def test_cases(host, who, suite, cases):
+    run_suite(host, suite, under=UNDER[who], cases=cases)
 
 
-@pytest.mark.parametrize("suite", STALLS)
-def test_a_page_that_never_comes_holds_up_only_its_owner(host, suite):
+@pytest.mark.parametrize("suite, cases", [("userfaultfd", "under_a_@(write|registration)"),
+                                          ("fuse", "under_a_@(write|shared_region)")], ids=STALLS)
+def test_a_page_that_never_comes_holds_up_only_its_owner(host, suite, cases):
     host.run("modprobe fuse")
 
-    run_suite(host, suite)
-
-
-def test_pinned_pages_go_back_to_the_kernel(host):
-    run_suite(host, "pins")
-
-
-def test_memory_that_nothing_can_guard_is_refused(host):
-    run_suite(host, "unguarded", under=f"{AS_NOBODY} {NEITHER}")
+    run_suite(host, suite, cases=cases)
 
 
 @pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_lat"])

@@ -22,6 +22,9 @@
 
 #define FUSE_FOLDER "/mnt"
 #define FUSE_CONNECTIONS "/sys/fs/fuse/connections"
+/* Both leave room for an emulated CPU. */
+#define BYSTANDER_SECONDS 40
+#define PAUSE_US 10000
 
 /* Why the page does not come. */
 struct obstacle {
@@ -54,7 +57,7 @@ keep_writing(void *looped)
 	for (;; shared->other_writes++) {
 		post(end, work_between(end, end, IBV_WR_RDMA_WRITE, LONG_MESSAGE));
 		expect_send(end, IBV_WC_SUCCESS);
-		usleep(1000);
+		usleep(PAUSE_US);
 	}
 	return NULL;
 }
@@ -74,7 +77,7 @@ use_page(uint8_t *page)
 	shared->registered = true;
 	post(&a, work(opcode, PAGE));
 	while (!ibv_poll_cq(a.send_cq, 1, &wc))
-		usleep(1000);
+		usleep(PAUSE_US);
 	return wc.status;
 }
 
@@ -121,9 +124,11 @@ static void
 expect_bystander_served(void)
 {
 	pid_t bystander = helper_start(be_a_bystander);
+	double limit = seconds_now() + BYSTANDER_SECONDS;
 	int status;
 
-	eventually(waitpid(bystander, &status, WNOHANG) == bystander);
+	for (; waitpid(bystander, &status, WNOHANG) != bystander; usleep(PAUSE_US))
+		require(seconds_now() < limit, "another user is held up");
 	succeeds(status);
 }
 
@@ -151,6 +156,9 @@ expect_only_the_owner_waits(pid_t owner)
 	require(obstacle->is_waited_for() && !shared->finished, "the owner is not stuck");
 	shared->released = true;
 	obstacle->remove();
+	/* Older kernels repeat MADV_POPULATE_READ and _WRITE for ever if a file cannot be read. */
+	if (!shared->registered && !obstacle->page_comes && !kernel_is_at_least(6, 9))
+		return;
 	eventually(shared->finished);
 	helper_join(owner);
 }
@@ -166,7 +174,7 @@ serve_when_released(void *fd)
 	require_eq(read((int)(intptr_t)fd, &fault, sizeof(fault)), sizeof(fault));
 	shared->faulted = true;
 	while (!shared->released)
-		usleep(1000);
+		usleep(PAUSE_US);
 	pattern_fill(content, PAGE, OLD, 0);
 
 	struct uffdio_copy copy = {
