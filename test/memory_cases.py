@@ -19,7 +19,7 @@ UCX_PORT, UCX_ROUNDS = 13337, 20
 def run_suite(host, suite, user=None, under="", cases="*"):
     """Returns what it printed. `under` is the start of a command that runs it."""
     job = host.run(f"{under} env VERBS_FUSE='{FUSE_SERVER}' verbs-memory --jobs 1 --color=never "
-                     f"--filter '{suite}/{cases}'", user, 240)
+                   f"--filter '{suite}/{cases}'", user, 240)
     output = job.stdout + getattr(job, "stderr", "")
 
     assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", output), str(job)

@@ -68,7 +68,9 @@ def test_memory_that_nothing_can_guard_is_refused_with_the_cure(lab, user):
     assert "io_uring" in output and "userfaultfd" in output
 
 
-@pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_lat"])
+@pytest.mark.parametrize("program", [
+    "ib_write_bw", *(pytest.param(each, marks=pytest.mark.slow)
+                     for each in ("ib_read_bw", "ib_send_lat"))])
 def test_perftest_without_io_uring(lab, program):
     _, client = lab.pair(f"{NO_IO_URING} {program} -d crag0 -F -s 65536 -n 200", user="nobody")
 
@@ -84,6 +86,7 @@ def test_across_two_engines(lab, suite, under):
 
 
 @pytest.mark.lab(link="veth", nodes=1)
+@pytest.mark.slow
 def test_a_daemon_that_is_refused_io_uring(lab, labs):
     lab.a.stop_daemon()
     run("refusing io_uring crag-lab start a")
