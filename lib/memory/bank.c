@@ -99,8 +99,12 @@ crag_bank_open(const struct crag_bank_caches *caches, struct crag_bank *bank, ui
 
 	int err = restrict_ring(bank->lent, slots, !cloned);
 
-	if (!err && cloned && (bank->holder = crag_bank_make_spare()) < 0)
-		err = bank->holder;
+	if (!err && cloned) {
+		int holder = crag_bank_make_spare();
+
+		bank->holder = holder;
+		err = holder < 0 ? holder : 0;
+	}
 	if (err)
 		close(bank->lent);
 	return err;

@@ -132,7 +132,7 @@ begin_atomic(const struct crag_relays *relays, struct crag_access *access, struc
 	bool may = access->holds_claim || !access->claim->held;
 
 	if (may && access->loads >= UNCLAIMED_LOADS)
-		access->holds_claim = access->claim->held = true;
+		access->claim->held = access->holds_claim = true;
 	access->atomics = access->claim->atomics;
 	crag_unlock(access->lock);
 	return may;
@@ -146,7 +146,7 @@ confirm_load(struct crag_access *access)
 
 	crag_lock(access->lock);
 	if (!claim->held && claim->atomics == access->atomics)
-		access->holds_claim = claim->held = true;
+		claim->held = access->holds_claim = true;
 	claim->atomics += access->holds_claim;
 	crag_unlock(access->lock);
 	access->loads++;

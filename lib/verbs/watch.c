@@ -62,18 +62,23 @@ vb_watches_close(void)
 }
 
 static void
-lose(uint64_t start, uint64_t end)
+lose_from(struct vb_watch *watch, uint64_t start, uint64_t end)
 {
 	uint64_t page = getpagesize();
+
+	for (uint64_t at = MAX(start, watch->start); at < MIN(end, watch->end); at += page) {
+		setbit(watch->lost, (at - watch->start) / page);
+		watch->has_lost = true;
+	}
+}
+
+static void
+lose(uint64_t start, uint64_t end)
+{
 	struct vb_watch *watch;
 
-	LIST_FOREACH(watch, &watches, link) {
-		for (uint64_t at = MAX(start, watch->start); at < MIN(end, watch->end);
-		     at += page) {
-			setbit(watch->lost, (at - watch->start) / page);
-			watch->has_lost = true;
-		}
-	}
+	LIST_FOREACH(watch, &watches, link)
+		lose_from(watch, start, end);
 }
 
 /* The kernel refuses this call from before it changes a mapping until the event has been read. */
@@ -100,15 +105,50 @@ vb_watches_catch_up(void)
 	return any;
 }
 
+/*
+ * Whether the range lies in one mapping that is registered. At most, the call maps a page that a
+ * load would map too.
+ */
+static bool
+is_registered(uint64_t start, uint64_t end)
+{
+	struct uffdio_continue range = {{start, end - start}, UFFDIO_CONTINUE_MODE_DONTWAKE, 0};
+
+	while (ioctl(events, UFFDIO_CONTINUE, &range)) {
+		if (errno != EAGAIN || range.mapped > 0)
+			return errno != ENOENT;
+		vb_watches_catch_up();
+	}
+	return true;
+}
+
+/* shmat(SHM_REMAP) replaces a mapping without an event. */
+static void
+find_silent_losses(struct vb_watch *watch, uint64_t start, uint64_t end)
+{
+	uint64_t page = getpagesize();
+
+	if (start >= end || is_registered(start, end))
+		return;
+	for (uint64_t at = start; at < end; at += page)
+		if (!isset(watch->lost, (at - watch->start) / page) &&
+		    !is_registered(at, at + page))
+			lose_from(watch, at, at + page);
+}
+
 /* No page is ever write-protected, so this mode brings only the events. */
 bool
 vb_watch_begin(struct vb_watch *watch)
 {
 	struct uffdio_register range = {
 		{watch->start, watch->end - watch->start}, UFFDIO_REGISTER_MODE_WP, 0};
+	struct vb_watch *other;
 
 	/* An event that is still to be read concerns what was mapped here before. */
 	vb_watches_catch_up();
+	LIST_FOREACH(other, &watches, link)
+		find_silent_losses(other, MAX(other->start, watch->start),
+				   MIN(other->end, watch->end));
 	if (ioctl(events, UFFDIO_REGISTER, &range))
 		return false;
 	LIST_INSERT_HEAD(&watches, watch, link);
@@ -146,10 +186,11 @@ vb_watch_end(struct vb_watch *watch)
 }
 
 uint64_t
-vb_watch_kept(const struct vb_watch *watch, uint64_t addr, uint64_t length)
+vb_watch_kept(struct vb_watch *watch, uint64_t addr, uint64_t length)
 {
 	uint64_t page = getpagesize();
 
+	find_silent_losses(watch, addr & -page, roundup(addr + length, page));
 	for (uint64_t at = addr & -page; watch->has_lost && at < addr + length; at += page)
 		if (isset(watch->lost, (at - watch->start) / page))
 			return MAX(at, addr) - addr;

@@ -33,4 +33,4 @@ void vb_watch_end(struct vb_watch *watch);
 /* Takes in every change that has begun. Returns whether there was one. */
 bool vb_watches_catch_up(void);
 /* How many bytes at the start of a range are still the region's. */
-uint64_t vb_watch_kept(const struct vb_watch *watch, uint64_t addr, uint64_t length);
+uint64_t vb_watch_kept(struct vb_watch *watch, uint64_t addr, uint64_t length);
