@@ -355,6 +355,9 @@ begin_client(void)
 	uid_t user = client == clients ? ONE_OF(0, POOR_USER) : ONE_OF(0, USER);
 
 	client_disconnect(client);
+	/* The client before may have cut the file. */
+	memory_check(&client->memory);
+	memory_reset(&client->memory);
 	if (rarely()) {
 		client_connect(client, user);
 		return;
