@@ -251,10 +251,11 @@ submit(struct io_uring *ring, bool store, struct crag_transfer *transfers, unsig
 		prepare(sqe, &transfers[i], store);
 		sqe->user_data = i;
 	}
-	while (ended < count) {
+	/* Asking to wait costs time even where nothing is left to wait for. */
+	for (unsigned int awaited = 0; ended < count; awaited = count - ended) {
 		unsigned int seen = 0;
 
-		io_uring_submit_and_wait(ring, count - ended);
+		io_uring_submit_and_wait(ring, awaited);
 		io_uring_for_each_cqe(ring, head, cqe)
 		{
 			struct crag_transfer *transfer = &transfers[cqe->user_data];
