@@ -42,15 +42,15 @@ note_outcome(struct crag_job *job)
 }
 
 static int
-defer_for(void (*work)(struct crag_job *), struct task wanted)
+defer_for(void (*work)(struct crag_job *), const struct task *wanted)
 {
 	struct task *task = malloc(sizeof(*task));
 
 	if (!task)
 		return -ENOMEM;
-	*task = wanted;
+	*task = *wanted;
 	task->job = (struct crag_job){.work = work, .done = note_outcome};
-	crag_helper_post(task->pins->account->helper, &task->job);
+	crag_helper_post(wanted->pins->account->helper, &task->job);
 	return CRAG_DEFER;
 }
 
@@ -202,12 +202,12 @@ crag_on_lend_bank(struct crag_request *request)
 
 	int err = body->index == count ? add_bank(request, count, body->slots) : 0;
 
-	if (err)
+	if (err || !client->pins)
 		return err;
-	err = defer_for(lend, (struct task){.pins = client->pins,
-					    .bank = client->pins->banks[body->index],
-					    .listener = request->fds->fd[0],
-					    .notification = body->notification});
+	err = defer_for(lend, &(struct task){.pins = client->pins,
+					     .bank = client->pins->banks[body->index],
+					     .listener = request->fds->fd[0],
+					     .notification = body->notification});
 	request->fds->count -= err == CRAG_DEFER;
 	return err;
 }
@@ -259,7 +259,7 @@ crag_region_pin(struct crag_request *request, struct crag_held_region *held)
 	/* The wait also tells the client that the slots of the regions which it has ended are
 	 * empty. */
 	if (!request->resumed)
-		return defer_for(refresh, (struct task){.pins = pins, .bank = bank});
+		return defer_for(refresh, &(struct task){.pins = pins, .bank = bank});
 	if (pins->outcome)
 		return crag_refuse(request, -ENOMEM, "the daemon cannot take the pinned pages (%s)",
 				   strerror(-pins->outcome));
