@@ -191,13 +191,6 @@ plan_read(struct sim_flow *flow, struct message *message)
 	flow->last_read = message;
 }
 
-/* A corrupt packet may leave its bytes in any whole packet's room that a receive has to spare. */
-static uint32_t
-pick_slack(const struct sim_flow *flow, uint32_t length)
-{
-	return sim_below(crag_min(-length % crag_qp_mtu(&flow->from->qp), GUARD));
-}
-
 static void
 plan_send_or_write(struct sim_flow *flow, struct message *message)
 {
@@ -215,9 +208,8 @@ plan_send_or_write(struct sim_flow *flow, struct message *message)
 
 	uint32_t length = message->local.length;
 
-	message->remote = is_send(message)
-				  ? scatter(flow->receives, length + pick_slack(flow, length))
-				  : pick_target(flow, message, length);
+	message->remote = is_send(message) ? scatter(flow->receives, length + sim_below(GUARD))
+					   : pick_target(flow, message, length);
 	if (message->hot && flow->hot_read)
 		request->flags |= IBV_SEND_FENCE;
 	flow->hot_read &= !(request->flags & IBV_SEND_FENCE);
