@@ -9,7 +9,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DCRAG_VERSION="@0@"'.format(meson.proje
 	'-fno-strict-aliasing', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
 	language: 'c')
 
-# Headers are named from their layer: "wire/icrc.h", "port/port.h".
+# Headers are named from their layer: "roce/wire/icrc.h", "port/port.h".
 includes = include_directories('lib', 'drivers')
 
 threads = dependency('threads')
@@ -34,19 +34,13 @@ private_libdir = 'lib' / 'crag'
 
 subdir('include')
 subdir('lib/abi')
-subdir('lib/wire')
-subdir('drivers/impair')
-subdir('drivers/port')
-subdir('lib/net')
-subdir('lib/memory')
-subdir('lib/transport')
-subdir('lib/engine')
-subdir('lib/cm')
-subdir('lib/control')
 subdir('lib/client')
-subdir('lib/verbs')
-subdir('lib/rdmacm')
-subdir('lib/sysfs')
+subdir('lib/roce')
+subdir('drivers')
+subdir('lib/datapath')
+subdir('lib/daemon')
+subdir('lib/control')
+subdir('lib/daemon/config')
 subdir('app')
 subdir('config')
 subdir('doc')

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "host.h"
-#include "eal_options.h"
+#include "daemon/config/eal_options.h"
 
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -9,7 +9,7 @@
 #include <rte_eal.h>
 
 #include "control/device.h"
-#include "transport/qp.h"
+#include "roce/rc/qp.h"
 
 static struct crag_daemon *own;
 static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;

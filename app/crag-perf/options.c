@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "control/log.h"
-#include "values.h"
+#include "daemon/config/values.h"
 
 #define DEFAULT_TCP_PORT 18600
 

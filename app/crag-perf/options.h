@@ -4,7 +4,7 @@
 
 #include <pwd.h>
 
-#include "settings.h"
+#include "daemon/config/settings.h"
 #include "test.h"
 
 #define PERF_EXIT_USAGE 2

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "wire/address.h"
+#include "roce/wire/address.h"
 
 struct perf_peer {
 	int fd;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "control/log.h"
-#include "values.h"
+#include "daemon/config/values.h"
 
 #define MAX_SECONDS 3600
 #define FIELD(name) offsetof(struct perf_test, name)

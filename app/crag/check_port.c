@@ -8,7 +8,7 @@
 
 #include "check.h"
 #include "port/binding.h"
-#include "wire/headers.h"
+#include "roce/wire/headers.h"
 
 #define PCI CRAG_PCI_DEVICES
 #define NET "/sys/class/net"

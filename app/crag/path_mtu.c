@@ -2,7 +2,7 @@
 #include "path_mtu.h"
 
 #include "clock.h"
-#include "wire/headers.h"
+#include "roce/wire/headers.h"
 
 #define LEAST_MTU 256
 #define SMALL_PACKET 64

@@ -6,10 +6,10 @@
 
 #include "control/log.h"
 #include "control/log_queue.h"
-#include "eal_options.h"
+#include "daemon/config/eal_options.h"
+#include "daemon/config/settings.h"
 #include "node.h"
 #include "notify.h"
-#include "settings.h"
 
 #define EXIT_USAGE 2
 

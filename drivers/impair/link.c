@@ -5,7 +5,7 @@
 #include <rte_mbuf.h>
 #include <stdlib.h>
 
-#include "wire/ecn.h"
+#include "roce/wire/ecn.h"
 
 /* A frame that is reordered waits for up to this many others, but no longer than this. */
 #define REORDER_FRAMES 4

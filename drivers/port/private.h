@@ -3,7 +3,7 @@
 #pragma once
 
 #include "port/port.h"
-#include "wire/headers.h"
+#include "roce/wire/headers.h"
 
 struct rte_eth_conf;
 struct rte_eth_dev_info;

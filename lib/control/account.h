@@ -10,7 +10,7 @@
 #include "control/helper.h"
 #include "control/log.h"
 #include "control/quota.h"
-#include "transport/worker.h"
+#include "roce/sched/worker.h"
 
 struct crag_account {
 	LIST_ENTRY(crag_account) link;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "cm/mad.h"
 #include "control/monitor.h"
-#include "engine/capture.h"
+#include "datapath/io/capture.h"
+#include "roce/cm/mad.h"
 
 /* The engines share the first, but none gets less than the second. */
 #define ALL_RINGS_SIZE (32u << 20)

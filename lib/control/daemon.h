@@ -7,10 +7,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "cm/qos.h"
 #include "control/quota.h"
-#include "engine/engine.h"
-#include "wire/address.h"
+#include "datapath/engine/engine.h"
+#include "roce/cm/qos.h"
+#include "roce/wire/address.h"
 
 #define CRAG_FIRST_DEVICE "crag0"
 #define CRAG_MAX_ADDRESSES 32

@@ -14,7 +14,7 @@
 #include "control/log.h"
 #include "control/loop.h"
 #include "control/plan.h"
-#include "net/net.h"
+#include "daemon/net/net.h"
 
 #define CRAG_KEPT_FAILURES 32
 #define CRAG_AIM_BUCKETS (CRAG_MAX_QP / 8)

@@ -2,8 +2,8 @@
 /* The connection manager's place in the daemon. For the control thread only. */
 #pragma once
 
-#include "cm/cm.h"
 #include "control/object.h"
+#include "roce/cm/cm.h"
 
 struct crag_manager {
 	struct crag_cm_host host;

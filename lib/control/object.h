@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "control/device.h"
-#include "transport/qp.h"
+#include "roce/rc/qp.h"
 
 /* A request being served. The body has been filled up with zeros, and the reply is zero. */
 struct crag_request {

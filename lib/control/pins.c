@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A client's banks, and the regions that it has pinned in them: see memory/bank.h. */
+/* A client's banks, and the regions that it has pinned in them: see roce/memory/bank.h. */
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "abi/raw.h"
-#include "cm/cm.h"
-#include "memory/mapping.h"
+#include "roce/cm/cm.h"
+#include "roce/memory/mapping.h"
 
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "control/object.h"
-#include "transport/raw.h"
+#include "datapath/raw/raw.h"
 
 #define MAC_LEN 6
 

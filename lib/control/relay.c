@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens and closes a client's relay: see memory/relay.h. */
+/* Opens and closes a client's relay: see roce/memory/relay.h. */
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>

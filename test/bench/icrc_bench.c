@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "wire/icrc.h"
+#include "roce/wire/icrc.h"
 
 #define BURST 32
 #define BURSTS 100

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/config/settings.h"
 #include "input.h"
-#include "settings.h"
 
 #define NAME "input"
 

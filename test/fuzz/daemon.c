@@ -10,13 +10,13 @@
 #include <rte_ethdev.h>
 
 #include "control/manager.h"
-#include "engine/private.h"
+#include "datapath/engine/private.h"
 #include "input.h"
 #include "system.h"
 
 /* DPDK has one too. */
 #undef container_of
-#include "net/private.h"
+#include "daemon/net/private.h"
 
 /* The size class of two relay rings. */
 #define RELAY_BLOCK (1280 << 10)

@@ -4,7 +4,7 @@
  * A packet begins as one that the QP could expect. It is then spoilt, and mostly gets a right ICRC.
  */
 #include "client.h"
-#include "cm/mad.h"
+#include "roce/cm/mad.h"
 
 #define CM_PORT 7000
 

@@ -18,7 +18,7 @@
 
 #include "control/arena.h"
 #include "control/daemon.h"
-#include "engine/private.h"
+#include "datapath/engine/private.h"
 #include "input.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */

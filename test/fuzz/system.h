@@ -6,7 +6,7 @@
 #pragma once
 
 #include "control/loop.h"
-#include "engine/engine.h"
+#include "datapath/engine/engine.h"
 
 extern uint64_t system_now;
 extern uint64_t system_random;

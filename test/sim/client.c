@@ -5,8 +5,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "roce/rc/stall.h"
 #include "sim.h"
-#include "transport/stall.h"
 
 #define SLOTS 256
 

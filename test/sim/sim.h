@@ -16,7 +16,7 @@
 #include <criterion/criterion.h>
 #endif
 
-#include "transport/qp.h"
+#include "roce/rc/qp.h"
 
 #define SIM_US 1000ull
 #define SIM_MS 1000000ull

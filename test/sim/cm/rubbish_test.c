@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Messages that are malformed, misdirected, or too many. */
-#include "cm/private.h"
+#include "roce/cm/private.h"
 #include "world.h"
 
 TestSuite(rubbish, .init = world_begin, .fini = world_end);

@@ -15,7 +15,7 @@
 #endif
 #include <rdma/rdma_cma.h>
 
-#include "cm/cm.h"
+#include "roce/cm/cm.h"
 
 #define MS 1000000ull
 #define SECOND (1000 * MS)

@@ -1,0 +1,2 @@
+subdir('impair')
+subdir('port')

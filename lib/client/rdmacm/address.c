@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/rdmacm/address.h"
+
+#include <netdb.h>
+
+#include <infiniband/ib.h>
+
+#include "abi/cm.h"
+#include "client/base/log.h"
+#include "client/rdmacm/foreign.h"
+#include "client/rdmacm/own.h"
+#include "client/rdmacm/roam.h"
+
+size_t
+rcm_address_size(const struct sockaddr *address)
+{
+	switch (address->sa_family) {
+	case AF_INET:
+		return sizeof(struct sockaddr_in);
+	case AF_INET6:
+		return sizeof(struct sockaddr_in6);
+	case AF_IB:
+		return sizeof(struct sockaddr_ib);
+	default:
+		return 0;
+	}
+}
+
+in_port_t
+rcm_address_port(const struct sockaddr *address)
+{
+	switch (address->sa_family) {
+	case AF_INET:
+		return ((const struct sockaddr_in *)address)->sin_port;
+	case AF_INET6:
+		return ((const struct sockaddr_in6 *)address)->sin6_port;
+	case AF_IB:
+		return htons((uint16_t)be64toh(((const struct sockaddr_ib *)address)->sib_sid));
+	default:
+		return 0;
+	}
+}
+
+static bool
+is_wildcard(const struct rdma_addr *addr)
+{
+	if (addr->src_addr.sa_family == AF_INET6)
+		return IN6_IS_ADDR_UNSPECIFIED(&addr->src_sin6.sin6_addr);
+	return addr->src_addr.sa_family == AF_INET && addr->src_sin.sin_addr.s_addr == INADDR_ANY;
+}
+
+static const char *
+spell(const struct sockaddr *address, char text[NI_MAXHOST])
+{
+	return getnameinfo(address, rcm_address_size(address), text, NI_MAXHOST, NULL, 0,
+			   NI_NUMERICHOST)
+		       ? "the address"
+		       : text;
+}
+
+/* A move has two halves, so that an id which the stock library refuses too stays as it was. */
+static bool
+begin_move(struct rcm_id *id)
+{
+	if (id->rdma.verbs || id->stock || rcm_foreign_create(id))
+		return false;
+	id->provider = &rcm_foreign;
+	return true;
+}
+
+static int
+end_move(struct rcm_id *id, int err)
+{
+	if (err) {
+		rcm_foreign_destroy(id);
+		id->provider = &rcm_own;
+	} else {
+		rcm_own_destroy(id);
+	}
+	return err;
+}
+
+static bool
+is_foreign(const struct rcm_id *id, int err)
+{
+	return id->provider == &rcm_own && err == CRAG_CM_FOREIGN;
+}
+
+static int
+bind_here(struct rcm_id *id, void *address)
+{
+	return rcm_own.bind(id, address);
+}
+
+int
+rcm_bind(struct rcm_id *id, struct sockaddr *address)
+{
+	char text[NI_MAXHOST];
+
+	if (!address)
+		return -EINVAL;
+
+	int err = id->provider->bind(id, address);
+
+	if (is_foreign(id, err))
+		err = rcm_roam(id, bind_here, address);
+	if (!is_foreign(id, err))
+		return err;
+	if (begin_move(id))
+		return end_move(id, id->provider->bind(id, address));
+	/* Middleware tries every address of the host. */
+	vb_log(VB_LOG_DEBUG, "no RDMA device has %s: bind to an address that `crag status` lists",
+	       spell(address, text));
+	return -ENODEV;
+}
+
+struct question {
+	struct sockaddr *source;
+	struct sockaddr *destination;
+	int timeout_ms;
+};
+
+static int
+resolve_here(struct rcm_id *id, void *argument)
+{
+	const struct question *question = argument;
+
+	return rcm_own.resolve_addr(id, question->source, question->destination,
+				    question->timeout_ms);
+}
+
+static int
+start_resolving(struct rcm_id *id, struct sockaddr *source, struct sockaddr *destination,
+		int timeout_ms)
+{
+	struct rdma_addr bound = id->rdma.route.addr;
+	char text[NI_MAXHOST];
+	int err = id->provider->resolve_addr(id, source, destination, timeout_ms);
+
+	if (bound.src_addr.sa_family != AF_UNSPEC)
+		source = &bound.src_addr;
+	if (is_foreign(id, err))
+		err = rcm_roam(id, resolve_here,
+			       &(struct question){source, destination, timeout_ms});
+	if (!is_foreign(id, err))
+		return err;
+	if (!begin_move(id))
+		return vb_refuse(-ENETUNREACH,
+				 "no route to %s leads through an RDMA device from this source: "
+				 "check the addresses, or add a route with `ip route`",
+				 spell(destination, text));
+	return end_move(id, id->provider->resolve_addr(id, source, destination, timeout_ms));
+}
+
+int
+rcm_resolve_addr(struct rcm_id *id, struct sockaddr *source, struct sockaddr *destination,
+		 int timeout_ms)
+{
+	if (!destination)
+		return -EINVAL;
+	return start_resolving(id, source, destination, timeout_ms) ?: rcm_event_finish(id);
+}
+
+int
+rcm_resolve_route(struct rcm_id *id, int timeout_ms)
+{
+	return id->provider->resolve_route(id, timeout_ms) ?: rcm_event_finish(id);
+}
+
+/* The listener serves Crag's device whatever comes of this. */
+static void
+listen_on_other_devices(struct rcm_id *id, int backlog)
+{
+	struct sockaddr *address = &id->rdma.route.addr.src_addr;
+
+	if (id->stock || rcm_foreign_create(id))
+		return;
+
+	int err = rcm_foreign.bind(id, address) ?: rcm_foreign.listen(id, backlog);
+
+	if (!err)
+		return;
+	rcm_foreign_destroy(id);
+	vb_log(VB_LOG_REFUSAL,
+	       "port %u is served on Crag's device alone, as the others refuse it (%s): choose "
+	       "another port to serve them all",
+	       ntohs(rcm_address_port(address)), strerror(-err));
+}
+
+int
+rcm_listen(struct rcm_id *id, int backlog)
+{
+	int err = id->provider->listen(id, backlog);
+
+	if (!err && id->provider == &rcm_own && is_wildcard(&id->rdma.route.addr)) {
+		rcm_roam_listener(id, backlog);
+		listen_on_other_devices(id, backlog);
+	}
+	return err;
+}
+
+int
+rcm_set_option(struct rcm_id *id, const struct rcm_option *option)
+{
+	int err = id->provider->set_option(id, option);
+
+	if (!err && id->provider == &rcm_own) {
+		struct rcm_saved_option *saved = option->level == RDMA_OPTION_ID
+							 ? &id->options[option->name]
+							 : &id->roce_version;
+
+		memcpy(&saved->value, option->value, option->size);
+		saved->size = option->size;
+	}
+	return err;
+}

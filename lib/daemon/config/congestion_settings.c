@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The settings of congestion control. */
+#include "daemon/config/values.h"
+
+#define MAX_MBPS 400000
+#define MAX_MICROSECONDS 10000
+
+/* Megabits are kept as kilobits, and microseconds as nanoseconds. */
+static bool
+read_thousands(struct settings *settings, const char *text, unsigned int most, uint32_t *value)
+{
+	unsigned int number;
+
+	if (!read_number(settings, text, 1, most, &number))
+		return false;
+	*value = number * 1000;
+	return true;
+}
+
+#define THOUSANDS(name, field, most)                                                               \
+	static bool parse_##name(struct settings *settings, const char *text)                      \
+	{                                                                                          \
+		return read_thousands(settings, text, most, &settings->config.congestion.field);   \
+	}                                                                                          \
+	static void show_##name(SHOW)                                                              \
+	{                                                                                          \
+		fprintf(out, "%u", config->congestion.field / 1000);                               \
+	}
+
+THOUSANDS(min_rate, rate.least, MAX_MBPS)
+THOUSANDS(step, rate.step, MAX_MBPS)
+THOUSANDS(period, rate.period_ns, MAX_MICROSECONDS)
+THOUSANDS(cnp_interval, cnp_interval_ns, MAX_MICROSECONDS)
+
+static bool
+parse_dcqcn(struct settings *settings, const char *text)
+{
+	return read_switch(settings, text, &settings->config.congestion.dcqcn);
+}
+
+static void
+show_dcqcn(SHOW)
+{
+	fputs(config->congestion.dcqcn ? "on" : "off", out);
+}
+
+static bool
+parse_cnp_dscp(struct settings *settings, const char *text)
+{
+	return read_dscp(settings, text, &settings->config.congestion.cnp_dscp);
+}
+
+static void
+show_cnp_dscp(SHOW)
+{
+	fprintf(out, "%u", config->congestion.cnp_dscp);
+}
+
+static bool
+parse_cnp_priority(struct settings *settings, const char *text)
+{
+	return read_byte(settings, text, 0, 7, &settings->config.congestion.cnp_priority);
+}
+
+static void
+show_cnp_priority(SHOW)
+{
+	fprintf(out, "%u", config->congestion.cnp_priority);
+}
+
+static bool
+parse_max_in_flight(struct settings *settings, const char *text)
+{
+	uint64_t bytes;
+
+	if (!read_size(settings, text, 4 << 10, 1 << 20, &bytes))
+		return false;
+	settings->config.congestion.max_in_flight = bytes;
+	return true;
+}
+
+static void
+show_max_in_flight(SHOW)
+{
+	write_size(config->congestion.max_in_flight, out);
+}
+
+const struct setting congestion_settings[] = {
+	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
+	 "the most that one QP has unacknowledged (1M)"},
+	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",
+	 "slow down for ECN marks, by sending and obeying CNPs (on)"},
+	{"dcqcn-min-rate", 0, parse_min_rate, show_min_rate, "N",
+	 "Mb/s below which no QP is slowed (10)"},
+	{"dcqcn-step", 0, parse_step, show_step, "N", "Mb/s that a calm period adds (5)"},
+	{"dcqcn-period", 0, parse_period, show_period, "N",
+	 "microseconds between changes of a QP's rate (100)"},
+	{"cnp-interval", 0, parse_cnp_interval, show_cnp_interval, "N",
+	 "the fewest microseconds between a QP's CNPs (4)"},
+	{"cnp-dscp", 0, parse_cnp_dscp, show_cnp_dscp, "N", "the DSCP of CNPs (48)"},
+	{"cnp-priority", 0, parse_cnp_priority, show_cnp_priority, "N",
+	 "the VLAN priority of CNPs (6)"},
+	{0},
+};

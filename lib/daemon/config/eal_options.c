@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "daemon/config/eal_options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rte_debug.h>
+
+#include "control/eal.h"
+#include "control/log.h"
+
+#define MIB_WITHOUT_HUGEPAGES 256
+
+static bool
+chooses_cores(int argc, char **argv)
+{
+	return CRAG_EAL_HAS("-l", "-c", "--lcores");
+}
+
+static bool
+chooses_memory(int argc, char **argv)
+{
+	return CRAG_EAL_HAS("-m", "--no-huge", "--huge-dir", "--socket-mem", "--legacy-mem");
+}
+
+static void
+write_ports(const struct host_settings *host, int argc, char **argv, FILE *out)
+{
+	if (CRAG_EAL_HAS("-a", "--allow", "--vdev"))
+		return;
+	for (const struct host_port *port = host->ports; port < host->ports + host->port_count;
+	     port++)
+		if (!port->is_pci || !CRAG_EAL_HAS("--no-pci"))
+			fprintf(out, "--%s=%s%c", port->is_pci ? "allow" : "vdev", port->device, 0);
+}
+
+/* -l would refuse a CPU whose number is above DPDK's count of lcores. */
+static void
+write_cores(const cpu_set_t *cores, FILE *out)
+{
+	for (int cpu = 0, lcore = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, cores)) {
+			fprintf(out, "%s%d@%d", lcore ? "," : "--lcores=", lcore, cpu);
+			lcore++;
+		}
+	}
+	fputc(0, out);
+}
+
+static void
+write_memory(const struct host_settings *host, int argc, char **argv, FILE *out)
+{
+	if (host->no_hugepages)
+		fprintf(out, "--no-huge%c-m%d%c", 0, MIB_WITHOUT_HUGEPAGES, 0);
+	if (host->hugepages)
+		fprintf(out, "-m%" PRIu64 "%c", host->hugepages >> 20, 0);
+	if (host->hugepages && !CRAG_EAL_HAS("--in-memory"))
+		fprintf(out, "--in-memory%c", 0);
+}
+
+void
+eal_options_from(const struct host_settings *host, int argc, char **argv,
+		 struct eal_options *options)
+{
+	*options = (struct eal_options){0};
+
+	FILE *out = fmemopen(options->text, sizeof(options->text), "w");
+
+	RTE_VERIFY(out);
+	write_ports(host, argc, argv, out);
+	if (CPU_COUNT(&host->cores) && !chooses_cores(argc, argv))
+		write_cores(&host->cores, out);
+	if (!chooses_memory(argc, argv))
+		write_memory(host, argc, argv, out);
+	fclose(out);
+	for (char *word = options->text; *word; word += strlen(word) + 1)
+		options->words[options->count++] = word;
+}
+
+/* What DPDK says of these names neither the setting nor the cure. */
+static int
+check_host(const struct host_settings *host, int argc, char **argv)
+{
+	char path[64];
+
+	for (int cpu = 0; cpu < CPU_SETSIZE && !chooses_cores(argc, argv); cpu++) {
+		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology", cpu);
+		if (CPU_ISSET(cpu, &host->cores) && access(path, F_OK)) {
+			crag_log("there is no CPU %d online: set cores to CPUs that lscpu lists",
+				 cpu);
+			return -EINVAL;
+		}
+	}
+
+	uint64_t spare = crag_eal_free_hugepages();
+
+	if (host->hugepages <= spare || chooses_memory(argc, argv))
+		return 0;
+	crag_log("hugepages asks for %" PRIu64 " MiB, and %" PRIu64
+		 " are free: `crag check` gives the command that reserves them",
+		 host->hugepages >> 20, spare >> 20);
+	return -ENOMEM;
+}
+
+int
+eal_start(const struct settings *settings, int argc, char **argv)
+{
+	/* DPDK keeps pointers to some of its options. */
+	static struct eal_options options;
+	const struct host_settings *host = &settings->host;
+	int err = check_host(host, argc, argv);
+	char **all = err ? NULL : calloc(argc + EAL_OPTIONS_MAX + 1, sizeof(*all));
+
+	if (!all)
+		return err ?: -ENOMEM;
+	eal_options_from(host, argc, argv, &options);
+	memcpy(mempcpy(all, argv, argc * sizeof(*all)), options.words,
+	       options.count * sizeof(*all));
+	err = crag_eal_init(argc + options.count, all, settings->config.quiet);
+	free(all);
+	return err;
+}

@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Reads the configuration file. inih is handed lines that are already free of comments and
+ * indentation, because what it does with those depends on how the distribution built it.
+ */
+#include <ctype.h>
+#include <errno.h>
+#include <iconv.h>
+#include <stdlib.h>
+
+#include <ini.h>
+
+#include "daemon/config/settings.h"
+
+#define MAX_FILE (256 << 10)
+#define MAX_WORDS 256
+#define BLANKS " \t"
+
+struct reader {
+	struct settings *settings;
+	char *rest; /* of the text */
+	unsigned int line;
+	bool failed;
+	/* The line of each section's heading, and of each key in it. Section 0 is the global one.
+	 */
+	unsigned int opened[CRAG_QOS_CLASSES + 1];
+	unsigned int set[CRAG_QOS_CLASSES + 1][MAX_SETTINGS];
+};
+
+/* Replaces UTF-16, which is what Windows calls Unicode, by UTF-8. `text` has room for MAX_FILE. */
+static bool
+convert_utf16(char *text, size_t *length)
+{
+	char *copy = malloc(*length), *from = copy, *to = text;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	bool opened = (intptr_t)converter != -1, done = false;
+	size_t room = MAX_FILE;
+
+	if (copy && opened) {
+		memcpy(copy, text, *length);
+		done = iconv(converter, &from, length, &to, &room) != (size_t)-1;
+	}
+	if (opened)
+		iconv_close(converter);
+	free(copy);
+	*length = to - text;
+	return done;
+}
+
+/* Undoes what editors and web pages do to line ends, spaces, dashes and quotes. */
+static void
+normalise(char *text)
+{
+	static const char *const swaps[][2] = {
+		{"\r\n", "\n"},	  {"\r", "\n"},	    {"\ufeff", ""},  {"\u200b", ""},
+		{"\u00a0", " "},  {"\u202f", " "},  {"\u2013", "-"}, {"\u2011", "-"},
+		{"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"},
+		{"\x1a", ""},
+	};
+	const size_t count = sizeof(swaps) / sizeof(*swaps);
+	char *to = text;
+
+	while (*text) {
+		size_t i = 0;
+
+		while (i < count && strncmp(text, swaps[i][0], strlen(swaps[i][0])) != 0)
+			i++;
+		if (i == count) {
+			*to++ = *text++;
+		} else {
+			to = mempcpy(to, swaps[i][1], strlen(swaps[i][1]));
+			text += strlen(swaps[i][0]);
+		}
+	}
+	*to = '\0';
+}
+
+static bool
+read_text(struct settings *settings, FILE *file, char *text)
+{
+	size_t length = fread(text, 1, MAX_FILE, file);
+
+	if (ferror(file))
+		return refuse(settings, "cannot read it (%s): name a configuration file",
+			      strerror(errno));
+	if (length == MAX_FILE)
+		return refuse(settings, "it is too large: name a configuration file");
+
+	bool is_utf16 =
+		length >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));
+
+	if ((is_utf16 && !convert_utf16(text, &length)) || memchr(text, '\0', length))
+		return refuse(settings, "it is not plain text: save it as UTF-8");
+	text[length] = '\0';
+	normalise(text);
+	return true;
+}
+
+static char *
+trim(char *text)
+{
+	size_t length = strlen(text += strspn(text, BLANKS));
+
+	while (length && strchr(BLANKS, text[length - 1]))
+		text[--length] = '\0';
+	return text;
+}
+
+static char *
+unquote(char *text)
+{
+	size_t length = strlen(text = trim(text));
+
+	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+		return text;
+	text[length - 1] = '\0';
+	return trim(text + 1);
+}
+
+/* Quotes may be around a whole value, or around its parts. They are known to be closed. */
+static char *
+drop_quotes(char *text)
+{
+	char quote = 0, *to = text;
+
+	for (const char *from = text; *from; from++) {
+		if (quote ? *from != quote : !strchr("\"'", *from))
+			*to++ = *from;
+		else
+			quote = quote ? '\0' : *from;
+	}
+	*to = '\0';
+	return trim(text);
+}
+
+/* Names ignore letter case, and take "_" and " " for "-". */
+static char *
+fold(char *name)
+{
+	for (char *at = name = unquote(name); *at; at++)
+		*at = strchr("_ ", *at) ? '-' : tolower((unsigned char)*at);
+	return name;
+}
+
+/* inih would take a ";" in quotes for a comment, so it travels as a byte that no text holds. */
+#define QUOTED_SEMICOLON '\r'
+
+static bool
+cut_comment(struct settings *settings, char *line)
+{
+	char quote = 0;
+
+	for (; *line && (quote || !strchr("#;", *line)); line++) {
+		if (*line == ';')
+			*line = QUOTED_SEMICOLON;
+		else if (*line == quote)
+			quote = 0;
+		else if (!quote && strchr("\"'", *line))
+			quote = *line;
+	}
+	*line = '\0';
+	return !quote || refuse(settings, "a quote is not closed: add the second %c", quote);
+}
+
+static bool
+open_service(struct reader *reader, const char *name)
+{
+	struct settings *settings = reader->settings;
+
+	if (!*name || strlen(name) >= CRAG_QOS_NAME_MAX ||
+	    name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")])
+		return refuse(
+			settings,
+			"give the service a name of at most %d letters, digits and dashes, as "
+			"in [service nvme-of]",
+			CRAG_QOS_NAME_MAX - 1);
+	settings->class = crag_qos_define(&settings->config.qos, name);
+	if (!settings->class)
+		return refuse(settings,
+			      "there is room for %d services, the built-in ones included: give one "
+			      "service several ports",
+			      CRAG_QOS_CLASSES);
+	reader->opened[settings->class->number] = reader->line;
+	return true;
+}
+
+/* inih tells neither of an empty section nor of what follows the bracket. */
+static bool
+open_section(struct reader *reader, char *line)
+{
+	struct settings *settings = reader->settings;
+	char *end = strchr(line, ']');
+
+	if (!end || end[1])
+		return refuse(settings, "a heading is a line of its own that ends with ]");
+	*end = '\0';
+
+	char *name = trim(line + 1), *kind = fold(strsep(&name, BLANKS ":."));
+
+	settings->class = NULL;
+	if (!strcmp(kind, "service"))
+		return open_service(reader, name ? fold(name) : "");
+	return (!strcmp(kind, "global") && !name) ||
+	       refuse(settings,
+		      "there is no section [%.40s%s%.40s]: write [global] or [service NAME]", kind,
+		      name ? " " : "", name ? name : "");
+}
+
+static bool
+prepare_line(struct reader *reader, char *line, char *out, size_t size)
+{
+	*out = '\0';
+	if (!cut_comment(reader->settings, line))
+		return false;
+	line = trim(line);
+	if (*line == '[')
+		return open_section(reader, line);
+	if (*line && !strpbrk(line, "=:"))
+		return refuse(
+			reader->settings,
+			"\"%.60s\" is not a setting: write KEY = VALUE, or # before a comment",
+			line);
+	return snprintf(out, size, "%s", line) < (int)size - 2 ||
+	       refuse(reader->settings, "the line is too long: keep it under %zu bytes", size - 2);
+}
+
+static char *
+next_line(char *out, int size, void *argument)
+{
+	struct reader *reader = argument;
+
+	if (reader->failed || !reader->rest)
+		return NULL;
+	reader->line++;
+	reader->failed = !prepare_line(reader, strsep(&reader->rest, "\n"), out, size);
+	return reader->failed ? NULL : out;
+}
+
+static const struct setting *
+find(const char *key, bool of_service)
+{
+	for (const struct setting *setting = setting_table; setting->name; setting++)
+		if (!strcmp(key, setting->name) &&
+		    !(setting->flags & SETTING_OF_SERVICE) != of_service)
+			return setting;
+	return NULL;
+}
+
+static bool
+refuse_key(struct settings *settings, const char *key)
+{
+	bool of_service = settings->class;
+	const struct setting *like = setting_like(key, of_service);
+	const struct setting *elsewhere = setting_like(key, !of_service);
+
+	/* "port" is a global key, and in a service a slip for "ports". */
+	if (like && (!of_service || !find(key, false) || strstr(like->name, key) == like->name))
+		return refuse(settings, "there is no key \"%.40s\" here: did you mean \"%s\"?", key,
+			      like->name);
+	if (elsewhere)
+		return refuse(settings, "there is no key \"%.40s\" here: put \"%s\" %s", key,
+			      elsewhere->name,
+			      of_service ? "above the first section, or under [global]"
+					 : "under a heading [service NAME]");
+	return refuse(settings, "there is no key \"%.40s\": remove it, or see crag.conf(5)", key);
+}
+
+static bool
+apply(struct reader *reader, const char *key, const char *value)
+{
+	struct settings *settings = reader->settings;
+	const struct setting *setting = find(key, settings->class);
+	char cure[WHY_MAX];
+
+	if (!setting)
+		return refuse_key(settings, key);
+
+	unsigned int *set = &reader->set[settings->class ? settings->class->number : 0]
+					[setting - setting_table];
+
+	if (*set && !(setting->flags & SETTING_REPEATS))
+		return refuse(settings, "%s is already set on line %u: keep one of the two", key,
+			      *set);
+	*set = reader->line;
+	if (!*value)
+		return refuse(settings, "%s has no value: give one, or remove the line", key);
+	if (strchr(value, '"') && strchr(value, '\''))
+		return refuse(settings, "%s has both kinds of quote inside it: keep one kind", key);
+	if (setting->parse(settings, value))
+		return true;
+	memcpy(cure, settings->why, sizeof(cure));
+	return refuse(settings, "%s \"%.60s\": %.300s", key, value, cure);
+}
+
+static int
+on_setting(void *argument, const char *section, const char *name, const char *text)
+{
+	struct reader *reader = argument;
+	char key[MAX_WORDS], value[MAX_WORDS];
+
+	(void)section;
+	snprintf(key, sizeof(key), "%s", name);
+	snprintf(value, sizeof(value), "%s", text);
+	for (char *at = value; (at = strchr(at, QUOTED_SEMICOLON));)
+		*at = ';';
+	reader->failed = !apply(reader, fold(key), drop_quotes(value));
+	return !reader->failed;
+}
+
+/* A class that can never match is most likely a built-in one whose name was misspelt. */
+static bool
+check_services(struct reader *reader)
+{
+	const struct crag_qos *qos = &reader->settings->config.qos;
+	size_t ports = find("ports", true) - setting_table;
+
+	for (const struct crag_qos_class *class = qos->classes; class < qos->classes + qos->count;
+	     class ++) {
+		reader->line = reader->opened[class->number];
+		if (!class->range_count && !reader->set[class->number][ports])
+			return refuse(
+				reader->settings,
+				"service %.32s has no ports: add \"ports = NUMBER\", or name a "
+				"built-in one, %.32s or %.32s",
+				class->name, qos->classes[0].name, qos->classes[1].name);
+	}
+	return true;
+}
+
+static bool
+parse(struct reader *reader)
+{
+	int line = ini_parse_stream(next_line, reader, on_setting, reader);
+
+	if (reader->failed)
+		return false;
+	reader->line = line > 0 ? line : 0;
+	return line ? refuse(reader->settings, "write KEY = VALUE") : check_services(reader);
+}
+
+bool
+settings_read(struct settings *settings, FILE *file, const char *name)
+{
+	char *text = malloc(MAX_FILE + 1), place[16] = "", why[WHY_MAX];
+	struct reader reader = {.settings = settings, .rest = text};
+	bool done = text ? read_text(settings, file, text) && parse(&reader)
+			 : refuse(settings, "out of memory");
+
+	free(text);
+	settings->class = NULL;
+	if (done)
+		return true;
+	if (reader.line)
+		snprintf(place, sizeof(place), ":%u", reader.line);
+	memcpy(why, settings->why, sizeof(why));
+	return refuse(settings, "%.150s%s: %.380s", name, place, why);
+}

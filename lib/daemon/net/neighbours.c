@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The neighbours that hops lead to. The kernel sees none of their RoCE traffic, so it is told that
+ * they are in use whenever it is not sure of them, and does the asking.
+ */
+#include <errno.h>
+#include <linux/neighbour.h>
+#include <stdlib.h>
+
+#include "daemon/net/private.h"
+
+#define NUD_FIXED (NUD_PERMANENT | NUD_NOARP)
+#define NUD_HAS_MAC (NUD_FIXED | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
+
+struct neighbour {
+	struct table_entry entry; /* the path's interface and destination */
+	LIST_HEAD(, hop) hops;
+	uint64_t word;
+	/* The kernel's entry needs no use, and a notification will tell when that changes. */
+	bool settled;
+	/* It was used since it was last known or deleted, so a failure is news. */
+	bool asked;
+	bool deleted;
+};
+
+static void
+publish(struct neighbour *neighbour, uint64_t word)
+{
+	struct hop *hop;
+
+	neighbour->word = word;
+	LIST_FOREACH(hop, &neighbour->hops, sibling)
+		hop_store(hop, word);
+}
+
+/* While the kernel asks again, the last MAC or the last failure stands. */
+static void
+read_neighbour(const struct nlmsghdr *message, void *context)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct neighbour *neighbour = context;
+	uint32_t more_flags = 0;
+	uint8_t mac[6];
+
+	crag_netlink_get(crag_netlink_find(message, sizeof(*header), NDA_FLAGS_EXT), &more_flags,
+			 sizeof(more_flags));
+	/* NTF_USE would strip an entry of whatever an administrator made it. */
+	neighbour->settled = (header->ndm_state & (NUD_FIXED | NUD_REACHABLE)) ||
+			     (header->ndm_flags & NTF_EXT_LEARNED) ||
+			     (more_flags & NTF_EXT_MANAGED);
+	if ((header->ndm_state & NUD_HAS_MAC) &&
+	    crag_netlink_get(crag_netlink_find(message, sizeof(*header), NDA_LLADDR), mac,
+			     sizeof(mac))) {
+		neighbour->asked = false;
+		publish(neighbour, crag_hop_word(CRAG_HOP_READY, mac));
+	} else if ((header->ndm_state & NUD_FAILED) && (neighbour->asked || neighbour->settled)) {
+		publish(neighbour, bare_word(CRAG_HOP_NO_NEIGHBOUR));
+	}
+}
+
+static int
+ask(struct crag_net *net, struct neighbour *neighbour, bool use)
+{
+	const struct path *path = &neighbour->entry.path;
+	struct ndmsg header = {.ndm_family = gid_family(&path->destination),
+			       .ndm_ifindex = (int)path->ifindex,
+			       .ndm_flags = use ? NTF_USE : 0};
+	struct nlmsghdr *request =
+		crag_netlink_begin(&net->netlink, use ? RTM_NEWNEIGH : RTM_GETNEIGH,
+				   use ? NLM_F_CREATE : 0, &header, sizeof(header));
+
+	crag_netlink_put_gid(request, NDA_DST, &path->destination);
+	return crag_netlink_ask(&net->netlink, read_neighbour, neighbour);
+}
+
+static void
+refresh(struct crag_net *net, struct neighbour *neighbour)
+{
+	neighbour->deleted = false;
+	if (ask(net, neighbour, false))
+		neighbour->settled = false;
+	if (neighbour->settled)
+		return;
+	neighbour->asked = true;
+	/* The kernel's table may be full. */
+	if (ask(net, neighbour, true) && crag_hop_state(neighbour->word) != CRAG_HOP_READY)
+		publish(neighbour, bare_word(CRAG_HOP_NO_NEIGHBOUR));
+}
+
+void
+crag_neighbours_refresh(struct crag_net *net, unsigned int stale)
+{
+	struct table_entry *entry;
+
+	if (!(stale & (STALE_NEIGHBOURS | STALE_UNSETTLED_NEIGHBOURS | STALE_DELETED_NEIGHBOURS)))
+		return;
+	LIST_FOREACH(entry, &net->neighbours.all, all) {
+		struct neighbour *neighbour = container_of(entry, struct neighbour, entry);
+
+		if ((stale & STALE_NEIGHBOURS) || neighbour->deleted ||
+		    ((stale & STALE_UNSETTLED_NEIGHBOURS) && !neighbour->settled))
+			refresh(net, neighbour);
+	}
+}
+
+static struct neighbour *
+find(const struct crag_net *net, const struct path *path)
+{
+	struct table_entry *entry = crag_hash_find(&net->neighbours, path);
+
+	return entry ? container_of(entry, struct neighbour, entry) : NULL;
+}
+
+void
+crag_neighbours_notice(struct crag_net *net, const struct nlmsghdr *message)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct path path = {.ifindex = header->ndm_ifindex};
+
+	if ((header->ndm_family != AF_INET && header->ndm_family != AF_INET6) ||
+	    (header->ndm_flags & NTF_PROXY) ||
+	    !crag_netlink_get_gid(crag_netlink_find(message, sizeof(*header), NDA_DST),
+				  &path.destination))
+		return;
+
+	struct neighbour *neighbour = find(net, &path);
+	bool failed = header->ndm_state & NUD_FAILED;
+
+	if (!neighbour)
+		return;
+	/* `ip neighbour flush` fails each entry first, which says nothing about the host. */
+	if (message->nlmsg_type == RTM_DELNEIGH || (failed && message->nlmsg_pid)) {
+		neighbour->asked = false;
+		neighbour->deleted = true;
+		net->stale |= STALE_DELETED_NEIGHBOURS;
+		return;
+	}
+	/* The kernel's own traffic may have made it ask. */
+	neighbour->asked |= failed;
+	read_neighbour(message, neighbour);
+}
+
+static struct neighbour *
+make(struct crag_net *net, const struct path *path)
+{
+	struct neighbour *neighbour = malloc(sizeof(*neighbour));
+
+	if (!neighbour)
+		return NULL;
+	*neighbour = (struct neighbour){.entry.path = *path, .word = bare_word(CRAG_HOP_RESOLVING)};
+	if (crag_hash_add(&net->neighbours, &neighbour->entry)) {
+		free(neighbour);
+		return NULL;
+	}
+	refresh(net, neighbour);
+	return neighbour;
+}
+
+int
+crag_neighbour_attach(struct crag_net *net, struct hop *hop, const struct crag_gid *address)
+{
+	struct path path = {.destination = *address, .ifindex = hop->entry.path.ifindex};
+	struct neighbour *neighbour = find(net, &path) ?: make(net, &path);
+
+	if (!neighbour)
+		return -ENOMEM;
+	if (hop->neighbour != neighbour) {
+		crag_neighbour_detach(net, hop);
+		hop->neighbour = neighbour;
+		LIST_INSERT_HEAD(&neighbour->hops, hop, sibling);
+		hop_store(hop, neighbour->word);
+	}
+	return 0;
+}
+
+void
+crag_neighbour_detach(struct crag_net *net, struct hop *hop)
+{
+	struct neighbour *neighbour = hop->neighbour;
+
+	if (!neighbour)
+		return;
+	hop->neighbour = NULL;
+	LIST_REMOVE(hop, sibling);
+	if (LIST_EMPTY(&neighbour->hops)) {
+		crag_hash_remove(&net->neighbours, &neighbour->entry);
+		free(neighbour);
+	}
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The kernel's side of a device: its tap interface, and what netlink says of that interface's
+ * addresses, routes and neighbours. Only the control thread calls these, and none of them waits
+ * for the network.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "roce/wire/address.h"
+
+#define CRAG_NET_GIDS 128
+
+struct crag_net;
+
+struct crag_net_config {
+	const char *name;
+	uint8_t mac[6];
+	unsigned int mtu;
+	bool roce_v1; /* give each address a second entry, for RoCE v1 */
+};
+
+struct crag_net_gid {
+	struct crag_gid gid;
+	unsigned int ifindex; /* of the tap, or of a VLAN interface on it */
+	uint16_t vlan;	      /* or CRAG_NO_VLAN */
+	bool roce_v1;
+};
+
+struct crag_net_link {
+	unsigned int ifindex;
+	unsigned int mtu;
+	bool up; /* as set with `ip link` */
+	uint8_t mac[6];
+};
+
+enum crag_net_change {
+	CRAG_NET_GIDS_CHANGED = 1 << 0,
+	CRAG_NET_LINK_CHANGED = 1 << 1,
+};
+
+/* Makes the tap and sets it up. On failure `why` names the cause and the cure. */
+int crag_net_open(const struct crag_net_config *config, struct crag_net **net, char *why,
+		  size_t why_size);
+void crag_net_close(struct crag_net *net);
+
+/* Non-blocking, one bare Ethernet frame to a read or write. Any thread may use it. */
+int crag_net_tap_fd(const struct crag_net *net);
+
+/* When this is readable, call crag_net_process, which returns a mask of enum crag_net_change. */
+int crag_net_event_fd(const struct crag_net *net);
+unsigned int crag_net_process(struct crag_net *net);
+
+const struct crag_net_link *crag_net_link(const struct crag_net *net);
+int crag_net_set_carrier(struct crag_net *net, bool on);
+
+/*
+ * As `ip address add`, without duplicate address detection. An IPv4 prefix is at most 32 bits.
+ * The GID is listed on return; the next crag_net_process reports the change.
+ */
+int crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
+			 unsigned int prefix_length);
+
+/*
+ * NULL for an unused index. An entry keeps its index while its address lasts. Programs default to
+ * index 0, so it is kept for an address that is not link-local.
+ */
+const struct crag_net_gid *crag_net_gid(const struct crag_net *net, unsigned int index);
+
+/*
+ * The next hop from the GID at `index` to `destination`, shared by all who ask for the same. It is
+ * kept current, and its neighbour alive, until the last of them puts it back. Returns -ENETUNREACH
+ * if no route leads there through the GID's interface, and -ENODATA for an unused index.
+ * A multicast destination is ready at once. If the source address goes, the hop has no route.
+ * RoCE v1 has no route through a gateway. Closing the device frees every hop.
+ */
+int crag_net_hop_get(struct crag_net *net, unsigned int index, const struct crag_gid *destination,
+		     struct crag_hop **hop);
+void crag_net_hop_put(struct crag_net *net, struct crag_hop *hop);
+
+/*
+ * The GID index that the kernel would send from to reach `destination`, of the given RoCE version.
+ * Returns -ENETUNREACH if the route leaves by an interface that is not this device's, and
+ * -EADDRNOTAVAIL if the kernel's choice of source is not in the table.
+ */
+int crag_net_source_for(struct crag_net *net, const struct crag_gid *destination, bool roce_v1);
+
+/*
+ * Joins a group on the tap through the kernel, so that IGMP or MLD goes out. Returns a descriptor;
+ * closing it leaves the group.
+ */
+int crag_net_join(struct crag_net *net, const struct crag_gid *group);
+/* The same, on the interface of a GID. */
+int crag_net_join_on(unsigned int ifindex, const struct crag_gid *group);

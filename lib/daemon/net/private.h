@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the files of lib/daemon/net share. For the control thread only.
+ *
+ * A notification about a link, an address or a route only marks what is stale, and that is then
+ * read again from the kernel. So a burst costs one reading, and lost notifications need no code
+ * of their own.
+ */
+#pragma once
+
+#include "daemon/net/hash.h"
+#include "daemon/net/net.h"
+#include "daemon/net/netlink.h"
+
+/* The tap, and one for each VLAN ID. */
+#define MAX_INTERFACES 4096
+
+enum stale {
+	STALE_INTERFACES = 1 << 0, /* their addresses too */
+	STALE_ROUTES = 1 << 1,
+	STALE_NEIGHBOURS = 1 << 2,
+	STALE_UNSETTLED_NEIGHBOURS = 1 << 3,
+	STALE_DELETED_NEIGHBOURS = 1 << 4,
+};
+
+struct interface {
+	unsigned int ifindex;
+	uint16_t vlan;
+	bool up;
+};
+
+struct interfaces {
+	unsigned int count;
+	struct interface list[MAX_INTERFACES];
+};
+
+struct crag_net {
+	int tap, epoll, timer;
+	bool ticking, roce_v1;
+	unsigned int stale;   /* enum stale */
+	unsigned int changes; /* enum crag_net_change, not yet reported */
+	struct crag_net_link link;
+	struct interfaces interfaces;
+	struct crag_net_gid gids[CRAG_NET_GIDS]; /* unused where ifindex is 0 */
+	struct table hops, neighbours;
+	struct netlink netlink;
+};
+
+struct hop {
+	struct crag_hop shared;
+	struct table_entry entry;
+	unsigned int users;
+	struct neighbour *neighbour; /* NULL if it needs none, or has no route */
+	LIST_ENTRY(hop) sibling;
+};
+
+struct route {
+	unsigned int ifindex;
+	bool has_gateway;
+	struct crag_gid next, source;
+};
+
+/* net.c: runs the timer exactly while there is something for it to do. */
+void crag_net_update_timer(struct crag_net *net);
+
+/* tap.c */
+int crag_tap_open(struct crag_net *net, const struct crag_net_config *config, char *why,
+		  size_t why_size);
+
+/* links.c */
+int crag_links_read(struct crag_net *net);
+bool crag_links_concern(const struct crag_net *net, const struct nlmsghdr *message);
+const struct interface *crag_links_find(const struct crag_net *net, unsigned int ifindex);
+
+/* gids.c: an `ifindex` of 0 finds the address on any interface. Returns the index, or -1. */
+int crag_gids_read(struct crag_net *net);
+int crag_gids_find(const struct crag_net *net, const struct crag_gid *gid, unsigned int ifindex,
+		   bool roce_v1);
+
+/* routes.c: returns -ENETUNREACH if the path's interface does not lead there. */
+int crag_route_find(struct crag_net *net, const struct path *path, struct route *route);
+
+/* hops.c */
+int crag_hops_resolve(struct crag_net *net);
+void crag_hops_free(struct crag_net *net);
+
+/* neighbours.c: an attached hop's word follows its neighbour. */
+int crag_neighbour_attach(struct crag_net *net, struct hop *hop, const struct crag_gid *address);
+void crag_neighbour_detach(struct crag_net *net, struct hop *hop);
+void crag_neighbours_notice(struct crag_net *net, const struct nlmsghdr *message);
+void crag_neighbours_refresh(struct crag_net *net, unsigned int stale);
+
+static inline uint64_t
+bare_word(enum crag_hop_state state)
+{
+	return crag_hop_word(state, (const uint8_t[6]){0});
+}
+
+static inline void
+hop_store(struct hop *hop, uint64_t word)
+{
+	/* Engines read the line for every packet, so leave it in their caches if nothing changed.
+	 */
+	if (crag_hop_load(&hop->shared) != word)
+		atomic_store_explicit(&hop->shared.word, word, memory_order_relaxed);
+}
+
+static inline bool
+gid_is_ipv6_link_local(const struct crag_gid *gid)
+{
+	return gid->raw[0] == 0xfe && (gid->raw[1] & 0xc0) == 0x80;
+}

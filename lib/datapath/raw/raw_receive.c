@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Steers frames that are not RoCE to raw packet QPs. */
+#include "datapath/raw/raw.h"
+#include "roce/rc/pieces.h"
+#include "roce/wire/inet.h"
+
+#define FLOW_LABEL_MASK 0xfffff
+
+static void
+read_network(const uint8_t *ip, uint8_t version, struct crag_flow_fields *fields)
+{
+	if (version == 4) {
+		fields->traffic_class = ip[1];
+		fields->ip_flags = ip[6] >> 5;
+		fields->hop_limit = ip[8];
+		memcpy(fields->src_ip, ip + 12, 4);
+		memcpy(fields->dst_ip, ip + 16, 4);
+	} else {
+		fields->traffic_class = crag_get16(ip) >> 4;
+		fields->flow_label = htobe32(crag_get32(ip) & FLOW_LABEL_MASK);
+		fields->hop_limit = ip[7];
+		memcpy(fields->src_ip, ip + 8, 16);
+		memcpy(fields->dst_ip, ip + 24, 16);
+	}
+}
+
+static void
+read_fields(const uint8_t *frame, const struct crag_inet *inet, struct crag_flow_fields *fields)
+{
+	*fields =
+		(struct crag_flow_fields){.ip_version = inet->version, .protocol = inet->protocol};
+	memcpy(fields->dst_mac, frame, 6);
+	memcpy(fields->src_mac, frame + 6, 6);
+	memcpy(&fields->ether_type, frame + inet->l3 - 2, 2);
+	if (inet->l3 > CRAG_ETH_LEN)
+		memcpy(&fields->vlan_tag, frame + CRAG_ETH_LEN, 2);
+	if (inet->version)
+		read_network(frame + inet->l3, inet->version, fields);
+	if (inet->payload) {
+		fields->port_protocol = inet->protocol;
+		memcpy(&fields->src_port, frame + inet->l4, 2);
+		memcpy(&fields->dst_port, frame + inet->l4 + 2, 2);
+	}
+}
+
+static bool
+matches(const struct crag_flow *flow, const struct crag_flow_fields *fields)
+{
+	const uint8_t *have = (const uint8_t *)fields, *mask = (const uint8_t *)&flow->mask,
+		      *want = (const uint8_t *)&flow->value;
+	uint8_t differences = 0;
+
+	for (size_t i = 0; i < sizeof(*fields); i++)
+		differences |= (have[i] & mask[i]) ^ want[i];
+	return !differences;
+}
+
+/* The Toeplitz hash of the chosen fields, in the order that NICs take them in. */
+static uint32_t
+hash_of(const struct crag_flow *flow, const struct crag_flow_fields *fields)
+{
+	bool v4 = fields->ip_version == 4, v6 = fields->ip_version == 6;
+	bool tcp = fields->port_protocol == IPPROTO_TCP, udp = fields->port_protocol == IPPROTO_UDP;
+	const struct {
+		const void *bytes;
+		unsigned int size;
+		uint32_t chosen_by;
+	} inputs[] = {
+		{fields->src_ip, v4 ? 4 : 16,
+		 v4 * IBV_RX_HASH_SRC_IPV4 | v6 * IBV_RX_HASH_SRC_IPV6},
+		{fields->dst_ip, v4 ? 4 : 16,
+		 v4 * IBV_RX_HASH_DST_IPV4 | v6 * IBV_RX_HASH_DST_IPV6},
+		{&fields->src_port, 2,
+		 tcp * IBV_RX_HASH_SRC_PORT_TCP | udp * IBV_RX_HASH_SRC_PORT_UDP},
+		{&fields->dst_port, 2,
+		 tcp * IBV_RX_HASH_DST_PORT_TCP | udp * IBV_RX_HASH_DST_PORT_UDP},
+	};
+	const uint8_t *key = flow->hash_key;
+	uint32_t hash = 0;
+
+	for (size_t i = 0; i < sizeof(inputs) / sizeof(*inputs); i++) {
+		const uint8_t *bytes = inputs[i].bytes;
+
+		if (!(flow->hash_fields & inputs[i].chosen_by))
+			continue;
+		for (unsigned int n = 0; n < inputs[i].size; n++, key++) {
+			uint64_t window = (uint64_t)crag_get32(key) << 8 | key[4];
+
+			for (unsigned int bits = bytes[n]; bits; bits &= bits - 1)
+				hash ^= window >> (__builtin_ctz(bits) + 1);
+		}
+	}
+	return hash;
+}
+
+static void
+deliver(struct crag_qp *qp, const struct crag_packet *packet, uint8_t flags)
+{
+	uint32_t length = packet->size;
+	struct crag_worker *worker = qp->worker;
+	struct crag_responder *resp = &qp->resp;
+
+	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || resp->fault.cause) {
+		CRAG_COUNT(worker, drop_qp_state);
+		return;
+	}
+	if (!crag_rq_take(worker, qp->rq, &resp->receive)) {
+		CRAG_COUNT(worker, out_of_buffer);
+		return;
+	}
+	crag_qp_touch(qp);
+	crag_traffic_add(&qp->rx, 1, length);
+	if (length > resp->receive.room) {
+		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
+		return;
+	}
+
+	struct crag_arrival *arrival = crag_arrival_prepare(qp, qp->rq, packet, length);
+	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+
+	arrival->cqe.wc_flags = flags;
+	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), packet->payload, length,
+			  &blame);
+	CRAG_COUNT(worker, rx_raw_packets);
+	crag_arrival_commit(qp);
+	resp->psn++;
+}
+
+static void
+deliver_intact(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	deliver(qp, packet, IBV_WC_IP_CSUM_OK);
+}
+
+static void
+deliver_unverified(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	deliver(qp, packet, 0);
+}
+
+struct crag_steering
+crag_raw_receive(struct crag_worker *worker, const uint8_t *frame, uint32_t length, bool checked)
+{
+	struct crag_inet inet = crag_inet_dissect(frame, length);
+	/* It passes for a packet that is all payload, and is not solicited. */
+	static const uint8_t no_bth[CRAG_BTH_LEN];
+	const struct crag_packet packet = {.l3 = frame,
+					   .bth = no_bth,
+					   .payload = frame,
+					   .length = length - CRAG_ICRC_LEN,
+					   .size = length};
+	struct crag_steering steering = {0};
+	struct crag_flow_fields fields;
+	bool multicast = frame[0] & 1;
+	uint32_t rank = 0;
+
+	read_fields(frame, &inet, &fields);
+	for (const struct crag_flow *flow = worker->shared->flows; flow; flow = flow->next) {
+		if (steering.trapped && (!multicast || flow->rank != rank))
+			break;
+		if (!matches(flow, &fields))
+			continue;
+
+		struct crag_qp *qp =
+			flow->queues[flow->queue_mask ? hash_of(flow, &fields) & flow->queue_mask
+						      : 0];
+
+		if (qp->worker != worker)
+			steering.workers |= 1u << qp->worker->index;
+		else if (checked ? crag_inet_whole(&inet, length)
+				 : crag_inet_intact(frame, &inet, length))
+			crag_qp_take(qp, &packet, deliver_intact);
+		else
+			crag_qp_take(qp, &packet, deliver_unverified);
+		steering.trapped |= flow->traps;
+		rank = flow->rank;
+	}
+	return steering;
+}

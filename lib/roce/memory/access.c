@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "roce/memory/access.h"
+
+#include "roce/memory/parts.h"
+#include "roce/memory/relay.h"
+
+/* A client whose threads never leave a word alone must not hold the engine for ever. */
+#define MOST_TRIES 65536
+
+/* As much of the range as lies in its first slot. */
+static struct crag_copy
+copy_of(struct crag_span span, uint32_t length, const struct crag_blame *blame)
+{
+	uint64_t addr = crag_span_addr(span);
+
+	return (struct crag_copy){
+		.addr = addr,
+		.length = crag_slot_part(addr, length),
+		.slot = span.region->slot + crag_slot_index(span.region->addr, addr),
+		.blame = *blame,
+	};
+}
+
+void
+crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+		     const struct crag_blame *blame)
+{
+	if (span.region->parts) {
+		crag_parts_load(copier, span.region->parts, to, length, blame);
+		return;
+	}
+	if (!span.region->bank) {
+		crag_defer_load(copier, span, to, length, blame);
+		return;
+	}
+	while (length) {
+		struct crag_copy copy = copy_of(span, length, blame);
+
+		copy.to = to;
+		crag_copier_add_load(copier, span.region->bank, &copy);
+		to = (uint8_t *)to + copy.length;
+		span.offset += copy.length;
+		length -= copy.length;
+	}
+}
+
+bool
+crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
+		      void (*deliver)(void *to, const uint8_t *staged, uint32_t length), void *to,
+		      uint32_t length, const struct crag_blame *blame)
+{
+	struct crag_copy copy = copy_of(span, length, blame);
+
+	if (copy.length != length)
+		return false;
+	copy.to = to;
+	copy.deliver = deliver;
+	crag_copier_add_load(copier, span.region->bank, &copy);
+	return true;
+}
+
+void
+crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32_t length,
+		       bool last, const struct crag_blame *blame)
+{
+	uint32_t tail = last ? crag_last_word(crag_span_addr(span), length) : 0;
+
+	while (length) {
+		struct crag_copy copy = copy_of(span, length - tail ?: tail, blame);
+
+		copy.apart = length == tail;
+		crag_copier_add_store(copier, &copy);
+		span.offset += copy.length;
+		length -= copy.length;
+	}
+}
+
+void
+crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		      uint32_t length, bool last, const struct crag_blame *blame)
+{
+	if (span.region->parts) {
+		crag_parts_store(copier, span.region->parts, from, length, last, blame);
+	} else if (!span.region->bank || copier->deferring) {
+		crag_defer_store(copier, span, from, length, last, blame);
+	} else {
+		memcpy(crag_copier_stage(copier, span.region->bank, length), from, length);
+		crag_span_store_staged(copier, span, length, last, blame);
+	}
+}
+
+/* The CPU's own atomics, so that the client's threads may use theirs on the same word. */
+static uint64_t
+direct_atomic(uint64_t *word, const struct crag_atomic *atomic, const struct crag_blame *blame)
+{
+	uint64_t before = atomic->compare, after;
+
+	if (atomic->op == CRAG_ATOMIC_ADD)
+		return __atomic_fetch_add(word, atomic->operand, __ATOMIC_SEQ_CST);
+	if (atomic->op == CRAG_ATOMIC_SET)
+		return __atomic_exchange_n(word, atomic->operand, __ATOMIC_SEQ_CST);
+	if (atomic->op != CRAG_ATOMIC_SWAP_IF)
+		before = __atomic_load_n(word, __ATOMIC_SEQ_CST);
+	for (unsigned int tries = 0; tries < MOST_TRIES; tries++)
+		if (!crag_atomic_outcome(atomic, before, &after) ||
+		    __atomic_compare_exchange_n(word, &before, after, false, __ATOMIC_SEQ_CST,
+						__ATOMIC_SEQ_CST))
+			return before;
+	crag_blame_raise(blame);
+	return 0;
+}
+
+static uint64_t
+pinned_atomic(struct crag_copier *copier, struct crag_span span, const struct crag_atomic *atomic,
+	      const struct crag_blame *blame)
+{
+	uint64_t before = 0, after;
+
+	if (atomic->op != CRAG_ATOMIC_SET) {
+		crag_span_queue_load(copier, span, &before, sizeof(before), blame);
+		crag_copier_run(copier);
+	}
+	if (crag_atomic_outcome(atomic, before, &after)) {
+		crag_span_queue_store(copier, span, (uint8_t *)&after, sizeof(after), true, blame);
+		crag_copier_run(copier);
+	}
+	return before;
+}
+
+bool
+crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
+		     struct crag_span span, const struct crag_atomic *atomic,
+		     const struct crag_blame *blame, uint64_t *before)
+{
+	struct crag_lock *lock = crag_atomic_lock_of(locks, crag_span_addr(span));
+
+	if (crag_region_is_relayed(span.region))
+		return false;
+	if (!crag_store_may_follow(copier, blame))
+		return true;
+	crag_lock(lock);
+
+	struct crag_claim *claim =
+		crag_atomic_claim_of(span.region->space->claims, crag_span_addr(span));
+	bool claimed = claim->held;
+
+	claim->atomics += !claimed;
+	if (!claimed && span.region->direct) {
+		*before = direct_atomic((uint64_t *)crag_span_enter(span), atomic, blame);
+		crag_span_leave(span, blame);
+	} else if (!claimed) {
+		*before = pinned_atomic(copier, span, atomic, blame);
+	}
+	crag_unlock(lock);
+	return !claimed;
+}
+
+uint64_t
+crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks, struct crag_span span,
+		 const struct crag_atomic *atomic, const struct crag_blame *blame)
+{
+	uint64_t before = 0;
+
+	if (copier->deferring || !crag_span_try_atomic(copier, locks, span, atomic, blame, &before))
+		crag_defer_atomic(copier, span, atomic, blame);
+	return before;
+}

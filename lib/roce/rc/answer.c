@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the responder sends: READ responses and atomic results in PSN order, and behind them one ACK
+ * or NAK for all that has come since the last.
+ */
+#include "roce/rc/frame.h"
+
+#define ANSWER_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
+
+static struct crag_answer *
+answer_at(const struct crag_responder *resp, uint32_t index)
+{
+	return &resp->answers[index & resp->answer_mask];
+}
+
+static enum crag_refusal
+check_read(const struct crag_qp *qp, const struct crag_answer *answer)
+{
+	struct crag_span span;
+
+	if (answer->length > 2u * CRAG_MAX_MESSAGE)
+		return CRAG_REFUSE_LENGTH;
+	if (answer->length ? crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr,
+						    answer->length, IBV_ACCESS_REMOTE_READ, &span)
+			   : qp->attr.access & IBV_ACCESS_REMOTE_READ)
+		return CRAG_REFUSE_NOTHING;
+	return CRAG_REFUSE_ACCESS;
+}
+
+static struct crag_atomic
+read_atomic(const struct crag_packet *packet)
+{
+	const uint8_t *header = crag_packet_extension(packet);
+	bool adds = (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_FETCH_ADD;
+	struct crag_atomic atomic = {
+		.op = adds ? CRAG_ATOMIC_ADD : CRAG_ATOMIC_SWAP_IF,
+		.operand = crag_get64(header + 12),
+		.compare = crag_get64(header + 20),
+	};
+
+	if (packet->op.flags & CRAG_HAS_MASKS) {
+		atomic.op = packet->opcode == CRAG_MASKED_FETCH_ADD ? CRAG_ATOMIC_MASKED_ADD
+								    : CRAG_ATOMIC_MASKED_SWAP_IF;
+		atomic.mask = crag_get64(header + CRAG_ATOMICETH_LEN);
+		atomic.compare_mask = crag_get64(header + CRAG_ATOMICETH_LEN + 8);
+	}
+	return atomic;
+}
+
+static enum crag_refusal
+run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_answer *answer)
+{
+	const uint8_t *header = crag_packet_extension(packet);
+	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_UNMAPPED);
+	struct crag_atomic atomic = {.op = CRAG_ATOMIC_SET};
+	uint32_t access = IBV_ACCESS_REMOTE_WRITE;
+	struct crag_span span;
+
+	if ((packet->op.flags & CRAG_HAS_MASKS) &&
+	    !(qp->extensions & CRAG_EXTENSION_MASKED_ATOMICS))
+		return CRAG_REFUSE_EXTENSION;
+	if (answer->kind == CRAG_IS_ATOMIC) {
+		atomic = read_atomic(packet);
+		access = IBV_ACCESS_REMOTE_ATOMIC;
+	} else if (packet->size == sizeof(uint64_t) &&
+		   crag_get32(header + 12) == sizeof(uint64_t)) {
+		memcpy(&atomic.operand, packet->payload, sizeof(uint64_t));
+	} else {
+		return CRAG_REFUSE_LENGTH;
+	}
+	if (answer->addr % sizeof(uint64_t))
+		return CRAG_REFUSE_MISALIGNED;
+	if (!crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr, sizeof(uint64_t),
+				    access, &span))
+		return CRAG_REFUSE_ACCESS;
+	/* A region's own address may be aligned otherwise than its iova, or than its file. */
+	if (span.region->parts || crag_span_addr(span) % sizeof(uint64_t) ||
+	    (span.region->direct &&
+	     (uintptr_t)(span.region->direct + span.offset) % sizeof(uint64_t)))
+		return CRAG_REFUSE_MISALIGNED;
+	answer->addr = crag_span_atomic(&qp->worker->copier, &qp->worker->shared->atomics, span,
+					&atomic, &blame);
+	return CRAG_REFUSE_NOTHING;
+}
+
+/* Whether the request that is `depth` before the next one has been answered once in full. */
+static bool
+has_room(const struct crag_responder *resp, uint32_t depth)
+{
+	const struct crag_answer *oldest = answer_at(resp, resp->answer_count - depth);
+
+	return oldest->psn == oldest->end || oldest->replay;
+}
+
+void
+crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	struct crag_responder *resp = &qp->resp;
+	const uint8_t *header = crag_packet_extension(packet);
+	bool is_read = packet->op.flags & CRAG_IS_READ;
+	struct crag_answer answer = {
+		.addr = crag_get64(header),
+		.rkey = crag_get32(header + 8),
+		.length = is_read ? crag_get32(header + 12) : 0,
+		.first = resp->psn,
+		.psn = resp->psn,
+		.origin = resp->psn,
+		.msn = resp->msn + 1,
+		.srqn = resp->srqn,
+		.kind = packet->op.flags & ANSWER_KINDS,
+	};
+	enum crag_refusal refusal = CRAG_REFUSE_TOO_MANY_READS;
+
+	if (qp->attr.max_dest_rd_atomic && has_room(resp, qp->attr.max_dest_rd_atomic))
+		refusal = is_read ? check_read(qp, &answer) : run_atomic(qp, packet, &answer);
+	if (refusal) {
+		crag_responder_refuse(qp, refusal);
+		return;
+	}
+	if (is_read)
+		CRAG_COUNT(qp->worker, rx_read_requests);
+	else
+		CRAG_COUNT(qp->worker, rx_atomic_requests);
+	answer.end = answer.limit = resp->psn + crag_qp_packets(qp, answer.length);
+	*answer_at(resp, resp->answer_count++) = answer;
+	if (resp->answer_count - resp->answer_next > resp->answer_mask)
+		resp->answer_next = resp->answer_count - resp->answer_mask - 1;
+	resp->psn = answer.end;
+	resp->msn++;
+	resp->silent = false;
+	/* The answer acknowledges all before it. */
+	resp->owed = 0;
+	crag_qp_schedule(qp);
+}
+
+/*
+ * A duplicate may be an old one, whose region is rightly gone by now. So one that does not fit what
+ * is remembered, or whose key or memory fails, is ignored and ends no connection.
+ */
+void
+crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn)
+{
+	struct crag_responder *resp = &qp->resp;
+
+	for (uint32_t back = 1; resp->answers && back <= resp->answer_mask + 1; back++) {
+		uint32_t index = resp->answer_count - back;
+		struct crag_answer *answer = answer_at(resp, index), again = *answer;
+
+		if (psn - answer->origin >= answer->limit - answer->origin)
+			continue;
+		if (answer->kind != (packet->op.flags & ANSWER_KINDS) ||
+		    (answer->psn != answer->end && !crag_before(psn, answer->psn)))
+			return;
+		again.replay |= answer->psn == answer->end;
+		again.replay_fault.cause = 0;
+		again.first = again.psn = psn;
+		if (packet->op.flags & CRAG_IS_READ) {
+			const uint8_t *reth = crag_packet_extension(packet);
+
+			again.addr = crag_get64(reth);
+			again.rkey = crag_get32(reth + 8);
+			again.length = crag_get32(reth + 12);
+			again.end = psn + crag_qp_packets(qp, again.length);
+			if (check_read(qp, &again) || again.end - psn > answer->limit - psn)
+				return;
+		}
+		*answer = again;
+		if (crag_before(index, resp->answer_next))
+			resp->answer_next = index;
+		crag_qp_schedule(qp);
+		return;
+	}
+}
+
+static inline __attribute__((always_inline)) struct crag_draft
+begin(struct crag_qp *qp, uint64_t hop, uint8_t operation, uint32_t psn, uint32_t size,
+      uint32_t aeth, struct crag_fault *fault)
+{
+	struct crag_bth bth = {
+		.qpn = qp->attr.dest_qpn, .psn = psn, .opcode = qp->transport | operation};
+	struct crag_blame blame = {fault, psn, CRAG_REFUSE_UNMAPPED};
+	struct crag_draft draft = crag_frame_begin(qp->worker, &qp->route, hop, bth, size, blame);
+
+	if (operation != CRAG_READ_MIDDLE)
+		crag_put32(draft.extension, aeth);
+	return draft;
+}
+
+static uint32_t
+aeth_of(uint8_t syndrome, uint32_t msn)
+{
+	return (uint32_t)syndrome << 24 | (msn & CRAG_24_BITS);
+}
+
+static void
+send_packet(struct crag_qp *qp, uint64_t hop, struct crag_answer *answer)
+{
+	static const uint8_t operations[] = {CRAG_READ_MIDDLE, CRAG_READ_FIRST, CRAG_READ_LAST,
+					     CRAG_READ_ONLY};
+	uint32_t psn = answer->psn++, aeth = aeth_of(CRAG_ACK_NO_CREDITS, answer->msn);
+	struct crag_fault *fault = answer->replay ? &answer->replay_fault : &qp->resp.fault;
+
+	if (answer->kind == CRAG_IS_ATOMIC) {
+		struct crag_draft draft = begin(qp, hop, CRAG_ATOMIC_ACK, psn, 0, aeth, fault);
+
+		crag_put64(draft.extension + CRAG_AETH_LEN, answer->addr);
+		return;
+	}
+
+	uint32_t offset = (psn - answer->first) << qp->mtu_shift;
+	uint32_t size = crag_min(answer->length - offset, crag_qp_mtu(qp));
+	struct crag_span span;
+
+	if (size && !crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr + offset,
+					    size, IBV_ACCESS_REMOTE_READ, &span)) {
+		crag_fault_raise(fault, psn, CRAG_REFUSE_ACCESS);
+		answer->psn = answer->end;
+		return;
+	}
+
+	struct crag_draft draft =
+		begin(qp, hop, operations[!offset + 2 * (answer->psn == answer->end)], psn, size,
+		      aeth, fault);
+
+	if (size)
+		crag_frame_load(qp->worker, &draft, span);
+}
+
+bool
+crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
+{
+	struct crag_responder *resp = &qp->resp;
+	const struct crag_burst *burst = &qp->worker->burst;
+
+	for (; resp->answer_next != resp->answer_count; resp->answer_next++) {
+		struct crag_answer *answer = answer_at(resp, resp->answer_next);
+
+		while (answer->psn != answer->end) {
+			if (burst->count >= limit)
+				return true;
+			send_packet(qp, hop, answer);
+		}
+	}
+	if (!resp->owed)
+		return false;
+	if (burst->count >= limit)
+		return true;
+	/* A NAK names the PSN that was not taken. */
+	begin(qp, hop, CRAG_ACK, resp->owed == CRAG_ACK_NO_CREDITS ? resp->ack_psn : resp->psn, 0,
+	      aeth_of(resp->owed, resp->msn), &resp->fault);
+	resp->owed = 0;
+	return false;
+}
+
+void
+crag_answer_complete(struct crag_qp *qp, uint64_t before)
+{
+	struct crag_answer *answer = answer_at(&qp->resp, qp->resp.answer_count - 1);
+
+	answer->addr = before;
+}
+
+void
+crag_answer_not_ready(struct crag_qp *qp, uint32_t psn, uint8_t timer)
+{
+	begin(qp, crag_hop_load(qp->route.hop), CRAG_ACK, psn, 0,
+	      aeth_of(CRAG_AETH_RNR | timer, qp->resp.msn), NULL);
+}

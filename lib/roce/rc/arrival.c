@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completes receive requests, once their bytes are in place; and ends a responder that has failed.
+ */
+#include <errno.h>
+
+#include "roce/rc/pieces.h"
+
+struct refusal {
+	uint8_t syndrome;
+	uint8_t status; /* for the receive that the request was using; FLUSH if it has no part in it
+			 */
+	uint8_t event;	/* raised when no completion tells of it */
+	uint8_t counter;
+	const char *why;
+};
+
+#define INVALID(why)                                                                               \
+	{                                                                                          \
+		CRAG_NAK_INVALID, IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR,                    \
+			CRAG_COUNTER_resp_invalid_request, why                                     \
+	}
+#define ACCESS(why)                                                                                \
+	{                                                                                          \
+		CRAG_NAK_ACCESS, IBV_WC_WR_FLUSH_ERR, IBV_EVENT_QP_ACCESS_ERR,                     \
+			CRAG_COUNTER_resp_remote_access_errors, why                                \
+	}
+
+static const struct refusal refusals[] = {
+	[CRAG_REFUSE_SEQUENCE] = INVALID("the peer's packets were out of order within a message"),
+	[CRAG_REFUSE_LENGTH] =
+		INVALID("a packet had the wrong length: do both ends use the same path MTU?"),
+	[CRAG_REFUSE_MISALIGNED] = INVALID("the peer's atomic was not aligned to 8 bytes"),
+	[CRAG_REFUSE_TOO_MANY_READS] =
+		INVALID("the peer sent more READs and atomics than max_dest_rd_atomic allows"),
+	[CRAG_REFUSE_SRQ] = INVALID("the peer named an SRQ that is not in this QP's XRC domain"),
+	[CRAG_REFUSE_EXTENSION] =
+		INVALID("the peer sent a masked atomic: call cragdv_enable_qp at this end too"),
+	[CRAG_REFUSE_INVALIDATE] = INVALID("the peer may not invalidate the key that it named"),
+	[CRAG_REFUSE_ACCESS] =
+		ACCESS("the peer named a wrong rkey, or a range or an access that is not allowed"),
+	[CRAG_REFUSE_UNMAPPED] = ACCESS("the memory under a region is gone"),
+	[CRAG_REFUSE_TOO_LONG] = {CRAG_NAK_INVALID, IBV_WC_LOC_LEN_ERR, IBV_EVENT_QP_REQ_ERR,
+				  CRAG_COUNTER_resp_local_length_error,
+				  "a message was longer than its receive"},
+	[CRAG_REFUSE_RECEIVE_KEY] = {CRAG_NAK_OPERATION, IBV_WC_LOC_PROT_ERR, IBV_EVENT_QP_FATAL,
+				     CRAG_COUNTER_resp_local_protection_errors,
+				     "a receive named a wrong lkey, a range outside its region, or "
+				     "memory that is gone"},
+};
+
+static struct crag_cqe
+cqe_of_held(const struct crag_qp *qp, const struct crag_rq *rq)
+{
+	return (struct crag_cqe){
+		.queue = rq->handle,
+		.qp_num = qp->entry.number,
+		.src_qp = qp->attr.dest_qpn,
+		.tag = qp->resp.receive.tag,
+		.opcode = IBV_WC_RECV,
+		.flags = CRAG_CQE_RECV | (rq->is_srq ? CRAG_CQE_SRQ : 0),
+	};
+}
+
+static struct crag_cq *
+cq_of(const struct crag_qp *qp, const struct crag_rq *rq)
+{
+	return rq->cq ? rq->cq : qp->recv_cq;
+}
+
+struct crag_arrival *
+crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq, const struct crag_packet *packet,
+		     uint32_t length)
+{
+	struct crag_arrival *arrival = &qp->worker->arrivals[qp->worker->arrival_count];
+	struct crag_cqe *cqe = &arrival->cqe;
+
+	arrival->qp = qp;
+	arrival->cq = cq_of(qp, rq);
+	arrival->psn = qp->resp.psn;
+	arrival->srqn = qp->resp.srqn;
+	arrival->solicited = packet->bth[1] & CRAG_BTH_SOLICITED;
+	*cqe = cqe_of_held(qp, rq);
+	cqe->byte_len = length;
+	if (packet->op.flags & CRAG_IS_WRITE)
+		cqe->opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+	if (packet->op.flags & CRAG_HAS_IMM) {
+		cqe->wc_flags = IBV_WC_WITH_IMM;
+		cqe->imm = htobe32(crag_packet_imm(packet));
+	} else if (packet->op.flags & CRAG_HAS_IETH) {
+		cqe->wc_flags = IBV_WC_WITH_INV;
+		cqe->imm = crag_packet_imm(packet);
+	}
+	return arrival;
+}
+
+void
+crag_arrival_commit(struct crag_qp *qp)
+{
+	qp->resp.receive.held = false;
+	qp->worker->arrival_count++;
+}
+
+/* The first receive that a fault covers tells of it, if it can; the others are flushed. */
+static enum ibv_wc_status
+status_after_fault(struct crag_qp *qp)
+{
+	const struct refusal *refusal = &refusals[qp->resp.fault.cause];
+
+	crag_qp_fail(qp, IBV_QPS_ERR, refusal->why);
+	if (qp->resp.reported || refusal->status == IBV_WC_WR_FLUSH_ERR)
+		return IBV_WC_WR_FLUSH_ERR;
+	qp->resp.reported = true;
+	return refusal->status;
+}
+
+static void
+complete_with_error(struct crag_qp *qp, struct crag_cq *cq, struct crag_cqe *cqe,
+		    enum ibv_wc_status status)
+{
+	if (status == IBV_WC_WR_FLUSH_ERR)
+		CRAG_COUNT(qp->worker, resp_cqe_flush_error);
+	else
+		CRAG_COUNT(qp->worker, resp_cqe_error);
+	cqe->status = status;
+	crag_cq_push(qp->worker, cq, cqe, false);
+}
+
+void
+crag_arrival_publish(struct crag_arrival *arrival)
+{
+	struct crag_qp *qp = arrival->qp;
+
+	if (crag_unlikely(crag_fault_covers(&qp->resp.fault, arrival->psn)))
+		complete_with_error(qp, arrival->cq, &arrival->cqe, status_after_fault(qp));
+	else if (crag_cq_push(qp->worker, arrival->cq, &arrival->cqe, arrival->solicited))
+		qp->overrun = true;
+}
+
+void
+crag_arrival_flush(struct crag_arrival *arrival)
+{
+	complete_with_error(arrival->qp, arrival->cq, &arrival->cqe, IBV_WC_WR_FLUSH_ERR);
+}
+
+void
+crag_arrivals_publish(struct crag_worker *worker)
+{
+	for (unsigned int i = 0; i < worker->arrival_count; i++)
+		if (!crag_unlikely(worker->stall_count) ||
+		    !crag_stall_keeps_arrival(&worker->arrivals[i]))
+			crag_arrival_publish(&worker->arrivals[i]);
+	worker->arrival_count = 0;
+}
+
+void
+crag_receive_release(struct crag_qp *qp, enum ibv_wc_status status)
+{
+	const struct crag_rq *rq = crag_responder_queue(qp, qp->resp.srqn);
+
+	if (qp->resp.receive.held && rq) {
+		struct crag_cqe cqe = cqe_of_held(qp, rq);
+
+		complete_with_error(qp, cq_of(qp, rq), &cqe, status);
+	}
+	qp->resp.receive.held = false;
+}
+
+void
+crag_receives_flush(struct crag_qp *qp)
+{
+	struct crag_rq *rq = &qp->own_rq;
+
+	crag_receive_release(qp, IBV_WC_WR_FLUSH_ERR);
+	for (uint32_t n = 0;
+	     qp->rq == rq && n <= rq->ring.mask && crag_rq_take(qp->worker, rq, &qp->resp.receive);
+	     n++)
+		crag_receive_release(qp, IBV_WC_WR_FLUSH_ERR);
+}
+
+/* The answers before the fault and the NAK still leave, though the QP is in the error state. */
+static void
+owe_last_word(struct crag_qp *qp, uint8_t syndrome)
+{
+	struct crag_responder *resp = &qp->resp;
+
+	for (uint32_t i = resp->answer_next; i != resp->answer_count; i++) {
+		struct crag_answer *answer = &resp->answers[i & resp->answer_mask];
+
+		if (crag_fault_covers(&resp->fault, answer->psn))
+			answer->psn = answer->end;
+	}
+	resp->psn = resp->fault.psn;
+	resp->owed = syndrome;
+	crag_qp_schedule(qp);
+}
+
+void
+crag_responder_give_up(struct crag_qp *qp)
+{
+	struct crag_responder *resp = &qp->resp;
+	const struct refusal *refusal = &refusals[resp->fault.cause];
+
+	crag_counter_add(&qp->worker->counters, refusal->counter, 1);
+	crag_qp_fail(qp, IBV_QPS_ERR, refusal->why);
+	if (resp->receive.held)
+		crag_receive_release(qp, status_after_fault(qp));
+	if (!resp->reported)
+		crag_qp_raise(qp, refusal->event);
+	if (crag_qp_reliable(qp))
+		owe_last_word(qp, refusal->syndrome);
+	resp->fault.cause = 0;
+	crag_qp_flush(qp);
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds outgoing frames in the worker's burst. crag_worker_transmit sums those that are not. */
+#pragma once
+
+#include "roce/rc/pieces.h"
+
+/* How long to wait before looking again at a neighbour that is being resolved. */
+#define CRAG_RESOLVE_POLL_NS 100000
+
+/* Below this, summing all of a burst's packets at its end is faster than a fused copy. */
+#define CRAG_FUSE_MIN 256
+
+struct crag_bth {
+	uint32_t qpn;
+	uint32_t psn;
+	uint8_t opcode;
+	bool solicited;
+	bool ack_request;
+};
+
+struct crag_draft {
+	struct crag_frame *frame;
+	uint8_t *bth;
+	uint8_t *extension;
+	uint8_t *payload;
+	uint32_t size;
+};
+
+static inline enum crag_way
+crag_frame_way(struct crag_worker *worker, const struct crag_route *route, uint64_t hop)
+{
+	switch (crag_hop_state(hop)) {
+	case CRAG_HOP_READY:
+		return route->multicast ? CRAG_WAY_WIRE | CRAG_WAY_LOCAL : CRAG_WAY_WIRE;
+	case CRAG_HOP_LOCAL:
+		return CRAG_WAY_LOCAL;
+	case CRAG_HOP_NO_ROUTE:
+		CRAG_COUNT(worker, drop_no_route);
+		return CRAG_WAY_NONE;
+	default:
+		CRAG_COUNT(worker, drop_no_neighbour);
+		return CRAG_WAY_NONE;
+	}
+}
+
+/*
+ * Adds a frame with `size` bytes of payload to the burst, which must have room, and writes it up to
+ * the end of the BTH. The frame is withheld if the blamed fault comes to cover it.
+ */
+static inline __attribute__((always_inline)) struct crag_draft
+crag_frame_begin(struct crag_worker *worker, const struct crag_route *route, uint64_t hop,
+		 struct crag_bth bth, uint32_t size, struct crag_blame blame)
+{
+	struct crag_frame *frame = &worker->burst.frames[worker->burst.count++];
+	struct crag_opcode op = crag_opcodes[bth.opcode];
+	uint32_t pad = -size & 3;
+	uint32_t length = op.length + size + pad;
+	uint8_t *at = frame->bytes + route->bth;
+
+	crag_route_write(route, hop, frame->bytes, length + CRAG_ICRC_LEN);
+	crag_put32(at,
+		   (uint32_t)bth.opcode << 24 |
+			   ((bth.solicited ? CRAG_BTH_SOLICITED : 0) | pad << CRAG_BTH_PAD_SHIFT)
+				   << 16 |
+			   CRAG_PKEY);
+	crag_put32(at + 4, bth.qpn & CRAG_24_BITS);
+	crag_put32(at + 8, (bth.ack_request ? CRAG_BTH_ACK_REQUEST : 0) | (bth.psn & CRAG_24_BITS));
+	if (pad)
+		crag_put32(at + length - 4, 0);
+	frame->end = route->bth + length;
+	frame->length = frame->end + CRAG_ICRC_LEN;
+	frame->l3 = route->l3;
+	frame->network = route->network;
+	frame->way = crag_frame_way(worker, route, hop);
+	frame->summed = false;
+	frame->blame = blame;
+	return (struct crag_draft){frame, at, at + op.extension, at + op.length, size};
+}
+
+static inline void
+crag_put_reth(uint8_t *reth, uint64_t addr, uint32_t rkey, uint32_t length)
+{
+	crag_put64(reth, addr);
+	crag_put32(reth + 8, rkey);
+	crag_put32(reth + 12, length);
+}
+
+static inline void
+crag_frame_seal(struct crag_frame *frame, uint32_t icrc)
+{
+	crag_put32(frame->bytes + frame->end, __builtin_bswap32(icrc));
+	frame->summed = true;
+}
+
+/* Copies and sums the payload of a frame whose headers are complete. */
+static inline void
+crag_frame_fill(void *filled, const uint8_t *payload, uint32_t size)
+{
+	struct crag_frame *frame = filled;
+	uint32_t headers = frame->end - frame->l3 - size - (-size & 3);
+
+	crag_frame_seal(frame, crag_icrc.fill(frame->bytes + frame->l3, frame->network, headers,
+					      payload, size));
+}
+
+/* Takes the whole payload from one span. The headers must be complete. */
+static inline void
+crag_frame_load(struct crag_worker *worker, const struct crag_draft *draft, struct crag_span span)
+{
+	struct crag_frame *frame = draft->frame;
+	bool fuses = draft->size >= CRAG_FUSE_MIN;
+
+	if (fuses && span.region->direct) {
+		crag_frame_fill(frame, crag_span_enter(span), draft->size);
+		crag_span_leave(span, &frame->blame);
+	} else if (!fuses || !span.region->bank ||
+		   !crag_span_load_staged(&worker->copier, span, crag_frame_fill, frame,
+					  draft->size, &frame->blame)) {
+		crag_span_load(&worker->copier, span, draft->payload, draft->size, &frame->blame);
+	}
+}
+
+static inline void
+crag_frame_gather(struct crag_worker *worker, const struct crag_draft *draft,
+		  struct crag_pieces pieces)
+{
+	const struct crag_blame *blame = &draft->frame->blame;
+
+	for (uint32_t done = 0, size; done < draft->size; done += size) {
+		struct crag_span span;
+
+		size = crag_pieces_next(&pieces, draft->size - done, &span);
+		if (!size) {
+			crag_blame_raise(blame);
+			return;
+		}
+		if (size == draft->size)
+			crag_frame_load(worker, draft, span);
+		else
+			crag_span_load(&worker->copier, span, draft->payload + done, size, blame);
+	}
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Walks a scatter list, checking each piece as it comes to it: the list may lie in a ring. */
+#pragma once
+
+#include "roce/rc/internal.h"
+
+struct crag_pieces {
+	const struct crag_table *keys;
+	struct crag_accessor who;
+	const struct crag_sge *next;
+	unsigned int left;
+	uint32_t skip; /* bytes of the list that lie before the first piece wanted */
+	uint32_t access;
+};
+
+/* Returns the next piece's size, at most `most`; or 0 if its key is wrong or the list has ended. */
+static inline uint32_t
+crag_pieces_next(struct crag_pieces *pieces, uint32_t most, struct crag_span *span)
+{
+	while (pieces->left) {
+		struct crag_sge sge;
+
+		CRAG_COPY_OUT(&sge, pieces->next);
+		pieces->next++;
+		pieces->left--;
+		if (pieces->skip >= sge.length) {
+			pieces->skip -= sge.length;
+			continue;
+		}
+		if (!crag_key_resolve(pieces->keys, &pieces->who, sge.lkey, sge.addr, sge.length,
+				      pieces->access, span))
+			return 0;
+
+		uint32_t size = crag_min(sge.length - pieces->skip, most);
+
+		span->offset += pieces->skip;
+		pieces->skip = 0;
+		return size;
+	}
+	return 0;
+}
+
+/* A bad piece raises the fault. */
+static inline void
+crag_pieces_store(struct crag_worker *worker, struct crag_pieces pieces, const uint8_t *from,
+		  uint32_t length, const struct crag_blame *blame)
+{
+	while (length) {
+		struct crag_span span;
+		uint32_t size = crag_pieces_next(&pieces, length, &span);
+
+		if (!size) {
+			crag_blame_raise(blame);
+			return;
+		}
+		crag_span_store(&worker->copier, span, from, size, false, blame);
+		from += size;
+		length -= size;
+	}
+}
+
+enum crag_drain {
+	CRAG_DRAIN_NOT_TRIED,
+	CRAG_DRAIN_STORED,
+	CRAG_DRAIN_CORRUPT,
+};
+
+/*
+ * Checks the ICRC while it moves the payload of the expected middle packet of a message. Pinned
+ * pages get it only if it is intact. Mapped ones get it either way, so the range must be `sure` to
+ * belong to the message, whose retransmission then overwrites what a corrupt packet left. That
+ * holds for a WRITE and a READ, but only its last packet tells how long a SEND is.
+ */
+static inline enum crag_drain
+crag_drain(struct crag_worker *worker, const struct crag_packet *packet, struct crag_span span,
+	   bool sure, const struct crag_blame *blame)
+{
+	struct crag_copier *copier = &worker->copier;
+	const struct crag_bank *bank = span.region->bank;
+
+	if (copier->deferring ||
+	    !(bank || (span.region->direct && sure && crag_store_may_follow(copier, blame))))
+		return CRAG_DRAIN_NOT_TRIED;
+
+	uint8_t *to = bank ? crag_copier_stage(copier, bank, packet->size) : crag_span_enter(span);
+	uint32_t icrc = crag_icrc.drain(packet->l3, packet->network, packet->payload - packet->l3,
+					to, packet->size);
+
+	if (!bank)
+		crag_span_leave(span, blame);
+	if (icrc != crag_packet_icrc(packet)) {
+		CRAG_COUNT(worker, rx_icrc_encapsulated);
+		return CRAG_DRAIN_CORRUPT;
+	}
+	if (bank)
+		crag_span_store_staged(copier, span, packet->size, false, blame);
+	return CRAG_DRAIN_STORED;
+}
+
+static inline enum crag_drain
+crag_pieces_drain(struct crag_worker *worker, const struct crag_packet *packet,
+		  struct crag_pieces pieces, bool sure, const struct crag_blame *blame)
+{
+	struct crag_span span;
+	uint32_t size = crag_pieces_next(&pieces, packet->size, &span);
+
+	if (!size || size != packet->size)
+		return CRAG_DRAIN_NOT_TRIED;
+	return crag_drain(worker, packet, span, sure, blame);
+}
+
+/* The list of the responder's held receive, from `offset` on. */
+static inline struct crag_pieces
+crag_receive_pieces(const struct crag_qp *qp, const struct crag_rq *rq, uint32_t offset)
+{
+	return (struct crag_pieces){
+		.keys = &qp->worker->shared->keys,
+		.who = {rq->pd, qp->accessor.qpn},
+		.next = qp->resp.receive.sge,
+		.left = qp->resp.receive.num_sge,
+		.skip = offset,
+		.access = IBV_ACCESS_LOCAL_WRITE,
+	};
+}

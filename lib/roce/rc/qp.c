@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A QP's life: its states, and what entering each of them does. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "datapath/raw/raw.h"
+#include "roce/rc/frame.h"
+
+#define ANSWER_SLOTS(depth) ((depth) > 1 ? 1u << (32 - __builtin_clz((depth)-1)) : 1u)
+
+/* One more than a window of one-packet requests would be of no use. */
+static uint32_t
+sent_records(const struct crag_qp *qp)
+{
+	return crag_min(qp->req.ring.mask + 1, CRAG_WINDOW_MAX);
+}
+
+static uint32_t
+receive_pieces(const struct crag_qp *qp)
+{
+	return (qp->rq ? qp->rq->max_sge : CRAG_MAX_SGE) + 1;
+}
+
+size_t
+crag_qp_records_size(const struct crag_qp *qp)
+{
+	return receive_pieces(qp) * sizeof(struct crag_sge) +
+	       sent_records(qp) * sizeof(struct crag_sent);
+}
+
+void
+crag_qp_init(struct crag_qp *qp, void *records)
+{
+	qp->transport = qp->type == IBV_QPT_RC		 ? CRAG_RC
+			: qp->type == IBV_QPT_UC	 ? CRAG_UC
+			: qp->type == IBV_QPT_UD	 ? CRAG_UD
+			: qp->type == IBV_QPT_RAW_PACKET ? CRAG_RAW
+							 : CRAG_XRC;
+	qp->mtu_shift = __builtin_ctz(CRAG_MAX_MTU);
+	qp->resp.receive.sge = records;
+	qp->req.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_pieces(qp));
+	qp->req.sent_mask = sent_records(qp) - 1;
+}
+
+void
+crag_qp_free(struct crag_qp *qp)
+{
+	free(qp->resp.answers);
+}
+
+struct crag_answer *
+crag_qp_alloc_answers(unsigned int max_dest_rd_atomic)
+{
+	return calloc(ANSWER_SLOTS(max_dest_rd_atomic), sizeof(struct crag_answer));
+}
+
+static void
+set_state(struct crag_qp *qp, enum ibv_qp_state state)
+{
+	qp->state = state;
+	if (qp->shared)
+		qp->shared->state = state;
+}
+
+static void
+enter_error(struct crag_qp *qp, enum ibv_qp_state state)
+{
+	qp->attr.sq_draining = false;
+	set_state(qp, state);
+	crag_qp_unwatch(qp);
+}
+
+/* The caller completes the request that is to blame, and then calls crag_qp_flush. */
+void
+crag_qp_fail(struct crag_qp *qp, enum ibv_qp_state state, const char *why)
+{
+	if (qp->state == IBV_QPS_ERR)
+		return;
+	enter_error(qp, state);
+	qp->failure = why;
+	crag_qp_raise(qp, CRAG_EVENT_QP_FAILED);
+}
+
+/* Arming comes first, so whatever is posted too late for this flush rings for the next. */
+void
+crag_qp_flush(struct crag_qp *qp)
+{
+	if (qp->shared) {
+		crag_qp_arm(qp);
+		crag_requests_flush(qp);
+	}
+	if (qp->state != IBV_QPS_ERR)
+		return;
+	crag_receives_flush(qp);
+	if (qp->rq && qp->rq->is_srq && !qp->resp.left_srq) {
+		qp->resp.left_srq = true;
+		crag_qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+	}
+}
+
+/*
+ * A program may end its QP as soon as it has polled a receive. The ACK that is still owed for that
+ * message would then never leave, and the peer's send would fail.
+ */
+static void
+send_parting_ack(struct crag_qp *qp)
+{
+	if (qp->resp.owed && qp->resp.answer_next == qp->resp.answer_count)
+		crag_answers_run(qp, crag_hop_load(qp->route.hop), qp->worker->burst.room);
+}
+
+static void
+stop(struct crag_qp *qp)
+{
+	struct crag_worker *worker = qp->worker;
+	unsigned int before = worker->burst.count;
+
+	if (qp->stall)
+		crag_stall_abandon(qp);
+	send_parting_ack(qp);
+	if (worker->burst.count != before)
+		worker->burst.frames[before].blame.fault = NULL;
+	/* An SRQ's request goes back to the library by a completion; the QP's own are discarded. */
+	if (qp->rq != &qp->own_rq)
+		crag_receive_release(qp, IBV_WC_WR_FLUSH_ERR);
+	crag_qp_unwatch(qp);
+	crag_timer_cancel(&worker->wheel, &qp->timer);
+	if (qp->runnable)
+		crag_qp_unschedule(qp);
+	qp->lane = 0;
+	qp->state = IBV_QPS_RESET;
+}
+
+/* The client is not shown RESET: one that outlives its daemon may go on posting. */
+void
+crag_qp_detach(struct crag_qp *qp)
+{
+	/* The doorbell's stack may lead through this QP's shared header. */
+	if (qp->bell)
+		crag_worker_doorbell(qp->worker, qp->bell);
+	stop(qp);
+	qp->armed = false;
+	crag_worker_settle(qp->worker);
+}
+
+static void
+reset(struct crag_qp *qp, struct crag_qp_change *change)
+{
+	uint32_t position = change->request.sq_position;
+	struct crag_requester *req = &qp->req;
+
+	stop(qp);
+	set_state(qp, IBV_QPS_RESET);
+	*req = (struct crag_requester){
+		.ring = req->ring,
+		.sent = req->sent,
+		.sent_mask = req->sent_mask,
+		.max_sge = req->max_sge,
+		.retired = position,
+		.acked = position,
+		.cursor = position,
+		.fetched = position,
+	};
+	change->answers = qp->resp.answers;
+	qp->resp = (struct crag_responder){.receive.sge = qp->resp.receive.sge};
+	qp->own_rq.position = change->request.rq_position;
+	qp->route = (struct crag_route){0};
+	qp->attr = (struct crag_qp_attr){0};
+	qp->overrun = false;
+	qp->congested = 0;
+	qp->congestion = (struct crag_congestion){0};
+	crag_qp_set_extensions(qp, 0);
+}
+
+static void
+copy_attributes(struct crag_qp_attr *to, const struct crag_qp_attr *from, uint32_t mask)
+{
+#define COPY(bit, field) (to->field = mask & (bit) ? from->field : to->field)
+	COPY(IBV_QP_AV, ah);
+	COPY(IBV_QP_PATH_MTU, path_mtu);
+	COPY(IBV_QP_QKEY, qkey);
+	COPY(IBV_QP_DEST_QPN, dest_qpn);
+	COPY(IBV_QP_ACCESS_FLAGS, access);
+	COPY(IBV_QP_PKEY_INDEX, pkey_index);
+	COPY(IBV_QP_PORT, port_num);
+	COPY(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic);
+	COPY(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
+	COPY(IBV_QP_MIN_RNR_TIMER, min_rnr_timer);
+	COPY(IBV_QP_TIMEOUT, timeout);
+	COPY(IBV_QP_RETRY_CNT, retry_cnt);
+	COPY(IBV_QP_RNR_RETRY, rnr_retry);
+#undef COPY
+}
+
+/* Keeps the newest answers, which a peer may still ask for again. */
+static void
+swap_answers(struct crag_qp *qp, struct crag_qp_change *change)
+{
+	struct crag_responder *resp = &qp->resp;
+	struct crag_answer *old = resp->answers;
+	uint32_t mask = ANSWER_SLOTS(qp->attr.max_dest_rd_atomic) - 1;
+	uint32_t kept = old ? crag_min(mask, resp->answer_mask) + 1 : 0;
+
+	for (uint32_t i = resp->answer_count - kept; i != resp->answer_count; i++)
+		change->answers[i & mask] = old[i & resp->answer_mask];
+	if (resp->answer_count - resp->answer_next > kept)
+		resp->answer_next = resp->answer_count - kept;
+	resp->answers = change->answers;
+	resp->answer_mask = mask;
+	change->answers = old;
+}
+
+static void
+apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
+{
+	const struct crag_qp_attr *attr = &change->request.attr;
+	struct crag_requester *req = &qp->req;
+	uint32_t mask = change->request.mask;
+
+	copy_attributes(&qp->attr, attr, mask);
+	if (mask & IBV_QP_AV) {
+		qp->route = change->route;
+		crag_congestion_adopt_route(qp);
+	}
+	if (qp->lane)
+		crag_route_set_priority(&qp->route, qp->priority);
+	if (mask & IBV_QP_PATH_MTU)
+		qp->mtu_shift = attr->path_mtu - IBV_MTU_256 + 8;
+	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
+		swap_answers(qp, change);
+	if (mask & IBV_QP_RQ_PSN) {
+		qp->resp.psn = attr->rq_psn;
+		qp->resp.ack_psn = attr->rq_psn - 1;
+	}
+	if (mask & IBV_QP_SQ_PSN) {
+		req->unacked = req->psn = req->high = req->next = attr->sq_psn;
+		crag_window_open(qp);
+	}
+	if (mask & IBV_QP_RETRY_CNT)
+		req->retries = attr->retry_cnt;
+	if (mask & IBV_QP_RNR_RETRY)
+		req->rnr_retries = attr->rnr_retry;
+}
+
+static void
+enter(struct crag_qp *qp, enum ibv_qp_state state, struct crag_qp_change *change)
+{
+	if (state == IBV_QPS_RESET) {
+		reset(qp, change);
+	} else if (state == IBV_QPS_ERR) {
+		enter_error(qp, state);
+		if (!qp->stall || !crag_stall_cancel(qp))
+			crag_qp_flush(qp);
+	} else if (state != qp->state) {
+		/* What was posted in SQE must not be sent. */
+		if (qp->state == IBV_QPS_SQE)
+			crag_qp_flush(qp);
+		qp->attr.sq_draining = state == IBV_QPS_SQD;
+		qp->attr.notify_drained = (change->request.mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) &&
+					  change->request.attr.notify_drained;
+		set_state(qp, state);
+		crag_qp_schedule(qp);
+		crag_qp_touch(qp);
+	}
+}
+
+int
+crag_qp_modify(struct crag_qp *qp, struct crag_qp_change *change)
+{
+	if (qp->state != change->from)
+		return -ESTALE;
+	apply_attributes(qp, change);
+	if (change->request.mask & IBV_QP_STATE)
+		enter(qp, change->request.attr.state, change);
+	crag_worker_settle(qp->worker);
+	return 0;
+}
+
+void
+crag_qp_set_service(struct crag_qp *qp, struct crag_service service)
+{
+	bool was_runnable = qp->runnable;
+
+	if (was_runnable)
+		crag_qp_unschedule(qp);
+	qp->lane = service.lane;
+	qp->priority = service.priority;
+	qp->worker->lanes[qp->lane].weight = service.weight;
+	crag_route_set_priority(&qp->route, qp->priority);
+	if (was_runnable)
+		crag_qp_schedule(qp);
+}
+
+void
+crag_qp_set_extensions(struct crag_qp *qp, uint32_t extensions)
+{
+	qp->extensions = extensions;
+	if (qp->shared)
+		qp->shared->extensions = extensions;
+}
+
+void
+crag_qp_query(const struct crag_qp *qp, struct crag_qp_attr *attr)
+{
+	*attr = qp->attr;
+	attr->state = attr->cur_state = qp->state;
+	attr->sq_psn = qp->req.high & CRAG_24_BITS;
+	attr->rq_psn = qp->resp.psn & CRAG_24_BITS;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Send requests: what each opcode does, and reading one out of its ring. */
+#pragma once
+
+#include "roce/rc/pieces.h"
+
+/* The most PSNs of one READ request. Longer READs are split at multiples of this, or of
+ * a smaller number if the window is smaller. */
+#define CRAG_READ_CHUNK 64
+
+enum crag_request_kind {
+	CRAG_REQUEST_INVALID,
+	CRAG_REQUEST_LOCAL, /* nothing goes on the wire */
+	CRAG_REQUEST_SEND,
+	CRAG_REQUEST_WRITE,
+	/* From here on an ACK is not enough: the request has an answer of its own. */
+	CRAG_REQUEST_READ,
+	CRAG_REQUEST_ATOMIC,
+	CRAG_REQUEST_ATOMIC_WRITE,
+};
+
+struct crag_request_type {
+	uint8_t kind;
+	uint8_t completion;   /* enum ibv_wc_opcode */
+	uint8_t transports;   /* a bit for each value of the opcode's high three bits */
+	uint8_t operation[4]; /* of a packet, by first + 2 * last */
+};
+
+#define CRAG_REQUEST_TYPES 32
+extern const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES];
+
+static inline struct crag_sent *
+crag_sent_at(const struct crag_qp *qp, uint32_t position)
+{
+	return &qp->req.sent[position & qp->req.sent_mask];
+}
+
+static inline enum crag_request_kind
+crag_sent_kind(const struct crag_sent *sent)
+{
+	return crag_request_types[sent->opcode].kind;
+}
+
+/* The first PSN after a fetched request. */
+static inline uint32_t
+crag_sent_end(const struct crag_qp *qp, uint32_t position)
+{
+	return position + 1 == qp->req.fetched ? qp->req.next : crag_sent_at(qp, position + 1)->psn;
+}
+
+/* A copy of a request's head, and where the rest of it lies in the ring. */
+struct crag_request {
+	struct crag_send_wqe head;
+	const uint8_t *body;
+};
+
+static inline void
+crag_request_read(const struct crag_qp *qp, uint32_t position, struct crag_request *request)
+{
+	const struct crag_send_wqe *slot = crag_ring_slot(&qp->req.ring, position);
+
+	CRAG_COPY_OUT(&request->head, slot);
+	request->body = (const uint8_t *)(slot + 1);
+}
+
+/* The request's scatter list from `offset` on. It is empty if the client has overstated its size.
+ */
+static inline struct crag_pieces
+crag_request_pieces(const struct crag_qp *qp, const struct crag_request *request,
+		    enum crag_request_kind kind, uint32_t offset)
+{
+	size_t lead = kind == CRAG_REQUEST_ATOMIC ? sizeof(struct crag_wqe_atomic) : 0;
+
+	return (struct crag_pieces){
+		.keys = &qp->worker->shared->keys,
+		.who = qp->accessor,
+		.next = (const struct crag_sge *)(request->body + lead),
+		.left = request->head.num_sge <= qp->req.max_sge ? request->head.num_sge : 0,
+		.skip = offset,
+		.access = kind >= CRAG_REQUEST_READ ? IBV_ACCESS_LOCAL_WRITE : 0,
+	};
+}
+
+/*
+ * Checks the request at `fetched` and gives it its record and its PSNs; a local one is carried out.
+ * A bad one is fetched too, with no PSNs, and fails when its turn to complete comes.
+ */
+void crag_request_fetch(struct crag_qp *qp, const struct crag_request *request);

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester: turns send requests into packets, for the first time or again. */
+#include "roce/rc/frame.h"
+#include "roce/rc/request.h"
+
+#define QKEY_OF_QP 0x80000000u
+
+enum step {
+	STEP_DONE,    /* with this request */
+	STEP_BLOCKED, /* until a response, a timer or a new request schedules the QP */
+	STEP_YIELD,   /* the turn is over */
+};
+
+/* The request at the cursor. The record is trusted; the copy was read again and is not. */
+struct job {
+	struct crag_qp *qp;
+	const struct crag_sent *sent;
+	struct crag_request request;
+	uint32_t end;
+};
+
+static void
+advance(struct crag_qp *qp, uint32_t packets)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (!crag_qp_reliable(qp)) {
+		req->unacked = req->high = req->psn += packets;
+		return;
+	}
+	crag_recovery_sent(qp);
+	req->psn += packets;
+	if (crag_before(req->high, req->psn))
+		req->high = req->psn;
+}
+
+static inline __attribute__((always_inline)) struct crag_draft
+begin(const struct job *job, const struct crag_route *route, uint64_t hop, struct crag_bth bth,
+      uint32_t size)
+{
+	struct crag_qp *qp = job->qp;
+	struct crag_blame blame = {&qp->req.fault, qp->req.psn, IBV_WC_LOC_PROT_ERR};
+
+	bth.psn = qp->req.psn;
+	bth.opcode |= qp->transport;
+
+	struct crag_draft draft = crag_frame_begin(qp->worker, route, hop, bth, size, blame);
+	unsigned int flags = crag_opcodes[bth.opcode].flags;
+
+	if (qp->transport == CRAG_XRC)
+		crag_put32(draft.bth + CRAG_BTH_LEN, job->request.head.remote.srqn & CRAG_24_BITS);
+	if (flags & CRAG_HAS_IMM)
+		memcpy(draft.payload - CRAG_IMM_LEN, &job->request.head.imm, CRAG_IMM_LEN);
+	if (flags & CRAG_HAS_IETH)
+		crag_put32(draft.payload - CRAG_IMM_LEN, job->request.head.imm);
+	return draft;
+}
+
+static void
+put_reth(const struct job *job, const struct crag_draft *draft, uint32_t offset, uint32_t length)
+{
+	crag_put_reth(draft->extension, job->request.head.remote.addr + offset,
+		      job->request.head.remote.rkey, length);
+}
+
+static inline void
+put_payload(const struct job *job, const struct crag_draft *draft, uint32_t offset)
+{
+	if (job->sent->flags & IBV_SEND_INLINE)
+		memcpy(draft->payload, job->request.body + offset, draft->size);
+	else
+		crag_frame_gather(
+			job->qp->worker, draft,
+			crag_request_pieces(job->qp, &job->request, CRAG_REQUEST_SEND, offset));
+}
+
+static bool
+window_admits(const struct crag_requester *req, uint32_t packets)
+{
+	uint32_t in_flight = req->psn - req->unacked;
+
+	if (crag_unlikely(req->probing))
+		return req->psn == req->probe_psn;
+	return !in_flight || in_flight + packets <= req->window;
+}
+
+static enum step
+send_message(const struct job *job, uint64_t hop, unsigned int limit)
+{
+	struct crag_qp *qp = job->qp;
+	struct crag_requester *req = &qp->req;
+	const struct crag_sent *sent = job->sent;
+	const struct crag_request_type *type = &crag_request_types[sent->opcode];
+	bool is_write = type->kind == CRAG_REQUEST_WRITE;
+
+	for (; req->psn != job->end; advance(qp, 1)) {
+		if (!window_admits(req, 1) || req->fault.cause)
+			return STEP_BLOCKED;
+		if (qp->worker->burst.count >= limit)
+			return STEP_YIELD;
+
+		uint32_t offset = (req->psn - sent->psn) << qp->mtu_shift;
+		bool first = !offset, last = req->psn + 1 == job->end;
+		struct crag_bth bth = {
+			.qpn = qp->attr.dest_qpn,
+			.opcode = type->operation[first + 2 * last],
+			.solicited = last && (sent->flags & IBV_SEND_SOLICITED) &&
+				     sent->opcode != IBV_WR_RDMA_WRITE,
+			.ack_request = crag_qp_reliable(qp) &&
+				       (last || req->probing || !(req->psn & req->ask_mask)),
+		};
+		struct crag_draft draft = begin(job, &qp->route, hop, bth,
+						last ? sent->length - offset : crag_qp_mtu(qp));
+
+		if (is_write && first)
+			put_reth(job, &draft, 0, sent->length);
+		put_payload(job, &draft, offset);
+	}
+	return STEP_DONE;
+}
+
+static void
+put_atomic(const struct job *job, const struct crag_draft *draft)
+{
+	bool adds = crag_request_types[job->sent->opcode].completion == IBV_WC_FETCH_ADD;
+	struct crag_wqe_atomic operands;
+
+	CRAG_COPY_OUT(&operands, job->request.body);
+	crag_put64(draft->extension, job->request.head.remote.addr);
+	crag_put32(draft->extension + 8, job->request.head.remote.rkey);
+	crag_put64(draft->extension + 12, adds ? operands.compare_add : operands.swap);
+	crag_put64(draft->extension + 20, adds ? 0 : operands.compare_add);
+	if (job->sent->opcode >= CRAG_WR_MASKED_CMP_AND_SWP) {
+		struct crag_wqe_masked masked;
+
+		CRAG_COPY_OUT(&masked, job->request.body);
+		crag_put64(draft->extension + CRAG_ATOMICETH_LEN, masked.mask);
+		crag_put64(draft->extension + CRAG_ATOMICETH_LEN + 8, masked.compare_mask);
+	}
+}
+
+/*
+ * READs and atomics. A READ's chunks have fixed ends, so what is asked for again is always the tail
+ * of a request that the responder remembers.
+ */
+static enum step
+send_question(const struct job *job, uint64_t hop, unsigned int limit)
+{
+	struct crag_qp *qp = job->qp;
+	struct crag_requester *req = &qp->req;
+	const struct crag_sent *sent = job->sent;
+	const struct crag_request_type *type = &crag_request_types[sent->opcode];
+
+	while (req->psn != job->end) {
+		uint32_t index = req->psn - sent->psn;
+		uint32_t packets = crag_min(req->read_chunk - (index & (req->read_chunk - 1)),
+					    job->end - req->psn);
+		bool is_new = req->psn == req->high;
+
+		/* As on hardware, a depth of 0 still allows one. */
+		if (!window_admits(req, packets) ||
+		    (is_new && req->reads && req->reads >= qp->attr.max_rd_atomic))
+			return STEP_BLOCKED;
+		if (qp->worker->burst.count >= limit)
+			return STEP_YIELD;
+
+		struct crag_bth bth = {
+			.qpn = qp->attr.dest_qpn,
+			.opcode = type->operation[0],
+			.ack_request = true,
+		};
+		uint32_t size = type->kind == CRAG_REQUEST_ATOMIC_WRITE ? sent->length : 0;
+		struct crag_draft draft = begin(job, &qp->route, hop, bth, size);
+		uint32_t offset = index << qp->mtu_shift;
+
+		if (type->kind == CRAG_REQUEST_ATOMIC)
+			put_atomic(job, &draft);
+		else
+			put_reth(job, &draft, offset,
+				 crag_min(sent->length - offset, packets << qp->mtu_shift));
+		if (size)
+			put_payload(job, &draft, 0);
+		req->reads += is_new;
+		qp->worker->asked = true;
+		advance(qp, packets);
+	}
+	return STEP_DONE;
+}
+
+static enum step
+send_datagram(const struct job *job, unsigned int limit)
+{
+	struct crag_qp *qp = job->qp;
+	const struct crag_send_wqe *head = &job->request.head;
+	const struct crag_ah *ah = crag_table_find(&qp->worker->shared->ahs, head->ud.ah);
+
+	if (!ah || ah->pd != qp->accessor.pd) {
+		crag_request_fail(qp, qp->req.cursor, IBV_WC_LOC_QP_OP_ERR);
+		return STEP_BLOCKED;
+	}
+
+	uint64_t hop = crag_hop_load(ah->route.hop);
+
+	if (crag_hop_state(hop) == CRAG_HOP_RESOLVING) {
+		crag_qp_wake_at(qp, qp->worker->now + CRAG_RESOLVE_POLL_NS);
+		return STEP_BLOCKED;
+	}
+	if (qp->worker->burst.count >= limit)
+		return STEP_YIELD;
+
+	struct crag_bth bth = {
+		.qpn = ah->route.multicast ? CRAG_QPN_MULTICAST : head->ud.qpn,
+		.opcode = crag_request_types[job->sent->opcode].operation[3],
+		.solicited = job->sent->flags & IBV_SEND_SOLICITED,
+	};
+	struct crag_draft draft = begin(job, &ah->route, hop, bth, job->sent->length);
+
+	crag_put32(draft.bth + CRAG_BTH_LEN,
+		   head->ud.qkey & QKEY_OF_QP ? qp->attr.qkey : head->ud.qkey);
+	crag_put32(draft.bth + CRAG_BTH_LEN + 4, qp->entry.number);
+	put_payload(job, &draft, 0);
+	advance(qp, 1);
+	return STEP_DONE;
+}
+
+static enum step
+await_other_engines(struct crag_qp *qp)
+{
+	const struct crag_shared *shared = qp->worker->shared;
+
+	for (unsigned int i = 0; qp->req.epoch && i < shared->worker_count; i++) {
+		const struct crag_relay *relays = qp->space->relays;
+
+		/* A relay learns of a deferred access at the end of the round. */
+		if (((i != qp->worker->index || relays) &&
+		     shared->workers[i]->epoch < qp->req.epoch) ||
+		    (relays && relays[i].epoch < qp->req.epoch)) {
+			crag_qp_wake_at(qp, qp->worker->now);
+			return STEP_BLOCKED;
+		}
+	}
+	qp->req.epoch = 0;
+	return STEP_DONE;
+}
+
+static bool
+fetch_next(struct crag_qp *qp, struct crag_request *request)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (qp->state != IBV_QPS_RTS)
+		return false;
+	if (!crag_ring_has(&req->ring, req->fetched)) {
+		crag_qp_await_request(qp);
+		return false;
+	}
+	/* Retiring a request schedules the QP. */
+	if (req->fetched - req->retired > req->sent_mask)
+		return false;
+	crag_request_read(qp, req->fetched, request);
+	if ((request->head.flags & IBV_SEND_FENCE) && req->reads)
+		return false;
+	/* Fetching carries a local request out, so the copies before it must have succeeded. */
+	if (crag_unlikely(request->head.opcode == IBV_WR_LOCAL_INV ||
+			  request->head.opcode == IBV_WR_BIND_MW)) {
+		if (qp->worker->copier.deferring)
+			return false;
+		crag_copier_finish(&qp->worker->copier);
+	}
+	if (req->fault.cause)
+		return false;
+	crag_request_fetch(qp, request);
+	return true;
+}
+
+static enum step
+send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
+{
+	struct crag_requester *req = &qp->req;
+	struct job job;
+
+	if (req->cursor == req->fetched && qp->transport == CRAG_RC &&
+	    crag_express_run(qp, hop, limit))
+		return STEP_YIELD;
+	if (req->cursor != req->fetched)
+		crag_request_read(qp, req->cursor, &job.request);
+	else if (req->failure || !fetch_next(qp, &job.request))
+		return STEP_BLOCKED;
+	if (req->failure && !crag_before(req->cursor, req->failed_at))
+		return STEP_BLOCKED;
+	job.qp = qp;
+	job.sent = crag_sent_at(qp, req->cursor);
+	job.end = crag_sent_end(qp, req->cursor);
+
+	enum crag_request_kind kind = crag_sent_kind(job.sent);
+
+	if (kind == CRAG_REQUEST_LOCAL)
+		return req->cursor + 1 == req->fetched ? await_other_engines(qp) : STEP_DONE;
+	if (qp->transport == CRAG_UD)
+		return send_datagram(&job, limit);
+	if (kind >= CRAG_REQUEST_READ)
+		return send_question(&job, hop, limit);
+	return send_message(&job, hop, limit);
+}
+
+bool
+crag_requester_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
+{
+	struct crag_requester *req = &qp->req;
+	enum step step;
+
+	if (req->rnr_until)
+		return false;
+	/* The ring of records bounds this, whatever the client posts meanwhile. */
+	while ((step = send_next(qp, hop, limit)) == STEP_DONE) {
+		/* Local and unreliable requests wait for no ACK. */
+		if (req->acked == req->cursor++ && req->unacked == req->psn)
+			req->acked++;
+	}
+	return step == STEP_YIELD;
+}

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completes send requests in order: with success, with their error, or as flushed. */
+#include "roce/rc/request.h"
+
+static const char *
+explain(enum ibv_wc_status status)
+{
+	switch (status) {
+	case IBV_WC_LOC_LEN_ERR:
+		return "a send request was too long, or an atomic not of 8 bytes";
+	case IBV_WC_LOC_PROT_ERR:
+		return "a send request named a wrong lkey, a range outside its region, or memory "
+		       "that is gone";
+	case IBV_WC_MW_BIND_ERR:
+		return "a memory window could not be bound or invalidated";
+	case IBV_WC_BAD_RESP_ERR:
+		return "a response did not fit its request: do both ends use the same path MTU?";
+	case IBV_WC_REM_INV_REQ_ERR:
+		return "the peer refused a request as invalid: a receive too small, another path "
+		       "MTU, "
+		       "a misaligned atomic, or too many READs";
+	case IBV_WC_REM_ACCESS_ERR:
+		return "the peer refused an rkey, a range or the kind of access";
+	case IBV_WC_REM_OP_ERR:
+		return "the peer could not use its own receive buffer";
+	case IBV_WC_RETRY_EXC_ERR:
+		return "no ACK came before the retries ran out";
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+		return "the peer posted no receive before the RNR retries ran out";
+	default:
+		return "a send request had an opcode, a list or an address handle that the QP "
+		       "cannot use";
+	}
+}
+
+static void
+complete(struct crag_qp *qp, const struct crag_sent *sent, enum ibv_wc_status status)
+{
+	struct crag_cqe cqe = {
+		.queue = qp->handle,
+		.qp_num = qp->entry.number,
+		.byte_len = sent->length,
+		.tag = qp->req.retired,
+		.opcode = crag_request_types[sent->opcode].completion,
+		.status = status,
+	};
+
+	if (crag_cq_push(qp->worker, qp->send_cq, &cqe, false))
+		qp->overrun = true;
+}
+
+void
+crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (!req->failure || crag_before(position, req->failed_at)) {
+		req->failure = status;
+		req->failed_at = position;
+	}
+}
+
+static void
+fail_faulted(struct crag_qp *qp)
+{
+	struct crag_requester *req = &qp->req;
+	uint32_t position = req->retired;
+
+	while (position + 1 != req->fetched &&
+	       !crag_before(req->fault.psn, crag_sent_end(qp, position)))
+		position++;
+	crag_request_fail(qp, position, req->fault.cause);
+	req->fault.cause = 0;
+}
+
+void
+crag_requests_retire(struct crag_qp *qp)
+{
+	struct crag_requester *req = &qp->req;
+	bool was_full = req->fetched - req->retired > req->sent_mask;
+
+	if (crag_unlikely(req->fault.cause))
+		fail_faulted(qp);
+
+	uint32_t end = req->failure && crag_before(req->failed_at, req->acked) ? req->failed_at
+									       : req->acked;
+
+	if (was_full && req->retired != end)
+		crag_qp_schedule(qp);
+	for (uint32_t position = req->retired; position != end; position++) {
+		const struct crag_sent *sent = crag_sent_at(qp, position);
+
+		if (sent->flags & IBV_SEND_SIGNALED) {
+			req->retired = position;
+			complete(qp, sent, IBV_WC_SUCCESS);
+		}
+	}
+	req->retired = end;
+	if (crag_unlikely(req->failure) && req->retired == req->failed_at) {
+		enum ibv_wc_status status = req->failure;
+
+		/* Whoever polls the error must find the QP in its new state. */
+		crag_qp_fail(qp, crag_qp_reliable(qp) ? IBV_QPS_ERR : IBV_QPS_SQE, explain(status));
+		CRAG_COUNT(qp->worker, req_cqe_error);
+		complete(qp, crag_sent_at(qp, req->retired), status);
+		req->retired++;
+		crag_qp_flush(qp);
+	} else if (qp->attr.sq_draining && req->retired == req->fetched) {
+		qp->attr.sq_draining = false;
+		if (qp->attr.notify_drained)
+			crag_qp_raise(qp, IBV_EVENT_SQ_DRAINED);
+	}
+}
+
+void
+crag_requests_flush(struct crag_qp *qp)
+{
+	static const struct crag_sent unknown = {.opcode = IBV_WR_SEND};
+	struct crag_requester *req = &qp->req;
+
+	for (uint32_t n = 0; n <= req->ring.mask && crag_ring_has(&req->ring, req->retired); n++) {
+		CRAG_COUNT(qp->worker, req_cqe_flush_error);
+		complete(qp, &unknown, IBV_WC_WR_FLUSH_ERR);
+		req->retired++;
+	}
+	req->acked = req->cursor = req->fetched = req->retired;
+	req->unacked = req->psn = req->high = req->next;
+	req->failure = 0;
+	req->fault.cause = 0;
+	req->epoch = 0;
+}

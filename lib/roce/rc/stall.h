@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A QP that has touched relayed memory stalls until its client has done the copies, while the
+ * engine serves the others. The rest of the transport goes on as if the copies were merely queued,
+ * and this module holds back all that would show their effect: the frames of the turn, the
+ * completions, the ACK and the QP's later packets. For the QP's engine.
+ */
+#pragma once
+
+#include "roce/rc/qp.h"
+
+typedef void crag_packet_taker(struct crag_qp *qp, const struct crag_packet *packet);
+
+/* These two follow a packet, and a turn that began at frame `first`, that left the copier
+ * deferring. */
+void crag_stall_collect(struct crag_qp *qp);
+void crag_stall_park(struct crag_qp *qp, unsigned int first);
+
+/*
+ * While any QP of the worker is stalled, these are asked first. Each returns whether it has dealt
+ * with the matter. `more` says whether the QP wants another turn.
+ */
+bool crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
+			     crag_packet_taker *take);
+bool crag_stall_keeps_arrival(const struct crag_arrival *arrival);
+bool crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more);
+/* Gives a turn to each QP whose copies have been done. */
+void crag_stalls_poll(struct crag_worker *worker);
+
+/* The rest are for a QP that has a `stall`. This returns whether it is to be settled now. */
+bool crag_stall_settle(struct crag_qp *qp);
+/*
+ * For a QP that is moved to ERR. Returns true if the client may still be copying for it; the QP is
+ * then flushed when that has ended.
+ */
+bool crag_stall_cancel(struct crag_qp *qp);
+/* For a QP that is reset or destroyed. */
+void crag_stall_abandon(struct crag_qp *qp);

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The responder of unreliable datagrams, to one QP or to a multicast group. */
+#include "roce/rc/pieces.h"
+
+/* As on mlx5, and as UCX expects, a datagram's `sl` tells the kind of its network header. */
+static const uint8_t network_codes[] = {
+	[CRAG_NET_IPV4] = 2, [CRAG_NET_IPV6] = 1, [CRAG_NET_GRH] = 0};
+
+static void
+deliver(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	struct crag_worker *worker = qp->worker;
+	struct crag_responder *resp = &qp->resp;
+	const uint8_t *deth = packet->bth + CRAG_BTH_LEN;
+
+	if (crag_get32(deth) != qp->attr.qkey) {
+		CRAG_COUNT(worker, drop_qkey);
+		return;
+	}
+	if (!crag_rq_take(worker, qp->rq, &resp->receive)) {
+		CRAG_COUNT(worker, out_of_buffer);
+		return;
+	}
+	if (CRAG_GRH_LEN + packet->size > resp->receive.room) {
+		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
+		return;
+	}
+
+	struct crag_arrival *arrival =
+		crag_arrival_prepare(qp, qp->rq, packet, CRAG_GRH_LEN + packet->size);
+
+	arrival->cqe.wc_flags |= IBV_WC_GRH;
+	arrival->cqe.src_qp = (uint32_t)network_codes[packet->network] << 24 |
+			      (crag_get32(deth + 4) & CRAG_24_BITS);
+
+	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+	uint8_t grh[CRAG_GRH_LEN];
+
+	crag_packet_grh(packet, grh);
+	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), grh, CRAG_GRH_LEN, &blame);
+	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, CRAG_GRH_LEN), packet->payload,
+			  packet->size, &blame);
+	CRAG_COUNT(worker, rx_send_requests);
+	crag_arrival_commit(qp);
+	/* A datagram's PSN means nothing. This count only orders the QP's faults. */
+	resp->psn++;
+}
+
+bool
+crag_datagram_is_ours(const struct crag_worker *worker, const struct crag_packet *packet)
+{
+	const struct crag_listeners *listeners = worker->shared->listeners;
+	struct crag_gid destination = crag_packet_destination(packet);
+
+	for (unsigned int i = 0; listeners && i < listeners->own; i++) {
+		const struct crag_listener *own = &listeners->list[i];
+
+		if (crag_gid_equal(&own->gid, &destination) && own->vlan == packet->vlan &&
+		    own->roce_v1 == (packet->network == CRAG_NET_GRH))
+			return true;
+	}
+	return false;
+}
+
+void
+crag_datagram_receive(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (!crag_worker_verify(qp->worker, packet))
+		return;
+	if (crag_datagram_is_ours(qp->worker, packet))
+		deliver(qp, packet);
+	else
+		CRAG_COUNT(qp->worker, drop_address);
+}
+
+static void
+deliver_to_member(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (crag_qp_admit(qp, packet))
+		deliver(qp, packet);
+}
+
+void
+crag_datagram_multicast(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	const struct crag_listeners *listeners = worker->shared->listeners;
+	struct crag_gid group = crag_packet_destination(packet);
+	bool intact = crag_packet_intact(packet), joined = false;
+
+	for (unsigned int i = listeners ? listeners->own : 0;
+	     intact && listeners && i < listeners->count; i++) {
+		if (!crag_gid_equal(&listeners->list[i].gid, &group))
+			continue;
+		joined = true;
+
+		struct crag_qp *qp = crag_table_find(&worker->shared->qps, listeners->list[i].qpn);
+
+		if (qp && qp->worker == worker)
+			crag_qp_take(qp, packet, deliver_to_member);
+	}
+	/* Every worker sees the packet, and the first speaks for all. */
+	if (!worker->index && !intact)
+		CRAG_COUNT(worker, rx_icrc_encapsulated);
+	else if (!worker->index && !joined)
+		CRAG_COUNT(worker, drop_address);
+}
