@@ -16,13 +16,10 @@ grow(void *array, size_t count, size_t size)
 	return array;
 }
 
-/* The daemon's rows may be longer or shorter than this release's. */
 static void
-read_row(FILE *file, size_t theirs, void *row, size_t ours)
+read_row(FILE *file, void *row, size_t size)
 {
-	memset(row, 0, ours);
-	if (fread(row, theirs < ours ? theirs : ours, 1, file) != 1 ||
-	    (theirs > ours && fseek(file, (long)(theirs - ours), SEEK_CUR)))
+	if (fread(row, size, 1, file) != 1)
 		errx(EXIT_FAILURE, "the daemon's list of QPs is cut short");
 }
 
@@ -57,13 +54,13 @@ add_page(struct census *census, const struct crag_census_reply *page, int fd)
 	for (uint32_t i = 0; i < page->clients; i++) {
 		struct crag_census_client row;
 
-		read_row(file, page->client_size, &row, sizeof(row));
+		read_row(file, &row, sizeof(row));
 		add_client(census, row);
 	}
 	for (uint32_t i = 0; i < page->qps; i++) {
 		struct crag_census_qp *qp = &census->qps[census->qp_count];
 
-		read_row(file, page->qp_size, qp, sizeof(*qp));
+		read_row(file, qp, sizeof(*qp));
 
 		struct census_client *client =
 			(struct census_client *)census_client(census, qp->client);

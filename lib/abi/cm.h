@@ -204,7 +204,3 @@ struct crag_cm_event {
 	struct crag_cm_param param;
 	uint32_t reserved;
 };
-
-static_assert(sizeof(struct crag_cm_info) == 104, "ABI");
-static_assert(sizeof(struct crag_cm_param) == 216, "ABI");
-static_assert(sizeof(struct crag_cm_event) == 384, "ABI");

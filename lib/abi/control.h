@@ -3,8 +3,7 @@
  * The control protocol. A client sends one request at a time over a SOCK_SEQPACKET socket and reads
  * one reply. Each is a header and a body; descriptors travel as SCM_RIGHTS.
  *
- * Bodies only ever grow at their end. A reader fills what is missing with zeros. The daemon refuses
- * a request with more than it knows, unless the rest is zero; a client ignores the rest of a reply.
+ * A reader fills a short body with zeros, and ignores the rest of a long one.
  * The body of a refusal is a sentence that says why. A connection that is turned away gets one
  * refusal, of operation 0, unasked.
  *
@@ -24,6 +23,7 @@
 #define CRAG_MSG_MAX_BODY 1024
 #define CRAG_MSG_MAX_FDS 4
 
+/* The same in every version, so that a refusal can be read. */
 struct crag_msg_header {
 	uint16_t version;
 	uint16_t op;
@@ -188,9 +188,8 @@ struct crag_gid_reply {
  */
 struct crag_open_reply {
 	uint32_t engines;
-	uint32_t extensions; /* enum crag_extension */
-	uint32_t sleeps;     /* the engines do, so ask for an alarm */
-	uint32_t pinning;    /* enum crag_pinning */
+	uint32_t sleeps;  /* the engines do, so ask for an alarm */
+	uint32_t pinning; /* enum crag_pinning */
 };
 
 struct crag_arena_reply {
@@ -356,6 +355,3 @@ struct crag_mcast_request {
 	uint8_t gid[16];
 	uint32_t qp;
 };
-
-static_assert(sizeof(struct crag_msg_header) == 16, "ABI");
-static_assert(sizeof(struct crag_qp_attr) == 72, "ABI");

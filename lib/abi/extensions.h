@@ -7,10 +7,8 @@
 /* The connection manager puts these on the wire too, in 16 bits. */
 enum crag_extension {
 	CRAG_EXTENSION_MASKED_ATOMICS = 1 << 0,
-	CRAG_EXTENSION_FAST_REG = 1 << 1,
 };
 
-#define CRAG_EXTENSIONS (CRAG_EXTENSION_MASKED_ATOMICS | CRAG_EXTENSION_FAST_REG)
 /* Those that a peer must understand, and that are therefore switched on for each RC QP. */
 #define CRAG_QP_EXTENSIONS CRAG_EXTENSION_MASKED_ATOMICS
 
@@ -33,7 +31,6 @@ struct crag_wqe_masked {
 	uint64_t compare_mask;
 	uint64_t mask; /* the bits to swap; or, to add, the top bit of each field */
 };
-static_assert(sizeof(struct crag_wqe_masked) == 48, "ABI");
 
 /*
  * The `type` of a struct crag_wqe_bind that is a fast registration. A scatter list follows it, and

@@ -138,7 +138,6 @@ struct crag_relay_copy {
 	uint16_t reserved;
 	uint32_t done; /* the client's answer, in bytes */
 };
-static_assert(sizeof(struct crag_relay_copy) == 32, "ABI");
 
 /*
  * Between one engine and the client's thread, which does the copies in order. Each side stores its

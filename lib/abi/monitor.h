@@ -34,15 +34,13 @@ struct crag_census_cursor {
 };
 
 /*
- * Comes with a file that holds the clients' rows and then the QPs'. Rows grow at their end. Clients
+ * Comes with a file that holds the clients' rows and then the QPs'. Clients
  * come by falling id, and one whose QPs go on in the next page is in that page too.
  */
 struct crag_census_reply {
 	struct crag_census_cursor next;
 	uint32_t clients;
-	uint32_t client_size;
 	uint32_t qps;
-	uint32_t qp_size;
 };
 
 struct crag_census_client {
@@ -122,7 +120,3 @@ crag_capture_record_size(uint32_t kept)
 
 	return unit + (kept + unit - 1) / unit * unit;
 }
-
-static_assert(sizeof(struct crag_census_client) == 80, "ABI");
-static_assert(sizeof(struct crag_census_qp) == 72, "ABI");
-static_assert(sizeof(struct crag_capture_record) == 16, "ABI");

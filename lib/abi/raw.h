@@ -31,7 +31,6 @@ struct crag_flow_fields {
 	uint8_t port_protocol; /* `protocol`, if the frame has a whole TCP or UDP header */
 	uint8_t reserved[2];
 };
-static_assert(sizeof(struct crag_flow_fields) == 64, "ABI");
 
 /* A frame that matches goes to the queue that its Toeplitz hash selects. */
 struct crag_flow_request {

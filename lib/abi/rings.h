@@ -129,7 +129,7 @@ struct crag_send_wqe {
 		} tso;
 	};
 };
-static_assert(sizeof(struct crag_send_wqe) == 32, "ABI");
+static_assert(sizeof(struct crag_send_wqe) == 32, "the slots of a ring line up with cache lines");
 
 struct crag_wqe_atomic {
 	uint64_t compare_add;
@@ -154,7 +154,7 @@ struct crag_recv_wqe {
 	uint8_t reserved[9];
 	struct crag_sge sge[];
 };
-static_assert(sizeof(struct crag_recv_wqe) == 16, "ABI");
+static_assert(sizeof(struct crag_recv_wqe) == 16, "the slots of a ring line up with cache lines");
 
 enum crag_cqe_flags {
 	CRAG_CQE_RECV = 1 << 0, /* of a receive queue, whatever the status */
@@ -175,7 +175,7 @@ struct crag_cqe {
 	uint8_t flags;
 	uint8_t reserved[2];
 };
-static_assert(sizeof(struct crag_cqe) == 32, "ABI");
+static_assert(sizeof(struct crag_cqe) == 32, "the slots of a ring line up with cache lines");
 
 /* The entry of a CQ that was created with CRAG_CQ_TIMESTAMPS. */
 struct crag_cqe_timed {
@@ -184,7 +184,7 @@ struct crag_cqe_timed {
 	uint64_t wall_ns;
 	uint8_t reserved[16];
 };
-static_assert(sizeof(struct crag_cqe_timed) == 64, "ABI");
+static_assert(sizeof(struct crag_cqe_timed) == 64, "the slots of a ring line up with cache lines");
 
 enum crag_cq_arm {
 	CRAG_ARM_SOLICITED = 1 << 0,

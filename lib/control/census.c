@@ -101,8 +101,6 @@ crag_on_census(struct crag_request *request)
 
 	if (!page)
 		return crag_refuse(request, -ENOMEM, "the daemon is out of memory");
-	reply->client_size = sizeof(*page->clients);
-	reply->qp_size = sizeof(*page->qps);
 	/* The newest client leads the list. */
 	LIST_FOREACH(client, &request->daemon->clients, link)
 		if ((!from->client || client->id <= from->client) && client->opened &&

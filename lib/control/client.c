@@ -308,7 +308,6 @@ crag_on_open(struct crag_request *request)
 	client->opened = true;
 	*(struct crag_open_reply *)request->reply = (struct crag_open_reply){
 		.engines = daemon->shared.worker_count,
-		.extensions = CRAG_EXTENSIONS,
 		.sleeps = daemon->config.idle == CRAG_IDLE_SLEEP,
 		.pinning = daemon->bank_caches->pinning,
 	};

@@ -76,10 +76,8 @@ crag_on_create_cq(struct crag_request *request)
 	struct crag_channel_object *channel = NULL;
 
 	if (body->flags & ~CRAG_CQ_TIMESTAMPS)
-		return crag_refuse(
-			request, -EOPNOTSUPP,
-			"CQ flags %#x are not known: restart cragd from the library's installation",
-			body->flags);
+		return crag_refuse(request, -EOPNOTSUPP,
+				   "CQ flags %#x are not known: leave them out", body->flags);
 	if (check_entries(request, body->entries) ||
 	    (body->channel &&
 	     !(channel = crag_object_find(request, CRAG_KIND_CHANNEL, body->channel))))

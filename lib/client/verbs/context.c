@@ -197,7 +197,6 @@ attach(struct vb_context *ctx)
 
 	ctx->guid = device.guid;
 	ctx->engines = reply.engines;
-	ctx->extensions = reply.extensions;
 	ctx->pinning = reply.pinning;
 	context->num_comp_vectors = reply.engines;
 	context->async_fd = call.reply_fds.fd[FD_EVENTS];

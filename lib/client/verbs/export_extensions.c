@@ -26,15 +26,6 @@ cragdv_is_supported(struct ibv_device *device)
 	return vb_device_is_ours(device);
 }
 
-/* What the library can do with a daemon that has these extensions. */
-static uint64_t
-capabilities_with(uint32_t extensions)
-{
-	return CRAGDV_CAP_QUERY_DATAGRAM | CRAGDV_CAP_ALLOC |
-	       (extensions & CRAG_EXTENSION_MASKED_ATOMICS ? CRAGDV_CAP_MASKED_ATOMICS : 0) |
-	       (extensions & CRAG_EXTENSION_FAST_REG ? CRAGDV_CAP_FAST_REG : 0);
-}
-
 int
 cragdv_query_device(struct ibv_context *context, struct cragdv_device_attr *attr, size_t size)
 {
@@ -43,11 +34,12 @@ cragdv_query_device(struct ibv_context *context, struct cragdv_device_attr *attr
 	if (err)
 		return vb_as_errno(err);
 
-	uint32_t extensions = vb_context(context)->extensions;
+	const uint64_t all = CRAGDV_CAP_QUERY_DATAGRAM | CRAGDV_CAP_ALLOC |
+			     CRAGDV_CAP_MASKED_ATOMICS | CRAGDV_CAP_FAST_REG;
 	const struct cragdv_device_attr known = {
-		.capabilities = capabilities_with(extensions),
-		.library_capabilities = capabilities_with(CRAG_EXTENSIONS),
-		.max_fast_reg_pieces = extensions & CRAG_EXTENSION_FAST_REG ? CRAG_MAX_SGE : 0,
+		.capabilities = all,
+		.library_capabilities = all,
+		.max_fast_reg_pieces = CRAG_MAX_SGE,
 	};
 
 	vb_copy_out(attr, size, &known, sizeof(known));

@@ -14,15 +14,9 @@
 	(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
 static int
-check_daemon(struct ibv_context *context, enum crag_extension extension)
+check_device(struct ibv_context *context)
 {
-	if (!vb_device_is_ours(context->device))
-		return -EOPNOTSUPP;
-	if (!(vb_context(context)->extensions & extension))
-		return vb_refuse(-EOPNOTSUPP,
-				 "the daemon is older than the library and lacks this "
-				 "extension: restart cragd from the same installation");
-	return 0;
+	return vb_device_is_ours(context->device) ? 0 : -EOPNOTSUPP;
 }
 
 static int
@@ -33,8 +27,7 @@ enable(struct ibv_qp *qp, uint64_t capabilities)
 
 	if (capabilities != CRAGDV_CAP_MASKED_ATOMICS)
 		return vb_refuse(-EOPNOTSUPP, "only CRAGDV_CAP_MASKED_ATOMICS is enabled for a QP");
-	return check_daemon(qp->context, request.extensions)
-		       ?: vb_call(vb_context(qp->context), &call);
+	return check_device(qp->context) ?: vb_call(vb_context(qp->context), &call);
 }
 
 int
@@ -136,8 +129,7 @@ alloc_key(struct ibv_pd *pd, uint32_t max_pieces, struct ibv_mw **key)
 {
 	if (!max_pieces)
 		return vb_refuse(-EINVAL, "a key for fast registration needs room for a piece");
-	return check_daemon(pd->context, CRAG_EXTENSION_FAST_REG)
-		       ?: vb_mw_alloc(pd, IBV_MW_TYPE_2, max_pieces, key);
+	return check_device(pd->context) ?: vb_mw_alloc(pd, IBV_MW_TYPE_2, max_pieces, key);
 }
 
 struct ibv_mw *
@@ -149,7 +141,7 @@ cragdv_alloc_fast_key(struct ibv_pd *pd, uint32_t max_pieces)
 static int
 check_fast_reg(struct ibv_qp *qp, const struct cragdv_fast_reg *wr)
 {
-	int err = wr->comp_mask ? -EOPNOTSUPP : check_daemon(qp->context, CRAG_EXTENSION_FAST_REG);
+	int err = wr->comp_mask ? -EOPNOTSUPP : check_device(qp->context);
 
 	if (err)
 		return err;

@@ -33,7 +33,7 @@ stock_by_path = custom_target('stock_by_path', output: 'stock_by_path.so',
 	command: [cc.cmd_array(), '-shared', '-nostdlib', '-x', 'c', '/dev/null',
 		'-Wl,-soname,' + stock_verbs, '-o', '@OUTPUT@'])
 
-libibverbs = shared_library('ibverbs', 'compat.c',
+libibverbs = shared_library('ibverbs',
 	soversion: '1',
 	link_whole: verbs_archive,
 	dependencies: verbs_dependencies,

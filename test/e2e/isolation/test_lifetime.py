@@ -108,23 +108,22 @@ def test_a_client_without_the_library_sends_and_receives(connect):
         assert sink.memory[:8] == b"%8d" % lap
 
 
-def test_a_request_may_be_shorter_than_todays_or_longer_by_zeros(connect):
+def test_a_short_request_is_filled_with_zeros_and_not_with_the_one_before(connect):
     client = connect(ALICE)
 
-    for rest in (b"", bytes(4), bytes(100)):
-        client.destroy(p.MW, client.make(p.ALLOC_MW, struct.pack("II", client.pd, 1) + rest))
+    with refused(errno.EINVAL, "GID indices end at"):
+        client.call(p.QUERY_GID, struct.pack("I", 1000))
+
+    assert client.call(p.QUERY_GID)[:16] == p.gid(client.host.address)
 
 
 def test_a_library_of_another_version_is_told_so_and_may_go_on(connect):
     client = connect(ALICE, opened=False)
 
-    with refused(errno.EOPNOTSUPP, "newer than the daemon: it speaks version 999"):
-        client.call(p.OPEN, version=999)
-    with refused(errno.EOPNOTSUPP, "older than the daemon: it speaks version 1"):
-        client.call(p.OPEN, version=1)
-    with refused(errno.EOPNOTSUPP, "newer than the daemon"):
+    for version in (p.VERSION - 1, p.VERSION + 1):
+        with refused(errno.EOPNOTSUPP, f"different installations .protocol {version}, but"):
+            client.call(p.OPEN, version=version)
+    with refused(errno.EOPNOTSUPP, "no operation 9999"):
         client.call(9999)
-    with refused(errno.EOPNOTSUPP, "newer than the daemon"):
-        client.call(p.QUERY_GID, bytes(100) + b"\1")
 
     assert client.open().works()

@@ -70,7 +70,7 @@ def test_lost_lines_are_counted_and_the_latest_are_kept(tmp_path):
                 client.send(message)
                 client.recv(2048)
 
-        wait_for(lambda: "newer than the daemon" in read(), "the last line", p.PATIENCE)
+        wait_for(lambda: "no operation 9999" in read(), "the last line", p.PATIENCE)
 
         assert re.search(r"cragd: [1-9]\d* lines were lost", read())
 

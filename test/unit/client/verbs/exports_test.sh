@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: exports_test.sh LIBRARY STOCK
-# Programs bind at start, so the library must define exactly the stock one's public symbols and
-# version nodes, besides Crag's own, and must lead to the stock one for the private symbols.
+# Programs bind at start, so the library must define exactly the default versions of the stock
+# one's public symbols, besides Crag's own, and must lead to the stock one for the private symbols.
 set -euo pipefail
 
 library=$1 stock=$2
@@ -11,7 +11,7 @@ symbols() {
 	nm -D --defined-only "$1" | awk '{ print $3 }' | sort
 }
 
-diff <(symbols "$stock" | awk '!/@IBVERBS_PRIVATE/ || /^ibv_query_gid_type@/') \
+diff <(symbols "$stock" | awk '!/@IBVERBS_PRIVATE|[^@]@[^@]/ || /^ibv_query_gid_type@/') \
 	<(symbols "$library" | grep -v CRAGDV_)
 
 dynamic=$(readelf -d "$library")

@@ -59,19 +59,3 @@ Test(extensions, what_is_no_datagram_is_refused)
 	header[20] = 0;
 	cr_assert_eq(cragdv_query_datagram(f.context, NULL, header, &seen, sizeof(seen)), EINVAL);
 }
-
-/* The fake daemon's reply to OPEN names no extension. */
-Test(extensions, an_old_daemon_shows_in_the_capabilities_and_is_not_asked)
-{
-	struct cragdv_device_attr attr;
-
-	cr_assert_eq(cragdv_query_device(f.context, &attr, sizeof(attr)), 0);
-	cr_assert_eq(attr.library_capabilities & ~attr.capabilities,
-		     CRAGDV_CAP_MASKED_ATOMICS | CRAGDV_CAP_FAST_REG);
-	cr_assert_eq(attr.max_fast_reg_pieces, 0);
-	cr_assert_eq(cragdv_enable_qp(f.qp, CRAGDV_CAP_MASKED_ATOMICS), EOPNOTSUPP);
-	cr_assert_eq(cragdv_post_masked_atomic(f.qp, &(struct cragdv_masked_atomic){0}),
-		     EOPNOTSUPP);
-	cr_assert_eq(cragdv_post_fast_reg(f.qp, &(struct cragdv_fast_reg){0}), EOPNOTSUPP);
-	cr_assert(!cragdv_alloc_fast_key(f.pd, 1) && errno == EOPNOTSUPP);
-}
