@@ -3,7 +3,7 @@ crag_views = declare_dependency(
 	include_directories: '.',
 	dependencies: [abi, jansson],
 	link_with: static_library('crag_views',
-		'census.c', 'device.c', 'layout.c', 'rates.c', 'report.c',
+		'listing.c', 'device.c', 'layout.c', 'rates.c', 'report.c',
 		dependencies: [abi, jansson]))
 
 executable('crag',

@@ -120,10 +120,11 @@ static const char *const client_metrics[][2] = {
 };
 
 static void
-print_client(const struct snapshot_device *device, const struct census_client *client, size_t which)
+print_client(const struct snapshot_device *device, const struct listing_client *client,
+	     size_t which)
 {
-	const struct crag_census_client *row = &client->row;
-	const struct crag_census_traffic *traffic = &client->traffic;
+	const struct crag_listing_client *row = &client->row;
+	const struct crag_listing_traffic *traffic = &client->traffic;
 	const uint64_t values[] = {
 		row->qps,	   row->mapped_regions, row->copied_regions, traffic->tx_packets,
 		traffic->tx_bytes, traffic->rx_packets, traffic->rx_bytes};
@@ -151,8 +152,8 @@ print_all(const struct snapshot *snapshot)
 	for (size_t which = 0; which < COUNT(client_metrics); which++) {
 		print_heading(client_metrics[which][0], client_metrics[which][1]);
 		for (const struct snapshot_device *each = snapshot->devices; each->stats; each++) {
-			for (size_t i = 0; i < each->census.client_count; i++)
-				print_client(each, &each->census.clients[i], which);
+			for (size_t i = 0; i < each->listing.client_count; i++)
+				print_client(each, &each->listing.clients[i], which);
 		}
 	}
 }

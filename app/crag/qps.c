@@ -4,34 +4,34 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "census.h"
 #include "commands.h"
+#include "listing.h"
 #include "options.h"
 
 static void
-print_line(const struct crag_census_qp *qp, const struct crag_census_client *client)
+print_line(const struct crag_listing_qp *qp, const struct crag_listing_client *client)
 {
 	char peer[INET6_ADDRSTRLEN];
 
 	printf("%8u %-15s %7u %-8s %-5s %12" PRIu64 " %12" PRIu64, qp->qpn, client->name,
 	       client->pid, crag_qp_type_name(qp->type), crag_qp_state_name(qp->state),
 	       qp->traffic.tx_packets, qp->traffic.rx_packets);
-	if (census_peer(qp, peer))
+	if (listing_peer(qp, peer))
 		printf(" QP %u at %s", qp->peer_qpn, peer);
 	putchar('\n');
 }
 
 /* One at a time, since a tree of them all could take hundreds of megabytes. */
 static void
-print_object(const struct crag_census_qp *qp, const struct crag_census_client *client)
+print_object(const struct crag_listing_qp *qp, const struct crag_listing_client *client)
 {
-	const struct crag_census_traffic *traffic = &qp->traffic;
+	const struct crag_listing_traffic *traffic = &qp->traffic;
 	char peer[INET6_ADDRSTRLEN];
 	json_t *object = json_pack(
 		"{si ss si sI ss ss si ss? si sI sI sI sI}", "qpn", qp->qpn, "client", client->name,
 		"pid", client->pid, "uid", (json_int_t)client->uid, "type",
 		crag_qp_type_name(qp->type), "state", crag_qp_state_name(qp->state), "engine",
-		qp->engine, "peer", census_peer(qp, peer), "peer_qpn", qp->peer_qpn, "tx_packets",
+		qp->engine, "peer", listing_peer(qp, peer), "peer_qpn", qp->peer_qpn, "tx_packets",
 		(json_int_t)traffic->tx_packets, "tx_bytes", (json_int_t)traffic->tx_bytes,
 		"rx_packets", (json_int_t)traffic->rx_packets, "rx_bytes",
 		(json_int_t)traffic->rx_bytes);
@@ -41,7 +41,7 @@ print_object(const struct crag_census_qp *qp, const struct crag_census_client *c
 }
 
 static void
-print_qps(const struct census *census, unsigned long pid, bool as_json)
+print_qps(const struct listing *listing, unsigned long pid, bool as_json)
 {
 	const char *separator = "\n  ";
 
@@ -50,9 +50,10 @@ print_qps(const struct census *census, unsigned long pid, bool as_json)
 	else
 		printf("%8s %-15s %7s %-8s %-5s %12s %12s PEER\n", "QP", "CLIENT", "PID", "TYPE",
 		       "STATE", "TX PACKETS", "RX PACKETS");
-	for (size_t i = 0; i < census->qp_count; i++) {
-		const struct crag_census_qp *qp = &census->qps[i];
-		const struct crag_census_client *client = &census_client(census, qp->client)->row;
+	for (size_t i = 0; i < listing->qp_count; i++) {
+		const struct crag_listing_qp *qp = &listing->qps[i];
+		const struct crag_listing_client *client =
+			&listing_client(listing, qp->client)->row;
 
 		if (pid && client->pid != pid)
 			continue;
@@ -76,16 +77,16 @@ command_qps(int argc, char **argv)
 		{"pid", 'p', .number = &pid, .least = 1, .most = INT32_MAX},
 		{0},
 	};
-	struct census census = {0};
+	struct listing listing = {0};
 	struct device device;
 	int status = EXIT_SUCCESS;
 
 	if (options_parse_device(argc, argv, options, &name))
 		return EXIT_USAGE;
-	if (device_open_named(&device, name) || census_take(&device, &census))
+	if (device_open_named(&device, name) || listing_fetch(&device, &listing))
 		status = device_complain(&device);
 	else
-		print_qps(&census, pid, as_json);
-	census_free(&census);
+		print_qps(&listing, pid, as_json);
+	listing_free(&listing);
 	return status;
 }

@@ -21,8 +21,8 @@ struct interval {
 /* A client or a QP. Only those that rank high enough are put into words. */
 struct entrant {
 	const struct interval *interval;
-	const struct census_client *client;
-	const struct crag_census_qp *qp; /* or NULL */
+	const struct listing_client *client;
+	const struct crag_listing_qp *qp; /* or NULL */
 	double rate[RATE_END];
 	double score;
 	size_t order;
@@ -139,10 +139,10 @@ add_engines(struct rate_table *table, const struct interval *interval)
 
 /* What was not there before has done all its work since. */
 static void
-rate_traffic(struct entrant *entrant, const struct crag_census_traffic *before,
-	     const struct crag_census_traffic *now)
+rate_traffic(struct entrant *entrant, const struct crag_listing_traffic *before,
+	     const struct crag_listing_traffic *now)
 {
-	static const struct crag_census_traffic none;
+	static const struct crag_listing_traffic none;
 	const struct interval *interval = entrant->interval;
 
 	before = before ?: &none;
@@ -155,12 +155,12 @@ rate_traffic(struct entrant *entrant, const struct crag_census_traffic *before,
 static struct entrant *
 enter_clients(struct entrant *next, const struct interval *interval)
 {
-	const struct census *now = &interval->now->census;
+	const struct listing *now = &interval->now->listing;
 
 	for (size_t i = 0; i < now->client_count; i++, next++) {
-		const struct census_client *client = &now->clients[i];
-		const struct census_client *old =
-			census_client(&interval->before->census, client->row.id);
+		const struct listing_client *client = &now->clients[i];
+		const struct listing_client *old =
+			listing_client(&interval->before->listing, client->row.id);
 
 		*next = (struct entrant){.interval = interval, .client = client};
 		rate_traffic(next, old ? &old->traffic : NULL, &client->traffic);
@@ -171,14 +171,14 @@ enter_clients(struct entrant *next, const struct interval *interval)
 static struct entrant *
 enter_qps(struct entrant *next, const struct interval *interval)
 {
-	const struct census *now = &interval->now->census;
+	const struct listing *now = &interval->now->listing;
 
 	for (size_t i = 0; i < now->qp_count; i++, next++) {
-		const struct crag_census_qp *qp = &now->qps[i];
-		const struct crag_census_qp *old = census_qp(&interval->before->census, qp);
+		const struct crag_listing_qp *qp = &now->qps[i];
+		const struct crag_listing_qp *old = listing_qp(&interval->before->listing, qp);
 
 		*next = (struct entrant){
-			.interval = interval, .client = census_client(now, qp->client), .qp = qp};
+			.interval = interval, .client = listing_client(now, qp->client), .qp = qp};
 		rate_traffic(next, old ? &old->traffic : NULL, &qp->traffic);
 	}
 	return next;
@@ -187,8 +187,8 @@ enter_qps(struct entrant *next, const struct interval *interval)
 static void
 describe(struct rate_row *row, const struct entrant *entrant)
 {
-	const struct crag_census_client *client = &entrant->client->row;
-	const struct crag_census_qp *qp = entrant->qp;
+	const struct crag_listing_client *client = &entrant->client->row;
+	const struct crag_listing_qp *qp = entrant->qp;
 	char peer[INET6_ADDRSTRLEN];
 
 	*row = (struct rate_row){0};
@@ -202,7 +202,7 @@ describe(struct rate_row *row, const struct entrant *entrant)
 		return;
 	}
 	APPEND(row->details, "%s %s", crag_qp_type_name(qp->type), crag_qp_state_name(qp->state));
-	if (census_peer(qp, peer))
+	if (listing_peer(qp, peer))
 		APPEND(row->details, ", %s, QP %u", peer, qp->peer_qpn);
 	APPEND(row->details, ", engine %u", qp->engine);
 }
@@ -252,7 +252,7 @@ rates_compute(struct rates *rates, const struct snapshot *before, const struct s
 						 (double)ns / 1e9, now->count == 1};
 		add_port(rates, &intervals[i]);
 		add_engines(&rates->tables[ENGINES], &intervals[i]);
-		room += last->census.client_count + last->census.qp_count;
+		room += last->listing.client_count + last->listing.qp_count;
 	}
 
 	struct entrant *entrants = calloc(room, sizeof(*entrants));

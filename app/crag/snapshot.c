@@ -9,7 +9,7 @@ snapshot_take(struct device *devices, unsigned int count, struct snapshot *snaps
 		struct snapshot_device *each = &snapshot->devices[i];
 
 		each->stats = device_report(&devices[i], CRAG_OP_STATS);
-		if (!each->stats || census_take(&devices[i], &each->census))
+		if (!each->stats || listing_fetch(&devices[i], &each->listing))
 			return &devices[i];
 	}
 	return NULL;
@@ -20,7 +20,7 @@ snapshot_free(struct snapshot *snapshot)
 {
 	for (unsigned int i = 0; i < snapshot->count; i++) {
 		json_decref(snapshot->devices[i].stats);
-		census_free(&snapshot->devices[i].census);
+		listing_free(&snapshot->devices[i].listing);
 	}
 	snapshot->count = 0;
 }

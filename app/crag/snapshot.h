@@ -2,13 +2,13 @@
 /* All the numbers of several devices at one time. Main thread only. */
 #pragma once
 
-#include "census.h"
+#include "listing.h"
 
 struct snapshot {
 	unsigned int count;
 	struct snapshot_device {
 		json_t *stats;
-		struct census census;
+		struct listing listing;
 	} devices[CRAG_MAX_DEVICES + 1]; /* the one after the last has no `stats` */
 };
 

@@ -87,7 +87,7 @@ enum crag_op {
 	CRAG_OP_OPEN_ALARM,  /* - ; an eventfd that wakes the engines: see crag_doorbell */
 
 	/* The operator's, which need no open context: see abi/monitor.h. */
-	CRAG_OP_CENSUS,	     /* crag_census_cursor ; crag_census_reply and its rows */
+	CRAG_OP_LISTING,     /* crag_listing_cursor ; crag_listing_reply and its rows */
 	CRAG_OP_CAPTURE,     /* crag_capture_request ; crag_capture_reply and the rings */
 	CRAG_OP_CAPTURE_END, /* - ; - */
 

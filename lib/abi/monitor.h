@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The operator's part of the control protocol: the census of clients and QPs, and captures. The
+ * The operator's part of the control protocol: the listing of clients and QPs, and captures. The
  * requests are listed in enum crag_op, and need no open context.
  */
 #pragma once
@@ -10,7 +10,7 @@
 #include "abi/control.h"
 
 /* Frames, and their bytes from the Ethernet header to the ICRC. */
-struct crag_census_traffic {
+struct crag_listing_traffic {
 	uint64_t tx_packets;
 	uint64_t tx_bytes;
 	uint64_t rx_packets;
@@ -18,7 +18,7 @@ struct crag_census_traffic {
 };
 
 static inline void
-crag_census_add(struct crag_census_traffic *sum, const struct crag_census_traffic *part)
+crag_listing_add(struct crag_listing_traffic *sum, const struct crag_listing_traffic *part)
 {
 	sum->tx_packets += part->tx_packets;
 	sum->tx_bytes += part->tx_bytes;
@@ -27,7 +27,7 @@ crag_census_add(struct crag_census_traffic *sum, const struct crag_census_traffi
 }
 
 /* Where a page begins. All zeros asks for the first, and in a reply says that there is no more. */
-struct crag_census_cursor {
+struct crag_listing_cursor {
 	uint64_t client;
 	uint32_t slot;
 	uint32_t reserved;
@@ -37,15 +37,15 @@ struct crag_census_cursor {
  * Comes with a file that holds the clients' rows and then the QPs'. Clients
  * come by falling id, and one whose QPs go on in the next page is in that page too.
  */
-struct crag_census_reply {
-	struct crag_census_cursor next;
+struct crag_listing_reply {
+	struct crag_listing_cursor next;
 	uint32_t clients;
 	uint32_t qps;
 };
 
-struct crag_census_client {
-	uint64_t id;			     /* never reused by the device */
-	struct crag_census_traffic departed; /* of the QPs that it has destroyed */
+struct crag_listing_client {
+	uint64_t id;			      /* never reused by the device */
+	struct crag_listing_traffic departed; /* of the QPs that it has destroyed */
 	char name[16];
 	uint32_t pid;
 	uint32_t uid;
@@ -55,9 +55,9 @@ struct crag_census_client {
 	uint32_t reserved;
 };
 
-struct crag_census_qp {
+struct crag_listing_qp {
 	uint64_t client;
-	struct crag_census_traffic traffic;
+	struct crag_listing_traffic traffic;
 	uint8_t peer[16];
 	uint32_t qpn;
 	uint32_t peer_qpn;

@@ -65,7 +65,7 @@ struct crag_client {
 	struct crag_draft_region *draft; /* these three are made when they are first needed */
 	struct crag_pins *pins;
 	struct crag_block relay_rings;
-	struct crag_census_traffic departed; /* of the QPs that it has destroyed */
+	struct crag_listing_traffic departed; /* of the QPs that it has destroyed */
 
 	struct crag_cm_channel_object *emptied; /* by the request at hand; it is still readable */
 	struct crag_report *report;		/* the latest that it was given */

@@ -21,7 +21,7 @@ static const struct operation operations[CRAG_OP_END] = {
 	[CRAG_OP_QUERY_GID] = {crag_on_query_gid, SIZE(gid_reply)},
 	[CRAG_OP_STATUS] = {crag_on_status, 0},
 	[CRAG_OP_STATS] = {crag_on_stats, 0},
-	[CRAG_OP_CENSUS] = {crag_on_census, SIZE(census_reply)},
+	[CRAG_OP_LISTING] = {crag_on_listing, SIZE(listing_reply)},
 	[CRAG_OP_CAPTURE] = {crag_on_capture, SIZE(capture_reply)},
 	[CRAG_OP_CAPTURE_END] = {crag_on_capture_end, 0},
 	[CRAG_OP_OPEN] = {crag_on_open, SIZE(open_reply)},
@@ -88,7 +88,7 @@ crag_reply_share(struct crag_request *request, int fd)
 static bool
 needs_context(const struct crag_request *request)
 {
-	if (request->op >= CRAG_OP_CENSUS && request->op <= CRAG_OP_CAPTURE_END)
+	if (request->op >= CRAG_OP_LISTING && request->op <= CRAG_OP_CAPTURE_END)
 		return false;
 	if (request->op == CRAG_OP_DESTROY)
 		return ((const struct crag_destroy_request *)request->body)->kind <

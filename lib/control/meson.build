@@ -7,6 +7,6 @@ control = declare_dependency(
 		'object.c', 'qp.c', 'qp_modify.c', 'report.c', 'ring.c', 'srq.c', 'xrcd.c',
 		'manager.c', 'manager_ids.c', 'manager_send.c', 'service.c', 'devices.c',
 		'log_queue.c', 'mapped.c', 'parting.c', 'pins.c', 'plan.c', 'raw.c', 'reclaim.c', 'relay.c',
-		'capture.c', 'census.c', 'monitor.c', 'stats.c', 'telemetry.c',
+		'capture.c', 'listing.c', 'monitor.c', 'stats.c', 'telemetry.c',
 		'account.c', 'aim.c', 'closer.c', 'helper.c', 'privileges.c', 'process.c', 'quota.c',
 		dependencies: control_deps))

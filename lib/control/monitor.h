@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the daemon shows its operator: reports, the census, telemetry and captures. Control thread.
+/* What the daemon shows its operator: reports, the listing, telemetry and captures. Control thread.
  */
 #pragma once
 
@@ -39,8 +39,8 @@ unsigned int crag_monitor_busy_percent(const struct crag_daemon *daemon, unsigne
 int crag_reply_json(struct crag_request *request, json_t *document);
 int crag_reply_file(struct crag_request *request, const struct iovec *parts, int count);
 
-/* census.c */
-struct crag_census_traffic crag_census_traffic_of(const struct crag_qp *qp);
+/* listing.c */
+struct crag_listing_traffic crag_listing_traffic_of(const struct crag_qp *qp);
 
 /* stats.c */
 extern const char *const crag_counter_names[CRAG_COUNTER_END];

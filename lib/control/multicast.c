@@ -63,7 +63,7 @@ leave(struct crag_member *member)
 	free(member);
 }
 
-struct census {
+struct group_count {
 	struct crag_held_qp *held;
 	struct crag_gid group;
 	struct crag_member *member; /* of this QP in this group */
@@ -74,7 +74,7 @@ struct census {
 };
 
 static int
-take_census(struct crag_request *request, struct census *census)
+count_groups(struct crag_request *request, struct group_count *count)
 {
 	const struct crag_mcast_request *body = request->body;
 	struct crag_qp_object *qp = crag_object_find(request, CRAG_KIND_QP, body->qp);
@@ -83,24 +83,24 @@ take_census(struct crag_request *request, struct census *census)
 
 	if (!qp)
 		return -EINVAL;
-	*census = (struct census){.held = qp->held};
-	memcpy(census->group.raw, body->gid, sizeof(body->gid));
-	if (qp->held->qp.type != IBV_QPT_UD || !crag_gid_is_multicast(&census->group))
+	*count = (struct group_count){.held = qp->held};
+	memcpy(count->group.raw, body->gid, sizeof(body->gid));
+	if (qp->held->qp.type != IBV_QPT_UD || !crag_gid_is_multicast(&count->group))
 		return crag_refuse(request, -EINVAL, "multicast needs a UD QP and a multicast GID");
 	LIST_FOREACH(member, &request->daemon->members, link) {
-		census->groups += member->joined >= 0;
+		count->groups += member->joined >= 0;
 		counted &= member->joined < 0;
-		if (!crag_gid_equal(&member->group, &census->group)) {
+		if (!crag_gid_equal(&member->group, &count->group)) {
 			if (!counted && member->uid == request->client->uid) {
-				census->other_groups_of_user++;
+				count->other_groups_of_user++;
 				counted = true;
 			}
 			continue;
 		}
-		census->members++;
-		census->last = member;
+		count->members++;
+		count->last = member;
 		if (member->held == qp->held)
-			census->member = member;
+			count->member = member;
 	}
 	return 0;
 }
@@ -109,18 +109,18 @@ int
 crag_on_attach_mcast(struct crag_request *request)
 {
 	struct crag_daemon *daemon = request->daemon;
-	struct census census;
-	int err = take_census(request, &census);
+	struct group_count count;
+	int err = count_groups(request, &count);
 
-	if (err || census.member)
+	if (err || count.member)
 		return err;
-	if (census.members == CRAG_MAX_MCAST_QPS ||
-	    (!census.members && census.groups == CRAG_MAX_MCAST_GROUPS))
+	if (count.members == CRAG_MAX_MCAST_QPS ||
+	    (!count.members && count.groups == CRAG_MAX_MCAST_GROUPS))
 		return crag_refuse(request, -ENOMEM,
 				   "the limits are %u multicast groups of %u QPs: detach one first",
 				   CRAG_MAX_MCAST_GROUPS, CRAG_MAX_MCAST_QPS);
 	if (!crag_account_allows(request->client->account, CRAG_QUOTA_GROUPS,
-				 census.other_groups_of_user + 1))
+				 count.other_groups_of_user + 1))
 		return crag_refuse_for_quota(request);
 
 	struct crag_member *member = malloc(sizeof(*member));
@@ -128,22 +128,22 @@ crag_on_attach_mcast(struct crag_request *request)
 	if (!member)
 		return -ENOMEM;
 	*member = (struct crag_member){
-		.group = census.group,
-		.held = census.held,
+		.group = count.group,
+		.held = count.held,
 		.uid = request->client->uid,
-		.joined = census.members ? -1 : crag_net_join(daemon->net, &census.group),
+		.joined = count.members ? -1 : crag_net_join(daemon->net, &count.group),
 	};
-	if (!census.members && member->joined < 0) {
+	if (!count.members && member->joined < 0) {
 		err = member->joined;
 		free(member);
 		return crag_refuse(request, err, "the kernel cannot join the group on %s: %s",
 				   request->daemon->name, strerror(-err));
 	}
-	if (census.last)
-		LIST_INSERT_AFTER(census.last, member, link);
+	if (count.last)
+		LIST_INSERT_AFTER(count.last, member, link);
 	else
 		LIST_INSERT_HEAD(&daemon->members, member, link);
-	census.held->groups++;
+	count.held->groups++;
 	err = crag_listeners_publish(daemon);
 	if (err)
 		leave(member);
@@ -153,14 +153,14 @@ crag_on_attach_mcast(struct crag_request *request)
 int
 crag_on_detach_mcast(struct crag_request *request)
 {
-	struct census census;
-	int err = take_census(request, &census);
+	struct group_count count;
+	int err = count_groups(request, &count);
 
 	if (err)
 		return err;
-	if (!census.member)
+	if (!count.member)
 		return crag_refuse(request, -EINVAL, "the QP is not attached to that group");
-	leave(census.member);
+	leave(count.member);
 	return crag_listeners_publish(request->daemon);
 }
 

@@ -184,8 +184,8 @@ struct crag_held_qp *crag_qp_find_of_user(struct crag_daemon *daemon, uid_t uid,
 int crag_raw_admit(struct crag_request *request);
 extern const struct crag_object_type crag_flow_type;
 
-/* census.c: keeps the traffic of a QP that is being destroyed in its client's sum. */
-void crag_census_depart(struct crag_client *client, const struct crag_qp *qp);
+/* listing.c: keeps the traffic of a QP that is being destroyed in its client's sum. */
+void crag_listing_depart(struct crag_client *client, const struct crag_qp *qp);
 
 /* capture.c: call it when a QP's peer may have changed. */
 void crag_capture_follow(struct crag_daemon *daemon, const struct crag_held_qp *held);
@@ -208,7 +208,7 @@ crag_handler crag_on_query_device, crag_on_query_port, crag_on_query_gid, crag_o
 	crag_on_detach_mcast, crag_on_create_flow;
 crag_handler crag_on_open_alarm;
 crag_handler crag_on_map_piece, crag_on_ask_to_pin, crag_on_lend_bank, crag_on_open_relay;
-crag_handler crag_on_census, crag_on_capture, crag_on_capture_end;
+crag_handler crag_on_listing, crag_on_capture, crag_on_capture_end;
 /* The last serves every other request of abi/cm.h. */
 crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
 	crag_on_cm_migrate, crag_on_cm_call;

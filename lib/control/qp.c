@@ -300,7 +300,7 @@ let_go(struct crag_daemon *daemon, struct crag_qp_object *opener)
 		crag_multicast_leave_all(daemon, held);
 	} else {
 		held->qp.events.owner = LIST_FIRST(&held->openers);
-		crag_census_depart(opener->object.client, &held->qp);
+		crag_listing_depart(opener->object.client, &held->qp);
 		opener->held = NULL;
 	}
 }
@@ -327,7 +327,7 @@ withdraw_qps(struct crag_object **openers, unsigned int count)
 		struct crag_held_qp *held = held_by(openers[i]);
 
 		if (held) {
-			crag_census_depart(openers[i]->client, &held->qp);
+			crag_listing_depart(openers[i]->client, &held->qp);
 			crag_event_forget(&daemon->shared.events, &held->qp.events);
 			daemon->engine_qps[held->qp.worker->index]--;
 			held->account->qps--;

@@ -8,7 +8,7 @@
 #include "control/manager.h"
 #include "control/monitor.h"
 
-/* The control thread serves nobody else meanwhile, so these bound it. The census lists all. */
+/* The control thread serves nobody else meanwhile, so these bound it. `crag qps` lists all. */
 #define LISTED_CLIENTS 500u
 #define LISTED_QPS 2000 /* in equal shares, of which none is more than half */
 #define LISTED_USERS 500

@@ -172,9 +172,9 @@ draft_verb(struct crag_msg *msg)
 		BODY(mcast_request, .qp = handle(CRAG_KIND_QP));
 		memcpy(msg->body, path->group.raw, sizeof(path->group.raw));
 		break;
-	case CRAG_OP_CENSUS:
+	case CRAG_OP_LISTING:
 		first = below(4);
-		BODY(census_cursor, below(2) ? device->last_client_id : 0, first, 0);
+		BODY(listing_cursor, below(2) ? device->last_client_id : 0, first, 0);
 		break;
 	case CRAG_OP_CAPTURE:
 		first = take(1);

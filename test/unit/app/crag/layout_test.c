@@ -36,17 +36,17 @@ draw(int columns, int rows, size_t skip)
 
 /* In each second QP n sends n packets. They are of 1000 bytes, but QP 1's are of ten million. */
 static struct snapshot
-snapshot_at(json_int_t second, struct census_client *client, struct crag_census_qp *qps)
+snapshot_at(json_int_t second, struct listing_client *client, struct crag_listing_qp *qps)
 {
-	*client = (struct census_client){.row = {.id = 1, .pid = 77, .name = "a, b"}};
+	*client = (struct listing_client){.row = {.id = 1, .pid = 77, .name = "a, b"}};
 	for (uint32_t n = 1; n <= QP_COUNT; n++) {
-		qps[n - 1] = (struct crag_census_qp){
+		qps[n - 1] = (struct crag_listing_qp){
 			.client = 1,
 			.qpn = n,
 			.type = IBV_QPT_RC,
 			.traffic = {n * second, n * second * (n == 1 ? 10000000 : 1000), 0, 0},
 		};
-		crag_census_add(&client->traffic, &qps[n - 1].traffic);
+		crag_listing_add(&client->traffic, &qps[n - 1].traffic);
 	}
 
 	json_t *stats =
@@ -61,8 +61,8 @@ snapshot_at(json_int_t second, struct census_client *client, struct crag_census_
 static void
 compute(bool by_packets)
 {
-	static struct crag_census_qp qps[2][QP_COUNT];
-	struct census_client clients[2];
+	static struct crag_listing_qp qps[2][QP_COUNT];
+	struct listing_client clients[2];
 	struct snapshot before = snapshot_at(5, &clients[0], qps[0]);
 	struct snapshot now = snapshot_at(5 + SECONDS, &clients[1], qps[1]);
 

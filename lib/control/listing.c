@@ -8,29 +8,29 @@
 #define PAGE_QPS 4096
 
 struct page {
-	struct crag_census_client clients[PAGE_CLIENTS];
-	struct crag_census_qp qps[PAGE_QPS];
+	struct crag_listing_client clients[PAGE_CLIENTS];
+	struct crag_listing_qp qps[PAGE_QPS];
 };
 
-struct crag_census_traffic
-crag_census_traffic_of(const struct crag_qp *qp)
+struct crag_listing_traffic
+crag_listing_traffic_of(const struct crag_qp *qp)
 {
-	return (struct crag_census_traffic){qp->tx.packets, qp->tx.bytes, qp->rx.packets,
-					    qp->rx.bytes};
+	return (struct crag_listing_traffic){qp->tx.packets, qp->tx.bytes, qp->rx.packets,
+					     qp->rx.bytes};
 }
 
 void
-crag_census_depart(struct crag_client *client, const struct crag_qp *qp)
+crag_listing_depart(struct crag_client *client, const struct crag_qp *qp)
 {
-	struct crag_census_traffic traffic = crag_census_traffic_of(qp);
+	struct crag_listing_traffic traffic = crag_listing_traffic_of(qp);
 
-	crag_census_add(&client->departed, &traffic);
+	crag_listing_add(&client->departed, &traffic);
 }
 
-static struct crag_census_client
+static struct crag_listing_client
 client_row(const struct crag_client *client)
 {
-	struct crag_census_client row = {
+	struct crag_listing_client row = {
 		.id = client->id,
 		.departed = client->departed,
 		.pid = client->pid,
@@ -44,12 +44,12 @@ client_row(const struct crag_client *client)
 	return row;
 }
 
-static struct crag_census_qp
+static struct crag_listing_qp
 qp_row(const struct crag_client *client, const struct crag_held_qp *held)
 {
-	struct crag_census_qp row = {
+	struct crag_listing_qp row = {
 		.client = client->id,
-		.traffic = crag_census_traffic_of(&held->qp),
+		.traffic = crag_listing_traffic_of(&held->qp),
 		.qpn = held->qp.entry.number,
 		.type = held->qp.type,
 		.state = held->qp.state,
@@ -66,7 +66,7 @@ qp_row(const struct crag_client *client, const struct crag_held_qp *held)
 
 /* Returns false, with the reply's cursor set, if the page is full before the client is done. */
 static bool
-add_client(struct page *page, struct crag_census_reply *reply, const struct crag_client *client,
+add_client(struct page *page, struct crag_listing_reply *reply, const struct crag_client *client,
 	   uint32_t slot)
 {
 	const struct crag_handles *handles = &client->handles[CRAG_KIND_QP];
@@ -74,7 +74,7 @@ add_client(struct page *page, struct crag_census_reply *reply, const struct crag
 	/* One that fits in a page is not split, so that its QPs and its `departed` agree. */
 	if (reply->clients == PAGE_CLIENTS ||
 	    (reply->qps && handles->count > PAGE_QPS - reply->qps)) {
-		reply->next = (struct crag_census_cursor){.client = client->id};
+		reply->next = (struct crag_listing_cursor){.client = client->id};
 		return false;
 	}
 	page->clients[reply->clients++] = client_row(client);
@@ -82,7 +82,7 @@ add_client(struct page *page, struct crag_census_reply *reply, const struct crag
 		const struct crag_qp_object *qp = (void *)handles->slots[slot].object;
 
 		if (qp && reply->qps == PAGE_QPS) {
-			reply->next = (struct crag_census_cursor){client->id, slot, 0};
+			reply->next = (struct crag_listing_cursor){client->id, slot, 0};
 			return false;
 		}
 		if (qp)
@@ -92,10 +92,10 @@ add_client(struct page *page, struct crag_census_reply *reply, const struct crag
 }
 
 int
-crag_on_census(struct crag_request *request)
+crag_on_listing(struct crag_request *request)
 {
-	const struct crag_census_cursor *from = request->body;
-	struct crag_census_reply *reply = request->reply;
+	const struct crag_listing_cursor *from = request->body;
+	struct crag_listing_reply *reply = request->reply;
 	struct page *page = malloc(sizeof(*page));
 	const struct crag_client *client;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "census.h"
+#include "listing.h"
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -24,11 +24,11 @@ read_row(FILE *file, void *row, size_t size)
 }
 
 static void
-add_client(struct census *census, struct crag_census_client row)
+add_client(struct listing *listing, struct crag_listing_client row)
 {
-	struct census_client *next = &census->clients[census->client_count];
+	struct listing_client *next = &listing->clients[listing->client_count];
 
-	if (census->client_count && next[-1].row.id == row.id) {
+	if (listing->client_count && next[-1].row.id == row.id) {
 		next[-1].unsettled |=
 			memcmp(&next[-1].row.departed, &row.departed, sizeof(row.departed)) != 0;
 		return;
@@ -37,37 +37,37 @@ add_client(struct census *census, struct crag_census_client row)
 	for (char *c = row.name; *c; c++)
 		if (*c < ' ' || *c > '~')
 			*c = '?';
-	*next = (struct census_client){.row = row, .traffic = row.departed};
-	census->client_count++;
+	*next = (struct listing_client){.row = row, .traffic = row.departed};
+	listing->client_count++;
 }
 
 static void
-add_page(struct census *census, const struct crag_census_reply *page, int fd)
+add_page(struct listing *listing, const struct crag_listing_reply *page, int fd)
 {
 	FILE *file = fdopen(fd, "r");
 
 	if (!file)
 		err(EXIT_FAILURE, "cannot read the daemon's list of QPs");
-	census->clients = grow(census->clients, census->client_count + page->clients,
-			       sizeof(*census->clients));
-	census->qps = grow(census->qps, census->qp_count + page->qps, sizeof(*census->qps));
+	listing->clients = grow(listing->clients, listing->client_count + page->clients,
+				sizeof(*listing->clients));
+	listing->qps = grow(listing->qps, listing->qp_count + page->qps, sizeof(*listing->qps));
 	for (uint32_t i = 0; i < page->clients; i++) {
-		struct crag_census_client row;
+		struct crag_listing_client row;
 
 		read_row(file, &row, sizeof(row));
-		add_client(census, row);
+		add_client(listing, row);
 	}
 	for (uint32_t i = 0; i < page->qps; i++) {
-		struct crag_census_qp *qp = &census->qps[census->qp_count];
+		struct crag_listing_qp *qp = &listing->qps[listing->qp_count];
 
 		read_row(file, qp, sizeof(*qp));
 
-		struct census_client *client =
-			(struct census_client *)census_client(census, qp->client);
+		struct listing_client *client =
+			(struct listing_client *)listing_client(listing, qp->client);
 
 		if (client) {
-			crag_census_add(&client->traffic, &qp->traffic);
-			census->qp_count++;
+			crag_listing_add(&client->traffic, &qp->traffic);
+			listing->qp_count++;
 		}
 	}
 	fclose(file);
@@ -76,7 +76,7 @@ add_page(struct census *census, const struct crag_census_reply *page, int fd)
 static int
 compare_qps(const void *one, const void *other)
 {
-	const struct crag_census_qp *a = one, *b = other;
+	const struct crag_listing_qp *a = one, *b = other;
 
 	if (a->qpn != b->qpn)
 		return a->qpn < b->qpn ? -1 : 1;
@@ -84,14 +84,14 @@ compare_qps(const void *one, const void *other)
 }
 
 int
-census_take(struct device *device, struct census *census)
+listing_fetch(struct device *device, struct listing *listing)
 {
-	struct crag_census_reply page = {0};
+	struct crag_listing_reply page = {0};
 
-	*census = (struct census){0};
+	*listing = (struct listing){0};
 	do {
-		struct crag_census_cursor cursor = page.next;
-		struct crag_call call = {.op = CRAG_OP_CENSUS,
+		struct crag_listing_cursor cursor = page.next;
+		struct crag_call call = {.op = CRAG_OP_LISTING,
 					 .request = &cursor,
 					 .request_size = sizeof(cursor),
 					 .reply = &page,
@@ -101,44 +101,44 @@ census_take(struct device *device, struct census *census)
 
 		if (status)
 			return status;
-		add_page(census, &page, call.reply_fds.fd[0]);
+		add_page(listing, &page, call.reply_fds.fd[0]);
 	} while (page.next.client);
-	qsort(census->qps, census->qp_count, sizeof(*census->qps), compare_qps);
+	qsort(listing->qps, listing->qp_count, sizeof(*listing->qps), compare_qps);
 	return 0;
 }
 
 void
-census_free(struct census *census)
+listing_free(struct listing *listing)
 {
-	free(census->clients);
-	free(census->qps);
-	*census = (struct census){0};
+	free(listing->clients);
+	free(listing->qps);
+	*listing = (struct listing){0};
 }
 
 static int
 compare_with_client(const void *key, const void *client)
 {
 	uint64_t wanted = *(const uint64_t *)key;
-	uint64_t found = ((const struct census_client *)client)->row.id;
+	uint64_t found = ((const struct listing_client *)client)->row.id;
 
 	return (wanted < found) - (wanted > found);
 }
 
-const struct census_client *
-census_client(const struct census *census, uint64_t id)
+const struct listing_client *
+listing_client(const struct listing *listing, uint64_t id)
 {
-	return bsearch(&id, census->clients, census->client_count, sizeof(*census->clients),
+	return bsearch(&id, listing->clients, listing->client_count, sizeof(*listing->clients),
 		       compare_with_client);
 }
 
-const struct crag_census_qp *
-census_qp(const struct census *census, const struct crag_census_qp *like)
+const struct crag_listing_qp *
+listing_qp(const struct listing *listing, const struct crag_listing_qp *like)
 {
-	return bsearch(like, census->qps, census->qp_count, sizeof(*census->qps), compare_qps);
+	return bsearch(like, listing->qps, listing->qp_count, sizeof(*listing->qps), compare_qps);
 }
 
 const char *
-census_peer(const struct crag_census_qp *qp, char text[INET6_ADDRSTRLEN])
+listing_peer(const struct crag_listing_qp *qp, char text[INET6_ADDRSTRLEN])
 {
 	struct in6_addr address;
 
