@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 
 #define LINK_PATIENCE_MS 20000
 

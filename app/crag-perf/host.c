@@ -8,7 +8,7 @@
 
 #include <rte_eal.h>
 
-#include "control/device.h"
+#include "daemon/device/device.h"
 #include "roce/rc/qp.h"
 
 static struct crag_daemon *own;

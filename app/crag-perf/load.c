@@ -8,8 +8,8 @@
 
 #include <rte_cycles.h>
 
-#include "control/log.h"
-#include "control/loop.h"
+#include "daemon/base/log.h"
+#include "daemon/base/loop.h"
 #include "host.h"
 
 #define POLL_BATCH 64

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "daemon/config/values.h"
 
 #define DEFAULT_TCP_PORT 18600

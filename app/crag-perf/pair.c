@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "host.h"
 #include "role.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the messages hold, and the check of what arrived. */
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "end.h"
 
 /* Never 0, which is what erased memory holds. */

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 
 #define PATIENCE_SECONDS 10
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "abi/socket.h"
-#include "control/log.h"
+#include "daemon/base/log.h"
 
 json_t *
 perf_probe(enum crag_op op, const char *device)

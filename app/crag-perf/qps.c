@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "end.h"
 
 /* Idle QPs with a message in flight. Any flow's CQ holds as many completions. */

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "host.h"
 #include "session.h"
 #include "show.h"

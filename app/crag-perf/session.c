@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "show.h"
 
 static bool

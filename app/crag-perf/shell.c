@@ -8,7 +8,7 @@
 #include <cmdline_parse_string.h>
 #include <cmdline_socket.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "session.h"
 #include "show.h"
 

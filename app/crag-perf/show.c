@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 #include "probe.h"
 
 #define LISTED_QPS 32

@@ -4,8 +4,8 @@
 
 #include <rte_eal.h>
 
-#include "control/log.h"
-#include "control/log_queue.h"
+#include "daemon/base/log.h"
+#include "daemon/base/log_queue.h"
 #include "daemon/config/eal_options.h"
 #include "daemon/config/settings.h"
 #include "node.h"

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "abi/socket.h"
-#include "control/log.h"
+#include "daemon/base/log.h"
 
 #define FOLDER "/dev/infiniband"
 #define NODE FOLDER "/" CRAG_NODE_NAME

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "control/log.h"
+#include "daemon/base/log.h"
 
 void
 notify(const char *state)

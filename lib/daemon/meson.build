@@ -1,1 +1,3 @@
 subdir('net')
+subdir('control')
+subdir('config')

@@ -9,7 +9,7 @@
 #include <rte_eth_ring.h>
 #include <rte_ethdev.h>
 
-#include "control/manager.h"
+#include "daemon/cm/manager.h"
 #include "datapath/engine/private.h"
 #include "input.h"
 #include "system.h"

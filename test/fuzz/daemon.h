@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "control/device.h"
+#include "daemon/device/device.h"
 
 #define US 1000ull
 #define MS (1000 * US)

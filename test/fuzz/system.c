@@ -16,8 +16,8 @@
 
 #include <rte_launch.h>
 
-#include "control/arena.h"
-#include "control/daemon.h"
+#include "daemon/control/daemon.h"
+#include "daemon/session/arena.h"
 #include "datapath/engine/private.h"
 #include "input.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "control/loop.h"
+#include "daemon/base/loop.h"
 #include "datapath/engine/engine.h"
 
 extern uint64_t system_now;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* This daemon keeps its capabilities: ThreadSanitizer's own thread takes no signal to drop them. */
-#include "control/daemon.h"
+#include "daemon/control/daemon.h"
 
 __typeof__(crag_daemon_confine) confine __asm__("__wrap_crag_daemon_confine");
 

@@ -8,8 +8,8 @@
 
 #include <rte_debug.h>
 
-#include "control/eal.h"
-#include "control/log.h"
+#include "daemon/base/log.h"
+#include "daemon/config/eal.h"
 
 #define MIB_WITHOUT_HUGEPAGES 256
 

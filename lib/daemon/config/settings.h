@@ -7,7 +7,7 @@
 
 #include "abi/limits.h"
 #include "abi/socket.h"
-#include "control/daemon.h"
+#include "daemon/control/daemon.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/crag/crag.conf"
 #define MAX_SETTINGS 64

@@ -2,3 +2,6 @@ test('cragd', executable('cragd-test', 'host_test.c', 'quota_settings_test.c', '
 		c_args: '-DSAMPLES="@0@"'.format(meson.project_source_root() / 'config'),
 		dependencies: [criterion, cragd_settings]),
 	suite: 'unit')
+
+test('plan', executable('plan-test', 'plan_test.c', dependencies: [criterion, control]),
+	suite: 'unit')

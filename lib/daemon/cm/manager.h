@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The connection manager's place in the daemon. For the control thread only. */
+#pragma once
+
+#include "daemon/session/object.h"
+#include "roce/cm/cm.h"
+
+struct crag_manager {
+	struct crag_cm_host host;
+	struct crag_daemon *daemon;
+	struct crag_cm *cm;
+	struct crag_source timer;
+	struct crag_source mads;
+	TAILQ_HEAD(, crag_held_mad) held; /* for their neighbours, oldest first */
+	unsigned int held_count;
+};
+
+struct crag_cm_id_object {
+	struct crag_object object;
+	struct crag_cm_channel_object *channel;
+	struct crag_cm_id *id;
+	uint32_t joins;
+};
+
+static inline struct crag_manager *
+crag_manager_of(struct crag_cm_host *host)
+{
+	return CRAG_CONTAINER(host, struct crag_manager, host);
+}
+
+/* manager_send.c */
+void crag_manager_send(struct crag_cm_host *host, const struct crag_cm_path *path, uint64_t hop,
+		       const uint8_t bytes[CRAG_MAD_SIZE]);
+/* Sends those whose neighbour is known by now, and drops those that have waited too long; or all.
+ */
+void crag_manager_release_held(struct crag_manager *manager, bool all);

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starts DPDK, and keeps the daemon's other threads off its lcores. */
+#include "daemon/config/eal.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_lcore.h>
+
+#include "daemon/control/daemon.h"
+#include "daemon/device/device.h"
+#include "impair/impair.h"
+
+#define HUGEPAGES_NEEDED (128ull << 20)
+#define MAX_DEFAULTS 12
+
+static cpu_set_t started_on;
+
+/* A short option may have its value attached, and a long one may have it after "=". */
+bool
+crag_eal_has_option(int argc, char **argv, const char *const *names)
+{
+	for (int i = 1; i < argc; i++) {
+		for (const char *const *name = names; *name; name++) {
+			size_t length = strlen(*name);
+
+			if (!strncmp(argv[i], *name, length) &&
+			    (length == 2 || !argv[i][length] || argv[i][length] == '='))
+				return true;
+		}
+	}
+	return false;
+}
+
+#define HAS CRAG_EAL_HAS
+
+static unsigned long long
+read_number(const char *folder, const char *name)
+{
+	char text[256];
+
+	snprintf(text, sizeof(text), "%s/%s", folder, name);
+
+	FILE *file = fopen(text, "re");
+
+	if (!file)
+		return 0;
+	if (!fgets(text, sizeof(text), file))
+		text[0] = '\0';
+	fclose(file);
+	return strtoull(text, NULL, 10);
+}
+
+uint64_t
+crag_eal_free_hugepages(void)
+{
+	unsigned long long free_kb = 0;
+	glob_t sizes;
+
+	if (glob("/sys/kernel/mm/hugepages/hugepages-*kB", 0, NULL, &sizes))
+		return 0;
+	for (size_t i = 0; i < sizes.gl_pathc; i++) {
+		const char *folder = sizes.gl_pathv[i];
+
+		free_kb += strtoull(strrchr(folder, '-') + 1, NULL, 10) *
+			   (read_number(folder, "free_hugepages") -
+			    read_number(folder, "resv_hugepages"));
+	}
+	globfree(&sizes);
+	return free_kb << 10;
+}
+
+static bool
+has_free_hugepages(void)
+{
+	return crag_eal_free_hugepages() >= HUGEPAGES_NEEDED;
+}
+
+static int
+last_cpu(void)
+{
+	int cpu = CPU_SETSIZE - 1;
+
+	while (cpu && !CPU_ISSET(cpu, &started_on))
+		cpu--;
+	return cpu;
+}
+
+static int
+add_defaults(int argc, char **argv, bool quiet, char **added)
+{
+	static char lcores[32];
+	int n = 0;
+
+	if (!HAS("-l", "-c", "--lcores")) {
+		snprintf(lcores, sizeof(lcores), "--lcores=0@%d", last_cpu());
+		added[n++] = lcores;
+	}
+	/* DPDK would otherwise take every NIC that is bound to one of its drivers. */
+	if (!HAS("-a", "--allow", "--no-pci"))
+		added[n++] = "--no-pci";
+	if (!HAS("--no-huge", "--in-memory", "--huge-dir", "--socket-mem", "--legacy-mem")) {
+		bool huge = has_free_hugepages();
+
+		added[n++] = huge ? "--in-memory" : "--no-huge";
+		if (!huge && !HAS("-m"))
+			added[n++] = "-m256";
+		if (!huge && !quiet)
+			crag_log(
+				"under 128 MiB of hugepages are free, so running without: for full "
+				"speed, and for a PCI NIC, run dpdk-hugepages.py --setup 1G");
+	}
+	/* No other process shares the daemon's DPDK state, so it leaves no files. */
+	if (!HAS("--no-shconf", "--in-memory", "--file-prefix"))
+		added[n++] = "--no-shconf";
+	/* But for the socket of its telemetry, which a quiet program has no use for. */
+	if (quiet && !HAS("--telemetry", "--no-telemetry"))
+		added[n++] = "--no-telemetry";
+	if (!HAS("--log-level")) {
+		/* Telemetry warns that it has no old commands. No name may match both patterns. */
+		added[n++] = "--log-level=lib.[!t]*:warning";
+		added[n++] = "--log-level=lib.t*:error";
+		/* It warns that secondary processes cannot work, and Crag has none. */
+		added[n++] = "--log-level=pmd.net.memif:error";
+	}
+	return n;
+}
+
+void
+crag_stop_signals(sigset_t *signals)
+{
+	sigemptyset(signals);
+	sigaddset(signals, SIGINT);
+	sigaddset(signals, SIGTERM);
+	sigaddset(signals, SIGHUP);
+}
+
+/* The value of the -a or --allow that begins at argv[i], or NULL. */
+static const char *
+allowed_device(int argc, char **argv, int i)
+{
+	if (!strcmp(argv[i], "-a") || !strcmp(argv[i], "--allow"))
+		return i + 1 < argc ? argv[i + 1] : NULL;
+	if (!strncmp(argv[i], "--allow=", strlen("--allow=")))
+		return argv[i] + strlen("--allow=");
+	return strncmp(argv[i], "-a", 2) ? NULL : argv[i] + 2;
+}
+
+/* DPDK would pass over such a NIC, mostly without a word, and shift the others' numbers. */
+static int
+check_nics(int argc, char **argv)
+{
+	/* With an IOMMU, one who asks for small pages can do with them. */
+	bool has_memory = HAS("--no-huge", "--huge-dir") || has_free_hugepages();
+	char why[CRAG_WHY_MAX];
+
+	for (int i = 1; i < argc && !HAS("--no-pci"); i++) {
+		const char *device = allowed_device(argc, argv, i);
+		int err = device ? crag_port_check_pci(CRAG_PCI_DEVICES, device, has_memory, why,
+						       sizeof(why))
+				 : 0;
+
+		if (err) {
+			crag_log("%s", why);
+			return err;
+		}
+	}
+	return 0;
+}
+
+int
+crag_eal_init(int argc, char **argv, bool quiet)
+{
+	if (check_nics(argc, argv))
+		return -ENODEV;
+
+	char **all = calloc(argc + MAX_DEFAULTS, sizeof(*all));
+	char why[CRAG_WHY_MAX];
+	sigset_t signals;
+
+	if (!all)
+		return -ENOMEM;
+	/* Every thread inherits this, DPDK's too. The control thread takes them from a signalfd. */
+	crag_stop_signals(&signals);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	sched_getaffinity(0, sizeof(started_on), &started_on);
+	memcpy(all, argv, argc * sizeof(*all));
+
+	int count = crag_impair_take_options(argc + add_defaults(argc, argv, quiet, all + argc),
+					     all, why, sizeof(why));
+
+	if (count < 0) {
+		crag_log("%s", why);
+		free(all);
+		return count;
+	}
+
+	int taken = rte_eal_init(count, all);
+	int err = 0;
+
+	if (taken < 0) {
+		err = rte_errno ? -rte_errno : -EINVAL;
+		crag_log("DPDK did not start (%s): see its message above, and check the options "
+			 "before \"--\"",
+			 rte_strerror(rte_errno));
+	} else if (taken != count - 1) {
+		err = -EINVAL;
+		crag_log("\"%s\" is not an EAL option: Crag's own options go after \"--\"",
+			 all[taken + 1]);
+	} else if ((err = crag_impair_find_ports(why, sizeof(why)))) {
+		crag_log("%s", why);
+	}
+	free(all);
+	return err;
+}
+
+void
+crag_thread_step_aside(const char *name)
+{
+	cpu_set_t others = started_on;
+	unsigned int lcore;
+
+	RTE_LCORE_FOREACH(lcore) {
+		rte_cpuset_t taken = rte_lcore_cpuset(lcore);
+
+		CPU_AND(&taken, &taken, &others);
+		CPU_XOR(&others, &others, &taken);
+	}
+	sched_setaffinity(0, sizeof(others), CPU_COUNT(&others) ? &others : &started_on);
+	pthread_setname_np(pthread_self(), name);
+}

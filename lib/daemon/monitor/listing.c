@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Lists every client and QP with its traffic, a page to a request, so that others wait for one. */
+#include <stdlib.h>
+
+#include "daemon/monitor/monitor.h"
+
+#define PAGE_CLIENTS 256
+#define PAGE_QPS 4096
+
+struct page {
+	struct crag_listing_client clients[PAGE_CLIENTS];
+	struct crag_listing_qp qps[PAGE_QPS];
+};
+
+struct crag_listing_traffic
+crag_listing_traffic_of(const struct crag_qp *qp)
+{
+	return (struct crag_listing_traffic){qp->tx.packets, qp->tx.bytes, qp->rx.packets,
+					     qp->rx.bytes};
+}
+
+void
+crag_listing_depart(struct crag_client *client, const struct crag_qp *qp)
+{
+	struct crag_listing_traffic traffic = crag_listing_traffic_of(qp);
+
+	crag_listing_add(&client->departed, &traffic);
+}
+
+static struct crag_listing_client
+client_row(const struct crag_client *client)
+{
+	struct crag_listing_client row = {
+		.id = client->id,
+		.departed = client->departed,
+		.pid = client->pid,
+		.uid = client->uid,
+		.qps = client->handles[CRAG_KIND_QP].count,
+		.mapped_regions = client->regions.mapped,
+		.copied_regions = client->regions.pinned + client->regions.relayed,
+	};
+
+	snprintf(row.name, sizeof(row.name), "%s", client->name);
+	return row;
+}
+
+static struct crag_listing_qp
+qp_row(const struct crag_client *client, const struct crag_held_qp *held)
+{
+	struct crag_listing_qp row = {
+		.client = client->id,
+		.traffic = crag_listing_traffic_of(&held->qp),
+		.qpn = held->qp.entry.number,
+		.type = held->qp.type,
+		.state = held->qp.state,
+		.engine = held->qp.worker->index,
+		.has_peer = !!held->hop,
+	};
+
+	if (held->hop) {
+		memcpy(row.peer, held->peer.raw, sizeof(row.peer));
+		row.peer_qpn = held->peer_qpn;
+	}
+	return row;
+}
+
+/* Returns false, with the reply's cursor set, if the page is full before the client is done. */
+static bool
+add_client(struct page *page, struct crag_listing_reply *reply, const struct crag_client *client,
+	   uint32_t slot)
+{
+	const struct crag_handles *handles = &client->handles[CRAG_KIND_QP];
+
+	/* One that fits in a page is not split, so that its QPs and its `departed` agree. */
+	if (reply->clients == PAGE_CLIENTS ||
+	    (reply->qps && handles->count > PAGE_QPS - reply->qps)) {
+		reply->next = (struct crag_listing_cursor){.client = client->id};
+		return false;
+	}
+	page->clients[reply->clients++] = client_row(client);
+	for (; slot < handles->used; slot++) {
+		const struct crag_qp_object *qp = (void *)handles->slots[slot].object;
+
+		if (qp && reply->qps == PAGE_QPS) {
+			reply->next = (struct crag_listing_cursor){client->id, slot, 0};
+			return false;
+		}
+		if (qp)
+			page->qps[reply->qps++] = qp_row(client, qp->held);
+	}
+	return true;
+}
+
+int
+crag_on_listing(struct crag_request *request)
+{
+	const struct crag_listing_cursor *from = request->body;
+	struct crag_listing_reply *reply = request->reply;
+	struct page *page = malloc(sizeof(*page));
+	const struct crag_client *client;
+
+	if (!page)
+		return crag_refuse(request, -ENOMEM, "the daemon is out of memory");
+	/* The newest client leads the list. */
+	LIST_FOREACH(client, &request->daemon->clients, link)
+		if ((!from->client || client->id <= from->client) && client->opened &&
+		    crag_may_see(request->client, client->uid) &&
+		    !add_client(page, reply, client, client->id == from->client ? from->slot : 0))
+			break;
+
+	const struct iovec parts[] = {{page->clients, reply->clients * sizeof(*page->clients)},
+				      {page->qps, reply->qps * sizeof(*page->qps)}};
+	int err = crag_reply_file(request, parts, 2);
+
+	free(page);
+	return err;
+}

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The JSON behind `crag stats` and `crag top`. Fields may be added, and are never removed. */
+#include <stdlib.h>
+
+#include <rte_ethdev.h>
+
+#include "daemon/monitor/monitor.h"
+
+const char *const crag_counter_names[CRAG_COUNTER_END] = {
+#define X(name) #name,
+	CRAG_COUNTERS(X)
+#undef X
+};
+
+static void
+set_count(json_t *object, const char *name, uint64_t count)
+{
+	json_object_set_new(object, name, json_integer((json_int_t)count));
+}
+
+static json_t *
+describe_engine(const struct crag_daemon *daemon, unsigned int index)
+{
+	static const enum crag_counter own[] = {CRAG_COUNTER_tx_packets, CRAG_COUNTER_tx_bytes,
+						CRAG_COUNTER_rx_packets, CRAG_COUNTER_rx_bytes};
+	json_t *engine = json_pack("{si si ss si ss? si}", "index", index, "lcore",
+				   crag_engines_lcore(daemon->engines, index), "idle",
+				   crag_idle_names[crag_engines_idle_mode(daemon->engines, index)],
+				   "qps", daemon->engine_qps[index], "wakeup",
+				   crag_engines_wakeup(daemon->engines, index), "busy_percent",
+				   crag_monitor_busy_percent(daemon, index));
+
+	set_count(engine, "busy_ns", crag_engines_busy_ns(daemon->engines, index));
+	for (size_t i = 0; i < RTE_DIM(own); i++)
+		set_count(engine, crag_counter_names[own[i]],
+			  daemon->shared.workers[index]->counters.value[own[i]]);
+	return engine;
+}
+
+json_t *
+crag_stats_engines(const struct crag_daemon *daemon)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
+		json_array_append_new(list, describe_engine(daemon, i));
+	return list;
+}
+
+static json_t *
+count_device(const struct crag_daemon *daemon)
+{
+	json_t *counters = json_object();
+
+	for (int i = 0; i < CRAG_COUNTER_END; i++)
+		set_count(counters, crag_counter_names[i],
+			  crag_engines_counter(daemon->engines, i));
+	return counters;
+}
+
+static json_t *
+count_nic(uint16_t port)
+{
+	struct rte_eth_stats nic = {0};
+	json_t *counters = json_object();
+
+	rte_eth_stats_get(port, &nic);
+	set_count(counters, "rx_packets", nic.ipackets);
+	set_count(counters, "tx_packets", nic.opackets);
+	set_count(counters, "rx_bytes", nic.ibytes);
+	set_count(counters, "tx_bytes", nic.obytes);
+	set_count(counters, "rx_missed", nic.imissed);
+	set_count(counters, "rx_errors", nic.ierrors);
+	set_count(counters, "tx_errors", nic.oerrors);
+	set_count(counters, "rx_no_buffer", nic.rx_nombuf);
+	return counters;
+}
+
+/* Whatever the driver counts, such as pause frames and CRC errors, under its own names. */
+static json_t *
+count_driver(uint16_t port)
+{
+	int count = rte_eth_xstats_get_names(port, NULL, 0);
+	json_t *counters = json_object();
+
+	if (count <= 0)
+		return counters;
+
+	struct rte_eth_xstat_name *names = calloc(count, sizeof(*names));
+	struct rte_eth_xstat *values = calloc(count, sizeof(*values));
+
+	if (names && values && rte_eth_xstats_get_names(port, names, count) == count &&
+	    rte_eth_xstats_get(port, values, count) == count)
+		for (int i = 0; i < count; i++)
+			if (values[i].id < (uint64_t)count)
+				set_count(counters, names[values[i].id].name, values[i].value);
+	free(names);
+	free(values);
+	return counters;
+}
+
+int
+crag_on_stats(struct crag_request *request)
+{
+	const struct crag_daemon *daemon = request->daemon;
+
+	return crag_reply_json(
+		request,
+		json_pack("{ss ss sI so so so so}", "device", daemon->name, "state",
+			  daemon->active ? "active" : "down", "monotonic_ns",
+			  (json_int_t)crag_clock_ns(CLOCK_MONOTONIC), "counters",
+			  count_device(daemon), "engines", crag_stats_engines(daemon), "nic",
+			  count_nic(daemon->port.id), "driver", count_driver(daemon->port.id)));
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The counters for DPDK's telemetry, whose threads read only what the engines publish atomically.
+ */
+#include <rte_telemetry.h>
+#include <rte_version.h>
+
+#include "daemon/monitor/monitor.h"
+
+#if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
+#define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
+#define rte_tel_data_add_array_uint rte_tel_data_add_array_u64
+#define RTE_TEL_UINT_VAL RTE_TEL_U64_VAL
+#endif
+
+static_assert(CRAG_COUNTER_END <= RTE_TEL_MAX_DICT_ENTRIES, "one reply holds all counters");
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static const struct crag_daemon *devices[CRAG_MAX_DEVICES];
+
+static int
+answer_list(const char *command, const char *parameter, struct rte_tel_data *reply)
+{
+	(void)command;
+	(void)parameter;
+	rte_tel_data_start_array(reply, RTE_TEL_STRING_VAL);
+	pthread_mutex_lock(&lock);
+	for (int i = 0; i < CRAG_MAX_DEVICES; i++)
+		if (devices[i])
+			rte_tel_data_add_array_string(reply, devices[i]->name);
+	pthread_mutex_unlock(&lock);
+	return 0;
+}
+
+static int
+answer_about(const char *name, void (*fill)(const struct crag_daemon *, struct rte_tel_data *),
+	     struct rte_tel_data *reply)
+{
+	int err = -ENODEV;
+
+	pthread_mutex_lock(&lock);
+	for (int i = 0; i < CRAG_MAX_DEVICES && err; i++) {
+		if (devices[i] && (!name || !strcmp(name, devices[i]->name))) {
+			fill(devices[i], reply);
+			err = 0;
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	return err;
+}
+
+static void
+fill_counters(const struct crag_daemon *daemon, struct rte_tel_data *reply)
+{
+	rte_tel_data_start_dict(reply);
+	for (int i = 0; i < CRAG_COUNTER_END; i++)
+		rte_tel_data_add_dict_uint(reply, crag_counter_names[i],
+					   crag_engines_counter(daemon->engines, i));
+}
+
+static void
+fill_busy_times(const struct crag_daemon *daemon, struct rte_tel_data *reply)
+{
+	rte_tel_data_start_array(reply, RTE_TEL_UINT_VAL);
+	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
+		rte_tel_data_add_array_uint(reply, crag_engines_busy_ns(daemon->engines, i));
+}
+
+static int
+answer_stats(const char *command, const char *device, struct rte_tel_data *reply)
+{
+	(void)command;
+	return answer_about(device, fill_counters, reply);
+}
+
+static int
+answer_busy(const char *command, const char *device, struct rte_tel_data *reply)
+{
+	(void)command;
+	return answer_about(device, fill_busy_times, reply);
+}
+
+static void
+register_commands(void)
+{
+	rte_telemetry_register_cmd("/crag/list", answer_list,
+				   "Returns the names of the devices. Takes no parameters");
+	rte_telemetry_register_cmd("/crag/stats", answer_stats,
+				   "Returns the counters of a device. Parameters: device name");
+	rte_telemetry_register_cmd(
+		"/crag/busy_ns", answer_busy,
+		"Returns how long each engine has had work. Parameters: device name");
+}
+
+static void
+set_device(unsigned int number, const struct crag_daemon *daemon)
+{
+	pthread_mutex_lock(&lock);
+	devices[number] = daemon;
+	pthread_mutex_unlock(&lock);
+}
+
+void
+crag_telemetry_add(const struct crag_daemon *daemon)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, register_commands);
+	set_device(daemon->plan.number, daemon);
+}
+
+void
+crag_telemetry_remove(const struct crag_daemon *daemon)
+{
+	set_device(daemon->plan.number, NULL);
+}

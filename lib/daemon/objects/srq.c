@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Shared receive queues, plain and XRC. */
+#include "daemon/session/object.h"
+
+/* Any engine's target QP may name an XRC SRQ. */
+static void
+open_to_targets(struct crag_daemon *daemon, struct crag_srq_object *srq,
+		struct crag_xrcd_object *xrcd, struct crag_cq_object *cq)
+{
+	crag_object_use(&srq->object, &xrcd->object);
+	crag_object_use(&srq->object, &cq->object);
+	for (unsigned int i = 0; i < daemon->shared.worker_count; i++) {
+		crag_queue_admit(daemon, &srq->home, &srq->rq.sharing, i);
+		crag_queue_admit(daemon, &cq->home, &cq->cq.sharing, i);
+	}
+	srq->rq.xrcd = xrcd->domain;
+	srq->rq.cq = &cq->cq;
+	crag_table_reserve(&daemon->shared.srqs, &srq->rq.entry);
+	crag_table_publish(&daemon->shared.srqs, &srq->rq.entry);
+}
+
+int
+crag_on_create_srq(struct crag_request *request)
+{
+	const struct crag_srq_request *body = request->body;
+	struct crag_srq_reply *reply = request->reply;
+	struct crag_object *pd = crag_object_find(request, CRAG_KIND_PD, body->pd);
+	struct crag_xrcd_object *xrcd = NULL;
+	struct crag_cq_object *cq = NULL;
+
+	if (!pd ||
+	    (body->xrcd && (!(xrcd = crag_object_find(request, CRAG_KIND_XRCD, body->xrcd)) ||
+			    !(cq = crag_object_find(request, CRAG_KIND_CQ, body->cq)))))
+		return -EINVAL;
+	if (!body->max_wr)
+		return crag_refuse(request, -EINVAL, "an SRQ needs room for at least one request");
+
+	struct crag_srq_object *srq = crag_object_create(request, CRAG_KIND_SRQ);
+
+	if (!srq)
+		return -ENOMEM;
+
+	int err = crag_rq_alloc(request, body->max_wr, body->max_sge, &srq->ring, &srq->rq,
+				&reply->ring);
+
+	if (err)
+		return crag_object_free(&srq->object, err);
+	crag_object_use(&srq->object, pd);
+	srq->rq.handle = srq->object.handle;
+	srq->rq.is_srq = true;
+	srq->rq.pd = pd;
+	srq->rq.events.owner = srq;
+	if (xrcd)
+		open_to_targets(request->daemon, srq, xrcd, cq);
+	reply->handle = srq->object.handle;
+	reply->srqn = srq->rq.entry.number;
+	reply->max_wr = reply->ring.slots;
+	reply->max_sge = srq->rq.max_sge;
+	return 0;
+}
+
+int
+crag_on_arm_srq(struct crag_request *request)
+{
+	const struct crag_srq_limit *body = request->body;
+	struct crag_srq_object *srq = crag_object_find(request, CRAG_KIND_SRQ, body->handle);
+
+	if (!srq)
+		return -EINVAL;
+	if (body->limit > srq->rq.ring.mask + 1)
+		return crag_refuse(request, -EINVAL, "the limit %u is above the SRQ's size, %u",
+				   body->limit, srq->rq.ring.mask + 1);
+	srq->rq.limit = body->limit;
+	return 0;
+}
+
+int
+crag_on_query_srq(struct crag_request *request)
+{
+	const struct crag_index_request *body = request->body;
+	struct crag_srq_object *srq = crag_object_find(request, CRAG_KIND_SRQ, body->index);
+
+	if (!srq)
+		return -EINVAL;
+	*(struct crag_srq_limit *)request->reply =
+		(struct crag_srq_limit){srq->object.handle, srq->rq.limit};
+	return 0;
+}
+
+static int
+withdraw_srq(struct crag_object *object)
+{
+	struct crag_rq *rq = &((struct crag_srq_object *)object)->rq;
+
+	if (rq->xrcd)
+		crag_table_remove(&object->client->daemon->shared.srqs, &rq->entry);
+	return 0;
+}
+
+static void
+release_srq(struct crag_object *object)
+{
+	struct crag_srq_object *srq = (struct crag_srq_object *)object;
+
+	crag_event_forget(&object->client->daemon->shared.events, &srq->rq.events);
+	crag_block_free(&object->client->arenas, &srq->ring);
+}
+
+const struct crag_object_type crag_srq_type = {
+	.name = "shared receive queue",
+	.key = "srq",
+	.limit = CRAG_MAX_SRQ,
+	.size = sizeof(struct crag_srq_object),
+	.withdraw = withdraw_srq,
+	.release = release_srq,
+};

@@ -1,0 +1,344 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A client's connection, from accepting it to destroying all that it left. */
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/session/object.h"
+#include "daemon/session/process.h"
+
+/* The socket, the pidfd and the folder in /proc; and once it is open, events, alarm and relay. */
+#define DESCRIPTORS 6
+
+struct crag_deferral {
+	struct crag_job job;
+	struct crag_client *client; /* NULL once that is ending */
+	struct crag_closer *closer;
+	struct crag_msg msg;
+	bool is_reply; /* the request has been served */
+};
+
+static size_t
+bells_size(const struct crag_client *client)
+{
+	return client->daemon->shared.worker_count * sizeof(*client->bells);
+}
+
+static void
+discard_all(struct crag_closer *closer, struct crag_fds *fds)
+{
+	while (fds->count)
+		crag_closer_add(closer, fds->fd[--fds->count]);
+}
+
+static void
+begin_ending(struct crag_client *client)
+{
+	client->arenas.closing = true;
+	if (!client->deferral)
+		return;
+	discard_all(client->account->closer, &client->deferral->msg.fds);
+	client->deferral->client = NULL;
+	client->deferral = NULL;
+}
+
+void
+crag_client_end(struct crag_client *client)
+{
+	struct crag_daemon *daemon = client->daemon;
+
+	begin_ending(client);
+	crag_capture_end(client);
+	crag_objects_destroy_all(client);
+	crag_draft_discard(client);
+	crag_pins_close(client);
+	crag_relays_close(client);
+	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
+		crag_engines_remove_bell(daemon->engines, i, &client->bell_links[i]);
+	if (client->bell_links->has_alarm)
+		crag_engines_remove_alarm(daemon->engines, client->alarm);
+	crag_outbox_close(&client->events);
+	if (client->socket.fd >= 0)
+		epoll_ctl(daemon->loop, EPOLL_CTL_DEL, client->socket.fd, NULL);
+	crag_source_close(daemon->loop, &client->exit);
+	if (client->process >= 0)
+		close(client->process);
+	LIST_REMOVE(client, link);
+	crag_client_part(client, bells_size(client), DESCRIPTORS);
+}
+
+static void
+sweep(struct crag_source *source)
+{
+	struct crag_client *client = CRAG_CONTAINER(source, struct crag_client, socket);
+
+	if (!crag_objects_destroy_some(client))
+		crag_client_end(client);
+}
+
+/*
+ * Ends a client in slices, between which the others are served. A socket that is shut down is
+ * always readable, so the loop keeps coming back; the client sees its end only after the last.
+ */
+static void
+dismiss(struct crag_client *client)
+{
+	begin_ending(client);
+	crag_source_close(client->daemon->loop, &client->exit);
+	shutdown(client->socket.fd, SHUT_RD);
+	client->socket.ready = sweep;
+	crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
+	sweep(&client->socket);
+}
+
+static void
+discard(void *closer, int fd)
+{
+	crag_closer_add(closer, fd);
+}
+
+/* Descriptors in flight count against the daemon's limit, and a report takes up its memory. */
+static bool
+hoards_descriptors(const struct crag_client *client)
+{
+	int unread;
+
+	return client->was_sent_descriptors && !ioctl(client->socket.fd, SIOCOUTQ, &unread) &&
+	       unread;
+}
+
+static void
+cut_off(struct crag_client *client, const char *why)
+{
+	crag_log_within(&client->account->log, "cut off %s (pid %d): %s", client->name, client->pid,
+			why);
+	dismiss(client);
+}
+
+/* A client that does not read its replies, or sends what is no message, is cut off. */
+static void
+end_on_error(struct crag_client *client, int err)
+{
+	if (err == -EPIPE || err == -ECONNRESET)
+		dismiss(client);
+	else if (err)
+		cut_off(client, err == -EAGAIN ? "it does not read its replies" : strerror(-err));
+}
+
+static void resume(struct crag_job *job);
+
+/* Takes the message's descriptors. Until it is resumed, only a hang-up is heard of. */
+static int
+defer(struct crag_client *client, struct crag_msg *msg, bool is_reply)
+{
+	struct crag_deferral *deferral = client->deferral = malloc(sizeof(*deferral));
+
+	if (!deferral)
+		return -ENOMEM;
+	*deferral = (struct crag_deferral){
+		{.done = resume, .awaited = true}, client, client->account->closer, *msg, is_reply};
+	msg->fds.count = 0;
+	crag_source_want(client->daemon->loop, &client->socket, 0);
+	crag_helper_post(client->account->helper, &deferral->job);
+	return 0;
+}
+
+static int
+send_reply(struct crag_client *client, struct crag_msg *reply)
+{
+	client->was_sent_descriptors = reply->fds.count;
+
+	int err = crag_msg_send(client->socket.fd, reply, MSG_DONTWAIT);
+
+	crag_fds_close(&reply->fds);
+	return err;
+}
+
+static int
+serve(struct crag_client *client, struct crag_msg *msg, bool resumed)
+{
+	struct crag_msg reply;
+
+	crag_dispatch(client, msg, resumed, &reply);
+	if (reply.header.status == CRAG_DEFER)
+		return defer(client, msg, false);
+	return crag_manager_settle(client) ? defer(client, &reply, true)
+					   : send_reply(client, &reply);
+}
+
+static void
+resume(struct crag_job *job)
+{
+	struct crag_deferral *deferral = CRAG_CONTAINER(job, struct crag_deferral, job);
+	struct crag_client *client = deferral->client;
+
+	if (client) {
+		client->deferral = NULL;
+		crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
+		end_on_error(client, deferral->is_reply ? send_reply(client, &deferral->msg)
+							: serve(client, &deferral->msg, true));
+	}
+	discard_all(deferral->closer, &deferral->msg.fds);
+	free(deferral);
+}
+
+static void
+on_message(struct crag_source *source)
+{
+	struct crag_client *client = CRAG_CONTAINER(source, struct crag_client, socket);
+	struct crag_closer *closer = client->account->closer;
+	struct crag_msg msg;
+
+	if (client->deferral) {
+		dismiss(client);
+		return;
+	}
+	if (crag_closer_is_jammed(closer)) {
+		cut_off(client, "its user has passed too many descriptors that do not close");
+		return;
+	}
+
+	int err = crag_msg_receive_with(source->fd, &msg, MSG_DONTWAIT, discard, closer);
+
+	if (err == -EAGAIN)
+		return;
+	if (!err)
+		err = hoards_descriptors(client) ? -EAGAIN : serve(client, &msg, false);
+	discard_all(closer, &msg.fds);
+	end_on_error(client, err);
+}
+
+static void
+on_exit_of_process(struct crag_source *source)
+{
+	dismiss(CRAG_CONTAINER(source, struct crag_client, exit));
+}
+
+static void
+turn_away(struct crag_account *account, int fd)
+{
+	struct crag_msg refusal = {.header = {.version = CRAG_ABI_VERSION, .status = -ENOMEM}};
+
+	crag_account_explain(account, (char *)refusal.body);
+	refusal.header.size = strlen((char *)refusal.body);
+	crag_msg_send(fd, &refusal, MSG_DONTWAIT);
+	crag_closer_hang_up(account->closer, fd);
+}
+
+void
+crag_client_accept(struct crag_daemon *daemon, int fd)
+{
+	struct crag_client *client = calloc(1, sizeof(*client));
+	struct crag_account *account = NULL;
+	struct ucred peer;
+
+	if (client && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))
+		account = crag_account_of(&daemon->accounts, peer.uid, &daemon->config.quotas,
+					  daemon->other_devices + 1, daemon->helper_events.fd);
+	if (!account ||
+	    !crag_account_take_with_descriptors(account, CRAG_QUOTA_CONNECTIONS, DESCRIPTORS)) {
+		if (account)
+			turn_away(account, fd);
+		else
+			crag_closer_hang_up(NULL, fd);
+		free(client);
+		return;
+	}
+	LIST_INSERT_HEAD(&daemon->clients, client, link);
+	client->daemon = daemon;
+	client->id = ++daemon->last_client_id;
+	client->uid = peer.uid;
+	client->account = client->arenas.account = account;
+	client->pid = peer.pid;
+	client->space.claims = &account->claims;
+	/* A client in a PID namespace that the daemon cannot see has only its socket watched. */
+	crag_source_open(daemon->loop, &client->exit, crag_process_find(client, fd),
+			 on_exit_of_process);
+	if (crag_source_open(daemon->loop, &client->socket, fd, on_message))
+		crag_client_end(client);
+}
+
+static int
+add_descriptors(struct crag_request *request)
+{
+	struct crag_client *client = request->client;
+	struct crag_fds *fds = &request->reply_fds;
+	int fd = crag_reply_share(request, request->daemon->page_fd);
+
+	if (!fd)
+		fd = crag_memfd_create("crag-doorbells", bells_size(client),
+				       (void **)&client->bells);
+	if (fd < 0)
+		return fd;
+	fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL);
+	fds->fd[fds->count++] = fd;
+	fd = crag_outbox_open(&client->events, request->daemon->loop,
+			      sizeof(struct crag_async_event));
+	if (fd < 0)
+		return fd;
+	client->events.account = client->account;
+	fds->fd[fds->count++] = fd;
+	return 0;
+}
+
+int
+crag_on_open(struct crag_request *request)
+{
+	struct crag_client *client = request->client;
+	struct crag_daemon *daemon = request->daemon;
+
+	if (client->bells)
+		return crag_refuse(request, -EINVAL,
+				   "a connection opens the device once: make another");
+
+	int err = add_descriptors(request);
+
+	if (err)
+		return crag_refuse(
+			request, err,
+			"the daemon cannot take another client (%s): raise its limit of open files",
+			strerror(-err));
+	for (unsigned int i = 0; i < daemon->shared.worker_count; i++) {
+		client->bell_links[i].bell = &client->bells[i];
+		crag_engines_add_bell(daemon->engines, i, &client->bell_links[i]);
+	}
+	client->opened = true;
+	*(struct crag_open_reply *)request->reply = (struct crag_open_reply){
+		.engines = daemon->shared.worker_count,
+		.sleeps = daemon->config.idle == CRAG_IDLE_SLEEP,
+		.pinning = daemon->bank_caches->pinning,
+	};
+	return 0;
+}
+
+int
+crag_on_open_alarm(struct crag_request *request)
+{
+	struct crag_client *client = request->client;
+
+	if (request->daemon->config.idle != CRAG_IDLE_SLEEP || client->bell_links->has_alarm)
+		return crag_refuse(request, -EINVAL,
+				   "ask for an alarm once, and only if the engines sleep");
+	client->alarm = crag_engines_add_alarm(request->daemon->engines, client->bell_links);
+	if (client->alarm < 0)
+		return crag_refuse(
+			request, client->alarm,
+			"the daemon cannot make an alarm (%s): raise its limit of open files",
+			strerror(-client->alarm));
+	return crag_reply_share(request, client->alarm);
+}
+
+int
+crag_on_map_arena(struct crag_request *request)
+{
+	const struct crag_index_request *body = request->body;
+	const struct crag_arenas *arenas = &request->client->arenas;
+
+	if (body->index >= arenas->count)
+		return crag_refuse(request, -EINVAL, "there is no arena %u", body->index);
+	((struct crag_arena_reply *)request->reply)->size = arenas->arena[body->index].size;
+	return crag_reply_share(request, arenas->arena[body->index].fd);
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The control socket's file, and accepting clients on it. */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "daemon/device/device.h"
+
+static void
+on_connection(struct crag_source *source)
+{
+	struct crag_daemon *daemon = CRAG_CONTAINER(source, struct crag_daemon, listener);
+	int fd = accept4(source->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	if (fd >= 0) {
+		crag_client_accept(daemon, fd);
+	} else if (errno != EAGAIN && errno != ECONNABORTED) {
+		/* It would stay readable, so rest it until the next tick. */
+		crag_log_limited(
+			"cannot accept a client (%s): raise the daemon's limit of open files",
+			strerror(errno));
+		crag_source_want(daemon->loop, source, 0);
+	}
+}
+
+/* A socket that nobody answers on was left by a daemon that was killed. */
+static int
+remove_stale(const struct sockaddr_un *addr)
+{
+	struct stat file;
+
+	if (lstat(addr->sun_path, &file))
+		return 0;
+	if (!S_ISSOCK(file.st_mode))
+		return -EEXIST;
+
+	int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (probe < 0)
+		return -errno;
+
+	bool stale = connect(probe, (const struct sockaddr *)addr, sizeof(*addr)) &&
+		     errno == ECONNREFUSED;
+
+	close(probe);
+	if (!stale)
+		return -EADDRINUSE;
+	return unlink(addr->sun_path) ? -errno : 0;
+}
+
+static int
+listen_at(struct crag_daemon *daemon, const struct sockaddr_un *addr)
+{
+	const struct crag_config *config = &daemon->config;
+	int err = remove_stale(addr);
+
+	if (!err)
+		err = crag_source_open(
+			daemon->loop, &daemon->listener,
+			socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+			on_connection);
+	if (err)
+		return err;
+	if (bind(daemon->listener.fd, (const struct sockaddr *)addr, sizeof(*addr)))
+		return -errno;
+	memcpy(daemon->socket_path, addr->sun_path, sizeof(daemon->socket_path));
+	/* Nobody can connect before `listen`, so the rights are set in time. */
+	if (chown(addr->sun_path, -1, config->socket_group) ||
+	    chmod(addr->sun_path, config->socket_mode) || listen(daemon->listener.fd, SOMAXCONN))
+		return -errno;
+	return 0;
+}
+
+int
+crag_listener_open(struct crag_daemon *daemon)
+{
+	struct sockaddr_un addr = {.sun_family = AF_UNIX};
+	const char *chosen = daemon->config.socket;
+	int err = 0;
+
+	if (!chosen)
+		err = crag_socket_path(addr.sun_path);
+	else if (snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", chosen) >=
+		 (int)sizeof(addr.sun_path))
+		err = -ENAMETOOLONG;
+	err = err ?: crag_socket_of_device(addr.sun_path, daemon->plan.number);
+	if (!err && !strncmp(addr.sun_path, CRAG_RUN_DIR "/", sizeof(CRAG_RUN_DIR)) &&
+	    !mkdir(CRAG_RUN_DIR, 0755))
+		chmod(CRAG_RUN_DIR, 0755);
+	if (!err)
+		err = listen_at(daemon, &addr);
+	if (err == -EADDRINUSE)
+		crag_log("another daemon listens at %s: stop it, or give this one its own --socket",
+			 addr.sun_path);
+	else if (err)
+		crag_log("cannot listen at %s (%s): run as root, or name another place with "
+			 "--socket",
+			 addr.sun_path, strerror(-err));
+	return err;
+}
+
+void
+crag_listener_close(struct crag_daemon *daemon)
+{
+	if (daemon->socket_path[0])
+		unlink(daemon->socket_path);
+	daemon->socket_path[0] = '\0';
+	crag_source_close(daemon->loop, &daemon->listener);
+}

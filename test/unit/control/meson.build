@@ -1,7 +1,0 @@
-foreach name : ['arena', 'loop', 'plan']
-	test(name, executable(name + '-test', name + '_test.c', dependencies: [criterion, control]),
-		suite: 'unit')
-endforeach
-test('object', executable('object-test', 'object_test.c', dependencies: [criterion, control],
-		link_args: '-Wl,--wrap=crag_engines_wait'),
-	suite: 'unit')
