@@ -2,12 +2,15 @@
 #include "host.h"
 #include "daemon/config/eal_options.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
 
+#include "daemon/base/signals.h"
+#include "daemon/control/daemon.h"
 #include "daemon/device/device.h"
 #include "roce/rc/qp.h"
 
@@ -43,7 +46,7 @@ perf_host_open(int eal_count, char **eal, const struct settings *settings, bool 
 {
 	if (eal_start(settings, eal_count, eal) || crag_daemon_open(&settings->config, &own))
 		return false;
-	crag_engines_set_hook(own->engines, loaded ? &runner : NULL);
+	crag_engines_set_hook(crag_daemon_device(own, 0)->engines, loaded ? &runner : NULL);
 	return true;
 }
 
@@ -108,7 +111,7 @@ perf_host_start(struct perf_task *task, bool leads)
 		tasks[leads] = task;
 		pthread_mutex_lock(&closing);
 		/* This wakes an engine that sleeps. */
-		crag_engines_set_hook(own->engines, &runner);
+		crag_engines_set_hook(crag_daemon_device(own, 0)->engines, &runner);
 		pthread_mutex_unlock(&closing);
 		return true;
 	}
@@ -126,7 +129,8 @@ perf_host_start(struct perf_task *task, bool leads)
 int
 perf_host_unacknowledged(uint32_t qpn)
 {
-	const struct crag_qp *qp = own ? crag_table_find(&own->shared.qps, qpn) : NULL;
+	const struct crag_qp *qp =
+		own ? crag_table_find(&crag_daemon_device(own, 0)->shared.qps, qpn) : NULL;
 
 	return qp && !qp->worker->index ? (int)(qp->req.high - qp->req.unacked) : -1;
 }

@@ -4,6 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "daemon/base/signals.h"
 #include "host.h"
 #include "role.h"
 

@@ -1,7 +1,7 @@
 # What the unit tests need.
 perf_parts = files('histogram.c', 'pattern.c')
 perf_deps = declare_dependency(include_directories: '.',
-	dependencies: [cragd_settings, verbs_static])
+	dependencies: [control, verbs_static])
 
 executable('crag-perf', perf_parts,
 	'end.c', 'flow.c', 'host.c', 'load.c', 'main.c', 'options.c', 'pair.c', 'peer.c', 'probe.c',

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/signals.h"
 #include "host.h"
 #include "role.h"
 

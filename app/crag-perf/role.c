@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/config/eal.h"
 #include "host.h"
 #include "session.h"
 #include "show.h"

@@ -29,15 +29,15 @@ add_client(struct listing *listing, struct crag_listing_client row)
 	struct listing_client *next = &listing->clients[listing->client_count];
 
 	if (listing->client_count && next[-1].row.id == row.id) {
-		next[-1].unsettled |=
-			memcmp(&next[-1].row.departed, &row.departed, sizeof(row.departed)) != 0;
+		next[-1].unsettled |= memcmp(&next[-1].row.past_traffic, &row.past_traffic,
+					     sizeof(row.past_traffic)) != 0;
 		return;
 	}
 	row.name[sizeof(row.name) - 1] = '\0';
 	for (char *c = row.name; *c; c++)
 		if (*c < ' ' || *c > '~')
 			*c = '?';
-	*next = (struct listing_client){.row = row, .traffic = row.departed};
+	*next = (struct listing_client){.row = row, .traffic = row.past_traffic};
 	listing->client_count++;
 }
 

@@ -8,6 +8,7 @@
 #include "daemon/base/log_queue.h"
 #include "daemon/config/eal_options.h"
 #include "daemon/config/settings.h"
+#include "daemon/control/daemon.h"
 #include "node.h"
 #include "notify.h"
 

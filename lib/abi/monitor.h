@@ -44,8 +44,8 @@ struct crag_listing_reply {
 };
 
 struct crag_listing_client {
-	uint64_t id;			      /* never reused by the device */
-	struct crag_listing_traffic departed; /* of the QPs that it has destroyed */
+	uint64_t id;				  /* never reused by the device */
+	struct crag_listing_traffic past_traffic; /* of the QPs that it has destroyed */
 	char name[16];
 	uint32_t pid;
 	uint32_t uid;

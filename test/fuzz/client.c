@@ -26,7 +26,7 @@ client_connect(struct client *client, uid_t user)
 	system_peer = user;
 	crag_client_accept(device, ends[1]);
 	*client = (struct client){.socket = ends[0],
-				  .inside = LIST_FIRST(&device->clients),
+				  .inside = LIST_FIRST(&device->sessions->clients),
 				  .memory = client->memory};
 }
 

@@ -174,7 +174,7 @@ draft_verb(struct crag_msg *msg)
 		break;
 	case CRAG_OP_LISTING:
 		first = below(4);
-		BODY(listing_cursor, below(2) ? device->last_client_id : 0, first, 0);
+		BODY(listing_cursor, below(2) ? device->sessions->last_client_id : 0, first, 0);
 		break;
 	case CRAG_OP_CAPTURE:
 		first = take(1);

@@ -10,6 +10,7 @@
 #include <rte_ethdev.h>
 
 #include "daemon/cm/manager.h"
+#include "daemon/control/control.h"
 #include "datapath/engine/private.h"
 #include "input.h"
 #include "system.h"
@@ -26,7 +27,8 @@
 #define FORGETTING_STEPS 64
 #define FORGETTING_STEP (20000 * MS)
 
-struct crag_daemon *device;
+struct crag_device *device;
+static struct crag_control control;
 struct course paths[NETWORKS];
 bool port_blocked;
 void (*on_frame)(const uint8_t *bytes, uint32_t length);
@@ -126,7 +128,7 @@ count_charges(void)
 	const struct crag_account *account;
 	uint32_t sum = 0;
 
-	LIST_FOREACH(account, &device->accounts, link)
+	LIST_FOREACH(account, &device->sessions->accounts, link)
 		for (int quota = 0; quota < CRAG_QUOTA_END; quota++)
 			sum += account->quota[quota].used;
 	return sum;
@@ -152,9 +154,9 @@ daemon_settle(void)
 		daemon_wait(FORGETTING_STEP);
 	for (int i = 0; i < 3 * QUEUE_SIZE && count_buffers() > ENGINES * CRAG_BURST; i++)
 		daemon_run(1);
-	crag_accounts_collect(&device->accounts);
+	crag_accounts_collect(&device->sessions->accounts);
 	for (int kind = 0; kind < CRAG_KIND_END; kind++)
-		held.objects += device->objects[kind];
+		held.objects += device->sessions->object_counts[kind];
 	held.numbers =
 		shared->keys.count + shared->qps.count + shared->srqs.count + shared->ahs.count;
 	held.ids = crag_cm_id_count(device->manager->cm);
@@ -249,16 +251,20 @@ daemon_open(void)
 	config.roce_v1 = config.quiet = true;
 	config.idle = CRAG_IDLE_SPIN;
 
-	struct crag_plan plan = {
-		.ports = {make_port()}, .port_count = 1, .lcores = {1, 2}, .lcore_count = ENGINES};
-	int err = crag_device_open(&config, &plan, &device);
+	struct crag_plan plan = {.devices = 1,
+				 .ports = {make_port()},
+				 .port_count = 1,
+				 .lcores = {1, 2},
+				 .lcore_count = ENGINES};
+	int err = crag_control_open(&control, &config, &plan);
 
 	/* Clients come by socket pairs. */
 	remove_socket();
 	require(!err, "the device did not open (%s): run as root", strerror(-err));
+	device = control.device;
 	system_adopt(device->engines);
 	/* These follow the real clock. */
-	crag_source_close(device->loop, &device->tick);
+	crag_source_close(device->loop, &control.tick);
 	crag_source_close(device->loop, &device->manager->timer);
 	crag_link_refresh(device, CRAG_NET_GIDS_CHANGED);
 	system_ip("address add 192.0.2.1/24 dev crag0\n"

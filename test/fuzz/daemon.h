@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/device/device.h"
+#include "daemon/objects/objects.h"
 
 #define US 1000ull
 #define MS (1000 * US)
@@ -28,7 +28,7 @@ struct course {
 	struct crag_gid own, peer, group;
 };
 
-extern struct crag_daemon *device;
+extern struct crag_device *device;
 extern struct course paths[NETWORKS];
 /* While this is set, the port's transmit rings are left to fill. */
 extern bool port_blocked;

@@ -16,7 +16,7 @@
 
 #include <rte_launch.h>
 
-#include "daemon/control/daemon.h"
+#include "daemon/config/eal.h"
 #include "daemon/session/arena.h"
 #include "datapath/engine/private.h"
 #include "input.h"

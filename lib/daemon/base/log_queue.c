@@ -14,7 +14,7 @@
 
 #include <rte_log.h>
 
-#include "daemon/control/daemon.h"
+#include "daemon/base/signals.h"
 
 #define LINES 256
 #define PATIENCE_MS 1000

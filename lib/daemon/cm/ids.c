@@ -85,7 +85,7 @@ crag_manager_settle(struct crag_client *client)
 }
 
 int
-crag_on_cm_create_channel(struct crag_request *request)
+crag_on_cm_create_channel(struct crag_client_request *request)
 {
 	struct crag_cm_channel_object *channel = crag_object_create(request, CRAG_KIND_CM_CHANNEL);
 
@@ -165,7 +165,7 @@ const struct crag_object_type crag_cm_id_type = {
 };
 
 static struct crag_cm_id_object *
-make_object(struct crag_request *request, struct crag_cm_channel_object *channel,
+make_object(struct crag_client_request *request, struct crag_cm_channel_object *channel,
 	    struct crag_cm_owner *owner)
 {
 	struct crag_cm_id_object *id = crag_object_create(request, CRAG_KIND_CM_ID);
@@ -181,15 +181,15 @@ make_object(struct crag_request *request, struct crag_cm_channel_object *channel
 }
 
 static int
-explain(struct crag_request *request, int err)
+explain(struct crag_client_request *request, int err)
 {
 	if (err == -EDQUOT)
 		return crag_refuse_for_quota(request);
-	return err ? crag_refuse(request, err, "%s", crag_cm_why(request->daemon->manager->cm)) : 0;
+	return err ? crag_refuse(request, err, "%s", crag_cm_why(request->device->manager->cm)) : 0;
 }
 
 int
-crag_on_cm_create_id(struct crag_request *request)
+crag_on_cm_create_id(struct crag_client_request *request)
 {
 	const struct crag_cm_create_request *body = request->body;
 	struct crag_cm_channel_object *channel =
@@ -204,7 +204,7 @@ crag_on_cm_create_id(struct crag_request *request)
 	if (!id)
 		return -ENOMEM;
 
-	int err = crag_cm_id_create(request->daemon->manager->cm, &channel->channel, &owner,
+	int err = crag_cm_id_create(request->device->manager->cm, &channel->channel, &owner,
 				    body->port_space, body->qp_type, &id->id);
 
 	if (err)
@@ -214,7 +214,7 @@ crag_on_cm_create_id(struct crag_request *request)
 }
 
 int
-crag_on_cm_get_event(struct crag_request *request)
+crag_on_cm_get_event(struct crag_client_request *request)
 {
 	const struct crag_cm_get_event_request *body = request->body;
 	struct crag_cm_channel_object *channel =
@@ -236,7 +236,7 @@ crag_on_cm_get_event(struct crag_request *request)
 }
 
 int
-crag_on_cm_migrate(struct crag_request *request)
+crag_on_cm_migrate(struct crag_client_request *request)
 {
 	const struct crag_cm_migrate_request *body = request->body;
 	struct crag_cm_id_object *id = crag_object_find(request, CRAG_KIND_CM_ID, body->id);
@@ -305,14 +305,14 @@ call(enum crag_op op, struct crag_cm_id *id, const void *body, void *reply)
  * no QP has is allowed, as in Linux: some programs make one up.
  */
 static int
-check_qp(struct crag_request *request)
+check_qp(struct crag_client_request *request)
 {
 	const struct crag_cm_param_request *body = request->body;
 	uint32_t qpn = body->param.qpn & CRAG_24_BITS;
-	const struct crag_held_qp *held = crag_table_find(&request->daemon->shared.qps, qpn);
+	const struct crag_held_qp *held = crag_table_find(&request->device->shared.qps, qpn);
 	const struct crag_client *client = request->client;
 
-	if (!held || crag_qp_find_of_user(request->daemon, client->uid, qpn) ||
+	if (!held || crag_qp_find_of_user(request->device, client->uid, qpn) ||
 	    crag_is_administrator(client->uid))
 		return 0;
 
@@ -326,7 +326,7 @@ check_qp(struct crag_request *request)
 }
 
 int
-crag_on_cm_call(struct crag_request *request)
+crag_on_cm_call(struct crag_client_request *request)
 {
 	enum crag_op op = request->op;
 	uint32_t handle = op == CRAG_OP_CM_JOIN || op == CRAG_OP_CM_LEAVE
@@ -340,7 +340,7 @@ crag_on_cm_call(struct crag_request *request)
 	if ((op == CRAG_OP_CM_CONNECT || op == CRAG_OP_CM_ACCEPT) && check_qp(request))
 		return -EPERM;
 	if (takes_address)
-		crag_link_catch_up(request->daemon);
+		crag_link_catch_up(request->device);
 	if (op == CRAG_OP_CM_JOIN) {
 		if (!crag_account_take_with_descriptors(request->client->account,
 							CRAG_QUOTA_CM_JOINS, 1))

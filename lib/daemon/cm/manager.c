@@ -14,13 +14,13 @@
 /* So that a flood of them does not keep the control thread from its clients. */
 #define MADS_A_STEP 32
 /* A daemon that ends sends a DREQ this often, this far apart. */
-#define FAREWELLS 5
-#define FAREWELL_NS 200000000
+#define DREQ_TRIES 5
+#define DREQ_INTERVAL_NS 200000000
 
-static struct crag_daemon *
-daemon_of(struct crag_cm_host *host)
+static struct crag_device *
+device_of(struct crag_cm_host *host)
 {
-	return crag_manager_of(host)->daemon;
+	return crag_manager_of(host)->device;
 }
 
 static uint64_t
@@ -48,32 +48,32 @@ draw(struct crag_cm_host *host)
 static unsigned int
 mtu(struct crag_cm_host *host)
 {
-	return daemon_of(host)->shared.mtu;
+	return device_of(host)->shared.mtu;
 }
 
 static const struct crag_net_gid *
 gid(struct crag_cm_host *host, unsigned int index)
 {
-	return crag_net_gid(daemon_of(host)->net, index);
+	return crag_net_gid(device_of(host)->net, index);
 }
 
 static int
 source_for(struct crag_cm_host *host, const struct crag_gid *destination, bool roce_v1)
 {
-	return crag_net_source_for(daemon_of(host)->net, destination, roce_v1);
+	return crag_net_source_for(device_of(host)->net, destination, roce_v1);
 }
 
 static int
 hop_get(struct crag_cm_host *host, unsigned int index, const struct crag_gid *destination,
 	struct crag_hop **hop)
 {
-	return crag_net_hop_get(daemon_of(host)->net, index, destination, hop);
+	return crag_net_hop_get(device_of(host)->net, index, destination, hop);
 }
 
 static void
 hop_put(struct crag_cm_host *host, struct crag_hop *hop)
 {
-	crag_net_hop_put(daemon_of(host)->net, hop);
+	crag_net_hop_put(device_of(host)->net, hop);
 }
 
 static int
@@ -94,7 +94,7 @@ static void
 classify(struct crag_cm_host *host, uint64_t service_id, struct crag_cm_path *path)
 {
 	const struct crag_qos_class *class =
-		crag_qos_match(&daemon_of(host)->config.qos, service_id);
+		crag_qos_match(&device_of(host)->config.qos, service_id);
 
 	if (class)
 		path->sl = class->sl;
@@ -106,12 +106,12 @@ classify(struct crag_cm_host *host, uint64_t service_id, struct crag_cm_path *pa
 static void
 adopt(struct crag_cm_host *host, void *owner, uint32_t qpn, uint64_t service_id, bool watch)
 {
-	struct crag_daemon *daemon = daemon_of(host);
-	struct crag_held_qp *held = crag_table_find(&daemon->shared.qps, qpn);
+	struct crag_device *device = device_of(host);
+	struct crag_held_qp *held = crag_table_find(&device->shared.qps, qpn);
 	const struct crag_client *client = owner;
 
-	crag_qp_apply_service(daemon, client->uid, qpn,
-			      crag_qos_match(&daemon->config.qos, service_id));
+	crag_qp_apply_service(device, client->uid, qpn,
+			      crag_qos_match(&device->config.qos, service_id));
 	if (held && watch)
 		held->qp.awaited = true;
 }
@@ -120,9 +120,9 @@ static int
 extend(struct crag_cm_host *host, void *owner, uint32_t qpn, uint32_t extensions)
 {
 	const struct crag_client *client = owner;
-	struct crag_held_qp *held = crag_qp_find_of_user(daemon_of(host), client->uid, qpn);
+	struct crag_held_qp *held = crag_qp_find_of_user(device_of(host), client->uid, qpn);
 
-	return held ? crag_extend(daemon_of(host), &held->qp, extensions) : -ENOENT;
+	return held ? crag_extend(device_of(host), &held->qp, extensions) : -ENOENT;
 }
 
 static bool
@@ -187,20 +187,20 @@ on_mads(struct crag_source *source)
 	struct crag_cm_datagram datagram;
 
 	for (int n = 0;
-	     n < MADS_A_STEP && crag_engines_next_mad(manager->daemon->engines, &datagram); n++)
+	     n < MADS_A_STEP && crag_engines_next_mad(manager->device->engines, &datagram); n++)
 		crag_cm_receive(manager->cm, &datagram);
 }
 
-int
-crag_manager_open(struct crag_daemon *daemon)
+static int
+open_manager(struct crag_device *device)
 {
-	struct crag_manager *manager = daemon->manager = calloc(1, sizeof(*manager));
+	struct crag_manager *manager = device->manager = calloc(1, sizeof(*manager));
 
 	if (!manager)
 		return -ENOMEM;
 	manager->host = (struct crag_cm_host){
-		.guid = crag_link_guid(daemon),
-		.counters = crag_engines_control_counters(daemon->engines),
+		.guid = crag_link_guid(device),
+		.counters = crag_engines_control_counters(device->engines),
 		.now = now,
 		.wake_at = wake_at,
 		.random = draw,
@@ -223,63 +223,115 @@ crag_manager_open(struct crag_daemon *daemon)
 		.release_port = release_port,
 		.failed = failed,
 	};
-	manager->daemon = daemon;
+	manager->device = device;
 	TAILQ_INIT(&manager->held);
 	manager->cm = crag_cm_create(&manager->host);
 	if (!manager->cm)
 		return -ENOMEM;
-	return crag_source_open(daemon->loop, &manager->timer,
+	return crag_source_open(device->loop, &manager->timer,
 				timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
 				on_timer)
 		       ?: crag_source_open(
-				  daemon->loop, &manager->mads,
-				  fcntl(crag_engines_mad_fd(daemon->engines), F_DUPFD_CLOEXEC, 0),
+				  device->loop, &manager->mads,
+				  fcntl(crag_engines_mad_fd(device->engines), F_DUPFD_CLOEXEC, 0),
 				  on_mads);
 }
 
 /* The daemon's tick ends every step in time. */
 void
-crag_manager_part(struct crag_daemon *daemon)
+crag_manager_disconnect_all(struct crag_device *device)
 {
-	struct crag_manager *manager = daemon->manager;
+	struct crag_manager *manager = device->manager;
 
 	for (int sent = 1; crag_cm_is_parting(manager->cm); sent++) {
-		uint64_t until = now(&manager->host) + FAREWELL_NS;
+		uint64_t until = now(&manager->host) + DREQ_INTERVAL_NS;
 
 		while (crag_cm_is_parting(manager->cm) && now(&manager->host) < until)
-			crag_loop_step(daemon->loop);
-		if (sent == FAREWELLS)
+			crag_loop_step(device->loop);
+		if (sent == DREQ_TRIES)
 			return;
 		crag_cm_repeat_farewells(manager->cm);
 	}
 }
 
-void
-crag_manager_close(struct crag_daemon *daemon)
+static void
+close_manager(struct crag_device *device)
 {
-	struct crag_manager *manager = daemon->manager;
+	struct crag_manager *manager = device->manager;
 
 	if (!manager)
 		return;
 	crag_manager_release_held(manager, true);
-	crag_source_close(daemon->loop, &manager->timer);
-	crag_source_close(daemon->loop, &manager->mads);
+	crag_source_close(device->loop, &manager->timer);
+	crag_source_close(device->loop, &manager->mads);
 	if (manager->cm)
 		crag_cm_destroy(manager->cm);
 	free(manager);
 }
 
-void
-crag_manager_follow_net(struct crag_daemon *daemon, unsigned int net_changes)
+static void
+follow_link(struct crag_device *device, unsigned int changes)
 {
-	if (net_changes & CRAG_NET_GIDS_CHANGED)
-		crag_cm_gids_changed(daemon->manager->cm);
-	crag_cm_hops_changed(daemon->manager->cm);
-	crag_manager_release_held(daemon->manager, false);
+	if (changes & CRAG_NET_GIDS_CHANGED)
+		crag_cm_gids_changed(device->manager->cm);
+	crag_cm_hops_changed(device->manager->cm);
+	crag_manager_release_held(device->manager, false);
 }
 
-void
-crag_manager_heard(struct crag_daemon *daemon, uint32_t qpn, uint32_t peer_qpn)
+/* Any user may connect in the name of a number that no QP has. */
+static bool
+reserves_qpn(struct crag_device *device, uint32_t qpn)
 {
-	crag_cm_heard(daemon->manager->cm, qpn, peer_qpn);
+	return crag_cm_has_named(device->manager->cm, qpn);
 }
+
+static void
+heard(struct crag_device *device, const struct crag_held_qp *held)
+{
+	crag_cm_heard(device->manager->cm, held->qp.entry.number, held->peer_qpn);
+}
+
+const struct crag_module crag_cm_module = {
+	.operations =
+		{
+			[CRAG_OP_CM_CREATE_CHANNEL] = {crag_on_cm_create_channel,
+						       CRAG_REPLY(handle_reply),
+						       .without_context = true},
+			[CRAG_OP_CM_CREATE_ID] = {crag_on_cm_create_id, CRAG_REPLY(handle_reply),
+						  .without_context = true},
+			[CRAG_OP_CM_BIND] = {crag_on_cm_call, CRAG_REPLY(cm_info),
+					     .without_context = true},
+			[CRAG_OP_CM_RESOLVE_ADDR] = {crag_on_cm_call, CRAG_REPLY(cm_info),
+						     .without_context = true},
+			[CRAG_OP_CM_RESOLVE_ROUTE] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_QUERY] = {crag_on_cm_call, CRAG_REPLY(cm_info),
+					      .without_context = true},
+			[CRAG_OP_CM_LISTEN] = {crag_on_cm_call, CRAG_REPLY(cm_info),
+					       .without_context = true},
+			[CRAG_OP_CM_CONNECT] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_ACCEPT] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_REJECT] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_ESTABLISH] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_NOTIFY] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_DISCONNECT] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_QP_ATTR] = {crag_on_cm_call, CRAG_REPLY(cm_qp_attr_reply),
+						.without_context = true},
+			[CRAG_OP_CM_SET_OPTION] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_MIGRATE] = {crag_on_cm_migrate, .without_context = true},
+			[CRAG_OP_CM_JOIN] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_LEAVE] = {crag_on_cm_call, .without_context = true},
+			[CRAG_OP_CM_GET_EVENT] = {crag_on_cm_get_event, CRAG_REPLY(cm_event),
+						  .without_context = true},
+		},
+	.types =
+		{
+			[CRAG_KIND_CM_CHANNEL] = &crag_cm_channel_type,
+			[CRAG_KIND_CM_ID] = &crag_cm_id_type,
+		},
+	.open = open_manager,
+	.close = close_manager,
+	.link_changed = follow_link,
+	.delays_reply = crag_manager_settle,
+	.reserves_qpn = reserves_qpn,
+	.qp_heard = heard,
+};

@@ -2,12 +2,12 @@
 /* The connection manager's place in the daemon. For the control thread only. */
 #pragma once
 
-#include "daemon/session/object.h"
+#include "daemon/objects/objects.h"
 #include "roce/cm/cm.h"
 
 struct crag_manager {
 	struct crag_cm_host host;
-	struct crag_daemon *daemon;
+	struct crag_device *device;
 	struct crag_cm *cm;
 	struct crag_source timer;
 	struct crag_source mads;
@@ -28,7 +28,19 @@ crag_manager_of(struct crag_cm_host *host)
 	return CRAG_CONTAINER(host, struct crag_manager, host);
 }
 
-/* manager_send.c */
+extern const struct crag_module crag_cm_module;
+
+/* Once the clients have ended: waits up to a second for their peers to have heard of it. */
+void crag_manager_disconnect_all(struct crag_device *device);
+
+/* ids.c. The last handler serves every other request of abi/cm.h. */
+crag_handler crag_on_cm_create_channel, crag_on_cm_create_id, crag_on_cm_get_event,
+	crag_on_cm_migrate, crag_on_cm_call;
+extern const struct crag_object_type crag_cm_channel_type, crag_cm_id_type;
+/* After a request. Returns whether the reply must wait for the user's helper. */
+bool crag_manager_settle(struct crag_client *client);
+
+/* send.c */
 void crag_manager_send(struct crag_cm_host *host, const struct crag_cm_path *path, uint64_t hop,
 		       const uint8_t bytes[CRAG_MAD_SIZE]);
 /* Sends those whose neighbour is known by now, and drops those that have waited too long; or all.

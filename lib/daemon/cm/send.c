@@ -17,7 +17,7 @@ struct crag_held_mad {
 };
 
 static int
-send_to_self(struct crag_daemon *daemon, const struct crag_cm_path *path, const uint8_t *bytes)
+send_to_self(struct crag_device *device, const struct crag_cm_path *path, const uint8_t *bytes)
 {
 	struct crag_cm_datagram datagram = {
 		.source = path->source.gid,
@@ -28,11 +28,11 @@ send_to_self(struct crag_daemon *daemon, const struct crag_cm_path *path, const 
 	};
 
 	memcpy(datagram.bytes, bytes, CRAG_MAD_SIZE);
-	return crag_engines_loop_mad(daemon->engines, &datagram);
+	return crag_engines_loop_mad(device->engines, &datagram);
 }
 
 static int
-send_to_wire(struct crag_daemon *daemon, const struct crag_cm_path *path, uint64_t hop,
+send_to_wire(struct crag_device *device, const struct crag_cm_path *path, uint64_t hop,
 	     const uint8_t *bytes)
 {
 	struct crag_route_config config = {
@@ -42,28 +42,28 @@ send_to_wire(struct crag_daemon *daemon, const struct crag_cm_path *path, uint64
 		.flow_label = path->flow_label,
 		.entropy = CRAG_MAD_QPN,
 		.priority = path->sl,
-		.traffic_class = path->traffic_class ?: daemon->config.default_dscp << 2,
+		.traffic_class = path->traffic_class ?: device->config.default_dscp << 2,
 		.hop_limit = CRAG_CM_HOP_LIMIT,
 		.roce_v1 = path->source.roce_v1,
 	};
 	struct crag_route route;
 
-	memcpy(config.source_mac, crag_net_link(daemon->net)->mac, sizeof(config.source_mac));
+	memcpy(config.source_mac, crag_net_link(device->net)->mac, sizeof(config.source_mac));
 	crag_route_init(&route, &config);
-	return crag_engines_send_mad(daemon->engines, &route, hop, bytes);
+	return crag_engines_send_mad(device->engines, &route, hop, bytes);
 }
 
 /* Returns the counter that says what became of the datagram. */
 static enum crag_counter
-dispose(struct crag_daemon *daemon, const struct crag_cm_path *path, uint64_t hop,
+dispose(struct crag_device *device, const struct crag_cm_path *path, uint64_t hop,
 	const uint8_t *bytes)
 {
 	switch (crag_hop_state(hop)) {
 	case CRAG_HOP_LOCAL:
-		return send_to_self(daemon, path, bytes) ? CRAG_COUNTER_drop_mad_queue_full
+		return send_to_self(device, path, bytes) ? CRAG_COUNTER_drop_mad_queue_full
 							 : CRAG_COUNTER_cm_tx_mads;
 	case CRAG_HOP_READY:
-		return send_to_wire(daemon, path, hop, bytes) ? CRAG_COUNTER_drop_tx_stalled
+		return send_to_wire(device, path, hop, bytes) ? CRAG_COUNTER_drop_tx_stalled
 							      : CRAG_COUNTER_cm_tx_mads;
 	case CRAG_HOP_NO_ROUTE:
 		return CRAG_COUNTER_drop_no_route;
@@ -101,10 +101,10 @@ crag_manager_send(struct crag_cm_host *host, const struct crag_cm_path *path, ui
 		  const uint8_t bytes[CRAG_MAD_SIZE])
 {
 	struct crag_manager *manager = crag_manager_of(host);
-	struct crag_daemon *daemon = manager->daemon;
+	struct crag_device *device = manager->device;
 	struct crag_hop *hop = NULL;
 
-	if (!word && crag_net_hop_get(daemon->net, path->index, &path->destination, &hop)) {
+	if (!word && crag_net_hop_get(device->net, path->index, &path->destination, &hop)) {
 		crag_counter_add(host->counters, CRAG_COUNTER_drop_no_route, 1);
 		return;
 	}
@@ -112,15 +112,15 @@ crag_manager_send(struct crag_cm_host *host, const struct crag_cm_path *path, ui
 		word = crag_hop_load(hop);
 		if (lacks_neighbour(word) && hold(manager, path, hop, bytes))
 			return;
-		crag_net_hop_put(daemon->net, hop);
+		crag_net_hop_put(device->net, hop);
 	}
-	crag_counter_add(host->counters, dispose(daemon, path, word, bytes), 1);
+	crag_counter_add(host->counters, dispose(device, path, word, bytes), 1);
 }
 
 void
 crag_manager_release_held(struct crag_manager *manager, bool all)
 {
-	struct crag_daemon *daemon = manager->daemon;
+	struct crag_device *device = manager->device;
 	uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
 
 	for (struct crag_held_mad *held = TAILQ_FIRST(&manager->held), *next; held; held = next) {
@@ -131,8 +131,8 @@ crag_manager_release_held(struct crag_manager *manager, bool all)
 			continue;
 		if (!all)
 			crag_counter_add(manager->host.counters,
-					 dispose(daemon, &held->path, word, held->bytes), 1);
-		crag_net_hop_put(daemon->net, held->hop);
+					 dispose(device, &held->path, word, held->bytes), 1);
+		crag_net_hop_put(device->net, held->hop);
 		TAILQ_REMOVE(&manager->held, held, link);
 		manager->held_count--;
 		free(held);

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starts DPDK, and keeps the daemon's other threads off its lcores. */
 #include "daemon/config/eal.h"
 
 #include <errno.h>
@@ -14,9 +13,11 @@
 #include <rte_errno.h>
 #include <rte_lcore.h>
 
-#include "daemon/control/daemon.h"
-#include "daemon/device/device.h"
+#include "abi/socket.h"
+#include "daemon/base/log.h"
+#include "daemon/base/signals.h"
 #include "impair/impair.h"
+#include "port/port.h"
 
 #define HUGEPAGES_NEEDED (128ull << 20)
 #define MAX_DEFAULTS 12
@@ -131,15 +132,6 @@ add_defaults(int argc, char **argv, bool quiet, char **added)
 		added[n++] = "--log-level=pmd.net.memif:error";
 	}
 	return n;
-}
-
-void
-crag_stop_signals(sigset_t *signals)
-{
-	sigemptyset(signals);
-	sigaddset(signals, SIGINT);
-	sigaddset(signals, SIGTERM);
-	sigaddset(signals, SIGHUP);
 }
 
 /* The value of the -a or --allow that begins at argv[i], or NULL. */

@@ -1,10 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* For a program that adds EAL options of its own before crag_eal_init. Any thread may call these.
- */
+/* Starts DPDK, and keeps the daemon's other threads off its lcores. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/*
+ * Starts DPDK with the given EAL options, and with Crag's defaults for what they leave open. Call
+ * it on the main thread before any other is made. It logs what goes wrong.
+ */
+int crag_eal_init(int argc, char **argv, bool quiet);
+
+/* Moves the calling thread off the engines' CPUs, if the process was started with any others. */
+void crag_thread_step_aside(const char *name);
 
 /* Whether `argv` has one of the options in `names`, which ends with NULL. */
 bool crag_eal_has_option(int argc, char **argv, const char *const *names);

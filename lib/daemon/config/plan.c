@@ -81,7 +81,7 @@ crag_plan_devices(bool bond, struct crag_plan plans[CRAG_MAX_DEVICES])
 	if (err)
 		return err;
 	for (unsigned int i = 0; i < devices; i++)
-		plans[i] = (struct crag_plan){.number = i};
+		plans[i] = (struct crag_plan){.number = i, .devices = devices};
 	RTE_ETH_FOREACH_DEV(id) {
 		struct crag_plan *plan = &plans[bond ? 0 : next++];
 

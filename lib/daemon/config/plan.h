@@ -9,6 +9,7 @@
 
 struct crag_plan {
 	unsigned int number;		  /* the N of cragN */
+	unsigned int devices;		  /* that the process has */
 	uint16_t ports[CRAG_MAX_DEVICES]; /* several only for a bond */
 	unsigned int port_count;
 	int node; /* the NUMA node of its first port, or -1 */

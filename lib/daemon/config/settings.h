@@ -7,7 +7,7 @@
 
 #include "abi/limits.h"
 #include "abi/socket.h"
-#include "daemon/control/daemon.h"
+#include "daemon/config/config.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/crag/crag.conf"
 #define MAX_SETTINGS 64

@@ -1,88 +1,87 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens, runs and closes all devices of the process together. */
+#include "daemon/control/daemon.h"
+
 #include <errno.h>
-#include <sys/eventfd.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 
 #include <rte_launch.h>
 
-#include "daemon/device/device.h"
+#include "daemon/control/control.h"
 
-bool
-crag_config_fits(const struct crag_config *config, unsigned int devices)
+struct crag_daemon {
+	unsigned int count;
+	struct crag_control controls[CRAG_MAX_DEVICES];
+};
+
+/* A client takes about six descriptors. */
+static void
+allow_all_files(void)
 {
-	char text[CRAG_GID_TEXT_MAX];
+	struct rlimit files;
 
-	for (unsigned int i = 0; i < config->address_count; i++) {
-		const struct crag_address *address = &config->addresses[i];
-
-		if (address->device >= devices) {
-			crag_log("the address %s is for crag%u, and the last device is crag%u: "
-				 "correct its dev, or %s",
-				 crag_gid_format(&address->gid, text), address->device, devices - 1,
-				 config->bond ? "switch bond off" : "add a port");
-			return false;
-		}
-	}
-	return true;
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 int
 crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 {
 	struct crag_plan plans[CRAG_MAX_DEVICES];
-	struct crag_daemon *first = NULL, **last = &first;
-	int count = crag_plan_devices(config->bond, plans);
+	int count = crag_plan_devices(config->bond, plans), err = 0;
 
-	if (count > 0 && !crag_config_fits(config, count))
+	if (count < 0)
+		return count;
+	if (!crag_config_fits(config, count))
 		return -ENODEV;
-	for (int i = 0; i < count; i++, last = &(*last)->next) {
-		int err = crag_device_open(config, &plans[i], last);
 
-		if (err) {
-			crag_daemon_close(first);
-			return err;
-		}
-		(*last)->other_devices = count - 1;
-	}
-	*opened = first;
-	return count < 0 ? count : 0;
+	struct crag_daemon *daemon = calloc(1, sizeof(*daemon));
+
+	if (!daemon)
+		return -ENOMEM;
+	allow_all_files();
+	for (int i = 0; i < count && !err; i++)
+		err = crag_control_open(&daemon->controls[daemon->count++], config, &plans[i]);
+	if (err)
+		crag_daemon_close(daemon);
+	else
+		*opened = daemon;
+	return err;
 }
 
 int
-crag_daemon_run(struct crag_daemon *first)
+crag_daemon_run(struct crag_daemon *daemon)
 {
+	struct crag_control *first = daemon->controls, *end = first + daemon->count, *each;
 	int err = 0;
 
-	for (struct crag_daemon *each = first; each; each = each->next) {
-		err = err ?: crag_device_start(each);
+	for (each = first; each < end; each++) {
+		err = err ?: crag_control_start(each);
 		/* Otherwise its control thread would. */
 		if (err)
-			crag_engines_stop(each->engines);
-		crag_engines_launch(each->engines);
+			crag_engines_stop(each->device->engines);
+		crag_engines_launch(each->device->engines);
 	}
-	if (err)
-		crag_daemon_stop(first);
-	for (struct crag_daemon *each = first; each; each = each->next)
-		crag_engines_run(each->engines);
-	for (struct crag_daemon *each = first; each; each = each->next)
-		while (each->thread_count)
-			pthread_join(each->threads[--each->thread_count], NULL);
+	for (each = first; err && each < end; each++)
+		crag_control_stop(each);
+	for (each = first; each < end; each++)
+		crag_engines_run(each->device->engines);
+	for (each = first; each < end; each++)
+		crag_control_join(each);
 	rte_eal_mp_wait_lcore();
 	return err;
 }
 
-void
-crag_daemon_stop(struct crag_daemon *first)
+struct crag_device *
+crag_daemon_device(const struct crag_daemon *daemon, unsigned int number)
 {
-	for (struct crag_daemon *each = first; each; each = each->next)
-		eventfd_write(each->stop.fd, 1);
+	return number < daemon->count ? daemon->controls[number].device : NULL;
 }
 
 void
-crag_daemon_close(struct crag_daemon *first)
+crag_daemon_close(struct crag_daemon *daemon)
 {
-	for (struct crag_daemon *next; first; first = next) {
-		next = first->next;
-		crag_device_close(first);
-	}
+	for (unsigned int i = 0; i < daemon->count; i++)
+		crag_control_close(&daemon->controls[i]);
+	free(daemon);
 }

@@ -2,11 +2,13 @@
 /* Gives up the capabilities that only the daemon's start needs. doc/security.md lists the rest. */
 #include <dirent.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "daemon/control/daemon.h"
 #include "daemon/device/device.h"
 
 #define PATIENCE_MS 10000
@@ -54,7 +56,7 @@ filters_through_kernel(const struct crag_port *port)
 }
 
 static bool
-is_needed(const struct crag_daemon *first, cap_value_t capability)
+is_needed(const struct crag_daemon *daemon, cap_value_t capability)
 {
 	switch (capability) {
 	case CAP_NET_ADMIN:
@@ -62,8 +64,8 @@ is_needed(const struct crag_daemon *first, cap_value_t capability)
 	case CAP_SYS_RESOURCE:
 		return true;
 	case CAP_NET_RAW:
-		for (const struct crag_daemon *each = first; each; each = each->next)
-			if (filters_through_kernel(&each->port))
+		for (unsigned int i = 0; crag_daemon_device(daemon, i); i++)
+			if (filters_through_kernel(&crag_daemon_device(daemon, i)->port))
 				return true;
 		return false;
 	default:
@@ -72,13 +74,13 @@ is_needed(const struct crag_daemon *first, cap_value_t capability)
 }
 
 static int
-choose(const struct crag_daemon *first)
+choose(const struct crag_daemon *daemon)
 {
 	cap_t now = cap_get_proc();
 
 	kept = now ? cap_init() : NULL;
 	for (cap_value_t capability = 0; kept && capability < cap_max_bits(); capability++) {
-		if (!has(now, capability) || !is_needed(first, capability))
+		if (!has(now, capability) || !is_needed(daemon, capability))
 			continue;
 		cap_set_flag(kept, CAP_PERMITTED, 1, &capability, CAP_SET);
 		cap_set_flag(kept, CAP_EFFECTIVE, 1, &capability, CAP_SET);
@@ -122,9 +124,9 @@ ask_others(void)
 }
 
 int
-crag_daemon_confine(const struct crag_daemon *first)
+crag_daemon_confine(const struct crag_daemon *daemon)
 {
-	int err = choose(first) ?: ask_others();
+	int err = choose(daemon) ?: ask_others();
 
 	if (!err) {
 		confine_thread(0);

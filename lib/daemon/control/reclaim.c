@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/cm/manager.h"
+#include "daemon/control/control.h"
 
 /* A trim walks all free chunks, of which there can be one for each object that is left. */
 #define LEAST_FREED 4096
@@ -27,21 +28,20 @@ trim_table(const struct crag_table *table)
 }
 
 void
-crag_reclaim(struct crag_daemon *daemon)
+crag_reclaim(struct crag_device *device, uint32_t *most_objects)
 {
-	uint32_t left = crag_cm_id_count(daemon->manager->cm);
+	uint32_t left = crag_cm_id_count(device->manager->cm);
 
-	crag_arenas_trim(&daemon->qp_memory);
 	for (int kind = 0; kind < CRAG_KIND_END; kind++)
-		left += daemon->objects[kind];
-	if (daemon->most_objects < left)
-		daemon->most_objects = left;
-	if (daemon->most_objects - left < LEAST_FREED + left / LEAST_SHARE_FREED)
+		left += device->sessions->object_counts[kind];
+	if (*most_objects < left)
+		*most_objects = left;
+	if (*most_objects - left < LEAST_FREED + left / LEAST_SHARE_FREED)
 		return;
-	daemon->most_objects = left;
-	trim_table(&daemon->shared.keys);
-	trim_table(&daemon->shared.qps);
-	trim_table(&daemon->shared.srqs);
-	trim_table(&daemon->shared.ahs);
+	*most_objects = left;
+	trim_table(&device->shared.keys);
+	trim_table(&device->shared.qps);
+	trim_table(&device->shared.srqs);
+	trim_table(&device->shared.ahs);
 	malloc_trim(0);
 }

@@ -30,11 +30,12 @@ filter_for(uint32_t qpn, const struct crag_held_qp *held)
 }
 
 static int
-start(struct crag_request *request, struct crag_capture *capture, const struct crag_held_qp *held)
+start(struct crag_client_request *request, struct crag_capture *capture,
+      const struct crag_held_qp *held)
 {
 	const struct crag_capture_request *body = request->body;
-	struct crag_daemon *daemon = request->daemon;
-	uint32_t rings = daemon->shared.worker_count, size = ALL_RINGS_SIZE;
+	struct crag_device *device = request->device;
+	uint32_t rings = device->shared.worker_count, size = ALL_RINGS_SIZE;
 
 	while (size > LEAST_RING_SIZE && size * rings > ALL_RINGS_SIZE)
 		size /= 2;
@@ -57,32 +58,32 @@ start(struct crag_request *request, struct crag_capture *capture, const struct c
 			.snap_length = body->snap_length ?: CRAG_CAPTURE_MAX_SNAP,
 			.filter = filter_for(body->qpn, held),
 		};
-		crag_engines_set_recorder(daemon->engines, i, &capture->engines[i].recorder);
+		crag_engines_set_recorder(device->engines, i, &capture->engines[i].recorder);
 	}
 	return 0;
 }
 
 int
-crag_on_capture(struct crag_request *request)
+crag_on_capture(struct crag_client_request *request)
 {
 	const struct crag_capture_request *body = request->body;
-	struct crag_daemon *daemon = request->daemon;
-	struct crag_capture *capture = daemon->monitor->capture;
-	const struct crag_held_qp *held = crag_table_find(&daemon->shared.qps, body->qpn);
+	struct crag_device *device = request->device;
+	struct crag_capture *capture = device->monitor->capture;
+	const struct crag_held_qp *held = crag_table_find(&device->shared.qps, body->qpn);
 
-	if (!crag_is_operator(request->client))
+	if (!crag_is_administrator(request->client->uid))
 		return crag_refuse(request, -EPERM,
 				   "a capture shows every user's data, so only root and the "
 				   "daemon's user may take one: use sudo");
 	if (capture)
 		return crag_refuse(request, -EBUSY,
 				   "pid %d is capturing on %s already: end it first",
-				   capture->reader->pid, daemon->name);
+				   capture->reader->pid, device->name);
 	if (body->snap_length > CRAG_CAPTURE_MAX_SNAP)
 		return crag_refuse(request, -EINVAL, "the snap length is at most %u",
 				   CRAG_CAPTURE_MAX_SNAP);
 	if (body->qpn > CRAG_MAD_QPN && !held)
-		return crag_refuse(request, -ENOENT, "%s has no QP %u: see crag qps", daemon->name,
+		return crag_refuse(request, -ENOENT, "%s has no QP %u: see crag qps", device->name,
 				   body->qpn);
 	if (held && held->qp.type == IBV_QPT_RAW_PACKET)
 		return crag_refuse(request, -EINVAL,
@@ -99,27 +100,27 @@ crag_on_capture(struct crag_request *request)
 				   "limits of memory and open files",
 				   strerror(-err));
 	}
-	daemon->monitor->capture = capture;
+	device->monitor->capture = capture;
 	return 0;
 }
 
 void
-crag_capture_end(const struct crag_client *client)
+crag_capture_end(struct crag_client *client)
 {
-	struct crag_daemon *daemon = client->daemon;
-	struct crag_capture *capture = daemon->monitor->capture;
+	struct crag_device *device = client->device;
+	struct crag_capture *capture = device->monitor->capture;
 
 	if (!capture || capture->reader != client)
 		return;
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
-		crag_engines_set_recorder(daemon->engines, i, NULL);
+	for (unsigned int i = 0; i < device->shared.worker_count; i++)
+		crag_engines_set_recorder(device->engines, i, NULL);
 	munmap(capture->memory, capture->size);
 	free(capture);
-	daemon->monitor->capture = NULL;
+	device->monitor->capture = NULL;
 }
 
 int
-crag_on_capture_end(struct crag_request *request)
+crag_on_capture_end(struct crag_client_request *request)
 {
 	crag_capture_end(request->client);
 	return 0;
@@ -140,27 +141,27 @@ set_filter(void *argument)
 }
 
 void
-crag_capture_follow(struct crag_daemon *daemon, const struct crag_held_qp *held)
+crag_capture_follow(struct crag_device *device, const struct crag_held_qp *held)
 {
-	struct crag_capture *capture = daemon->monitor->capture;
+	struct crag_capture *capture = device->monitor->capture;
 
 	if (!capture || capture->qpn != held->qp.entry.number)
 		return;
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
-		crag_engines_call(daemon->engines, i, set_filter,
+	for (unsigned int i = 0; i < device->shared.worker_count; i++)
+		crag_engines_call(device->engines, i, set_filter,
 				  &(struct filter_change){&capture->engines[i].recorder,
 							  filter_for(capture->qpn, held)});
 }
 
 json_t *
-crag_capture_describe(const struct crag_daemon *daemon)
+crag_capture_describe(const struct crag_device *device)
 {
-	const struct crag_capture *capture = daemon->monitor->capture;
+	const struct crag_capture *capture = device->monitor->capture;
 	uint64_t dropped = 0;
 
 	if (!capture)
 		return json_null();
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
+	for (unsigned int i = 0; i < device->shared.worker_count; i++)
 		dropped += capture->engines[i].recorder.ring->dropped;
 	return json_pack("{si sI}", "pid", capture->reader->pid, "dropped", (json_int_t)dropped);
 }

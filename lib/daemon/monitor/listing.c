@@ -12,27 +12,12 @@ struct page {
 	struct crag_listing_qp qps[PAGE_QPS];
 };
 
-struct crag_listing_traffic
-crag_listing_traffic_of(const struct crag_qp *qp)
-{
-	return (struct crag_listing_traffic){qp->tx.packets, qp->tx.bytes, qp->rx.packets,
-					     qp->rx.bytes};
-}
-
-void
-crag_listing_depart(struct crag_client *client, const struct crag_qp *qp)
-{
-	struct crag_listing_traffic traffic = crag_listing_traffic_of(qp);
-
-	crag_listing_add(&client->departed, &traffic);
-}
-
 static struct crag_listing_client
 client_row(const struct crag_client *client)
 {
 	struct crag_listing_client row = {
 		.id = client->id,
-		.departed = client->departed,
+		.past_traffic = client->past_traffic,
 		.pid = client->pid,
 		.uid = client->uid,
 		.qps = client->handles[CRAG_KIND_QP].count,
@@ -49,7 +34,7 @@ qp_row(const struct crag_client *client, const struct crag_held_qp *held)
 {
 	struct crag_listing_qp row = {
 		.client = client->id,
-		.traffic = crag_listing_traffic_of(&held->qp),
+		.traffic = crag_qp_traffic(&held->qp),
 		.qpn = held->qp.entry.number,
 		.type = held->qp.type,
 		.state = held->qp.state,
@@ -71,7 +56,7 @@ add_client(struct page *page, struct crag_listing_reply *reply, const struct cra
 {
 	const struct crag_handles *handles = &client->handles[CRAG_KIND_QP];
 
-	/* One that fits in a page is not split, so that its QPs and its `departed` agree. */
+	/* One that fits in a page is not split, so that its QPs and its `past_traffic` agree. */
 	if (reply->clients == PAGE_CLIENTS ||
 	    (reply->qps && handles->count > PAGE_QPS - reply->qps)) {
 		reply->next = (struct crag_listing_cursor){.client = client->id};
@@ -92,7 +77,7 @@ add_client(struct page *page, struct crag_listing_reply *reply, const struct cra
 }
 
 int
-crag_on_listing(struct crag_request *request)
+crag_on_listing(struct crag_client_request *request)
 {
 	const struct crag_listing_cursor *from = request->body;
 	struct crag_listing_reply *reply = request->reply;
@@ -102,7 +87,7 @@ crag_on_listing(struct crag_request *request)
 	if (!page)
 		return crag_refuse(request, -ENOMEM, "the daemon is out of memory");
 	/* The newest client leads the list. */
-	LIST_FOREACH(client, &request->daemon->clients, link)
+	LIST_FOREACH(client, &request->device->sessions->clients, link)
 		if ((!from->client || client->id <= from->client) && client->opened &&
 		    crag_may_see(request->client, client->uid) &&
 		    !add_client(page, reply, client, client->id == from->client ? from->slot : 0))

@@ -19,42 +19,42 @@ set_count(json_t *object, const char *name, uint64_t count)
 }
 
 static json_t *
-describe_engine(const struct crag_daemon *daemon, unsigned int index)
+describe_engine(const struct crag_device *device, unsigned int index)
 {
 	static const enum crag_counter own[] = {CRAG_COUNTER_tx_packets, CRAG_COUNTER_tx_bytes,
 						CRAG_COUNTER_rx_packets, CRAG_COUNTER_rx_bytes};
 	json_t *engine = json_pack("{si si ss si ss? si}", "index", index, "lcore",
-				   crag_engines_lcore(daemon->engines, index), "idle",
-				   crag_idle_names[crag_engines_idle_mode(daemon->engines, index)],
-				   "qps", daemon->engine_qps[index], "wakeup",
-				   crag_engines_wakeup(daemon->engines, index), "busy_percent",
-				   crag_monitor_busy_percent(daemon, index));
+				   crag_engines_lcore(device->engines, index), "idle",
+				   crag_idle_names[crag_engines_idle_mode(device->engines, index)],
+				   "qps", device->objects->engine_qps[index], "wakeup",
+				   crag_engines_wakeup(device->engines, index), "busy_percent",
+				   crag_monitor_busy_percent(device, index));
 
-	set_count(engine, "busy_ns", crag_engines_busy_ns(daemon->engines, index));
+	set_count(engine, "busy_ns", crag_engines_busy_ns(device->engines, index));
 	for (size_t i = 0; i < RTE_DIM(own); i++)
 		set_count(engine, crag_counter_names[own[i]],
-			  daemon->shared.workers[index]->counters.value[own[i]]);
+			  device->shared.workers[index]->counters.value[own[i]]);
 	return engine;
 }
 
 json_t *
-crag_stats_engines(const struct crag_daemon *daemon)
+crag_stats_engines(const struct crag_device *device)
 {
 	json_t *list = json_array();
 
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
-		json_array_append_new(list, describe_engine(daemon, i));
+	for (unsigned int i = 0; i < device->shared.worker_count; i++)
+		json_array_append_new(list, describe_engine(device, i));
 	return list;
 }
 
 static json_t *
-count_device(const struct crag_daemon *daemon)
+count_device(const struct crag_device *device)
 {
 	json_t *counters = json_object();
 
 	for (int i = 0; i < CRAG_COUNTER_END; i++)
 		set_count(counters, crag_counter_names[i],
-			  crag_engines_counter(daemon->engines, i));
+			  crag_engines_counter(device->engines, i));
 	return counters;
 }
 
@@ -100,15 +100,15 @@ count_driver(uint16_t port)
 }
 
 int
-crag_on_stats(struct crag_request *request)
+crag_on_stats(struct crag_client_request *request)
 {
-	const struct crag_daemon *daemon = request->daemon;
+	const struct crag_device *device = request->device;
 
 	return crag_reply_json(
 		request,
-		json_pack("{ss ss sI so so so so}", "device", daemon->name, "state",
-			  daemon->active ? "active" : "down", "monotonic_ns",
+		json_pack("{ss ss sI so so so so}", "device", device->name, "state",
+			  device->active ? "active" : "down", "monotonic_ns",
 			  (json_int_t)crag_clock_ns(CLOCK_MONOTONIC), "counters",
-			  count_device(daemon), "engines", crag_stats_engines(daemon), "nic",
-			  count_nic(daemon->port.id), "driver", count_driver(daemon->port.id)));
+			  count_device(device), "engines", crag_stats_engines(device), "nic",
+			  count_nic(device->port.id), "driver", count_driver(device->port.id)));
 }

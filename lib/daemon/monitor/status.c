@@ -58,7 +58,7 @@ count_clients(const struct crag_client *viewer)
 	const struct crag_client *client;
 	unsigned int count = 0;
 
-	LIST_FOREACH(client, &viewer->daemon->clients, link)
+	LIST_FOREACH(client, &viewer->device->sessions->clients, link)
 		count += is_listed(viewer, client);
 	return count;
 }
@@ -72,7 +72,7 @@ list_clients(const struct crag_client *viewer, unsigned int count)
 	const struct crag_client *client;
 	json_t *list = json_array();
 
-	LIST_FOREACH(client, &viewer->daemon->clients, link)
+	LIST_FOREACH(client, &viewer->device->sessions->clients, link)
 		if (json_array_size(list) < listed && is_listed(viewer, client))
 			json_array_insert_new(list, 0, describe_client(client, share));
 	return list;
@@ -118,7 +118,7 @@ list_cm_ids(const struct crag_client *viewer)
 	const struct crag_cm_id_object *id;
 	json_t *list = json_array();
 
-	LIST_FOREACH(client, &viewer->daemon->clients, link) {
+	LIST_FOREACH(client, &viewer->device->sessions->clients, link) {
 		if (!crag_may_see(viewer, client->uid))
 			continue;
 		CRAG_OBJECT_FOREACH(id, client, CRAG_KIND_CM_ID) {
@@ -133,13 +133,14 @@ list_cm_ids(const struct crag_client *viewer)
 static json_t *
 list_failures(const struct crag_client *viewer)
 {
-	const struct crag_daemon *daemon = viewer->daemon;
-	unsigned int count = daemon->failure_count;
+	const struct crag_device *device = viewer->device;
+	unsigned int count = device->objects->failure_count;
 	json_t *list = json_array();
 
 	for (unsigned int i = count > CRAG_KEPT_FAILURES ? count - CRAG_KEPT_FAILURES : 0;
 	     i < count; i++) {
-		const struct crag_failure *failure = &daemon->failures[i % CRAG_KEPT_FAILURES];
+		const struct crag_failure *failure =
+			&device->objects->failures[i % CRAG_KEPT_FAILURES];
 
 		if (crag_may_see(viewer, failure->uid))
 			json_array_append_new(
@@ -177,7 +178,7 @@ list_users(const struct crag_client *viewer)
 	const struct crag_account *account;
 	json_t *list = json_array();
 
-	LIST_FOREACH(account, &viewer->daemon->accounts, link)
+	LIST_FOREACH(account, &viewer->device->sessions->accounts, link)
 		if (json_array_size(list) < LISTED_USERS && crag_may_see(viewer, account->uid) &&
 		    !crag_is_administrator(account->uid))
 			json_array_append_new(list,
@@ -187,13 +188,13 @@ list_users(const struct crag_client *viewer)
 }
 
 static json_t *
-list_gids(const struct crag_daemon *daemon)
+list_gids(const struct crag_device *device)
 {
 	json_t *list = json_array();
 	char text[CRAG_GID_TEXT_MAX];
 
 	for (unsigned int i = 0; i < CRAG_MAX_GIDS; i++) {
-		const struct crag_net_gid *entry = crag_net_gid(daemon->net, i);
+		const struct crag_net_gid *entry = crag_net_gid(device->net, i);
 
 		if (entry)
 			json_array_append_new(list,
@@ -208,13 +209,13 @@ list_gids(const struct crag_daemon *daemon)
 }
 
 static json_t *
-count_objects(const struct crag_daemon *daemon)
+count_objects(const struct crag_device *device)
 {
 	json_t *counts = json_object();
 
 	for (int kind = CRAG_KIND_NONE + 1; kind < CRAG_KIND_END; kind++)
-		json_object_set_new(counts, crag_object_types[kind]->key,
-				    json_integer(daemon->objects[kind]));
+		json_object_set_new(counts, crag_object_type(device, kind)->key,
+				    json_integer(device->sessions->object_counts[kind]));
 	return counts;
 }
 
@@ -250,17 +251,17 @@ list_members(const struct crag_port *port)
 }
 
 static json_t *
-describe_port(const struct crag_daemon *daemon)
+describe_port(const struct crag_device *device)
 {
-	const struct crag_port *port = &daemon->port;
+	const struct crag_port *port = &device->port;
 	const uint8_t *mac = port->mac;
 
 	json_t *described =
 		json_pack("{ss ss ss so si si si ss}", "name", port->name, "driver", port->driver,
-			  "state", daemon->active ? "active" : "down", "mac",
+			  "state", device->active ? "active" : "down", "mac",
 			  json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
 				       mac[3], mac[4], mac[5]),
-			  "link_mtu", crag_link_mtu(daemon), "roce_mtu", (int)daemon->shared.mtu,
+			  "link_mtu", crag_link_mtu(device), "roce_mtu", (int)device->shared.mtu,
 			  "queues", port->queues, "ipv4_checksum", by(port->ipv4_checksum));
 
 	json_object_update_new(
@@ -275,7 +276,7 @@ describe_port(const struct crag_daemon *daemon)
 static json_t *
 measure_heap(const struct crag_client *viewer)
 {
-	if (!crag_is_operator(viewer))
+	if (!crag_is_administrator(viewer->uid))
 		return json_null();
 
 	struct mallinfo2 heap = mallinfo2();
@@ -284,28 +285,28 @@ measure_heap(const struct crag_client *viewer)
 }
 
 int
-crag_on_status(struct crag_request *request)
+crag_on_status(struct crag_client_request *request)
 {
-	struct crag_daemon *daemon = request->daemon;
+	struct crag_device *device = request->device;
 	const struct crag_client *viewer = request->client;
-	const struct rte_mempool *pool = daemon->port.pool;
-	uint64_t guid = crag_link_guid(daemon);
+	const struct rte_mempool *pool = device->port.pool;
+	uint64_t guid = crag_link_guid(device);
 	unsigned int clients = count_clients(viewer);
 
-	crag_events_deliver(daemon);
+	crag_events_deliver(device);
 
 	json_t *status = json_pack(
-		"{ss ss si so sb ss so so so so s{si si}}", "device", daemon->name, "version",
+		"{ss ss si so sb ss so so so so s{si si}}", "device", device->name, "version",
 		CRAG_VERSION, "pid", getpid(), "guid",
 		json_sprintf("%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48), (uint16_t)(guid >> 32),
 			     (uint16_t)(guid >> 16), (uint16_t)guid),
 		"hugepages", rte_eal_has_hugepages(), "icrc", crag_icrc.name, "port",
-		describe_port(daemon), "gids", list_gids(daemon), "engines",
-		crag_stats_engines(daemon), "objects", count_objects(daemon), "buffers", "total",
+		describe_port(device), "gids", list_gids(device), "engines",
+		crag_stats_engines(device), "objects", count_objects(device), "buffers", "total",
 		pool->size, "free", rte_mempool_avail_count(pool));
 
 	json_object_set_new(status, "heap_bytes", measure_heap(viewer));
-	json_object_set_new(status, "capture", crag_capture_describe(daemon));
+	json_object_set_new(status, "capture", crag_capture_describe(device));
 	json_object_set_new(status, "client_count", json_integer(clients));
 	json_object_set_new(status, "clients", list_clients(viewer, clients));
 	json_object_set_new(status, "cm_ids", list_cm_ids(viewer));

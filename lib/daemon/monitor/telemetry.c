@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The counters for DPDK's telemetry, whose threads read only what the engines publish atomically.
  */
+#include <pthread.h>
+
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
@@ -15,7 +17,7 @@
 static_assert(CRAG_COUNTER_END <= RTE_TEL_MAX_DICT_ENTRIES, "one reply holds all counters");
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static const struct crag_daemon *devices[CRAG_MAX_DEVICES];
+static const struct crag_device *devices[CRAG_MAX_DEVICES];
 
 static int
 answer_list(const char *command, const char *parameter, struct rte_tel_data *reply)
@@ -32,7 +34,7 @@ answer_list(const char *command, const char *parameter, struct rte_tel_data *rep
 }
 
 static int
-answer_about(const char *name, void (*fill)(const struct crag_daemon *, struct rte_tel_data *),
+answer_about(const char *name, void (*fill)(const struct crag_device *, struct rte_tel_data *),
 	     struct rte_tel_data *reply)
 {
 	int err = -ENODEV;
@@ -49,20 +51,20 @@ answer_about(const char *name, void (*fill)(const struct crag_daemon *, struct r
 }
 
 static void
-fill_counters(const struct crag_daemon *daemon, struct rte_tel_data *reply)
+fill_counters(const struct crag_device *device, struct rte_tel_data *reply)
 {
 	rte_tel_data_start_dict(reply);
 	for (int i = 0; i < CRAG_COUNTER_END; i++)
 		rte_tel_data_add_dict_uint(reply, crag_counter_names[i],
-					   crag_engines_counter(daemon->engines, i));
+					   crag_engines_counter(device->engines, i));
 }
 
 static void
-fill_busy_times(const struct crag_daemon *daemon, struct rte_tel_data *reply)
+fill_busy_times(const struct crag_device *device, struct rte_tel_data *reply)
 {
 	rte_tel_data_start_array(reply, RTE_TEL_UINT_VAL);
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
-		rte_tel_data_add_array_uint(reply, crag_engines_busy_ns(daemon->engines, i));
+	for (unsigned int i = 0; i < device->shared.worker_count; i++)
+		rte_tel_data_add_array_uint(reply, crag_engines_busy_ns(device->engines, i));
 }
 
 static int
@@ -92,24 +94,24 @@ register_commands(void)
 }
 
 static void
-set_device(unsigned int number, const struct crag_daemon *daemon)
+set_device(unsigned int number, const struct crag_device *device)
 {
 	pthread_mutex_lock(&lock);
-	devices[number] = daemon;
+	devices[number] = device;
 	pthread_mutex_unlock(&lock);
 }
 
 void
-crag_telemetry_add(const struct crag_daemon *daemon)
+crag_telemetry_add(const struct crag_device *device)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, register_commands);
-	set_device(daemon->plan.number, daemon);
+	set_device(device->plan.number, device);
 }
 
 void
-crag_telemetry_remove(const struct crag_daemon *daemon)
+crag_telemetry_remove(const struct crag_device *device)
 {
-	set_device(daemon->plan.number, NULL);
+	set_device(device->plan.number, NULL);
 }

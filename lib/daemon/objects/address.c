@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turns address attributes into header templates, for QPs and for address handles. */
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 #define DEFAULT_HOP_LIMIT 64
 
@@ -11,14 +11,14 @@ struct ah_object {
 };
 
 static int
-check_address(struct crag_request *request, const struct crag_ah_attr *attr,
+check_address(struct crag_client_request *request, const struct crag_ah_attr *attr,
 	      const struct crag_net_gid *source, const struct crag_gid *destination)
 {
 	char from[CRAG_GID_TEXT_MAX], to[CRAG_GID_TEXT_MAX];
 
 	if (attr->port_num != 1)
 		return crag_refuse(request, -EINVAL, "%s has only port 1, not %u",
-				   request->daemon->name, attr->port_num);
+				   request->device->name, attr->port_num);
 	if (!attr->is_global)
 		return crag_refuse(request, -EINVAL,
 				   "RoCE addresses are GIDs: set is_global, or give the program a "
@@ -28,7 +28,7 @@ check_address(struct crag_request *request, const struct crag_ah_attr *attr,
 				   "GID %u of %s is not in use: choose one that `crag status` "
 				   "lists, or add an "
 				   "address with `ip address add`",
-				   attr->sgid_index, request->daemon->name);
+				   attr->sgid_index, request->device->name);
 	if (!source->roce_v1 && crag_gid_is_ipv4(&source->gid) != crag_gid_is_ipv4(destination))
 		return crag_refuse(
 			request, -EINVAL,
@@ -39,17 +39,17 @@ check_address(struct crag_request *request, const struct crag_ah_attr *attr,
 }
 
 int
-crag_address_resolve(struct crag_request *request, const struct crag_ah_attr *attr,
+crag_address_resolve(struct crag_client_request *request, const struct crag_ah_attr *attr,
 		     uint32_t entropy, struct crag_route *route, struct crag_hop **hop)
 {
-	struct crag_net *net = request->daemon->net;
+	struct crag_net *net = request->device->net;
 	const struct crag_net_gid *source =
 		attr->sgid_index < CRAG_MAX_GIDS ? crag_net_gid(net, attr->sgid_index) : NULL;
 	struct crag_route_config config = {
 		.flow_label = attr->flow_label,
 		.entropy = entropy,
 		.priority = attr->sl,
-		.traffic_class = attr->traffic_class ?: request->daemon->config.default_dscp << 2,
+		.traffic_class = attr->traffic_class ?: request->device->config.default_dscp << 2,
 		/* Programs written for InfiniBand pass 0 or 1 and expect to cross routers; Linux
 		   lets them. */
 		.hop_limit = attr->hop_limit > 1 ? attr->hop_limit : DEFAULT_HOP_LIMIT,
@@ -73,7 +73,7 @@ crag_address_resolve(struct crag_request *request, const struct crag_ah_attr *at
 		return crag_refuse(
 			request, err,
 			"no route leads to %s through %s (%s): add one with `ip route add`",
-			crag_gid_format(&config.destination, to), request->daemon->name,
+			crag_gid_format(&config.destination, to), request->device->name,
 			strerror(-err));
 	config.hop = *hop;
 	crag_route_init(route, &config);
@@ -81,10 +81,10 @@ crag_address_resolve(struct crag_request *request, const struct crag_ah_attr *at
 }
 
 int
-crag_on_create_ah(struct crag_request *request)
+crag_on_create_ah(struct crag_client_request *request)
 {
 	const struct crag_ah_request *body = request->body;
-	struct crag_table *table = &request->daemon->shared.ahs;
+	struct crag_table *table = &request->device->shared.ahs;
 	struct crag_object *pd = crag_object_find(request, CRAG_KIND_PD, body->pd);
 
 	if (!pd)
@@ -113,7 +113,7 @@ crag_on_create_ah(struct crag_request *request)
 static int
 withdraw_ah(struct crag_object *object)
 {
-	crag_table_remove(&object->client->daemon->shared.ahs,
+	crag_table_remove(&object->client->device->shared.ahs,
 			  &((struct ah_object *)object)->ah.entry);
 	return 0;
 }
@@ -124,7 +124,7 @@ release_ah(struct crag_object *object)
 	struct ah_object *ah = (struct ah_object *)object;
 
 	if (ah->hop)
-		crag_net_hop_put(object->client->daemon->net, ah->hop);
+		crag_net_hop_put(object->client->device->net, ah->hop);
 }
 
 const struct crag_object_type crag_ah_type = {

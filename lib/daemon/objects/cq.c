@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completion queues and their channels. */
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 int
-crag_on_create_channel(struct crag_request *request)
+crag_on_create_channel(struct crag_client_request *request)
 {
 	if (request->client->handles[CRAG_KIND_CHANNEL].count == CRAG_MAX_CHANNELS)
 		return crag_refuse(
@@ -16,7 +16,7 @@ crag_on_create_channel(struct crag_request *request)
 	if (!channel)
 		return -ENOMEM;
 
-	int fd = crag_outbox_open(&channel->outbox, request->daemon->loop, sizeof(uint32_t));
+	int fd = crag_outbox_open(&channel->outbox, request->device->loop, sizeof(uint32_t));
 
 	if (fd < 0)
 		return crag_object_free(&channel->object, fd);
@@ -41,7 +41,7 @@ const struct crag_object_type crag_channel_type = {
 };
 
 static int
-check_entries(struct crag_request *request, uint32_t entries)
+check_entries(struct crag_client_request *request, uint32_t entries)
 {
 	if (!entries || entries > CRAG_MAX_CQE)
 		return crag_refuse(request, -EINVAL, "a CQ has from 1 to %u entries, not %d",
@@ -57,7 +57,7 @@ describe(const struct crag_cq_object *cq, struct crag_cq_reply *reply)
 }
 
 static int
-alloc_rings(struct crag_request *request, struct crag_cq_object *cq)
+alloc_rings(struct crag_client_request *request, struct crag_cq_object *cq)
 {
 	const struct crag_cq_request *body = request->body;
 	struct crag_cq_reply *reply = request->reply;
@@ -70,7 +70,7 @@ alloc_rings(struct crag_request *request, struct crag_cq_object *cq)
 }
 
 int
-crag_on_create_cq(struct crag_request *request)
+crag_on_create_cq(struct crag_client_request *request)
 {
 	const struct crag_cq_request *body = request->body;
 	struct crag_channel_object *channel = NULL;
@@ -117,7 +117,7 @@ move_entries(void *argument)
 }
 
 int
-crag_on_resize_cq(struct crag_request *request)
+crag_on_resize_cq(struct crag_client_request *request)
 {
 	const struct crag_resize_request *body = request->body;
 	struct crag_cq_reply *reply = request->reply;
@@ -135,8 +135,8 @@ crag_on_resize_cq(struct crag_request *request)
 		return err;
 	/* A whole round then lies between the program's last post and the count of completions. */
 	if (body->entries <= cq->cq.ring.mask)
-		crag_engines_wait(request->daemon->engines);
-	if (crag_engines_call(request->daemon->engines, cq->home.engine, move_entries, &move)) {
+		crag_engines_wait(request->device->engines);
+	if (crag_engines_call(request->device->engines, cq->home.engine, move_entries, &move)) {
 		crag_block_free(&request->client->arenas, &block);
 		return crag_refuse(request, -EINVAL,
 				   "the CQ holds more than %u completions: poll them first",
@@ -154,7 +154,7 @@ release_cq(struct crag_object *object)
 	struct crag_cq_object *cq = (struct crag_cq_object *)object;
 	struct crag_client *client = object->client;
 
-	crag_event_forget(&client->daemon->shared.events, &cq->cq.events);
+	crag_event_forget(&client->device->shared.events, &cq->cq.events);
 	crag_block_free(&client->arenas, &cq->shared);
 	crag_block_free(&client->arenas, &cq->ring);
 }

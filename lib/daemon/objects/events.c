@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Passes the engines' events on to clients, and keeps the latest failures for the operator. */
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 /* The engine knows only that nothing came back; the hop says whether anything went out. */
 static const char *
@@ -19,9 +19,9 @@ const struct crag_failure *
 crag_failure_keep(const struct crag_client *client, uint32_t qpn, const struct crag_gid *peer,
 		  const char *reason)
 {
-	struct crag_daemon *daemon = client->daemon;
+	struct crag_device *device = client->device;
 	struct crag_failure *failure =
-		&daemon->failures[daemon->failure_count++ % CRAG_KEPT_FAILURES];
+		&device->objects->failures[device->objects->failure_count++ % CRAG_KEPT_FAILURES];
 
 	*failure = (struct crag_failure){.time = time(NULL),
 					 .pid = client->pid,
@@ -73,8 +73,8 @@ deliver(struct crag_object *object, uint32_t bits)
 		const struct crag_qp_object *opener = (struct crag_qp_object *)object;
 
 		if (bits & 1u << CRAG_EVENT_QP_HEARD)
-			crag_manager_heard(object->client->daemon, opener->held->qp.entry.number,
-					   opener->held->peer_qpn);
+			CRAG_NOTIFY(object->client->device, qp_heard, object->client->device,
+				    opener->held);
 		if (bits & 1u << CRAG_EVENT_QP_FAILED)
 			record_failure(opener);
 		LIST_FOREACH(opener, &((struct crag_qp_object *)object)->held->openers, link)
@@ -91,21 +91,21 @@ deliver(struct crag_object *object, uint32_t bits)
 }
 
 void
-crag_events_deliver(struct crag_daemon *daemon)
+crag_events_deliver(struct crag_device *device)
 {
 	struct crag_object *object;
 	uint32_t bits;
 
-	while ((object = crag_event_take(&daemon->shared.events, &bits)))
+	while ((object = crag_event_take(&device->shared.events, &bits)))
 		deliver(object, bits);
 }
 
 void
-crag_events_broadcast(struct crag_daemon *daemon, enum ibv_event_type type)
+crag_events_broadcast(struct crag_device *device, enum ibv_event_type type)
 {
 	struct crag_client *client;
 
-	LIST_FOREACH(client, &daemon->clients, link)
+	LIST_FOREACH(client, &device->sessions->clients, link)
 		if (client->opened)
 			crag_outbox_send(&client->events, &(struct crag_async_event){.type = type});
 }

@@ -2,7 +2,7 @@
 /* Who may have a raw packet QP, and the flows that steer frames to one. */
 #include <sys/socket.h>
 
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 #include "datapath/raw/raw.h"
 
 #define MAC_LEN 6
@@ -22,13 +22,13 @@ read_namespace(int sock, uint64_t *cookie)
 
 /* Anyone can make a packet socket in a namespace of their own, so only the daemon's counts. */
 int
-crag_raw_admit(struct crag_request *request)
+crag_raw_admit(struct crag_client_request *request)
 {
 	const struct crag_qp_request *body = request->body;
 	int sock = request->fds->count == 1 ? request->fds->fd[0] : -1, domain;
 	uint64_t own, theirs;
 
-	if (read_namespace(request->daemon->listener.fd, &own))
+	if (read_namespace(request->device->sessions->listener.fd, &own))
 		return crag_refuse(
 			request, -EOPNOTSUPP,
 			"this kernel cannot prove CAP_NET_RAW: raw packet QPs need Linux "
@@ -45,7 +45,7 @@ crag_raw_admit(struct crag_request *request)
 }
 
 static struct crag_qp_object *
-find_raw_qp(struct crag_request *request, uint32_t handle)
+find_raw_qp(struct crag_client_request *request, uint32_t handle)
 {
 	struct crag_qp_object *qp = crag_object_find(request, CRAG_KIND_QP, handle);
 
@@ -55,7 +55,7 @@ find_raw_qp(struct crag_request *request, uint32_t handle)
 }
 
 static int
-check_flow(struct crag_request *request, const struct crag_flow_request *body)
+check_flow(struct crag_client_request *request, const struct crag_flow_request *body)
 {
 	uint32_t count = body->queue_count;
 
@@ -70,7 +70,7 @@ check_flow(struct crag_request *request, const struct crag_flow_request *body)
 }
 
 static int
-use_queues(struct crag_request *request, const struct crag_flow_request *body,
+use_queues(struct crag_client_request *request, const struct crag_flow_request *body,
 	   struct flow_object *made)
 {
 	for (uint32_t i = 0; i < body->queue_count; i++) {
@@ -89,21 +89,21 @@ use_queues(struct crag_request *request, const struct crag_flow_request *body,
 
 /* The port takes its own address and all multicast anyway, though perhaps not on a VLAN. */
 static int
-open_filter(struct crag_request *request, struct flow_object *made, bool sniffs)
+open_filter(struct crag_client_request *request, struct flow_object *made, bool sniffs)
 {
 	static const uint8_t any[MAC_LEN];
-	struct crag_daemon *daemon = request->daemon;
+	struct crag_device *device = request->device;
 	const uint8_t *mac = made->flow.value.dst_mac;
 
 	if (!sniffs && !made->flow.value.vlan_tag &&
 	    (!memcmp(made->flow.mask.dst_mac, any, MAC_LEN) || (mac[0] & 1) ||
-	     !memcmp(mac, daemon->port.mac, MAC_LEN)))
+	     !memcmp(mac, device->port.mac, MAC_LEN)))
 		return 0;
-	if (!daemon->overhearing_flows && crag_port_overhear(&daemon->port, true))
+	if (!device->objects->overhearing_flows && crag_port_overhear(&device->port, true))
 		return crag_refuse(request, -EOPNOTSUPP,
 				   "the port cannot turn promiscuous: match its own MAC, or trust "
 				   "this virtual function on its host");
-	daemon->overhearing_flows++;
+	device->objects->overhearing_flows++;
 	made->overhears = true;
 	return 0;
 }
@@ -124,7 +124,7 @@ describe(struct crag_flow *flow, const struct crag_flow_request *body, bool snif
 }
 
 int
-crag_on_create_flow(struct crag_request *request)
+crag_on_create_flow(struct crag_client_request *request)
 {
 	const struct crag_flow_request *body = request->body;
 	struct crag_qp_object *qp = find_raw_qp(request, body->qp);
@@ -144,7 +144,7 @@ crag_on_create_flow(struct crag_request *request)
 	if (err)
 		return crag_object_free(&made->object, err);
 
-	struct crag_flow *_Atomic *link = &request->daemon->shared.flows;
+	struct crag_flow *_Atomic *link = &request->device->shared.flows;
 	struct crag_flow *next;
 
 	while ((next = *link) && next->rank <= made->flow.rank)
@@ -160,7 +160,7 @@ static int
 withdraw_flow(struct crag_object *object)
 {
 	struct crag_flow *flow = &((struct flow_object *)object)->flow;
-	struct crag_flow *_Atomic *link = &object->client->daemon->shared.flows;
+	struct crag_flow *_Atomic *link = &object->client->device->shared.flows;
 
 	for (struct crag_flow *at; (at = *link) != flow;)
 		link = &at->next;
@@ -172,12 +172,12 @@ static void
 release_flow(struct crag_object *object)
 {
 	struct flow_object *flow = (struct flow_object *)object;
-	struct crag_daemon *daemon = object->client->daemon;
+	struct crag_device *device = object->client->device;
 
 	for (uint32_t i = 0; i < CRAG_MAX_RSS_TABLE && flow->queues[i]; i++)
 		flow->queues[i]->users--;
-	if (flow->overhears && !--daemon->overhearing_flows)
-		crag_port_overhear(&daemon->port, false);
+	if (flow->overhears && !--device->objects->overhearing_flows)
+		crag_port_overhear(&device->port, false);
 }
 
 const struct crag_object_type crag_flow_type = {

@@ -14,14 +14,14 @@ struct crag_draft_region {
 };
 
 static int
-take_another_way(struct crag_request *request)
+take_another_way(struct crag_client_request *request)
 {
 	return crag_refuse(request, -ENODATA, "the daemon does not map that memory");
 }
 
 /* Only files in memory know seals. Asking any other for its status might never return. */
 static bool
-has_file(const struct crag_request *request, struct crag_file_id id)
+has_file(const struct crag_client_request *request, struct crag_file_id id)
 {
 	int fd = request->fds->fd[0];
 	struct stat file;
@@ -32,7 +32,7 @@ has_file(const struct crag_request *request, struct crag_file_id id)
 
 /* What the helper has yet to unmap may be all that is in the way. */
 static int
-charge(struct crag_request *request, uint32_t mappings, uint64_t bytes)
+charge(struct crag_client_request *request, uint32_t mappings, uint64_t bytes)
 {
 	struct crag_account *account = request->client->account;
 
@@ -46,7 +46,7 @@ charge(struct crag_request *request, uint32_t mappings, uint64_t bytes)
 
 /* The request still holds the file, so closing a mapping that was just made frees no page. */
 static int
-charge_or_close(struct crag_request *request, struct crag_held_region *held)
+charge_or_close(struct crag_client_request *request, struct crag_held_region *held)
 {
 	struct crag_mapping *mapping = &held->region.mapping;
 	int err = charge(request, mapping->count, mapping->size);
@@ -92,7 +92,7 @@ crag_draft_discard(struct crag_client *client)
 }
 
 static int
-begin_draft(struct crag_request *request)
+begin_draft(struct crag_client_request *request)
 {
 	const struct crag_piece_request *body = request->body;
 	struct crag_draft_region *draft = calloc(1, sizeof(*draft));
@@ -120,7 +120,7 @@ begin_draft(struct crag_request *request)
 }
 
 static int
-add_piece(struct crag_request *request, struct crag_draft_region *draft)
+add_piece(struct crag_client_request *request, struct crag_draft_region *draft)
 {
 	const struct crag_piece_request *body = request->body;
 	struct crag_region *region = &draft->held.region;
@@ -142,7 +142,7 @@ add_piece(struct crag_request *request, struct crag_draft_region *draft)
 }
 
 int
-crag_on_map_piece(struct crag_request *request)
+crag_on_map_piece(struct crag_client_request *request)
 {
 	const struct crag_piece_request *body = request->body;
 	struct crag_client *client = request->client;
@@ -161,7 +161,7 @@ crag_on_map_piece(struct crag_request *request)
 }
 
 static int
-adopt_draft(struct crag_request *request, struct crag_held_region *held)
+adopt_draft(struct crag_client_request *request, struct crag_held_region *held)
 {
 	struct crag_draft_region *draft = request->client->draft;
 	struct crag_region *region = &held->region;
@@ -182,7 +182,7 @@ adopt_draft(struct crag_request *request, struct crag_held_region *held)
 }
 
 int
-crag_region_map(struct crag_request *request, struct crag_held_region *held)
+crag_region_map(struct crag_client_request *request, struct crag_held_region *held)
 {
 	const struct crag_mr_request *body = request->body;
 	struct crag_region *region = &held->region;

@@ -22,7 +22,7 @@ struct mw_object {
 };
 
 static int
-check_region(struct crag_request *request, const struct crag_mr_request *body)
+check_region(struct crag_client_request *request, const struct crag_mr_request *body)
 {
 	if (body->access & ~KNOWN_ACCESS)
 		return crag_refuse(request, -EINVAL, "access flags %#x are not known",
@@ -61,7 +61,7 @@ free_region(struct crag_client *client, struct crag_held_region *held)
 }
 
 static int
-find_way(struct crag_request *request, struct crag_held_region *held)
+find_way(struct crag_client_request *request, struct crag_held_region *held)
 {
 	const struct crag_mr_request *body = request->body;
 
@@ -77,7 +77,7 @@ find_way(struct crag_request *request, struct crag_held_region *held)
 }
 
 static int
-make_region(struct crag_request *request, const struct crag_object *pd,
+make_region(struct crag_client_request *request, const struct crag_object *pd,
 	    struct crag_held_region **made)
 {
 	const struct crag_mr_request *body = request->body;
@@ -98,7 +98,7 @@ make_region(struct crag_request *request, const struct crag_object *pd,
 		.length = body->length,
 		.addr = body->addr,
 		.tag = body->tag,
-		.serial = ++request->daemon->last_region_serial,
+		.serial = ++request->device->objects->last_region_serial,
 		.space = &request->client->space,
 	};
 	err = find_way(request, held);
@@ -112,23 +112,23 @@ make_region(struct crag_request *request, const struct crag_object *pd,
 }
 
 static void
-publish_region(struct crag_request *request, struct mr_object *mr)
+publish_region(struct crag_client_request *request, struct mr_object *mr)
 {
-	crag_table_publish(&request->daemon->shared.keys, &mr->held->region.keyed.entry);
+	crag_table_publish(&request->device->shared.keys, &mr->held->region.keyed.entry);
 	*(struct crag_key_reply *)request->reply =
 		(struct crag_key_reply){mr->object.handle, mr->held->region.key};
 }
 
 /* The table has room for all regions and all windows. */
 static uint32_t
-reserve_key(struct crag_daemon *daemon, struct crag_keyed *keyed)
+reserve_key(struct crag_device *device, struct crag_keyed *keyed)
 {
-	crag_table_reserve(&daemon->shared.keys, &keyed->entry);
+	crag_table_reserve(&device->shared.keys, &keyed->entry);
 	return keyed->entry.number << CRAG_KEY_SHIFT | (uint8_t)crag_random();
 }
 
 int
-crag_on_reg_mr(struct crag_request *request)
+crag_on_reg_mr(struct crag_client_request *request)
 {
 	const struct crag_mr_request *body = request->body;
 	struct crag_object *pd = crag_object_find(request, CRAG_KIND_PD, body->pd);
@@ -146,13 +146,13 @@ crag_on_reg_mr(struct crag_request *request)
 	if (err)
 		return crag_object_free(&mr->object, err);
 	crag_object_use(&mr->object, pd);
-	mr->held->region.key = reserve_key(request->daemon, &mr->held->region.keyed);
+	mr->held->region.key = reserve_key(request->device, &mr->held->region.keyed);
 	publish_region(request, mr);
 	return 0;
 }
 
 int
-crag_on_rereg_mr(struct crag_request *request)
+crag_on_rereg_mr(struct crag_client_request *request)
 {
 	const struct crag_mr_request *body = request->body;
 	struct mr_object *mr = crag_object_find(request, CRAG_KIND_MR, body->handle);
@@ -176,7 +176,7 @@ crag_on_rereg_mr(struct crag_request *request)
 	held->region.key = old->region.key;
 	mr->held = held;
 	publish_region(request, mr);
-	crag_engines_wait(request->daemon->engines);
+	crag_engines_wait(request->device->engines);
 	free_region(request->client, old);
 	crag_object_drop_uses(&mr->object);
 	crag_object_use(&mr->object, pd);
@@ -190,7 +190,7 @@ withdraw_mr(struct crag_object *object)
 
 	if (!crag_region_close(region))
 		return -EBUSY;
-	crag_table_remove(&object->client->daemon->shared.keys, &region->keyed.entry);
+	crag_table_remove(&object->client->device->shared.keys, &region->keyed.entry);
 	return 0;
 }
 
@@ -219,7 +219,7 @@ const struct crag_object_type crag_mr_type = {
 };
 
 int
-crag_on_alloc_mw(struct crag_request *request)
+crag_on_alloc_mw(struct crag_client_request *request)
 {
 	const struct crag_mw_request *body = request->body;
 	struct crag_object *pd = crag_object_find(request, CRAG_KIND_PD, body->pd);
@@ -245,17 +245,17 @@ crag_on_alloc_mw(struct crag_request *request)
 	if (body->max_pieces &&
 	    !(mw->window.parts = calloc(body->max_pieces, sizeof(*mw->window.parts))))
 		return crag_object_free(&mw->object, -ENOMEM);
-	mw->window.key = reserve_key(request->daemon, &mw->window.keyed);
+	mw->window.key = reserve_key(request->device, &mw->window.keyed);
 	*(struct crag_key_reply *)request->reply =
 		(struct crag_key_reply){mw->object.handle, mw->window.key};
-	crag_table_publish(&request->daemon->shared.keys, &mw->window.keyed.entry);
+	crag_table_publish(&request->device->shared.keys, &mw->window.keyed.entry);
 	return 0;
 }
 
 static int
 withdraw_mw(struct crag_object *object)
 {
-	crag_table_remove(&object->client->daemon->shared.keys,
+	crag_table_remove(&object->client->device->shared.keys,
 			  &((struct mw_object *)object)->window.keyed.entry);
 	return 0;
 }

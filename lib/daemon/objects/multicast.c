@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 struct crag_member {
 	LIST_ENTRY(crag_member) link;
@@ -18,12 +18,12 @@ struct crag_member {
 };
 
 int
-crag_listeners_publish(struct crag_daemon *daemon)
+crag_listeners_publish(struct crag_device *device)
 {
 	size_t room = CRAG_MAX_GIDS;
 	struct crag_member *member;
 
-	LIST_FOREACH(member, &daemon->members, link)
+	LIST_FOREACH(member, &device->objects->members, link)
 		room++;
 
 	struct crag_listeners *next = calloc(1, sizeof(*next) + room * sizeof(*next->list));
@@ -31,20 +31,20 @@ crag_listeners_publish(struct crag_daemon *daemon)
 	if (!next)
 		return -ENOMEM;
 	for (unsigned int i = 0; i < CRAG_MAX_GIDS; i++) {
-		const struct crag_net_gid *own = crag_net_gid(daemon->net, i);
+		const struct crag_net_gid *own = crag_net_gid(device->net, i);
 
 		if (own)
 			next->list[next->count++] =
 				(struct crag_listener){own->gid, 0, own->vlan, own->roce_v1};
 	}
 	next->own = next->count;
-	LIST_FOREACH(member, &daemon->members, link)
+	LIST_FOREACH(member, &device->objects->members, link)
 		next->list[next->count++] = (struct crag_listener){
 			.gid = member->group, .qpn = member->held->qp.entry.number};
 
-	const struct crag_listeners *old = atomic_exchange(&daemon->shared.listeners, next);
+	const struct crag_listeners *old = atomic_exchange(&device->shared.listeners, next);
 
-	crag_engines_wait(daemon->engines);
+	crag_engines_wait(device->engines);
 	free((void *)old);
 	return 0;
 }
@@ -74,7 +74,7 @@ struct group_count {
 };
 
 static int
-count_groups(struct crag_request *request, struct group_count *count)
+count_groups(struct crag_client_request *request, struct group_count *count)
 {
 	const struct crag_mcast_request *body = request->body;
 	struct crag_qp_object *qp = crag_object_find(request, CRAG_KIND_QP, body->qp);
@@ -87,7 +87,7 @@ count_groups(struct crag_request *request, struct group_count *count)
 	memcpy(count->group.raw, body->gid, sizeof(body->gid));
 	if (qp->held->qp.type != IBV_QPT_UD || !crag_gid_is_multicast(&count->group))
 		return crag_refuse(request, -EINVAL, "multicast needs a UD QP and a multicast GID");
-	LIST_FOREACH(member, &request->daemon->members, link) {
+	LIST_FOREACH(member, &request->device->objects->members, link) {
 		count->groups += member->joined >= 0;
 		counted &= member->joined < 0;
 		if (!crag_gid_equal(&member->group, &count->group)) {
@@ -106,9 +106,9 @@ count_groups(struct crag_request *request, struct group_count *count)
 }
 
 int
-crag_on_attach_mcast(struct crag_request *request)
+crag_on_attach_mcast(struct crag_client_request *request)
 {
-	struct crag_daemon *daemon = request->daemon;
+	struct crag_device *device = request->device;
 	struct group_count count;
 	int err = count_groups(request, &count);
 
@@ -131,27 +131,27 @@ crag_on_attach_mcast(struct crag_request *request)
 		.group = count.group,
 		.held = count.held,
 		.uid = request->client->uid,
-		.joined = count.members ? -1 : crag_net_join(daemon->net, &count.group),
+		.joined = count.members ? -1 : crag_net_join(device->net, &count.group),
 	};
 	if (!count.members && member->joined < 0) {
 		err = member->joined;
 		free(member);
 		return crag_refuse(request, err, "the kernel cannot join the group on %s: %s",
-				   request->daemon->name, strerror(-err));
+				   request->device->name, strerror(-err));
 	}
 	if (count.last)
 		LIST_INSERT_AFTER(count.last, member, link);
 	else
-		LIST_INSERT_HEAD(&daemon->members, member, link);
+		LIST_INSERT_HEAD(&device->objects->members, member, link);
 	count.held->groups++;
-	err = crag_listeners_publish(daemon);
+	err = crag_listeners_publish(device);
 	if (err)
 		leave(member);
 	return err;
 }
 
 int
-crag_on_detach_mcast(struct crag_request *request)
+crag_on_detach_mcast(struct crag_client_request *request)
 {
 	struct group_count count;
 	int err = count_groups(request, &count);
@@ -161,15 +161,15 @@ crag_on_detach_mcast(struct crag_request *request)
 	if (!count.member)
 		return crag_refuse(request, -EINVAL, "the QP is not attached to that group");
 	leave(count.member);
-	return crag_listeners_publish(request->daemon);
+	return crag_listeners_publish(request->device);
 }
 
 void
-crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held)
+crag_multicast_leave_all(struct crag_device *device, struct crag_held_qp *held)
 {
 	if (!held->groups)
 		return;
-	for (struct crag_member *member = LIST_FIRST(&daemon->members), *next; member;
+	for (struct crag_member *member = LIST_FIRST(&device->objects->members), *next; member;
 	     member = next) {
 		next = LIST_NEXT(member, link);
 		if (member->held == held)
@@ -177,5 +177,5 @@ crag_multicast_leave_all(struct crag_daemon *daemon, struct crag_held_qp *held)
 	}
 	/* If this fails, the old list names a QP number that is no longer there, which is harmless.
 	 */
-	crag_listeners_publish(daemon);
+	crag_listeners_publish(device);
 }

@@ -55,7 +55,7 @@ defer_for(void (*work)(struct crag_job *), const struct task *wanted)
 }
 
 static int
-open_pins(struct crag_request *request)
+open_pins(struct crag_client_request *request)
 {
 	struct crag_client *client = request->client;
 	struct crag_pins *pins = calloc(1, sizeof(*pins));
@@ -63,7 +63,7 @@ open_pins(struct crag_request *request)
 	if (!pins)
 		return -ENOMEM;
 	*pins = (struct crag_pins){.account = client->account,
-				   .caches = request->daemon->bank_caches,
+				   .caches = request->device->bank_caches,
 				   .spare = crag_bank_make_spare()};
 	if (pins->spare < 0) {
 		int err = pins->spare;
@@ -120,12 +120,12 @@ most_slots(const struct crag_bank_caches *caches)
 }
 
 static int
-add_bank(struct crag_request *request, uint32_t index, uint32_t slots)
+add_bank(struct crag_client_request *request, uint32_t index, uint32_t slots)
 {
 	struct crag_client *client = request->client;
 	uint64_t bytes = (uint64_t)slots * BYTES_A_SLOT;
 
-	if (!slots || slots > most_slots(request->daemon->bank_caches))
+	if (!slots || slots > most_slots(request->device->bank_caches))
 		return crag_refuse(request, -ENOMEM,
 				   "the region is larger than the host's memory: register it on "
 				   "demand, or in parts");
@@ -172,7 +172,7 @@ lend(struct crag_job *job)
 }
 
 static int
-confirm_loan(struct crag_request *request, const struct crag_pins *pins, uint32_t index)
+confirm_loan(struct crag_client_request *request, const struct crag_pins *pins, uint32_t index)
 {
 	const struct crag_bank *bank = pins->banks[index];
 
@@ -187,7 +187,7 @@ confirm_loan(struct crag_request *request, const struct crag_pins *pins, uint32_
 }
 
 int
-crag_on_lend_bank(struct crag_request *request)
+crag_on_lend_bank(struct crag_client_request *request)
 {
 	const struct crag_bank_request *body = request->body;
 	const struct crag_client *client = request->client;
@@ -195,7 +195,7 @@ crag_on_lend_bank(struct crag_request *request)
 
 	if (request->resumed && client->pins)
 		return confirm_loan(request, client->pins, body->index);
-	if (request->daemon->bank_caches->pinning == CRAG_PINNING_NONE || body->index > count)
+	if (request->device->bank_caches->pinning == CRAG_PINNING_NONE || body->index > count)
 		return crag_refuse(request, -EINVAL, "there is no bank %u", body->index);
 	if (request->fds->count != 1 || !is_listener(request->fds->fd[0]))
 		return crag_refuse(request, -EINVAL, "a bank is lent through a seccomp listener");
@@ -222,7 +222,7 @@ pinned_bytes(uint64_t addr, uint64_t length)
 }
 
 int
-crag_on_ask_to_pin(struct crag_request *request)
+crag_on_ask_to_pin(struct crag_client_request *request)
 {
 	const struct crag_size_request *body = request->body;
 
@@ -240,7 +240,7 @@ refresh(struct crag_job *job)
 }
 
 int
-crag_region_pin(struct crag_request *request, struct crag_held_region *held)
+crag_region_pin(struct crag_client_request *request, struct crag_held_region *held)
 {
 	const struct crag_mr_request *body = request->body;
 	struct crag_pins *pins = request->client->pins;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates, opens and destroys QPs. */
-#include "daemon/cm/manager.h"
+#include "daemon/objects/private.h"
 
 /* Leaves room in every slot for the library to carry a small message. */
 #define MIN_SEND_STRIDE 192u
@@ -14,7 +14,7 @@ struct parents {
 };
 
 static int
-find_parents(struct crag_request *request, const struct crag_qp_request *body,
+find_parents(struct crag_client_request *request, const struct crag_qp_request *body,
 	     struct parents *found)
 {
 	if (body->type == IBV_QPT_XRC_RECV)
@@ -50,7 +50,7 @@ larger(uint32_t a, uint32_t b)
 }
 
 static int
-alloc_send_queue(struct crag_request *request, const struct crag_qp_caps *caps,
+alloc_send_queue(struct crag_client_request *request, const struct crag_qp_caps *caps,
 		 struct crag_held_qp *held)
 {
 	struct crag_qp_reply *reply = request->reply;
@@ -89,7 +89,8 @@ alloc_send_queue(struct crag_request *request, const struct crag_qp_caps *caps,
 }
 
 static int
-alloc_queues(struct crag_request *request, const struct parents *parents, struct crag_held_qp *held)
+alloc_queues(struct crag_client_request *request, const struct parents *parents,
+	     struct crag_held_qp *held)
 {
 	const struct crag_qp_caps *caps = &((const struct crag_qp_request *)request->body)->caps;
 	struct crag_qp_reply *reply = request->reply;
@@ -113,12 +114,12 @@ alloc_queues(struct crag_request *request, const struct parents *parents, struct
 }
 
 static unsigned int
-least_loaded_engine(const struct crag_daemon *daemon)
+least_loaded_engine(const struct crag_device *device)
 {
 	unsigned int best = 0;
 
-	for (unsigned int i = 1; i < daemon->shared.worker_count; i++)
-		if (daemon->engine_qps[i] < daemon->engine_qps[best])
+	for (unsigned int i = 1; i < device->shared.worker_count; i++)
+		if (device->objects->engine_qps[i] < device->objects->engine_qps[best])
 			best = i;
 	return best;
 }
@@ -129,46 +130,54 @@ use_cq(struct crag_qp_object *user, struct crag_cq_object *cq, unsigned int engi
 	if (!cq)
 		return NULL;
 	crag_object_use(&user->object, &cq->object);
-	crag_queue_admit(user->object.client->daemon, &cq->home, &cq->cq.sharing, engine);
+	crag_queue_admit(user->object.client->device, &cq->home, &cq->cq.sharing, engine);
 	return &cq->cq;
 }
 
-/* Any user may connect in the name of a number that no QP has. */
-static void
-give_number(struct crag_daemon *daemon, struct crag_qp *qp)
+static bool
+is_reserved(struct crag_device *device, uint32_t qpn)
 {
-	while (!crag_table_reserve(&daemon->shared.qps, &qp->entry) &&
-	       crag_cm_has_named(daemon->manager->cm, qp->entry.number))
-		crag_table_remove(&daemon->shared.qps, &qp->entry);
+	CRAG_MODULE_FOREACH(module, device)
+		if (module->reserves_qpn && module->reserves_qpn(device, qpn))
+			return true;
+	return false;
+}
+
+static void
+give_number(struct crag_device *device, struct crag_qp *qp)
+{
+	while (!crag_table_reserve(&device->shared.qps, &qp->entry) &&
+	       is_reserved(device, qp->entry.number))
+		crag_table_remove(&device->shared.qps, &qp->entry);
 }
 
 static void
 publish(struct crag_qp_object *opener, const struct parents *parents)
 {
 	struct crag_client *client = opener->object.client;
-	struct crag_daemon *daemon = client->daemon;
+	struct crag_device *device = client->device;
 	struct crag_qp *qp = &opener->held->qp;
-	unsigned int engine = least_loaded_engine(daemon);
+	unsigned int engine = least_loaded_engine(device);
 
 	crag_object_use(&opener->object, parents->pd);
 	crag_object_use(&opener->object, (struct crag_object *)parents->xrcd);
 	crag_object_use(&opener->object, (struct crag_object *)parents->srq);
 	if (parents->srq)
-		crag_queue_admit(daemon, &parents->srq->home, &parents->srq->rq.sharing, engine);
+		crag_queue_admit(device, &parents->srq->home, &parents->srq->rq.sharing, engine);
 	qp->send_cq = use_cq(opener, parents->send_cq, engine);
 	qp->recv_cq = use_cq(opener, parents->recv_cq, engine);
 	qp->xrcd = parents->xrcd ? parents->xrcd->domain : NULL;
 	qp->bell = qp->shared ? &client->bells[engine] : NULL;
-	qp->worker = daemon->shared.workers[engine];
+	qp->worker = device->shared.workers[engine];
 	qp->tenant = &client->account->tenants[engine];
 	qp->space = qp->shared ? &client->space : NULL;
 	opener->held->account = client->account;
 	client->account->qps++;
 	qp->events.owner = opener;
-	give_number(daemon, qp);
+	give_number(device, qp);
 	qp->accessor = (struct crag_accessor){parents->pd, qp->entry.number};
-	crag_table_publish(&daemon->shared.qps, &qp->entry);
-	daemon->engine_qps[engine]++;
+	crag_table_publish(&device->shared.qps, &qp->entry);
+	device->objects->engine_qps[engine]++;
 }
 
 static void
@@ -180,7 +189,7 @@ describe(const struct crag_qp_object *opener, struct crag_qp_reply *reply)
 }
 
 int
-crag_on_create_qp(struct crag_request *request)
+crag_on_create_qp(struct crag_client_request *request)
 {
 	const struct crag_qp_request *body = request->body;
 	struct parents parents = {0};
@@ -196,7 +205,7 @@ crag_on_create_qp(struct crag_request *request)
 	if (!opener)
 		return -ENOMEM;
 
-	struct crag_arenas *memory = &request->daemon->qp_memory;
+	struct crag_arenas *memory = &request->device->objects->qp_memory;
 	struct crag_block self;
 
 	if (crag_block_alloc_private(memory, sizeof(*opener->held), &self))
@@ -221,11 +230,11 @@ crag_on_create_qp(struct crag_request *request)
 }
 
 int
-crag_on_open_qp(struct crag_request *request)
+crag_on_open_qp(struct crag_client_request *request)
 {
 	const struct crag_open_qp_request *body = request->body;
 	struct crag_xrcd_object *xrcd = crag_object_find(request, CRAG_KIND_XRCD, body->xrcd);
-	struct crag_held_qp *held = crag_table_find(&request->daemon->shared.qps, body->qpn);
+	struct crag_held_qp *held = crag_table_find(&request->device->shared.qps, body->qpn);
 
 	if (!xrcd)
 		return -EINVAL;
@@ -245,7 +254,7 @@ crag_on_open_qp(struct crag_request *request)
 }
 
 /* Openers of QPs that are to go, and how far one engine has come with those that are its own. */
-struct departure {
+struct removal {
 	struct crag_object **openers;
 	unsigned int count;
 	unsigned int next;
@@ -260,47 +269,56 @@ held_by(const struct crag_object *opener)
 
 /* Moves on to the engine's next QP, and returns it or NULL. */
 static struct crag_qp *
-next_to_go(struct departure *departure)
+next_to_go(struct removal *removal)
 {
-	for (; departure->next < departure->count; departure->next++) {
-		struct crag_held_qp *held = held_by(departure->openers[departure->next]);
+	for (; removal->next < removal->count; removal->next++) {
+		struct crag_held_qp *held = held_by(removal->openers[removal->next]);
 
-		if (held && held->qp.worker == departure->worker)
+		if (held && held->qp.worker == removal->worker)
 			return &held->qp;
 	}
 	return NULL;
 }
 
-/* Stops when parting ACKs have filled the burst. */
+/* Stops when the last ACKs have filled the burst. */
 static int
 detach_some(void *argument)
 {
-	struct departure *departure = argument;
-	const struct crag_burst *burst = &departure->worker->burst;
+	struct removal *removal = argument;
+	const struct crag_burst *burst = &removal->worker->burst;
 
-	for (struct crag_qp *qp; (qp = next_to_go(departure));) {
+	for (struct crag_qp *qp; (qp = next_to_go(removal));) {
 		crag_qp_detach(qp);
 		crag_table_remove(&qp->worker->shared->qps, &qp->entry);
-		departure->next++;
+		removal->next++;
 		if (burst->count && burst->count == burst->room)
 			break;
 	}
 	return 0;
 }
 
+/* A client's totals include the QPs that it no longer has. */
+static void
+keep_traffic(struct crag_client *client, const struct crag_qp *qp)
+{
+	struct crag_listing_traffic traffic = crag_qp_traffic(qp);
+
+	crag_listing_add(&client->past_traffic, &traffic);
+}
+
 /* Only the last opener keeps its QP. */
 static void
-let_go(struct crag_daemon *daemon, struct crag_qp_object *opener)
+let_go(struct crag_device *device, struct crag_qp_object *opener)
 {
 	struct crag_held_qp *held = opener->held;
 
 	LIST_REMOVE(opener, link);
 	if (LIST_EMPTY(&held->openers)) {
-		crag_aim_drop(held);
-		crag_multicast_leave_all(daemon, held);
+		crag_local_peer_forget(held);
+		crag_multicast_leave_all(device, held);
 	} else {
 		held->qp.events.owner = LIST_FIRST(&held->openers);
-		crag_listing_depart(opener->object.client, &held->qp);
+		keep_traffic(opener->object.client, &held->qp);
 		opener->held = NULL;
 	}
 }
@@ -311,25 +329,25 @@ withdraw_qps(struct crag_object **openers, unsigned int count)
 	if (!count)
 		return;
 
-	struct crag_daemon *daemon = openers[0]->client->daemon;
+	struct crag_device *device = openers[0]->client->device;
 
 	/* A program that gives up at an error must not take the reason with it. */
-	crag_events_deliver(daemon);
+	crag_events_deliver(device);
 	for (unsigned int i = 0; i < count; i++)
-		let_go(daemon, (struct crag_qp_object *)openers[i]);
-	for (unsigned int engine = 0; engine < daemon->shared.worker_count; engine++) {
-		struct departure departure = {openers, count, 0, daemon->shared.workers[engine]};
+		let_go(device, (struct crag_qp_object *)openers[i]);
+	for (unsigned int engine = 0; engine < device->shared.worker_count; engine++) {
+		struct removal removal = {openers, count, 0, device->shared.workers[engine]};
 
-		while (next_to_go(&departure))
-			crag_engines_call(daemon->engines, engine, detach_some, &departure);
+		while (next_to_go(&removal))
+			crag_engines_call(device->engines, engine, detach_some, &removal);
 	}
 	for (unsigned int i = 0; i < count; i++) {
 		struct crag_held_qp *held = held_by(openers[i]);
 
 		if (held) {
-			crag_listing_depart(openers[i]->client, &held->qp);
-			crag_event_forget(&daemon->shared.events, &held->qp.events);
-			daemon->engine_qps[held->qp.worker->index]--;
+			keep_traffic(openers[i]->client, &held->qp);
+			crag_event_forget(&device->shared.events, &held->qp.events);
+			device->objects->engine_qps[held->qp.worker->index]--;
 			held->account->qps--;
 		}
 	}
@@ -353,16 +371,16 @@ release_qp(struct crag_object *object)
 	if (!held)
 		return;
 	if (held->hop)
-		crag_net_hop_put(client->daemon->net, held->hop);
+		crag_net_hop_put(client->device->net, held->hop);
 	crag_block_free(&client->arenas, &held->shared);
 	crag_block_free(&client->arenas, &held->sq);
 	crag_block_free(&client->arenas, &held->rq);
 	crag_qp_free(&held->qp);
-	crag_block_free(&client->daemon->qp_memory, &held->records);
+	crag_block_free(&client->device->objects->qp_memory, &held->records);
 
 	struct crag_block self = held->self;
 
-	crag_block_free(&client->daemon->qp_memory, &self);
+	crag_block_free(&client->device->objects->qp_memory, &self);
 }
 
 const struct crag_object_type crag_qp_type = {

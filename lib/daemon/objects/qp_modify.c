@@ -3,7 +3,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 #include "daemon/session/process.h"
 
 #define PRIVILEGED_QKEY 0x80000000u
@@ -116,7 +116,7 @@ first_attribute(uint32_t mask)
 }
 
 static int
-check_transition(struct crag_request *request, const struct crag_qp_change *change,
+check_transition(struct crag_client_request *request, const struct crag_qp_change *change,
 		 enum column column)
 {
 	static const struct transition plain = {.exists = true};
@@ -152,7 +152,7 @@ check_transition(struct crag_request *request, const struct crag_qp_change *chan
 }
 
 static int
-check_values(struct crag_request *request, uint32_t mask, const struct crag_qp_attr *attr)
+check_values(struct crag_client_request *request, uint32_t mask, const struct crag_qp_attr *attr)
 {
 	const struct {
 		uint32_t bit, value, least, most;
@@ -168,7 +168,7 @@ check_values(struct crag_request *request, uint32_t mask, const struct crag_qp_a
 		{IBV_QP_RETRY_CNT, attr->retry_cnt, 0, 7},
 		{IBV_QP_RNR_RETRY, attr->rnr_retry, 0, 7},
 	};
-	uint32_t mtu = request->daemon->shared.mtu;
+	uint32_t mtu = request->device->shared.mtu;
 
 	for (size_t i = 0; i < sizeof(ranges) / sizeof(*ranges); i++)
 		if ((mask & ranges[i].bit) &&
@@ -186,8 +186,8 @@ check_values(struct crag_request *request, uint32_t mask, const struct crag_qp_a
 		return crag_refuse(request, -EINVAL,
 				   "path MTU %u does not fit %s (link MTU %u): use %u, or raise "
 				   "the link MTU to %u",
-				   128u << attr->path_mtu, request->daemon->name,
-				   crag_link_mtu(request->daemon), mtu,
+				   128u << attr->path_mtu, request->device->name,
+				   crag_link_mtu(request->device), mtu,
 				   ((128u << attr->path_mtu) + CRAG_MAX_OVERHEAD + 99) / 100 * 100);
 	return 0;
 }
@@ -199,7 +199,7 @@ struct job {
 };
 
 static int
-prepare(struct crag_request *request, const struct crag_held_qp *held, struct job *job)
+prepare(struct crag_client_request *request, const struct crag_held_qp *held, struct job *job)
 {
 	const struct crag_qp_attr *attr = &job->change.request.attr;
 	uint32_t mask = job->change.request.mask;
@@ -229,8 +229,9 @@ prepare(struct crag_request *request, const struct crag_held_qp *held, struct jo
 	    !(job->change.answers = crag_qp_alloc_answers(attr->max_dest_rd_atomic)))
 		err = -ENOMEM;
 	if (!err && job->hop)
-		err = crag_aim_prepare(request, held, job->hop,
-				       mask & IBV_QP_DEST_QPN ? attr->dest_qpn : held->peer_qpn);
+		err = crag_local_peer_check(request, held, job->hop,
+					    mask & IBV_QP_DEST_QPN ? attr->dest_qpn
+								   : held->peer_qpn);
 	return err;
 }
 
@@ -244,7 +245,7 @@ apply(void *argument)
 
 /* Leaves in the job the hop that is no longer needed. */
 static void
-remember_peer(struct crag_daemon *daemon, struct crag_held_qp *held, struct job *job)
+remember_peer(struct crag_device *device, struct crag_held_qp *held, struct job *job)
 {
 	const struct crag_modify_request *done = &job->change.request;
 
@@ -257,16 +258,16 @@ remember_peer(struct crag_daemon *daemon, struct crag_held_qp *held, struct job 
 		held->hop = job->hop;
 		job->hop = old;
 		memcpy(held->peer.raw, done->attr.ah.dgid, sizeof(held->peer.raw));
-		crag_aim_note(daemon, held);
+		crag_local_peer_track(device, held);
 	}
 }
 
 int
-crag_on_modify_qp(struct crag_request *request)
+crag_on_modify_qp(struct crag_client_request *request)
 {
 	const struct crag_modify_request *body = request->body;
 	struct crag_qp_object *opener = crag_object_find(request, CRAG_KIND_QP, body->handle);
-	struct crag_daemon *daemon = request->daemon;
+	struct crag_device *device = request->device;
 	int err;
 
 	if (!opener)
@@ -280,15 +281,15 @@ crag_on_modify_qp(struct crag_request *request)
 		job.change.request.mask &= ~ignored[column_of(job.qp->type)];
 		err = prepare(request, held, &job);
 		if (!err)
-			err = crag_engines_call(daemon->engines, job.qp->worker->index, apply,
+			err = crag_engines_call(device->engines, job.qp->worker->index, apply,
 						&job);
-		crag_events_deliver(daemon);
+		crag_events_deliver(device);
 		if (!err) {
-			remember_peer(daemon, held, &job);
-			crag_capture_follow(daemon, held);
+			remember_peer(device, held, &job);
+			CRAG_NOTIFY(device, qp_modified, device, held);
 		}
 		if (job.hop)
-			crag_net_hop_put(daemon->net, job.hop);
+			crag_net_hop_put(device->net, job.hop);
 		free(job.change.answers);
 	} while (err == -ESTALE);
 	return err;
@@ -309,14 +310,14 @@ read_attributes(void *argument)
 }
 
 int
-crag_on_query_qp(struct crag_request *request)
+crag_on_query_qp(struct crag_client_request *request)
 {
 	const struct crag_index_request *body = request->body;
 	struct crag_qp_object *opener = crag_object_find(request, CRAG_KIND_QP, body->index);
 
 	if (!opener)
 		return -EINVAL;
-	return crag_engines_call(request->daemon->engines, opener->held->qp.worker->index,
+	return crag_engines_call(request->device->engines, opener->held->qp.worker->index,
 				 read_attributes,
 				 &(struct query){&opener->held->qp, request->reply});
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "abi/memory.h"
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 struct crag_held_region {
 	struct crag_region region;
@@ -22,7 +22,7 @@ struct crag_held_region {
  * mapped.c and pins.c. The first of each pair may return CRAG_DEFER, and has then changed nothing.
  * The second is for a region that no engine can reach, and frees it.
  */
-int crag_region_map(struct crag_request *request, struct crag_held_region *held);
+int crag_region_map(struct crag_client_request *request, struct crag_held_region *held);
 void crag_region_unmap(struct crag_held_region *held);
-int crag_region_pin(struct crag_request *request, struct crag_held_region *held);
+int crag_region_pin(struct crag_client_request *request, struct crag_held_region *held);
 void crag_region_unpin(struct crag_held_region *held, bool client_ends);

@@ -7,7 +7,7 @@
 #include "daemon/objects/region.h"
 
 static int
-open_socket(struct crag_request *request)
+open_socket(struct crag_client_request *request)
 {
 	int ends[2];
 
@@ -22,10 +22,10 @@ open_socket(struct crag_request *request)
 }
 
 int
-crag_on_open_relay(struct crag_request *request)
+crag_on_open_relay(struct crag_client_request *request)
 {
 	struct crag_client *client = request->client;
-	unsigned int engines = request->daemon->shared.worker_count;
+	unsigned int engines = request->device->shared.worker_count;
 	struct crag_block *block = &client->relay_rings;
 
 	if (client->space.relays)
@@ -70,14 +70,14 @@ close_on_engine(void *argument)
 void
 crag_relays_close(struct crag_client *client)
 {
-	struct crag_daemon *daemon = client->daemon;
+	struct crag_device *device = client->device;
 	struct crag_relay *relays = client->space.relays;
 
 	if (!relays)
 		return;
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++)
-		crag_engines_call(daemon->engines, i, close_on_engine,
-				  &(struct closing){daemon->shared.workers[i], &relays[i]});
+	for (unsigned int i = 0; i < device->shared.worker_count; i++)
+		crag_engines_call(device->engines, i, close_on_engine,
+				  &(struct closing){device->shared.workers[i], &relays[i]});
 	close(relays->socket);
 	free(relays);
 }

@@ -1,27 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What all queues need: their rings, and a lock once several engines use them. */
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 void
-crag_queue_admit(struct crag_daemon *daemon, struct crag_home *home, struct crag_sharing *sharing,
+crag_queue_admit(struct crag_device *device, struct crag_home *home, struct crag_sharing *sharing,
 		 unsigned int engine)
 {
 	if (!home->settled) {
 		*home = (struct crag_home){true, engine};
 	} else if (home->engine != engine && !sharing->shared) {
 		sharing->shared = true;
-		crag_engines_wait(daemon->engines);
+		crag_engines_wait(device->engines);
 	}
 }
 
-bool
-crag_awaits_refunds(const struct crag_request *request)
-{
-	return !request->resumed && !crag_helper_is_idle(request->client->account->helper);
-}
-
 int
-crag_shared_alloc(struct crag_request *request, size_t size, struct crag_block *block)
+crag_shared_alloc(struct crag_client_request *request, size_t size, struct crag_block *block)
 {
 	int err = crag_block_alloc(&request->client->arenas, size, block);
 
@@ -37,7 +31,7 @@ crag_shared_alloc(struct crag_request *request, size_t size, struct crag_block *
 }
 
 int
-crag_ring_alloc(struct crag_request *request, uint32_t slots, uint32_t stride,
+crag_ring_alloc(struct crag_client_request *request, uint32_t slots, uint32_t stride,
 		struct crag_block *block, struct crag_ring *ring, struct crag_ring_place *place)
 {
 	slots = slots > 1 ? 1u << (32 - __builtin_clz(slots - 1)) : 1;
@@ -52,7 +46,7 @@ crag_ring_alloc(struct crag_request *request, uint32_t slots, uint32_t stride,
 }
 
 int
-crag_rq_alloc(struct crag_request *request, uint32_t max_wr, uint32_t max_sge,
+crag_rq_alloc(struct crag_client_request *request, uint32_t max_wr, uint32_t max_sge,
 	      struct crag_block *block, struct crag_rq *rq, struct crag_ring_place *place)
 {
 	if (max_wr > CRAG_MAX_WR || max_sge > CRAG_MAX_SGE)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Puts a QP into a class of the QoS policy. */
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 static_assert(CRAG_QOS_CLASSES < CRAG_LANES, "every class has a lane, and lane 0 is for the rest");
 
@@ -19,9 +19,9 @@ apply(void *argument)
 }
 
 struct crag_held_qp *
-crag_qp_find_of_user(struct crag_daemon *daemon, uid_t uid, uint32_t qpn)
+crag_qp_find_of_user(struct crag_device *device, uid_t uid, uint32_t qpn)
 {
-	struct crag_held_qp *held = crag_table_find(&daemon->shared.qps, qpn);
+	struct crag_held_qp *held = crag_table_find(&device->shared.qps, qpn);
 	const struct crag_qp_object *opener;
 
 	if (held)
@@ -32,13 +32,13 @@ crag_qp_find_of_user(struct crag_daemon *daemon, uid_t uid, uint32_t qpn)
 }
 
 int
-crag_qp_apply_service(struct crag_daemon *daemon, uid_t uid, uint32_t qpn,
+crag_qp_apply_service(struct crag_device *device, uid_t uid, uint32_t qpn,
 		      const struct crag_qos_class *class)
 {
 	if (!class)
 		return 0;
 
-	struct crag_held_qp *held = crag_qp_find_of_user(daemon, uid, qpn);
+	struct crag_held_qp *held = crag_qp_find_of_user(device, uid, qpn);
 
 	if (!held)
 		return -ENOENT;
@@ -47,5 +47,5 @@ crag_qp_apply_service(struct crag_daemon *daemon, uid_t uid, uint32_t qpn,
 		&held->qp,
 		{.lane = class->number, .weight = class->weight, .priority = class->vlan_priority}};
 
-	return crag_engines_call(daemon->engines, held->qp.worker->index, apply, &job);
+	return crag_engines_call(device->engines, held->qp.worker->index, apply, &job);
 }

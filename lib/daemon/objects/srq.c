@@ -1,26 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Shared receive queues, plain and XRC. */
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 /* Any engine's target QP may name an XRC SRQ. */
 static void
-open_to_targets(struct crag_daemon *daemon, struct crag_srq_object *srq,
+open_to_targets(struct crag_device *device, struct crag_srq_object *srq,
 		struct crag_xrcd_object *xrcd, struct crag_cq_object *cq)
 {
 	crag_object_use(&srq->object, &xrcd->object);
 	crag_object_use(&srq->object, &cq->object);
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++) {
-		crag_queue_admit(daemon, &srq->home, &srq->rq.sharing, i);
-		crag_queue_admit(daemon, &cq->home, &cq->cq.sharing, i);
+	for (unsigned int i = 0; i < device->shared.worker_count; i++) {
+		crag_queue_admit(device, &srq->home, &srq->rq.sharing, i);
+		crag_queue_admit(device, &cq->home, &cq->cq.sharing, i);
 	}
 	srq->rq.xrcd = xrcd->domain;
 	srq->rq.cq = &cq->cq;
-	crag_table_reserve(&daemon->shared.srqs, &srq->rq.entry);
-	crag_table_publish(&daemon->shared.srqs, &srq->rq.entry);
+	crag_table_reserve(&device->shared.srqs, &srq->rq.entry);
+	crag_table_publish(&device->shared.srqs, &srq->rq.entry);
 }
 
 int
-crag_on_create_srq(struct crag_request *request)
+crag_on_create_srq(struct crag_client_request *request)
 {
 	const struct crag_srq_request *body = request->body;
 	struct crag_srq_reply *reply = request->reply;
@@ -51,7 +51,7 @@ crag_on_create_srq(struct crag_request *request)
 	srq->rq.pd = pd;
 	srq->rq.events.owner = srq;
 	if (xrcd)
-		open_to_targets(request->daemon, srq, xrcd, cq);
+		open_to_targets(request->device, srq, xrcd, cq);
 	reply->handle = srq->object.handle;
 	reply->srqn = srq->rq.entry.number;
 	reply->max_wr = reply->ring.slots;
@@ -60,7 +60,7 @@ crag_on_create_srq(struct crag_request *request)
 }
 
 int
-crag_on_arm_srq(struct crag_request *request)
+crag_on_arm_srq(struct crag_client_request *request)
 {
 	const struct crag_srq_limit *body = request->body;
 	struct crag_srq_object *srq = crag_object_find(request, CRAG_KIND_SRQ, body->handle);
@@ -75,7 +75,7 @@ crag_on_arm_srq(struct crag_request *request)
 }
 
 int
-crag_on_query_srq(struct crag_request *request)
+crag_on_query_srq(struct crag_client_request *request)
 {
 	const struct crag_index_request *body = request->body;
 	struct crag_srq_object *srq = crag_object_find(request, CRAG_KIND_SRQ, body->index);
@@ -93,7 +93,7 @@ withdraw_srq(struct crag_object *object)
 	struct crag_rq *rq = &((struct crag_srq_object *)object)->rq;
 
 	if (rq->xrcd)
-		crag_table_remove(&object->client->daemon->shared.srqs, &rq->entry);
+		crag_table_remove(&object->client->device->shared.srqs, &rq->entry);
 	return 0;
 }
 
@@ -102,7 +102,7 @@ release_srq(struct crag_object *object)
 {
 	struct crag_srq_object *srq = (struct crag_srq_object *)object;
 
-	crag_event_forget(&object->client->daemon->shared.events, &srq->rq.events);
+	crag_event_forget(&object->client->device->shared.events, &srq->rq.events);
 	crag_block_free(&object->client->arenas, &srq->ring);
 }
 

@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "daemon/session/object.h"
+#include "daemon/objects/private.h"
 
 struct crag_domain {
 	LIST_ENTRY(crag_domain) link;
@@ -14,11 +15,11 @@ struct crag_domain {
 };
 
 static struct crag_domain *
-find_domain(struct crag_daemon *daemon, const struct statx *file)
+find_domain(struct crag_device *device, const struct statx *file)
 {
 	struct crag_domain *domain;
 
-	LIST_FOREACH(domain, &daemon->domains, link)
+	LIST_FOREACH(domain, &device->objects->domains, link)
 		if (domain->file >= 0 && domain->identity.stx_ino == file->stx_ino &&
 		    domain->identity.stx_dev_major == file->stx_dev_major &&
 		    domain->identity.stx_dev_minor == file->stx_dev_minor)
@@ -43,7 +44,8 @@ pin(int file)
 }
 
 static int
-make_domain(struct crag_request *request, const struct statx *file, struct crag_domain **made)
+make_domain(struct crag_client_request *request, const struct statx *file,
+	    struct crag_domain **made)
 {
 	const struct crag_fds *fds = request->fds;
 	int fd = fds->count ? pin(fds->fd[fds->count - 1]) : -1;
@@ -62,12 +64,12 @@ make_domain(struct crag_request *request, const struct statx *file, struct crag_
 		return -ENOMEM;
 	}
 	*domain = (struct crag_domain){.file = fd, .identity = *file};
-	LIST_INSERT_HEAD(&request->daemon->domains, domain, link);
+	LIST_INSERT_HEAD(&request->device->objects->domains, domain, link);
 	return 0;
 }
 
 int
-crag_on_open_xrcd(struct crag_request *request)
+crag_on_open_xrcd(struct crag_client_request *request)
 {
 	const struct crag_xrcd_request *body = request->body;
 	struct crag_fds *fds = request->fds;
@@ -83,7 +85,7 @@ crag_on_open_xrcd(struct crag_request *request)
 		if (statx(fds->fd[fds->count - 1], "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
 			  STATX_INO, &file))
 			return -errno;
-		domain = find_domain(request->daemon, &file);
+		domain = find_domain(request->device, &file);
 	}
 	if (!domain && !(body->oflags & O_CREAT))
 		return crag_refuse(request, fds->count ? -EAGAIN : -EINVAL,

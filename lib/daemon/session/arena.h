@@ -13,14 +13,9 @@
 #include <stdint.h>
 
 #include "abi/control.h"
+#include "daemon/base/memfd.h"
 
 #define CRAG_MAX_ARENAS 256
-
-/* Returns a descriptor of `size` zero bytes that nobody can resize, and maps them. */
-int crag_memfd_create(const char *name, size_t size, void **memory);
-
-/* Frees a part's pages. It waits for a lock that any holder of the file can keep for ever. */
-int crag_memfd_wipe(int fd, size_t offset, size_t size);
 
 struct crag_block {
 	uint8_t *memory; /* NULL if there is no block */

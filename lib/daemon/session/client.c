@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A client's connection, from accepting it to destroying all that it left. */
-#include <fcntl.h>
 #include <linux/sockios.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/session/object.h"
+#include "daemon/session/private.h"
 #include "daemon/session/process.h"
 
 /* The socket, the pidfd and the folder in /proc; and once it is open, events, alarm and relay. */
@@ -20,12 +19,6 @@ struct crag_deferral {
 	struct crag_msg msg;
 	bool is_reply; /* the request has been served */
 };
-
-static size_t
-bells_size(const struct crag_client *client)
-{
-	return client->daemon->shared.worker_count * sizeof(*client->bells);
-}
 
 static void
 discard_all(struct crag_closer *closer, struct crag_fds *fds)
@@ -48,26 +41,19 @@ begin_ending(struct crag_client *client)
 void
 crag_client_end(struct crag_client *client)
 {
-	struct crag_daemon *daemon = client->daemon;
+	struct crag_device *device = client->device;
 
 	begin_ending(client);
-	crag_capture_end(client);
 	crag_objects_destroy_all(client);
-	crag_draft_discard(client);
-	crag_pins_close(client);
-	crag_relays_close(client);
-	for (unsigned int i = 0; client->opened && i < daemon->shared.worker_count; i++)
-		crag_engines_remove_bell(daemon->engines, i, &client->bell_links[i]);
-	if (client->bell_links->has_alarm)
-		crag_engines_remove_alarm(daemon->engines, client->alarm);
-	crag_outbox_close(&client->events);
+	CRAG_NOTIFY(device, client_ends, client);
+	crag_context_close(client);
 	if (client->socket.fd >= 0)
-		epoll_ctl(daemon->loop, EPOLL_CTL_DEL, client->socket.fd, NULL);
-	crag_source_close(daemon->loop, &client->exit);
+		epoll_ctl(device->loop, EPOLL_CTL_DEL, client->socket.fd, NULL);
+	crag_source_close(device->loop, &client->exit);
 	if (client->process >= 0)
 		close(client->process);
 	LIST_REMOVE(client, link);
-	crag_client_part(client, bells_size(client), DESCRIPTORS);
+	crag_client_tear_down(client, crag_context_bells_size(client), DESCRIPTORS);
 }
 
 static void
@@ -84,13 +70,13 @@ sweep(struct crag_source *source)
  * always readable, so the loop keeps coming back; the client sees its end only after the last.
  */
 static void
-dismiss(struct crag_client *client)
+disconnect(struct crag_client *client)
 {
 	begin_ending(client);
-	crag_source_close(client->daemon->loop, &client->exit);
+	crag_source_close(client->device->loop, &client->exit);
 	shutdown(client->socket.fd, SHUT_RD);
 	client->socket.ready = sweep;
-	crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
+	crag_source_want(client->device->loop, &client->socket, EPOLLIN);
 	sweep(&client->socket);
 }
 
@@ -115,7 +101,7 @@ cut_off(struct crag_client *client, const char *why)
 {
 	crag_log_within(&client->account->log, "cut off %s (pid %d): %s", client->name, client->pid,
 			why);
-	dismiss(client);
+	disconnect(client);
 }
 
 /* A client that does not read its replies, or sends what is no message, is cut off. */
@@ -123,7 +109,7 @@ static void
 end_on_error(struct crag_client *client, int err)
 {
 	if (err == -EPIPE || err == -ECONNRESET)
-		dismiss(client);
+		disconnect(client);
 	else if (err)
 		cut_off(client, err == -EAGAIN ? "it does not read its replies" : strerror(-err));
 }
@@ -141,7 +127,7 @@ defer(struct crag_client *client, struct crag_msg *msg, bool is_reply)
 	*deferral = (struct crag_deferral){
 		{.done = resume, .awaited = true}, client, client->account->closer, *msg, is_reply};
 	msg->fds.count = 0;
-	crag_source_want(client->daemon->loop, &client->socket, 0);
+	crag_source_want(client->device->loop, &client->socket, 0);
 	crag_helper_post(client->account->helper, &deferral->job);
 	return 0;
 }
@@ -157,6 +143,16 @@ send_reply(struct crag_client *client, struct crag_msg *reply)
 	return err;
 }
 
+static bool
+must_wait(struct crag_client *client)
+{
+	bool waits = false;
+
+	CRAG_MODULE_FOREACH(module, client->device)
+		waits |= module->delays_reply && module->delays_reply(client);
+	return waits;
+}
+
 static int
 serve(struct crag_client *client, struct crag_msg *msg, bool resumed)
 {
@@ -165,8 +161,7 @@ serve(struct crag_client *client, struct crag_msg *msg, bool resumed)
 	crag_dispatch(client, msg, resumed, &reply);
 	if (reply.header.status == CRAG_DEFER)
 		return defer(client, msg, false);
-	return crag_manager_settle(client) ? defer(client, &reply, true)
-					   : send_reply(client, &reply);
+	return must_wait(client) ? defer(client, &reply, true) : send_reply(client, &reply);
 }
 
 static void
@@ -177,7 +172,7 @@ resume(struct crag_job *job)
 
 	if (client) {
 		client->deferral = NULL;
-		crag_source_want(client->daemon->loop, &client->socket, EPOLLIN);
+		crag_source_want(client->device->loop, &client->socket, EPOLLIN);
 		end_on_error(client, deferral->is_reply ? send_reply(client, &deferral->msg)
 							: serve(client, &deferral->msg, true));
 	}
@@ -193,7 +188,7 @@ on_message(struct crag_source *source)
 	struct crag_msg msg;
 
 	if (client->deferral) {
-		dismiss(client);
+		disconnect(client);
 		return;
 	}
 	if (crag_closer_is_jammed(closer)) {
@@ -214,7 +209,7 @@ on_message(struct crag_source *source)
 static void
 on_exit_of_process(struct crag_source *source)
 {
-	dismiss(CRAG_CONTAINER(source, struct crag_client, exit));
+	disconnect(CRAG_CONTAINER(source, struct crag_client, exit));
 }
 
 static void
@@ -229,15 +224,16 @@ turn_away(struct crag_account *account, int fd)
 }
 
 void
-crag_client_accept(struct crag_daemon *daemon, int fd)
+crag_client_accept(struct crag_device *device, int fd)
 {
 	struct crag_client *client = calloc(1, sizeof(*client));
 	struct crag_account *account = NULL;
 	struct ucred peer;
 
 	if (client && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))
-		account = crag_account_of(&daemon->accounts, peer.uid, &daemon->config.quotas,
-					  daemon->other_devices + 1, daemon->helper_events.fd);
+		account = crag_account_of(&device->sessions->accounts, peer.uid,
+					  &device->config.quotas, device->plan.devices,
+					  device->sessions->helper_events.fd);
 	if (!account ||
 	    !crag_account_take_with_descriptors(account, CRAG_QUOTA_CONNECTIONS, DESCRIPTORS)) {
 		if (account)
@@ -247,98 +243,16 @@ crag_client_accept(struct crag_daemon *daemon, int fd)
 		free(client);
 		return;
 	}
-	LIST_INSERT_HEAD(&daemon->clients, client, link);
-	client->daemon = daemon;
-	client->id = ++daemon->last_client_id;
+	LIST_INSERT_HEAD(&device->sessions->clients, client, link);
+	client->device = device;
+	client->id = ++device->sessions->last_client_id;
 	client->uid = peer.uid;
 	client->account = client->arenas.account = account;
 	client->pid = peer.pid;
 	client->space.claims = &account->claims;
 	/* A client in a PID namespace that the daemon cannot see has only its socket watched. */
-	crag_source_open(daemon->loop, &client->exit, crag_process_find(client, fd),
+	crag_source_open(device->loop, &client->exit, crag_process_find(client, fd),
 			 on_exit_of_process);
-	if (crag_source_open(daemon->loop, &client->socket, fd, on_message))
+	if (crag_source_open(device->loop, &client->socket, fd, on_message))
 		crag_client_end(client);
-}
-
-static int
-add_descriptors(struct crag_request *request)
-{
-	struct crag_client *client = request->client;
-	struct crag_fds *fds = &request->reply_fds;
-	int fd = crag_reply_share(request, request->daemon->page_fd);
-
-	if (!fd)
-		fd = crag_memfd_create("crag-doorbells", bells_size(client),
-				       (void **)&client->bells);
-	if (fd < 0)
-		return fd;
-	fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL);
-	fds->fd[fds->count++] = fd;
-	fd = crag_outbox_open(&client->events, request->daemon->loop,
-			      sizeof(struct crag_async_event));
-	if (fd < 0)
-		return fd;
-	client->events.account = client->account;
-	fds->fd[fds->count++] = fd;
-	return 0;
-}
-
-int
-crag_on_open(struct crag_request *request)
-{
-	struct crag_client *client = request->client;
-	struct crag_daemon *daemon = request->daemon;
-
-	if (client->bells)
-		return crag_refuse(request, -EINVAL,
-				   "a connection opens the device once: make another");
-
-	int err = add_descriptors(request);
-
-	if (err)
-		return crag_refuse(
-			request, err,
-			"the daemon cannot take another client (%s): raise its limit of open files",
-			strerror(-err));
-	for (unsigned int i = 0; i < daemon->shared.worker_count; i++) {
-		client->bell_links[i].bell = &client->bells[i];
-		crag_engines_add_bell(daemon->engines, i, &client->bell_links[i]);
-	}
-	client->opened = true;
-	*(struct crag_open_reply *)request->reply = (struct crag_open_reply){
-		.engines = daemon->shared.worker_count,
-		.sleeps = daemon->config.idle == CRAG_IDLE_SLEEP,
-		.pinning = daemon->bank_caches->pinning,
-	};
-	return 0;
-}
-
-int
-crag_on_open_alarm(struct crag_request *request)
-{
-	struct crag_client *client = request->client;
-
-	if (request->daemon->config.idle != CRAG_IDLE_SLEEP || client->bell_links->has_alarm)
-		return crag_refuse(request, -EINVAL,
-				   "ask for an alarm once, and only if the engines sleep");
-	client->alarm = crag_engines_add_alarm(request->daemon->engines, client->bell_links);
-	if (client->alarm < 0)
-		return crag_refuse(
-			request, client->alarm,
-			"the daemon cannot make an alarm (%s): raise its limit of open files",
-			strerror(-client->alarm));
-	return crag_reply_share(request, client->alarm);
-}
-
-int
-crag_on_map_arena(struct crag_request *request)
-{
-	const struct crag_index_request *body = request->body;
-	const struct crag_arenas *arenas = &request->client->arenas;
-
-	if (body->index >= arenas->count)
-		return crag_refuse(request, -EINVAL, "there is no arena %u", body->index);
-	((struct crag_arena_reply *)request->reply)->size = arenas->arena[body->index].size;
-	return crag_reply_share(request, arenas->arena[body->index].fd);
 }

@@ -7,22 +7,22 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "daemon/device/device.h"
+#include "daemon/session/private.h"
 
 static void
 on_connection(struct crag_source *source)
 {
-	struct crag_daemon *daemon = CRAG_CONTAINER(source, struct crag_daemon, listener);
+	struct crag_device *device = CRAG_CONTAINER(source, struct crag_sessions, listener)->device;
 	int fd = accept4(source->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	if (fd >= 0) {
-		crag_client_accept(daemon, fd);
+		crag_client_accept(device, fd);
 	} else if (errno != EAGAIN && errno != ECONNABORTED) {
-		/* It would stay readable, so rest it until the next tick. */
+		/* It would stay readable, so ignore it until the next tick. */
 		crag_log_limited(
 			"cannot accept a client (%s): raise the daemon's limit of open files",
 			strerror(errno));
-		crag_source_want(daemon->loop, source, 0);
+		crag_source_want(device->loop, source, 0);
 	}
 }
 
@@ -52,33 +52,35 @@ remove_stale(const struct sockaddr_un *addr)
 }
 
 static int
-listen_at(struct crag_daemon *daemon, const struct sockaddr_un *addr)
+listen_at(struct crag_device *device, const struct sockaddr_un *addr)
 {
-	const struct crag_config *config = &daemon->config;
+	const struct crag_config *config = &device->config;
 	int err = remove_stale(addr);
 
 	if (!err)
 		err = crag_source_open(
-			daemon->loop, &daemon->listener,
+			device->loop, &device->sessions->listener,
 			socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
 			on_connection);
 	if (err)
 		return err;
-	if (bind(daemon->listener.fd, (const struct sockaddr *)addr, sizeof(*addr)))
+	if (bind(device->sessions->listener.fd, (const struct sockaddr *)addr, sizeof(*addr)))
 		return -errno;
-	memcpy(daemon->socket_path, addr->sun_path, sizeof(daemon->socket_path));
+	memcpy(device->sessions->socket_path, addr->sun_path,
+	       sizeof(device->sessions->socket_path));
 	/* Nobody can connect before `listen`, so the rights are set in time. */
 	if (chown(addr->sun_path, -1, config->socket_group) ||
-	    chmod(addr->sun_path, config->socket_mode) || listen(daemon->listener.fd, SOMAXCONN))
+	    chmod(addr->sun_path, config->socket_mode) ||
+	    listen(device->sessions->listener.fd, SOMAXCONN))
 		return -errno;
 	return 0;
 }
 
 int
-crag_listener_open(struct crag_daemon *daemon)
+crag_listener_open(struct crag_device *device)
 {
 	struct sockaddr_un addr = {.sun_family = AF_UNIX};
-	const char *chosen = daemon->config.socket;
+	const char *chosen = device->config.socket;
 	int err = 0;
 
 	if (!chosen)
@@ -86,12 +88,12 @@ crag_listener_open(struct crag_daemon *daemon)
 	else if (snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", chosen) >=
 		 (int)sizeof(addr.sun_path))
 		err = -ENAMETOOLONG;
-	err = err ?: crag_socket_of_device(addr.sun_path, daemon->plan.number);
+	err = err ?: crag_socket_of_device(addr.sun_path, device->plan.number);
 	if (!err && !strncmp(addr.sun_path, CRAG_RUN_DIR "/", sizeof(CRAG_RUN_DIR)) &&
 	    !mkdir(CRAG_RUN_DIR, 0755))
 		chmod(CRAG_RUN_DIR, 0755);
 	if (!err)
-		err = listen_at(daemon, &addr);
+		err = listen_at(device, &addr);
 	if (err == -EADDRINUSE)
 		crag_log("another daemon listens at %s: stop it, or give this one its own --socket",
 			 addr.sun_path);
@@ -103,10 +105,10 @@ crag_listener_open(struct crag_daemon *daemon)
 }
 
 void
-crag_listener_close(struct crag_daemon *daemon)
+crag_listener_close(struct crag_device *device)
 {
-	if (daemon->socket_path[0])
-		unlink(daemon->socket_path);
-	daemon->socket_path[0] = '\0';
-	crag_source_close(daemon->loop, &daemon->listener);
+	if (device->sessions->socket_path[0])
+		unlink(device->sessions->socket_path);
+	device->sessions->socket_path[0] = '\0';
+	crag_source_close(device->loop, &device->sessions->listener);
 }

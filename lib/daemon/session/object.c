@@ -11,27 +11,15 @@
 /* A table of handles never shrinks, so a larger one than this counts as ring memory. */
 #define FREE_HANDLES 1024
 
-static const struct crag_object_type pd_type = {
-	.name = "protection domain",
-	.key = "pd",
-	.limit = CRAG_MAX_PD,
-	.size = sizeof(struct crag_object),
-};
+const struct crag_object_type *
+crag_object_type(const struct crag_device *device, enum crag_kind kind)
+{
+	const struct crag_object_type *type = NULL;
 
-const struct crag_object_type *const crag_object_types[CRAG_KIND_END] = {
-	[CRAG_KIND_PD] = &pd_type,
-	[CRAG_KIND_XRCD] = &crag_xrcd_type,
-	[CRAG_KIND_CHANNEL] = &crag_channel_type,
-	[CRAG_KIND_CQ] = &crag_cq_type,
-	[CRAG_KIND_MR] = &crag_mr_type,
-	[CRAG_KIND_AH] = &crag_ah_type,
-	[CRAG_KIND_SRQ] = &crag_srq_type,
-	[CRAG_KIND_QP] = &crag_qp_type,
-	[CRAG_KIND_MW] = &crag_mw_type,
-	[CRAG_KIND_CM_CHANNEL] = &crag_cm_channel_type,
-	[CRAG_KIND_CM_ID] = &crag_cm_id_type,
-	[CRAG_KIND_FLOW] = &crag_flow_type,
-};
+	CRAG_MODULE_FOREACH(module, device)
+		type = type ?: module->types[kind];
+	return type;
+}
 
 /* That the daemon keeps open for an object. */
 static const uint8_t descriptors[CRAG_KIND_END] = {
@@ -39,14 +27,6 @@ static const uint8_t descriptors[CRAG_KIND_END] = {
 	[CRAG_KIND_CHANNEL] = 1,
 	[CRAG_KIND_CM_CHANNEL] = 2,
 };
-
-int
-crag_refuse_for_quota(struct crag_request *request)
-{
-	crag_account_explain(request->client->account, request->why);
-	request->over_quota = true;
-	return -ENOMEM;
-}
 
 static void
 refund(struct crag_account *account, enum crag_kind kind)
@@ -62,7 +42,7 @@ table_cost(uint32_t room)
 }
 
 static int
-grow_table(struct crag_request *request, struct crag_handles *handles)
+grow_table(struct crag_client_request *request, struct crag_handles *handles)
 {
 	struct crag_account *account = request->client->account;
 	uint32_t room = handles->room ? handles->room * 2 : 16;
@@ -102,12 +82,12 @@ give_handle(struct crag_handles *handles, struct crag_object *object)
 }
 
 void *
-crag_object_create(struct crag_request *request, enum crag_kind kind)
+crag_object_create(struct crag_client_request *request, enum crag_kind kind)
 {
-	const struct crag_object_type *type = crag_object_types[kind];
+	const struct crag_object_type *type = crag_object_type(request->device, kind);
 	struct crag_handles *handles = &request->client->handles[kind];
 
-	if (request->daemon->objects[kind] == type->limit)
+	if (request->device->sessions->object_counts[kind] == type->limit)
 		return crag_refuse(request, NULL,
 				   "the device has its limit of %u %ss: destroy one first",
 				   type->limit, type->name);
@@ -128,12 +108,12 @@ crag_object_create(struct crag_request *request, enum crag_kind kind)
 	give_handle(handles, object);
 	object->client = request->client;
 	object->kind = kind;
-	request->daemon->objects[kind]++;
+	request->device->sessions->object_counts[kind]++;
 	return object;
 }
 
 void *
-crag_object_find(struct crag_request *request, enum crag_kind kind, uint32_t handle)
+crag_object_find(struct crag_client_request *request, enum crag_kind kind, uint32_t handle)
 {
 	const struct crag_handles *handles = &request->client->handles[kind];
 	uint32_t index = crag_handle_index(handle);
@@ -141,8 +121,9 @@ crag_object_find(struct crag_request *request, enum crag_kind kind, uint32_t han
 	if (index < handles->used && handles->slots[index].object &&
 	    handles->slots[index].handle == handle)
 		return handles->slots[index].object;
-	return crag_refuse(request, NULL, "the call needs a %s of this context",
-			   crag_object_types[kind]->name);
+	return crag_refuse(request, NULL,
+			   "this context has no such %s: pass one that it has created",
+			   crag_object_type(request->device, kind)->name);
 }
 
 void
@@ -170,7 +151,8 @@ crag_object_drop_uses(struct crag_object *object)
 int
 crag_object_free(struct crag_object *object, int err)
 {
-	const struct crag_object_type *type = crag_object_types[object->kind];
+	const struct crag_object_type *type =
+		crag_object_type(object->client->device, object->kind);
 	struct crag_handles *handles = &object->client->handles[object->kind];
 	uint32_t index = crag_handle_index(object->handle);
 
@@ -181,7 +163,7 @@ crag_object_free(struct crag_object *object, int err)
 	handles->slots[index].next_free = handles->first_free;
 	handles->first_free = index;
 	handles->count--;
-	object->client->daemon->objects[object->kind]--;
+	object->client->device->sessions->object_counts[object->kind]--;
 	refund(object->client->account, object->kind);
 	free(object);
 	return err;
@@ -191,7 +173,7 @@ crag_object_free(struct crag_object *object, int err)
 static void
 destroy_range(struct crag_client *client, enum crag_kind kind, uint32_t first, uint32_t end)
 {
-	const struct crag_object_type *type = crag_object_types[kind];
+	const struct crag_object_type *type = crag_object_type(client->device, kind);
 	const struct crag_handles *handles = &client->handles[kind];
 	struct crag_object *objects[LAST_SLICE];
 	unsigned int count = 0;
@@ -205,7 +187,7 @@ destroy_range(struct crag_client *client, enum crag_kind kind, uint32_t first, u
 		for (unsigned int i = 0; i < count; i++)
 			type->withdraw(objects[i]);
 	if (type->withdraw && count)
-		crag_engines_wait(client->daemon->engines);
+		crag_engines_wait(client->device->engines);
 	for (uint32_t i = first; i < end; i++)
 		if (handles->slots[i].object)
 			crag_object_free(handles->slots[i].object, 0);
@@ -253,7 +235,7 @@ crag_objects_destroy_all(struct crag_client *client)
 }
 
 int
-crag_on_destroy(struct crag_request *request)
+crag_on_destroy(struct crag_client_request *request)
 {
 	const struct crag_destroy_request *body = request->body;
 
@@ -262,7 +244,7 @@ crag_on_destroy(struct crag_request *request)
 	if (body->kind == CRAG_KIND_NONE || body->kind >= CRAG_KIND_END)
 		return crag_refuse(request, -EINVAL, "there is no kind of object %u", body->kind);
 
-	const struct crag_object_type *type = crag_object_types[body->kind];
+	const struct crag_object_type *type = crag_object_type(request->device, body->kind);
 	struct crag_object *object = crag_object_find(request, body->kind, body->handle);
 
 	if (!object)
@@ -273,18 +255,7 @@ crag_on_destroy(struct crag_request *request)
 			"the %s is still in use: first destroy, unbind or detach what uses it",
 			type->name);
 	if (type->withdraw)
-		crag_engines_wait(request->daemon->engines);
+		crag_engines_wait(request->device->engines);
 	return crag_object_free(
 		object, type->awaits_helper && type->awaits_helper(object) ? CRAG_DEFER : 0);
-}
-
-int
-crag_on_alloc_pd(struct crag_request *request)
-{
-	struct crag_object *pd = crag_object_create(request, CRAG_KIND_PD);
-
-	if (!pd)
-		return -ENOMEM;
-	((struct crag_handle_reply *)request->reply)->handle = pd->handle;
-	return 0;
 }

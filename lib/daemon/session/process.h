@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/device/device.h"
+#include "daemon/session/client.h"
 
 /* Sets the client's `process` and `name`. Returns a pidfd of it, or -1 if it cannot be seen. */
 int crag_process_find(struct crag_client *client, int sock);

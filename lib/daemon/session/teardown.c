@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/session/object.h"
+#include "daemon/session/private.h"
 
 struct crag_report {
 	struct crag_job job;
@@ -46,7 +46,7 @@ take_back_report(struct crag_client *client)
 }
 
 int
-crag_report_lend(struct crag_request *request, int fd, size_t size)
+crag_report_lend(struct crag_client_request *request, int fd, size_t size)
 {
 	struct crag_client *client = request->client;
 	struct crag_account *account = client->account;
@@ -78,42 +78,42 @@ crag_report_lend(struct crag_request *request, int fd, size_t size)
 static void
 unmap_rings(struct crag_job *job)
 {
-	struct crag_parting *parting = CRAG_CONTAINER(job, struct crag_parting, job);
-	struct crag_client *client = CRAG_CONTAINER(parting, struct crag_client, parting);
+	struct crag_teardown *teardown = CRAG_CONTAINER(job, struct crag_teardown, job);
+	struct crag_client *client = CRAG_CONTAINER(teardown, struct crag_client, teardown);
 
-	if (client->bells && parting->wipes)
-		madvise(client->bells, parting->bells_size, MADV_REMOVE);
+	if (client->bells && teardown->wipes)
+		madvise(client->bells, teardown->bells_size, MADV_REMOVE);
 	if (client->bells)
-		munmap(client->bells, parting->bells_size);
-	crag_arenas_unmap(&client->arenas, parting->wipes);
+		munmap(client->bells, teardown->bells_size);
+	crag_arenas_unmap(&client->arenas, teardown->wipes);
 }
 
 static void
 hang_up(struct crag_job *job)
 {
-	struct crag_client *client = CRAG_CONTAINER(job, struct crag_client, parting.job);
+	struct crag_client *client = CRAG_CONTAINER(job, struct crag_client, teardown.job);
 
 	crag_arenas_close(&client->arenas);
 	if (client->socket.fd >= 0)
 		crag_closer_hang_up(client->account->closer, client->socket.fd);
 	crag_account_give(client->account, CRAG_QUOTA_CONNECTIONS, 1);
-	crag_account_give(client->account, CRAG_QUOTA_DESCRIPTORS, client->parting.descriptors);
+	crag_account_give(client->account, CRAG_QUOTA_DESCRIPTORS, client->teardown.descriptors);
 	free(client);
 }
 
 void
-crag_client_part(struct crag_client *client, size_t bells_size, unsigned int descriptors)
+crag_client_tear_down(struct crag_client *client, size_t bells_size, unsigned int descriptors)
 {
 	/* The clients of a daemon that ends still poll the completions that it has left. */
-	client->parting = (struct crag_parting){
+	client->teardown = (struct crag_teardown){
 		{.work = unmap_rings, .done = hang_up, .awaited = true},
 		bells_size,
 		descriptors,
-		.wipes = !client->daemon->stopping,
+		.wipes = !client->device->sessions->closing,
 	};
 	take_back_report(client);
 	if (client->bells || !crag_helper_is_idle(client->account->helper))
-		crag_helper_post(client->account->helper, &client->parting.job);
+		crag_helper_post(client->account->helper, &client->teardown.job);
 	else
-		hang_up(&client->parting.job);
+		hang_up(&client->teardown.job);
 }

@@ -121,7 +121,7 @@ def test_a_library_of_another_version_is_told_so_and_may_go_on(connect):
     client = connect(ALICE, opened=False)
 
     for version in (p.VERSION - 1, p.VERSION + 1):
-        with refused(errno.EOPNOTSUPP, f"different installations .protocol {version}, but"):
+        with refused(errno.EOPNOTSUPP, f"different installations (protocol {version}, but"):
             client.call(p.OPEN, version=version)
     with refused(errno.EOPNOTSUPP, "no operation 9999"):
         client.call(9999)

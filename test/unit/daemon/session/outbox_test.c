@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An outbox never makes the control thread wait, whatever its client does. */
-#include "daemon/base/loop.h"
+#include "daemon/session/outbox.h"
 
 #include <criterion/criterion.h>
 #include <poll.h>

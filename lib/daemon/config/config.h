@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the settings come to: all that a device needs to know when it opens. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "daemon/config/quota.h"
+#include "datapath/engine/engine.h"
+#include "roce/cm/qos.h"
+#include "roce/wire/address.h"
+
+#define CRAG_FIRST_DEVICE "crag0"
+#define CRAG_MAX_ADDRESSES 32
+
+struct crag_address {
+	struct crag_gid gid;
+	unsigned int prefix_length;
+	unsigned int device; /* the number in its name */
+};
+
+struct crag_config {
+	unsigned int mtu; /* 0 for the port's default */
+	bool bond;	  /* all ports make one device */
+	struct crag_flow_control flow_control;
+	bool has_mac; /* for the first device */
+	uint8_t mac[6];
+	const char *socket; /* NULL for the one that clients look for */
+	mode_t socket_mode;
+	gid_t socket_group; /* or -1 */
+	struct crag_quotas quotas;
+	enum crag_idle_mode idle;
+	struct crag_address
+		addresses[CRAG_MAX_ADDRESSES]; /* the interfaces get them at the start */
+	unsigned int address_count;
+	bool roce_v1;
+	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
+	struct crag_qos qos;
+	struct crag_congestion_config congestion;
+	bool quiet; /* log only what has gone wrong */
+};
+
+#define CRAG_CONFIG_DEFAULTS                                                                       \
+	{                                                                                          \
+		.socket_mode = 0600, .socket_group = (gid_t)-1,                                    \
+		.congestion = CRAG_CONGESTION_DEFAULTS                                             \
+	}
+
+/* Whether the settings name only that many devices. Logs the first that does not. */
+bool crag_config_fits(const struct crag_config *config, unsigned int devices);

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens the device for a client: its doorbells, its events and its ring memory. */
+#include <fcntl.h>
+
+#include "daemon/session/private.h"
+
+size_t
+crag_context_bells_size(const struct crag_client *client)
+{
+	return client->device->shared.worker_count * sizeof(*client->bells);
+}
+
+static int
+add_descriptors(struct crag_client_request *request)
+{
+	struct crag_client *client = request->client;
+	struct crag_fds *fds = &request->reply_fds;
+	int fd = crag_reply_share(request, request->device->page_fd);
+
+	if (!fd)
+		fd = crag_memfd_create("crag-doorbells", crag_context_bells_size(client),
+				       (void **)&client->bells);
+	if (fd < 0)
+		return fd;
+	fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL);
+	fds->fd[fds->count++] = fd;
+	fd = crag_outbox_open(&client->events, request->device->loop,
+			      sizeof(struct crag_async_event));
+	if (fd < 0)
+		return fd;
+	client->events.account = client->account;
+	fds->fd[fds->count++] = fd;
+	return 0;
+}
+
+int
+crag_on_open(struct crag_client_request *request)
+{
+	struct crag_client *client = request->client;
+	struct crag_device *device = request->device;
+
+	if (client->bells)
+		return crag_refuse(request, -EINVAL,
+				   "a connection opens the device once: make another");
+
+	int err = add_descriptors(request);
+
+	if (err)
+		return crag_refuse(
+			request, err,
+			"the daemon cannot take another client (%s): raise its limit of open files",
+			strerror(-err));
+	for (unsigned int i = 0; i < device->shared.worker_count; i++) {
+		client->bell_links[i].bell = &client->bells[i];
+		crag_engines_add_bell(device->engines, i, &client->bell_links[i]);
+	}
+	client->opened = true;
+	*(struct crag_open_reply *)request->reply = (struct crag_open_reply){
+		.engines = device->shared.worker_count,
+		.sleeps = device->config.idle == CRAG_IDLE_SLEEP,
+		.pinning = device->bank_caches->pinning,
+	};
+	return 0;
+}
+
+int
+crag_on_open_alarm(struct crag_client_request *request)
+{
+	struct crag_client *client = request->client;
+
+	if (request->device->config.idle != CRAG_IDLE_SLEEP || client->bell_links->has_alarm)
+		return crag_refuse(request, -EINVAL,
+				   "ask for an alarm once, and only if the engines sleep");
+	client->alarm = crag_engines_add_alarm(request->device->engines, client->bell_links);
+	if (client->alarm < 0)
+		return crag_refuse(
+			request, client->alarm,
+			"the daemon cannot make an alarm (%s): raise its limit of open files",
+			strerror(-client->alarm));
+	return crag_reply_share(request, client->alarm);
+}
+
+int
+crag_on_map_arena(struct crag_client_request *request)
+{
+	const struct crag_index_request *body = request->body;
+	const struct crag_arenas *arenas = &request->client->arenas;
+
+	if (body->index >= arenas->count)
+		return crag_refuse(request, -EINVAL, "there is no arena %u", body->index);
+	((struct crag_arena_reply *)request->reply)->size = arenas->arena[body->index].size;
+	return crag_reply_share(request, arenas->arena[body->index].fd);
+}
+
+void
+crag_context_close(struct crag_client *client)
+{
+	struct crag_device *device = client->device;
+
+	for (unsigned int i = 0; client->opened && i < device->shared.worker_count; i++)
+		crag_engines_remove_bell(device->engines, i, &client->bell_links[i]);
+	if (client->bell_links->has_alarm)
+		crag_engines_remove_alarm(device->engines, client->alarm);
+	crag_outbox_close(&client->events);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files of lib/daemon/session ask of each other. */
+#pragma once
+
+#include "daemon/session/object.h"
+
+/* listener.c */
+int crag_listener_open(struct crag_device *device);
+void crag_listener_close(struct crag_device *device);
+
+/* client.c: destroys all that the client has, at once. */
+void crag_client_end(struct crag_client *client);
+
+/* dispatch.c: serves one message and fills in its reply. The caller closes what both carry. */
+void crag_dispatch(struct crag_client *client, struct crag_msg *msg, bool resumed,
+		   struct crag_msg *reply);
+
+/* context.c */
+crag_handler crag_on_open, crag_on_open_alarm, crag_on_map_arena;
+void crag_context_close(struct crag_client *client);
+size_t crag_context_bells_size(const struct crag_client *client);
+
+/* teardown.c: the last step of a client's end. It hangs up and frees the client, perhaps later. */
+void crag_client_tear_down(struct crag_client *client, size_t bells_size, unsigned int descriptors);

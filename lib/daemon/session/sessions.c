@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+#include "daemon/session/private.h"
+
+static void
+on_helper_event(struct crag_source *source)
+{
+	eventfd_t count;
+
+	eventfd_read(source->fd, &count);
+	crag_accounts_collect(
+		&CRAG_CONTAINER(source, struct crag_sessions, helper_events)->accounts);
+}
+
+int
+crag_sessions_open(struct crag_device *device)
+{
+	device->sessions = calloc(1, sizeof(*device->sessions));
+	if (!device->sessions)
+		return -ENOMEM;
+	device->sessions->device = device;
+	return crag_listener_open(device);
+}
+
+static int
+watch_helpers(struct crag_device *device)
+{
+	return crag_source_open(device->loop, &device->sessions->helper_events,
+				eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), on_helper_event);
+}
+
+static void
+tick(struct crag_device *device)
+{
+	crag_accounts_collect(&device->sessions->accounts);
+	crag_accounts_tidy(&device->sessions->accounts, false);
+	crag_source_want(device->loop, &device->sessions->listener, EPOLLIN);
+}
+
+void
+crag_sessions_end(struct crag_device *device)
+{
+	device->sessions->closing = true;
+	crag_listener_close(device);
+	while (!LIST_EMPTY(&device->sessions->clients))
+		crag_client_end(LIST_FIRST(&device->sessions->clients));
+}
+
+static void
+close_sessions(struct crag_device *device)
+{
+	if (!device->sessions)
+		return;
+	crag_listener_close(device);
+	crag_accounts_tidy(&device->sessions->accounts, true);
+	crag_source_close(device->loop, &device->sessions->helper_events);
+	free(device->sessions);
+}
+
+const struct crag_module crag_session_module = {
+	.operations =
+		{
+			[CRAG_OP_OPEN] = {crag_on_open, CRAG_REPLY(open_reply),
+					  .without_context = true},
+			[CRAG_OP_OPEN_ALARM] = {.handler = crag_on_open_alarm},
+			[CRAG_OP_MAP_ARENA] = {crag_on_map_arena, CRAG_REPLY(arena_reply)},
+			[CRAG_OP_DESTROY] = {crag_on_destroy, .without_context = true},
+		},
+	.open = watch_helpers,
+	.close = close_sessions,
+	.tick = tick,
+};

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device's clients and their users, and the socket at which they connect. Control thread. */
+#pragma once
+
+#include "daemon/session/client.h"
+
+struct crag_sessions {
+	struct crag_device *device;
+	struct crag_source listener;
+	char socket_path[CRAG_SOCKET_PATH_MAX];
+	LIST_HEAD(, crag_client) clients; /* the newest first */
+	uint64_t last_client_id;
+	struct crag_accounts accounts;
+	struct crag_source helper_events;
+	uint32_t object_counts[CRAG_KIND_END];
+	bool closing; /* the daemon is ending */
+};
+
+extern const struct crag_module crag_session_module;
+
+/* Comes before the device opens, so that a second daemon fails before it touches a port. */
+int crag_sessions_open(struct crag_device *device);
+/* Stops listening, and ends every client. */
+void crag_sessions_end(struct crag_device *device);
