@@ -48,11 +48,12 @@ def as_text(tables: Tables) -> str:
 
 
 def as_markdown(tables: Tables) -> str:
+    """For users, who have no use for the targets."""
     blocks = []
     for title, results in tables.items():
-        rows = [["What", "Crag", "Peer", "Ratio", "Range", "Target"]]
-        rows += [[each.row.title + (f" ({each.note})" if each.note else ""), *cells(each)]
-                 for each in with_parts(results)]
+        rows = [["What", "Crag", "Peer", "Ratio", "Range"]]
+        rows += [[each.row.title + (f" ({each.note})" if each.note else ""), *cells(each)[:-1]]
+                 for each in with_parts(results) if each.ratios or each.error]
         columns = [column for column in zip(*rows) if any(column[1:])]
         lines = ["|" + "".join(f" {cell} |" if cell else " |" for cell in row)
                  for row in zip(*columns)]

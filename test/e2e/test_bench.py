@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,7 +15,7 @@ from bench.chart import as_svg
 from bench.model import Row, pick
 from bench.results import Result
 from bench.rows import SECTIONS, SWEEP
-from bench.tables import as_markdown
+from bench.tables import as_markdown, as_text
 
 ROWS = {row.name: row for section in SECTIONS for row in section.rows}
 
@@ -79,15 +80,15 @@ def test_latency_is_shown_by_distance_and_a_class_that_never_came_is_named():
     saved = Result.from_json(row, json.loads(json.dumps(result.as_json())))
 
     assert as_markdown({"Title": [saved]}).splitlines()[2:] == [
-        "| What | Crag | Peer | Ratio | Range | Target |",
-        "|---|---|---|---|---|---|",
-        "| 64 B SEND, latency | 0.900 µs | UCX: 4.00 | 0.225 | 0.100–0.300 "
-        "| at most 0.12: MISSED |",
+        "| What | Crag | Peer | Ratio | Range |",
+        "|---|---|---|---|---|",
+        "| 64 B SEND, latency | 0.900 µs | UCX: 4.00 | 0.225 | 0.100–0.300 |",
         "| the same, on near cores (1 of 3 rounds, a cache line's round trip 99–101 ns) "
-        "| 0.400 µs | UCX: 4.00 | 0.100 | 0.100–0.100 | at most 0.12: met |",
+        "| 0.400 µs | UCX: 4.00 | 0.100 | 0.100–0.100 |",
         "| the same, on far cores (1 of 3 rounds, a cache line's round trip 580–600 ns) "
-        "| 1.20 µs | UCX: 4.00 | 0.300 | 0.300–0.300 | at most 0.12: MISSED |"]
-    assert "far cores (did not occur)" in as_markdown({"": [Result(row, [1], [4], [[99, 99]])]})
+        "| 1.20 µs | UCX: 4.00 | 0.300 | 0.300–0.300 |"]
+    assert re.findall(r"at most 0.12: (\w+)", as_text({"": [saved]})) == ["MISSED", "met", "MISSED"]
+    assert "far cores\n      did not occur" in as_text({"": [Result(row, [1], [4], [[99, 99]])]})
 
 
 def fake_build(folder, daemon):
@@ -116,7 +117,8 @@ def test_two_builds_take_turns_each_with_its_own_programs(tmp_path):
 
     assert order == [False, True, True, False] and os.environ["PATH"] == path
     saved = Result.from_json(row, json.loads(json.dumps(result.as_json())))
-    assert "| earlier: 2.00 | 1.50 | 1.50–1.50 | at least 0.95: met |" in as_markdown({"": [saved]})
+    assert "earlier: 2.00 1.50 1.50–1.50 at least 0.95: met" in " ".join(
+        as_text({"": [saved]}).split())
 
 
 @pytest.mark.parametrize("daemon, name, at_least, at_most", [
