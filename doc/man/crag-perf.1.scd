@@ -2,7 +2,7 @@ crag-perf(1)
 
 # NAME
 
-crag-perf - measure RC traffic on Crag, and check its bytes
+crag-perf - measure RC bandwidth and latency on Crag, and check the data
 
 # SYNOPSIS
 
@@ -12,40 +12,46 @@ crag-perf - measure RC traffic on Crag, and check its bytes
 
 # DESCRIPTION
 
-*pair* runs two devices that are joined by memif, on a core each. With EAL
-options it runs one device on their port, and takes the options of *cragd*(8), such
-as *--address*. With *--attach* it is a plain client of a running daemon.
+*pair* runs two devices that are joined by memif, each on one core. With EAL
+options, *crag-perf* runs one device on the port that they name. It then accepts
+the options of *cragd*(8), such as *--address*. With *--attach* it is an
+ordinary client of a running daemon.
 
-A server waits for clients, which choose the test. Without a role, both ends are
-on one device. The exit status is 1 if a byte arrived wrong.
+A server waits for clients, and each client chooses its test. Without *--server*
+or *--client*, both ends run on one device. The exit status is 1 if any byte
+arrived wrong.
 
 # THE TEST
 
-Each is also a command at the prompt, as in *set size 64*.
+Each of these options is also a command at the prompt, as in *set size 64*.
+Defaults are in parentheses.
 
 *--op* write | read | send
 	The operation. (write)
 
 *--size* _bytes_
-	Of a message. 64,4K and 64..1M are sweeps. (64K)
+	The message size. 64,4K measures both sizes, and 64..1M doubles from the
+	first to the last. (64K)
 
 *--seconds* _s_
-	For each size. (2)
+	How long to measure each size. (2)
 
 *--latency*
 	Send one message at a time.
 
 *--memory* shared | heap
-	Memory that the engine maps, or that it copies. (shared)
+	Use shared memory, which the engine maps, or the heap, which it copies.
+	(shared)
 
 *--qps* _n_, *--idle-qps* _n_
-	The QPs that take turns, and more that carry one message and then idle.
+	The number of active QPs, and of extra QPs that send one message and then
+	stay idle.
 
 *--bulk* _bytes_
-	Keep one more QP full of WRITEs of this size.
+	Keep an extra QP busy with WRITEs of this size.
 
 *--depth* _n_, *--batch* _n_
-	The messages in flight, and those of one post.
+	The number of messages in flight, and the number in each post.
 
 *--inline* _bytes_
 	Post messages up to this size inline. (64)
@@ -53,22 +59,31 @@ Each is also a command at the prompt, as in *set size 64*.
 # OTHER OPTIONS
 
 *-i*, *--interactive*, *--cmdline-file* _file_
-	Take commands at a prompt, or from a file first. *help* lists them.
+	Read commands at a prompt, or first from a file. *help* lists the commands.
 
-*--json*, *--stats-period* _s_
-	Print a JSON object a line; show the port's statistics that often.
+*--json*
+	Print each result as a JSON object on one line.
 
-*--once*, *--tcp-port* _n_
-	Serve only one client; where the server listens. (18600)
+*--stats-period* _s_
+	Show the port's statistics every _s_ seconds.
 
-*--device* _name_, *--gid* _n_
-	With *--attach*, the device; the GID's index.
+*--once*
+	Exit after serving one client.
+
+*--tcp-port* _n_
+	The TCP port on which the server listens. (18600)
+
+*--device* _name_
+	The device to use with *--attach*.
+
+*--gid* _n_
+	The index of the local GID.
 
 *--user* _name_
 	As root, open the device as this user.
 
 *--loss* _percent_
-	Lose that share of a pair's frames.
+	With *pair*, drop this percentage of the frames.
 
 # EXAMPLE
 

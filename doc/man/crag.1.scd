@@ -2,7 +2,7 @@ crag(1)
 
 # NAME
 
-crag - run programs on Crag, check a host, and look inside the daemon
+crag - run programs on Crag, check a host, and monitor the daemon
 
 # SYNOPSIS
 
@@ -10,9 +10,9 @@ crag - run programs on Crag, check a host, and look inside the daemon
 
 # DESCRIPTION
 
-*crag* talks to the *cragd*(8) of its network namespace. A _device_ is crag0 unless
-it is named, but *top* and *stats --prometheus* show all. Users other than root
-and the daemon's see only their own clients. Each command takes *--help*.
+*crag* talks to the *cragd*(8) of its network namespace. The default _device_ is
+crag0, except that *top* and *stats --prometheus* show all devices. Only root
+and the daemon's user see other users' clients. Each command accepts *--help*.
 
 # COMMANDS
 
@@ -20,13 +20,14 @@ and the daemon's see only their own clients. Each command takes *--help*.
 	Run an unmodified verbs or rdma_cm program with Crag's libraries.
 
 *env*
-	Print the settings of *run* as shell commands, for a job script.
+	Print the environment that *run* sets, as shell commands for a job script.
 
 *check* [*--config* _file_] [*--root* _folder_] [_cragd option_]...
-	Tell what the host lacks for those settings: hugepages, IOMMU, the NIC's
-	binding, NUMA, core isolation, memlock, io_uring, ARP and MTU. Each finding
-	has the command that cures it. It warns if the NIC carries the default route, and
-	changes nothing. *--root* names a copy of /sys and /proc.
+	Check whether the host can run the daemon with these settings, and print a
+	command that fixes each problem. The checks cover hugepages, the IOMMU, the
+	NIC's driver, NUMA, core isolation, memlock, io_uring, ARP, the MTU, and
+	whether the NIC carries the default route. Nothing is changed. *--root*
+	names a copy of another host's /sys and /proc.
 
 *devices* [*--json*]
 	List the devices.
@@ -49,12 +50,14 @@ and the daemon's see only their own clients. Each command takes *--help*.
 	Record frames as pcapng, to a file or to a pipe such as *tshark -r -*.
 
 *ping* [*--count* _n_] [*--timeout* _seconds_] [*--mtu* _bytes_] [*--device* _device_] [*-4* | *-6*] _host_
-	Tell whether RoCE reaches a host, and at which MTU. The host need not run Crag.
+	Test whether RoCE reaches a host, and at which MTU. The host need not run
+	Crag.
 
 # EXIT STATUS
 
-0 for success, 1 for a failure, and 2 for a mistake in the arguments. *run* has
-its program's, or those of *env*(1) if that cannot start.
+0 for success, 1 for a failure, and 2 for a mistake in the arguments. *run*
+exits with the status of its program. If the program cannot start, *run* exits
+as *env*(1) does.
 
 # ENVIRONMENT
 
@@ -62,7 +65,8 @@ CRAG_SOCKET
 	The daemon's socket, in place of the one for the network namespace.
 
 CRAG_LOG
-	For programs on Crag: quiet, or debug for every refusal and its reason.
+	What Crag's libraries print on standard error. With quiet they print
+	nothing. With debug they print the reason for every failed call.
 
 # SEE ALSO
 

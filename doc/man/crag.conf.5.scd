@@ -6,29 +6,33 @@ crag.conf - the settings of cragd
 
 # DESCRIPTION
 
-*cragd*(8) reads /etc/crag/crag.conf when it starts. Settings are _key_ = _value_
-lines above the first section, or under [global]. # and ; begin a comment.
-Letter case matters only in paths, drivers' arguments and the names of users and
-groups. In a size, K, M, G and T are powers of 1024, also when written GB or GiB.
+*cragd*(8) reads /etc/crag/crag.conf when it starts. Write settings as _key_ =
+_value_ lines, above the first section or under [global]. The characters # and ;
+begin a comment. Letter case matters only in paths, driver arguments, and the
+names of users and groups. In a size, K, M, G and T are powers of 1024, also
+when written as GB or GiB.
 
-An unknown key is refused, and so is a key that is set twice, unless it repeats.
-A file that one release accepts means the same in every later one.
-*cragd --check-config* checks the file, and *crag check* checks the host against it.
+An unknown key is an error. So is setting a key twice, unless it is repeatable.
+A file that one release accepts has the same meaning in every later release.
 
-Defaults are in brackets.
+*cragd --check-config* checks the file, and *crag check* checks the host against
+it.
+
+Defaults are in parentheses.
 
 # THE HOST
 
 *port* = _device_
 	A PCI address or a virtual device, with its driver's arguments after commas.
-	It repeats, for crag0, crag1, ...: NICs first, in rising order.
+	Repeat it for crag0, crag1, ... List NICs first, in order of PCI address.
 
 *cores* = _list_ | auto
-	One engine runs on each CPU, as in 2-5, 8. (auto: the last CPU)
+	The CPUs to use, as in 2-5, 8. Each runs one engine, a thread that polls the
+	port and runs the transport. (auto: the last CPU)
 
 *hugepages* = _size_ | off | auto
-	How much to take at the start, of those that the host has reserved. (auto:
-	use them if 128M are free)
+	How much of the host's hugepage memory to allocate at the start. (auto: use
+	hugepages if 128M are free)
 
 *idle* = auto | spin | yield | nap | sleep
 	What an engine does when it has no work. (auto)
@@ -36,25 +40,26 @@ Defaults are in brackets.
 # THE LINK
 
 *mtu* = _bytes_
-	4200 allows RoCE's largest MTU, 4096. (1500)
+	The link MTU. 4200 allows the largest RoCE MTU, 4096. (1500)
 
 *mac* = _address_
-	Of crag0, which makes its GUID from it. (the port's)
+	The MAC address of crag0, from which its GUID is derived. (the port's)
 
 *address* = _address_/_bits_ [dev crag1]
-	Added at the start; after that *ip*(8) rules it. It repeats.
+	An address to add at the start. Use *ip*(8) for later changes. Repeatable.
 
 *bond* = on | off
-	Make all ports one device, which outlives the loss of a link. (off)
+	Join all ports in an active-backup bond, which is one device. (off)
 
 *roce-v1* = on | off
 	Give every address a RoCE v1 GID too. (off)
 
 *pause* = keep | off | rx | tx | on
-	Whether the NIC obeys pause frames, sends them, or both. (keep)
+	Whether the NIC obeys pause frames (rx), sends them (tx), or both (on). keep
+	leaves the NIC's setting unchanged. (keep)
 
 *pfc* = keep | off | _priorities_
-	Those from 0 to 7 that are paused one by one. (keep)
+	The priorities, from 0 to 7, that use priority flow control. (keep)
 
 # USERS
 
@@ -62,60 +67,65 @@ Defaults are in brackets.
 	Who may use the device besides the daemon's user. (none)
 
 *socket* = _path_
-	Where to listen. Clients then need CRAG_SOCKET. (under /run/crag)
+	The daemon's control socket. If you set it, clients need CRAG_SOCKET. (under
+	/run/crag)
 
 *quota* = [_user_:]_name_=_limit_, ...
-	What one user may hold, as in qps=1000, alice:ring-memory=2G. The manual's
-	page on security lists the names. It repeats.
+	Limits on one user's resources, as in qps=1000, alice:ring-memory=2G. The
+	manual's page on security lists the names. Repeatable.
 
 The keys *trust* and *strict-memory* are accepted, and have no effect.
 
 # CONGESTION
 
 *max-in-flight* = _size_
-	The most that one QP has unacknowledged. (1M)
+	The most unacknowledged data that one QP may have. (1M)
 
 *dcqcn* = on | off
-	Slow down for ECN marks, by sending and obeying CNPs. (on)
+	Use DCQCN congestion control: send congestion notification packets (CNPs)
+	for ECN marks, and slow down on receiving them. (on)
 
 *dcqcn-min-rate* = _Mb/s_
-	Below which no QP is slowed. (10)
+	The lowest rate to which a QP is slowed. (10)
 
 *dcqcn-step* = _Mb/s_
-	What a calm period adds. (5)
+	The rate increase for each period without a CNP. (5)
 
 *dcqcn-period* = _microseconds_
-	Between changes of a QP's rate. (100)
+	The shortest time between changes of a QP's rate. (100)
 
 *cnp-interval* = _microseconds_
-	The least time between a QP's CNPs. (4)
+	The shortest time between a QP's CNPs. (4)
 
 *cnp-dscp* = _dscp_, *cnp-priority* = _0 to 7_
-	How CNPs are marked. (48 and 6)
+	The DSCP and the VLAN priority of CNPs. (48 and 6)
 
 # QOS
 
 *default-dscp* = _dscp_
-	From 0 to 63, or a name such as AF31. It marks the packets of programs that
-	set no traffic class. (0)
+	The DSCP for programs that set no traffic class. Give a number from 0 to 63,
+	or a name such as AF31. (0)
 
 *qos* = on | off
-	Mark and weigh rdma_cm connections by their service. (off)
+	Assign each rdma_cm connection to a service by its destination port. The
+	service sets the connection's priority and share of the bandwidth. (off)
 
 A section [service _name_] defines a service, or changes the built-in nvme-of or
 iser. It takes these keys:
 
 *ports* = _list_ | none
-	Up to eight ports and ranges.
+	The service's ports: up to eight numbers and ranges.
 
 *port-space* = tcp | udp | any
-	(any)
+	The rdma_cm port space of those ports. (any)
 
 *sl* = _0 to 15_, *dscp* = _dscp_, *vlan-priority* = _0 to 7_
-	How its packets are marked. (0, default-dscp, and sl modulo 8)
+	The service level, DSCP and VLAN priority of the service's packets. (0,
+	default-dscp, and sl modulo 8)
 
 *weight* = _1 to 100_
-	Its share of a busy engine. All other traffic together has 1. (1)
+	The service's share of a busy engine. All traffic outside the services
+	together has weight 1. (1)
 
 # EXAMPLE
 
@@ -128,7 +138,7 @@ address = 192.0.2.10/24
 allow = all
 ```
 
-There are more in PREFIX/share/doc/crag/examples.
+More samples are in PREFIX/share/doc/crag/examples.
 
 # SEE ALSO
 

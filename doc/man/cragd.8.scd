@@ -2,7 +2,7 @@ cragd(8)
 
 # NAME
 
-cragd - make DPDK ports into RoCE v2 devices
+cragd - turn DPDK ports into RoCE v2 devices
 
 # SYNOPSIS
 
@@ -16,9 +16,9 @@ RDMA device, crag0, crag1, ..., with a kernel interface of the same name.
 Configure that interface with *ip*(8), and the device follows. Programs reach
 the device through *crag run*.
 
-It runs in the foreground, logs to standard error, and ends on SIGINT, SIGTERM or
-SIGHUP. Under *systemd*(1) it reports when it is ready. It needs root, or
-CAP_NET_ADMIN and access to its ports.
+*cragd* runs in the foreground, logs to standard error, and exits on SIGINT,
+SIGTERM or SIGHUP. Under *systemd*(1) it reports when it is ready. It needs
+root, or CAP_NET_ADMIN and access to its ports.
 
 # OPTIONS
 
@@ -26,12 +26,14 @@ CAP_NET_ADMIN and access to its ports.
 	Read this file in place of /etc/crag/crag.conf.
 
 *--check-config*
-	Only check the settings, and print them as a file. This needs no privilege.
+	Check the settings, print them in the file's format, and exit. This needs no
+	privilege.
 
 *--*_key_ _value_
 	Override a key of *crag.conf*(5). The options for *port* and *address*
-	replace the file's list. A switch alone means on. *--allow* is
-	DPDK's if it comes before *\--*, or names a PCI address before any of these.
+	replace the file's whole list. An on/off option without a value means on.
+	DPDK also has an option *--allow*. It is DPDK's if it comes before *\--*, or
+	if it names a PCI address and comes before any of Crag's options.
 
 *--help*, *--version*
 

@@ -2,7 +2,7 @@ cragdv_alloc(3)
 
 # NAME
 
-cragdv_alloc, cragdv_free - memory that the engine reaches with no system call
+cragdv_alloc, cragdv_free - allocate memory that the daemon accesses directly
 
 # SYNOPSIS
 
@@ -15,16 +15,17 @@ int cragdv_free(void *start);
 
 # DESCRIPTION
 
-The daemon copies to and from a program's pinned memory with system calls.
-*cragdv_alloc*() returns zeroed, page-aligned memory that the daemon maps
-instead, whoever the user is. Register all or part of it with *ibv_reg_mr*(3).
+The daemon needs system calls to copy to and from a program's private memory.
+*cragdv_alloc*() returns zeroed, page-aligned shared memory, which the daemon
+maps instead. It needs no privilege. Register all or part of the memory with
+*ibv_reg_mr*(3).
 
-It takes 2 MiB hugepages and rounds _length_ up to them. If too few are free it
-takes ordinary pages, which the daemon maps just the same. With
-*CRAGDV_ALLOC_HUGE_ONLY* in _flags_ it fails instead.
+The call uses 2 MiB hugepages, and rounds _length_ up to a multiple of that
+size. If too few are free it uses ordinary pages, which the daemon also maps.
+With *CRAGDV_ALLOC_HUGE_ONLY* in _flags_ it fails instead.
 
-*cragdv_free*() gives back what _start_ begins, and does nothing for NULL. The
-pages last until the regions on them are deregistered.
+*cragdv_free*() frees the allocation that begins at _start_. It does nothing if
+_start_ is NULL. The pages remain until all regions on them are deregistered.
 
 # RETURN VALUE
 
@@ -42,12 +43,13 @@ returns 0 or an errno value.
 
 # LIMITATIONS
 
-Each allocation keeps a descriptor open, which the program must not close. So
-make a few large ones.
+Each allocation keeps a file descriptor open, so prefer a few large allocations.
+The program must not close these descriptors.
 
 The memory is shared with the children of *fork*(2), not copied.
 
-A region is still copied if it has *IBV_ACCESS_ON_DEMAND*, or if the daemon has run out of mappings.
+The daemon does not map a region that has *IBV_ACCESS_ON_DEMAND*, or when it has
+run out of mappings. Such a region is copied like private memory.
 
 # EXAMPLES
 

@@ -2,7 +2,7 @@ cragdv_enable_qp(3)
 
 # NAME
 
-cragdv_enable_qp, cragdv_query_qp - switch on the extensions that a peer must know
+cragdv_enable_qp, cragdv_query_qp - enable extensions that the peer must support
 
 # SYNOPSIS
 
@@ -19,16 +19,16 @@ int cragdv_query_qp(struct ibv_qp *qp, struct cragdv_qp_attr *attr,
 Masked atomics use opcodes that only Crag knows, so a QP neither sends nor
 accepts them until they are switched on.
 
-An RC connection that librdmacm makes between two Crag hosts has them on by the
-time that it is established. The hosts agree in the Q_Key field of the REQ and
-the REP, which Linux ignores. With any other peer they stay off.
+librdmacm switches them on when it establishes an RC connection between two Crag
+hosts. The hosts negotiate this in the Q_Key field of the REQ and the REP, which
+Linux ignores. With any other peer they stay off.
 
 *cragdv_enable_qp*() switches them on for an RC QP in any state. _capabilities_
 is *CRAGDV_CAP_MASKED_ATOMICS*. Call it at both ends, before either posts one.
 They stay on until the QP is moved to RESET.
 
-*cragdv_query_qp*() tells what is on, with no system call. _size_ is the sizeof
-of _attr_.
+*cragdv_query_qp*() reports which extensions are on. It makes no system call.
+_size_ is the size of _attr_.
 
 ```
 struct cragdv_qp_attr {
@@ -42,8 +42,8 @@ struct cragdv_qp_attr {
 0 or an errno value.
 
 *EOPNOTSUPP*
-	The device is not Crag's, the QP is not RC, _capabilities_ is anything else,
-	or the daemon is too old.
+	The device is not Crag's, the QP is not RC, or _capabilities_ has another
+	value.
 
 *EINVAL*
 	_size_ is too small.

@@ -2,7 +2,8 @@ cragdv_post_fast_reg(3)
 
 # NAME
 
-cragdv_alloc_fast_key, cragdv_post_fast_reg - map a key onto a list by a work request
+cragdv_alloc_fast_key, cragdv_post_fast_reg - register a scatter list with a
+work request
 
 # SYNOPSIS
 
@@ -15,13 +16,14 @@ int cragdv_post_fast_reg(struct ibv_qp *qp, const struct cragdv_fast_reg *wr);
 
 # DESCRIPTION
 
-A fast registration shows a peer several pieces of registered memory as one
-range, for as long as one I/O takes. The engine carries it out in the order of
-the send queue, so the SEND that tells the peer of the key may be posted right
-behind it. The peer need not be Crag.
+A fast registration presents several pieces of registered memory to a peer as
+one range, typically for one I/O. The engine executes it in send queue order, so
+you can post the SEND that carries the key right after it. The peer need not run
+Crag.
 
-*cragdv_alloc_fast_key*() makes a type 2 memory window with room for
-_max_pieces_. It is used again and again, and freed by *ibv_dealloc_mw*(3).
+*cragdv_alloc_fast_key*() creates a type 2 memory window with room for
+_max_pieces_ pieces. You can reuse it for many registrations. Free it with
+*ibv_dealloc_mw*(3).
 
 *cragdv_post_fast_reg*() posts one request to an RC or UC QP of the key's PD. It
 completes as *IBV_WC_BIND_MW*. Do not call it between *ibv_wr_start*(3) and
@@ -42,16 +44,17 @@ struct cragdv_fast_reg {
 ```
 
 The call copies the list, and advances _key->rkey_ to the value that the peer
-must use. That value comes round again after 256 registrations.
+must use. The values repeat after 256 registrations.
 
-Pieces have any alignment and any length but 0. Their regions need
-*IBV_ACCESS_MW_BIND*, and *IBV_ACCESS_LOCAL_WRITE* if the peer may change them.
-A region cannot be deregistered while a key lies on it.
+A piece may have any alignment, and any length except 0. Its region needs
+*IBV_ACCESS_MW_BIND*, and also *IBV_ACCESS_LOCAL_WRITE* if the peer may write to
+it. A region cannot be deregistered while a key is bound to it.
 
-The key serves the peer of _qp_ until it is invalidated, by *IBV_WR_LOCAL_INV*
-or by that peer's *IBV_WR_SEND_WITH_INV*. Once that has completed, every access
-is refused. The key must be invalid before it is registered again. After its QP
-has failed a key may be in either state: free it, and allocate another.
+The peer of _qp_ can use the key until *IBV_WR_LOCAL_INV* or the peer's
+*IBV_WR_SEND_WITH_INV* invalidates it. Once the invalidation has completed,
+every access is refused. Invalidate the key before you register it again. If its
+QP fails, the key may be either valid or invalid, so free it and allocate
+another.
 
 # RETURN VALUE
 
@@ -59,8 +62,7 @@ has failed a key may be in either state: free it, and allocate another.
 *cragdv_post_fast_reg*() returns 0 or an errno value.
 
 *EOPNOTSUPP*
-	The device is not Crag's, the daemon is too old, or a bit of _comp_mask_ is
-	not known.
+	The device is not Crag's, or a bit of _comp_mask_ is not known.
 
 *EINVAL*
 	_max_pieces_ is 0 or above _max_fast_reg_pieces_ of
@@ -76,8 +78,8 @@ too little room, or if a piece is not allowed.
 
 # LIMITATIONS
 
-The key is no lkey: local requests name the pieces themselves. An atomic must
-lie within one piece.
+The key cannot be used as an lkey. Local requests must name the pieces
+themselves. An atomic operation must lie within one piece.
 
 # EXAMPLES
 

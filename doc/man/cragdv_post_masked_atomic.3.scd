@@ -46,10 +46,10 @@ struct cragdv_masked_atomic {
 	field, and the carry out of it is dropped: 0x8000800080008000 makes four
 	counters of 16 bits. It completes as *IBV_WC_FETCH_ADD*.
 
-All else is as for the standard atomics. The key and the peer's QP need
-*IBV_ACCESS_REMOTE_ATOMIC*, the request counts against _max_rd_atomic_, it is
-executed once however often it is retransmitted, and it is atomic with respect
-to all other atomics of the peer's device.
+In all other respects they behave like the standard atomics. The key and the
+peer's QP need *IBV_ACCESS_REMOTE_ATOMIC*. The request counts against
+_max_rd_atomic_. It is executed only once, even if it is retransmitted. It is
+atomic with respect to all other atomics on the peer's device.
 
 # RETURN VALUE
 
@@ -65,9 +65,10 @@ to all other atomics of the peer's device.
 *ENOMEM*
 	The send queue is full.
 
-If they are off at the peer, the request completes with
-*IBV_WC_REM_INV_REQ_ERR*. It completes with *IBV_WC_REM_ACCESS_ERR* if the
-peer's own threads change the word under 65536 attempts in a row.
+If masked atomics are off at the peer, the request completes with
+*IBV_WC_REM_INV_REQ_ERR*. The peer retries the operation when one of its own
+threads changes the word at the same time. After 65536 failed attempts in a row,
+the request completes with *IBV_WC_REM_ACCESS_ERR*.
 
 # WIRE FORMAT
 

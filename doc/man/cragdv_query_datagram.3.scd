@@ -16,9 +16,9 @@ int cragdv_query_datagram(struct ibv_context *context,
 
 # DESCRIPTION
 
-Reads the 40 bytes that lead a UD receive. _grh_ is the start of the receive
-buffer. _wc_ is its completion, or NULL if that came from an extended CQ. _size_
-is the sizeof of _datagram_.
+Decodes the 40 bytes of header at the start of a UD receive. _grh_ points to the
+start of the receive buffer. _wc_ is the completion, or NULL if you use an
+extended CQ. _size_ is the size of _datagram_.
 
 ```
 struct cragdv_datagram {
@@ -32,20 +32,21 @@ struct cragdv_datagram {
 
 _comp_mask_
 	Set it to 0, or to *CRAGDV_DATAGRAM_GID_INDEX* to have _gid_index_ filled
-	in. That asks the daemon; the rest takes no system call. On return it holds
-	the bits that were understood.
+	in. Only that lookup makes system calls. On return, _comp_mask_ holds the
+	bits that the library understood.
 
 _network_
 	*CRAGDV_NETWORK_IPV4*, *CRAGDV_NETWORK_IPV6* or *CRAGDV_NETWORK_ROCE_V1*.
 	The completion's _sl_ holds the same value.
 
 _gid_index_
-	That of the destination. It is *CRAGDV_NO_GID_INDEX* if it was not asked
-	for, for a multicast group, and for an address that has since been removed.
+	The destination's index in the GID table. It is *CRAGDV_NO_GID_INDEX* if you
+	did not ask for it, for a multicast group, and for an address that has been
+	removed.
 
 _source_, _destination_
-	*AF_INET* or *AF_INET6*, with port 0. A link-local address has its scope if
-	there is a _gid_index_.
+	*AF_INET* or *AF_INET6* addresses, with port 0. The scope of a link-local
+	address is set only if there is a _gid_index_.
 
 # RETURN VALUE
 

@@ -18,7 +18,7 @@ int cragdv_query_device(struct ibv_context *context,
 
 *cragdv_is_supported*() tells whether _device_ is Crag's.
 
-*cragdv_query_device*() fills _attr_, whose sizeof is _size_.
+*cragdv_query_device*() fills _attr_. _size_ is the size of _attr_.
 
 ```
 struct cragdv_device_attr {
@@ -30,10 +30,8 @@ struct cragdv_device_attr {
 };
 ```
 
-_capabilities_ is what both the library and the running daemon can do.
-_library_capabilities_ is what the library could do with a daemon of its own
-release. A bit that is only in the latter calls for restarting cragd; one that
-is in neither, for a later Crag.
+_capabilities_ has one of these bits for each available extension.
+_library_capabilities_ has the same value.
 
 *CRAGDV_CAP_QUERY_DATAGRAM*
 	*cragdv_query_datagram*(3).
