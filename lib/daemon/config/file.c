@@ -1,28 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Reads the configuration file. inih is handed lines that are already free of comments and
- * indentation, because what it does with those depends on how the distribution built it.
+ * Reads the configuration file. A line is blank, a [heading], or a key and a value that the first
+ * "=" or ":" divides. Outside quotes, "#" and ";" begin a comment. No value spans two lines.
  */
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
 
-#include <ini.h>
-
 #include "daemon/config/settings.h"
 
 #define MAX_FILE (256 << 10)
-#define MAX_WORDS 256
 #define BLANKS " \t"
+#define SPACES BLANKS "\f\v"
 
 struct reader {
 	struct settings *settings;
-	char *rest; /* of the text */
 	unsigned int line;
-	bool failed;
-	/* The line of each section's heading, and of each key in it. Section 0 is the global one.
-	 */
+	/* The line of each section's heading and of each of its keys. Section 0 is [global]. */
 	unsigned int opened[CRAG_QOS_CLASSES + 1];
 	unsigned int set[CRAG_QOS_CLASSES + 1][MAX_SETTINGS];
 };
@@ -97,11 +92,11 @@ read_text(struct settings *settings, FILE *file, char *text)
 }
 
 static char *
-trim(char *text)
+trim(char *text, const char *padding)
 {
-	size_t length = strlen(text += strspn(text, BLANKS));
+	size_t length = strlen(text += strspn(text, padding));
 
-	while (length && strchr(BLANKS, text[length - 1]))
+	while (length && strchr(padding, text[length - 1]))
 		text[--length] = '\0';
 	return text;
 }
@@ -109,12 +104,12 @@ trim(char *text)
 static char *
 unquote(char *text)
 {
-	size_t length = strlen(text = trim(text));
+	size_t length = strlen(text = trim(text, BLANKS));
 
 	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
 		return text;
 	text[length - 1] = '\0';
-	return trim(text + 1);
+	return trim(text + 1, BLANKS);
 }
 
 /* Quotes may be around a whole value, or around its parts. They are known to be closed. */
@@ -130,7 +125,7 @@ drop_quotes(char *text)
 			quote = quote ? '\0' : *from;
 	}
 	*to = '\0';
-	return trim(text);
+	return trim(text, BLANKS);
 }
 
 /* Names ignore letter case, and take "_" and " " for "-". */
@@ -142,18 +137,13 @@ fold(char *name)
 	return name;
 }
 
-/* inih would take a ";" in quotes for a comment, so it travels as a byte that no text holds. */
-#define QUOTED_SEMICOLON '\r'
-
 static bool
 cut_comment(struct settings *settings, char *line)
 {
 	char quote = 0;
 
 	for (; *line && (quote || !strchr("#;", *line)); line++) {
-		if (*line == ';')
-			*line = QUOTED_SEMICOLON;
-		else if (*line == quote)
+		if (*line == quote)
 			quote = 0;
 		else if (!quote && strchr("\"'", *line))
 			quote = *line;
@@ -184,7 +174,6 @@ open_service(struct reader *reader, const char *name)
 	return true;
 }
 
-/* inih tells neither of an empty section nor of what follows the bracket. */
 static bool
 open_section(struct reader *reader, char *line)
 {
@@ -195,7 +184,7 @@ open_section(struct reader *reader, char *line)
 		return refuse(settings, "a heading is a line of its own that ends with ]");
 	*end = '\0';
 
-	char *name = trim(line + 1), *kind = fold(strsep(&name, BLANKS ":."));
+	char *name = trim(line + 1, BLANKS), *kind = fold(strsep(&name, BLANKS ":."));
 
 	settings->class = NULL;
 	if (!strcmp(kind, "service"))
@@ -204,36 +193,6 @@ open_section(struct reader *reader, char *line)
 	       refuse(settings,
 		      "there is no section [%.40s%s%.40s]: write [global] or [service NAME]", kind,
 		      name ? " " : "", name ? name : "");
-}
-
-static bool
-prepare_line(struct reader *reader, char *line, char *out, size_t size)
-{
-	*out = '\0';
-	if (!cut_comment(reader->settings, line))
-		return false;
-	line = trim(line);
-	if (*line == '[')
-		return open_section(reader, line);
-	if (*line && !strpbrk(line, "=:"))
-		return refuse(
-			reader->settings,
-			"\"%.60s\" is not a setting: write KEY = VALUE, or # before a comment",
-			line);
-	return snprintf(out, size, "%s", line) < (int)size - 2 ||
-	       refuse(reader->settings, "the line is too long: keep it under %zu bytes", size - 2);
-}
-
-static char *
-next_line(char *out, int size, void *argument)
-{
-	struct reader *reader = argument;
-
-	if (reader->failed || !reader->rest)
-		return NULL;
-	reader->line++;
-	reader->failed = !prepare_line(reader, strsep(&reader->rest, "\n"), out, size);
-	return reader->failed ? NULL : out;
 }
 
 static const struct setting *
@@ -292,19 +251,27 @@ apply(struct reader *reader, const char *key, const char *value)
 	return refuse(settings, "%s \"%.60s\": %.300s", key, value, cure);
 }
 
-static int
-on_setting(void *argument, const char *section, const char *name, const char *text)
+static bool
+parse_line(struct reader *reader, char *line)
 {
-	struct reader *reader = argument;
-	char key[MAX_WORDS], value[MAX_WORDS];
+	if (!cut_comment(reader->settings, line))
+		return false;
 
-	(void)section;
-	snprintf(key, sizeof(key), "%s", name);
-	snprintf(value, sizeof(value), "%s", text);
-	for (char *at = value; (at = strchr(at, QUOTED_SEMICOLON));)
-		*at = ';';
-	reader->failed = !apply(reader, fold(key), drop_quotes(value));
-	return !reader->failed;
+	char *value = trim(line, SPACES);
+
+	if (!*value)
+		return true;
+	if (*value == '[')
+		return open_section(reader, value);
+
+	char *key = strsep(&value, "=:");
+
+	if (!value)
+		return refuse(
+			reader->settings,
+			"\"%.60s\" is not a setting: write KEY = VALUE, or # before a comment",
+			key);
+	return apply(reader, fold(trim(key, SPACES)), drop_quotes(trim(value, SPACES)));
 }
 
 /* A class that can never match is most likely a built-in one whose name was misspelt. */
@@ -328,22 +295,22 @@ check_services(struct reader *reader)
 }
 
 static bool
-parse(struct reader *reader)
+parse(struct reader *reader, char *text)
 {
-	int line = ini_parse_stream(next_line, reader, on_setting, reader);
-
-	if (reader->failed)
-		return false;
-	reader->line = line > 0 ? line : 0;
-	return line ? refuse(reader->settings, "write KEY = VALUE") : check_services(reader);
+	while (text) {
+		reader->line++;
+		if (!parse_line(reader, strsep(&text, "\n")))
+			return false;
+	}
+	return check_services(reader);
 }
 
 bool
 settings_read(struct settings *settings, FILE *file, const char *name)
 {
 	char *text = malloc(MAX_FILE + 1), place[16] = "", why[WHY_MAX];
-	struct reader reader = {.settings = settings, .rest = text};
-	bool done = text ? read_text(settings, file, text) && parse(&reader)
+	struct reader reader = {.settings = settings};
+	bool done = text ? read_text(settings, file, text) && parse(&reader, text)
 			 : refuse(settings, "out of memory");
 
 	free(text);

@@ -1,4 +1,4 @@
-deps = [daemon_base, cm, engine, dependency('inih')]
+deps = [daemon_base, cm, engine]
 daemon_config = declare_dependency(
 	dependencies: deps,
 	link_with: static_library('crag_daemon_config',
