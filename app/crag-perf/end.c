@@ -51,7 +51,8 @@ open_device(struct perf_end *end)
 	while (list && list[i] && strcmp(ibv_get_device_name(list[i]), name) != 0)
 		i++;
 	if (!list || !list[i])
-		crag_log("there is no device %s: see crag devices, and that cragd runs", name);
+		crag_log("there is no device %s: check that cragd runs, and see crag devices",
+			 name);
 	else if (!(end->context = ibv_open_device(list[i])))
 		perf_failed("open the device");
 	if (list)
@@ -99,7 +100,8 @@ choose_gid(const struct perf_end *end, struct ibv_gid_entry *entry)
 	if (named)
 		crag_log("%s has no GID %u: see crag status", options->device, options->gid);
 	else if (by_tcp)
-		crag_log("%s is not an address of %s: connect to the device's own, or give --gid",
+		crag_log("%s is not an address of %s: use one of the device's addresses, or give "
+			 "--gid",
 			 crag_gid_format(&own, text), options->device);
 	else
 		crag_log("%s has no address: give it one with --address, or with ip address add",

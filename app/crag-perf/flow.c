@@ -43,7 +43,7 @@ make_memory(struct perf_flow *flow, const struct perf_end *end)
 	else if (flow->memfd >= 0 && !ftruncate(flow->memfd, (off_t)size))
 		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, flow->memfd, 0);
 	if (!memory || memory == MAP_FAILED)
-		return perf_failed("get memory for the messages");
+		return perf_failed("allocate memory for the messages");
 	flow->outgoing = memory;
 	flow->incoming = flow->outgoing + size / 2;
 	perf_pattern_fill(flow, end->peer.leads);

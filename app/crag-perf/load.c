@@ -245,7 +245,7 @@ await_end(struct load *load, const struct perf_peer *peer)
 		load->peer_done = true;
 	} else if (!either[0].revents) {
 		if (!perf_host_stopping())
-			crag_log("the other end has gone: see its messages");
+			crag_log("the other end has disconnected: see its output for the reason");
 		load->failed = true;
 	}
 	TEMP_FAILURE_RETRY(eventfd_read(load->task.ended, &count));
@@ -271,7 +271,7 @@ perf_load(struct perf_end *end, const struct perf_stint *stint, struct perf_tall
 	};
 
 	if (load.task.ended < 0)
-		return perf_failed("make an eventfd");
+		return perf_failed("create an eventfd");
 	memset(tally, 0, sizeof(*tally));
 
 	bool well = perf_peer_meet(&end->peer) && perf_host_start(&load.task, leads) &&

@@ -19,18 +19,18 @@ static const char usage[] =
 	"  EAL options              one device on the port that they name, as for cragd\n"
 	"  --attach                 be a plain client of a running cragd; otherwise the load runs\n"
 	"                           on the engine's lcore, through the same rings\n"
-	"  --server [--once]        wait for clients, which choose the test; or for only one\n"
-	"  --client ADDRESS         without either, both ends are on the one device\n"
+	"  --server [--once]        wait for clients, which choose the test; --once serves one\n"
+	"  --client ADDRESS         test against that server; with no role, run both ends\n"
 	"\n"
 	"  -i, --interactive        take commands at a prompt: try help\n"
-	"  --cmdline-file FILE      take them from FILE first\n"
+	"  --cmdline-file FILE      take commands from FILE first\n"
 	"  --stats-period S         show the port's statistics every S seconds\n"
-	"  --json                   print a JSON object a line\n"
+	"  --json                   print one JSON object per line\n"
 	"  --address ADDRESS/LEN    give crag0 this address at the start\n"
 	"  --tcp-port N             where the server listens (18600)\n"
 	"  --device NAME, --gid N   the device (crag0), and its GID (that of the TCP connection)\n"
 	"  --user NAME              as root: open the device as this user\n"
-	"  --loss PERCENT           of a pair's frames, at random, in each direction\n"
+	"  --loss PERCENT           drop this share of a pair's frames, in each direction\n"
 	"  --help, --version\n"
 	"\n"
 	"cragd's options, such as --mtu and --config, apply to a device that crag-perf runs.\n"
@@ -165,18 +165,21 @@ check_mode(const struct perf_options *options, const char *of_cragd, bool addres
 	bool foreign = options->attach && !options->pair;
 
 	if (options->pair + options->server + !!options->client > 1)
-		give_up(options->server ? "--server" : "--client", "is a second role");
+		give_up(options->server ? "--server" : "--client",
+			"conflicts with another role: give only one of pair, --server and "
+			"--client");
 	if (options->once && !options->server)
-		give_up("--once", "is for a server");
+		give_up("--once", "needs --server");
 	if (options->loss > 0 && !options->pair)
-		give_up("--loss", "is for a pair; elsewhere, use the virtual device net_impair");
+		give_up("--loss",
+			"works only with pair; otherwise use the virtual device net_impair");
 	if (options->pair && addressed)
-		give_up("--address", "is not for a pair, which has its own");
+		give_up("--address", "does not work with pair, which sets its own addresses");
 	if (foreign && (of_cragd || options->eal_count > 1))
 		give_up(of_cragd ?: options->eal[1],
-			"does not go with --attach, which uses the daemon as it is");
+			"does not work with --attach, which cannot change the running daemon");
 	if (!options->attach && strcmp(options->device, CRAG_FIRST_DEVICE) != 0)
-		give_up("--device", "goes with --attach");
+		give_up("--device", "needs --attach");
 	if (!perf_test_check(&options->plan.test))
 		exit(PERF_EXIT_USAGE);
 }

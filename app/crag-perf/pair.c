@@ -128,8 +128,8 @@ choose_cpus(int cpus[2])
 		if (CPU_ISSET(cpu, &allowed))
 			cpus[found++] = cpu;
 	if (found < 2)
-		crag_log("a pair needs two CPUs, and this process may use one: widen it with "
-			 "taskset");
+		crag_log("a pair needs two CPUs, and this process may use only one: allow more "
+			 "with taskset");
 	return found == 2;
 }
 
@@ -172,7 +172,7 @@ perf_pair(struct perf_options *options)
 	if (!choose_cpus(cpus))
 		return EXIT_FAILURE;
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) || !mkdtemp(folder)) {
-		crag_log("cannot set up in /tmp: %s", strerror(errno));
+		crag_log("cannot set up the pair in /tmp: %s", strerror(errno));
 		return EXIT_FAILURE;
 	}
 	for (int i = 0; i < 2; i++) {

@@ -96,7 +96,7 @@ perf_peer_connect(const char *address, uint16_t port)
 	freeaddrinfo(found);
 	if (fd >= 0)
 		return tune(fd);
-	crag_log("cannot reach %s on TCP port %u (%s): start crag-perf --server there, and see "
+	crag_log("cannot reach %s on TCP port %u (%s): start crag-perf --server there, and check "
 		 "that ping reaches it",
 		 address, port, strerror(err));
 	return -1;
@@ -120,7 +120,7 @@ perf_peer_greet(const struct perf_peer *peer)
 	if (heard && !memcmp(&mine, &theirs, sizeof(mine)))
 		return true;
 	crag_log("the other end is busy, or is not crag-perf " CRAG_VERSION
-		 ": run that at both ends, one client at a time");
+		 ": run that version at both ends, one client at a time");
 	return false;
 }
 
@@ -166,7 +166,7 @@ perf_peer_swap(const struct perf_peer *peer, const void *mine, void *theirs, siz
 	if (peer->leads ? perf_peer_send(peer, mine, size) && perf_peer_receive(peer, theirs, size)
 			: perf_peer_receive(peer, theirs, size) && perf_peer_send(peer, mine, size))
 		return true;
-	crag_log("the other end has gone: see its messages");
+	crag_log("the other end has disconnected: see its output for the reason");
 	return false;
 }
 

@@ -42,7 +42,7 @@ make_qps(const struct perf_end *end, struct perf_qps *qps, uint32_t count,
 	attr.max_rd_atomic = attr.max_dest_rd_atomic = reads;
 	if (!numbers || !qps->each) {
 		free(numbers);
-		return perf_failed("get memory for the QPs");
+		return perf_failed("allocate memory for the QPs");
 	}
 	for (; qps->count < count; qps->count++) {
 		struct ibv_qp_init_attr init = *wanted;

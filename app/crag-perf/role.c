@@ -100,7 +100,7 @@ find_follower(const struct perf_options *options)
 			       0 &&
 		       perf_peer_greet(&leader.peer);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
-		return perf_failed("make a socket");
+		return perf_failed("create a socket");
 	leader.peer.fd = sockets[0];
 	follower.peer.fd = sockets[1];
 	return spawn(follow);

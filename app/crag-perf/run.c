@@ -226,7 +226,7 @@ take_part(struct perf_end *end, const struct perf_run *run)
 	json_t *result = NULL;
 
 	if (!record) {
-		perf_failed("get memory for the results");
+		perf_failed("allocate memory for the results");
 	} else {
 		if (measure(end, run, record))
 			result = describe(end, record);

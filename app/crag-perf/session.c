@@ -11,7 +11,7 @@ static bool
 may_begin(struct perf_session *session)
 {
 	if (!session->end)
-		crag_log("a server's traffic is its client's choice: give this command there");
+		crag_log("a server does not choose the test: give this command to the client");
 	else if (session->running)
 		crag_log("traffic is running: stop it first");
 	else if (perf_test_check(&session->plan.test))

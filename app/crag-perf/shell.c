@@ -121,16 +121,17 @@ static const struct verb verbs[] = {
 	{"start", do_start, "start the traffic, with the first size"},
 	{"stop", do_stop, "stop it, check the bytes, and show the result"},
 	{"run", do_run, "measure each size for the set seconds"},
-	{"show port stats", do_show_stats, "totals since clear, and rates since the last show"},
+	{"show port stats", do_show_stats,
+	 "show the totals since clear, and the rates since the last show"},
 	{"show port stats all#0", do_show_stats, NULL},
-	{"clear port stats", do_clear, "count from zero again; also just clear"},
+	{"clear port stats", do_clear, "reset the totals; clear alone does the same"},
 	{"clear port stats all#0", do_clear, NULL},
 	{"clear", do_clear, NULL},
-	{"show qp", do_show_qp, "the QPs of the latest test"},
-	{"show qp NUMBER", do_show_qp, "one of them"},
-	{"show config", do_show_config, "the settings"},
+	{"show qp", do_show_qp, "list the QPs of the latest test"},
+	{"show qp NUMBER", do_show_qp, "show one QP"},
+	{"show config", do_show_config, "show the settings"},
 	{"sleep SECONDS", do_sleep, "wait"},
-	{"help", do_help, "this list; Tab completes, and ? explains"},
+	{"help", do_help, "show this list; Tab completes, and ? explains"},
 	{"quit", do_quit, "stop the traffic, and exit"},
 };
 
@@ -154,7 +155,7 @@ add_entry(struct shell *shell, const struct verb *verb, const char *help)
 		calloc(1, sizeof(*command) + sizeof(void * [MAX_WORDS + 1]));
 
 	if (!command)
-		return perf_failed("get memory for the commands");
+		return perf_failed("allocate memory for the commands");
 	entry->shell = shell;
 	entry->verb = verb;
 	snprintf(stpcpy(entry->help, entry->pattern), sizeof(entry->help) - sizeof(entry->pattern),
@@ -243,7 +244,7 @@ obey_prompt(struct shell *shell)
 	struct cmdline *line = cmdline_stdin_new(shell->context, PROMPT);
 
 	if (!line)
-		return perf_failed("make the prompt");
+		return perf_failed("open the prompt");
 	cmdline_interact(line);
 	cmdline_stdin_exit(line);
 	if (!shell->quit)

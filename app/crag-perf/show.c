@@ -56,18 +56,19 @@ print_alone(const json_t *result)
 	double qps = real(result, "qps") + real(result, "idle_qps");
 	double resent = real(json_object_get(result, "counters"), "retransmitted_packets");
 
-	printf("%s of %.0f B on %.0f QP(s): %.2f Gb/s, %.3f M messages/s, %.2f us one way; the "
+	printf("%s of %.0f B on %.0f QP%s: %.2f Gb/s, %.3f M messages/s, %.2f us one way; the "
 	       "bytes are %s\n",
 	       perf_text(result, "op"), real(result, "size"), real(result, "qps"),
-	       real(result, "gbps"), real(result, "mmsgs"), real(result, "usec"), verdict(result));
+	       real(result, "qps") == 1 ? "" : "s", real(result, "gbps"), real(result, "mmsgs"),
+	       real(result, "usec"), verdict(result));
 	printf("  one way, us:      min %.2f  p50 %.2f  p90 %.2f  p99 %.2f  p99.9 %.2f  max %.2f\n",
 	       real(latency, "min"), real(latency, "p50"), real(latency, "p90"),
 	       real(latency, "p99"), real(latency, "p99.9"), real(latency, "max"));
 	printf("  cycles a packet:  %.0f here, %.0f at the other end\n",
 	       real(result, "cycles_per_packet"), real(result, "peer_cycles_per_packet"));
-	printf("  way to memory:    %s\n", perf_text(result, "path"));
+	printf("  memory access:    %s\n", perf_text(result, "path"));
 	if (resent > 0)
-		printf("  resent:           %.0f packets\n", resent);
+		printf("  resent packets:   %.0f\n", resent);
 	if (qps > 1) {
 		printf("  set-up:           %.0f QPs in %.3f s", qps,
 		       real(result, "setup_seconds"));
@@ -217,7 +218,8 @@ print_qps(const json_t *list, json_int_t count)
 		printf("%9.0f  %-5s %-6s %6.0f  %9.0f  %s\n", real(qp, "qpn"),
 		       perf_text(qp, "type"), perf_text(qp, "state"), real(qp, "engine"),
 		       real(qp, "peer_qpn"), perf_text(qp, "peer"));
-	printf("%zu of %" JSON_INTEGER_FORMAT " QP(s)\n", json_array_size(list), count);
+	printf("%zu of %" JSON_INTEGER_FORMAT " QP%s\n", json_array_size(list), count,
+	       count == 1 ? "" : "s");
 }
 
 bool

@@ -120,8 +120,8 @@ show_sizes(const struct perf_plan *plan)
 
 const struct perf_setting perf_settings[] = {
 	{"op", "write#read#send", "the operation (write)", FIELD(op), .most = PERF_OP_END - 1},
-	{"size", "BYTES", "of a message (64K); 64,4K or 64..1M is a sweep", FIELD(size), 1,
-	 CRAG_MAX_MESSAGE, parse_sizes, show_sizes},
+	{"size", "BYTES", "the message size (64K); 64,4K or 64..1M measures several", FIELD(size),
+	 1, CRAG_MAX_MESSAGE, parse_sizes, show_sizes},
 	{"seconds", "S", "how long to measure each size (2)", .parse = parse_seconds,
 	 .show = show_seconds},
 	{"latency", "off#on", "one message at a time (off)", FIELD(latency), .most = 1},
@@ -129,13 +129,13 @@ const struct perf_setting perf_settings[] = {
 	 FIELD(heap), .most = 1},
 	{"qps", "N", "spread the messages over N QPs (1)", FIELD(qps), .least = 1,
 	 .most = CRAG_MAX_QP},
-	{"idle-qps", "N", "more QPs, which carry one message and then idle (0)", FIELD(idle_qps),
+	{"idle-qps", "N", "extra QPs that send one message and then idle (0)", FIELD(idle_qps),
 	 .most = CRAG_MAX_QP},
-	{"bulk", "BYTES", "keep one more QP full of WRITEs of this size (0: none)", FIELD(bulk),
+	{"bulk", "BYTES", "keep an extra QP busy with WRITEs of this size (0: none)", FIELD(bulk),
 	 .most = CRAG_MAX_MESSAGE},
 	{"depth", "N", "messages in flight, over all QPs (0: 256, or 2 MiB)", FIELD(depth),
 	 .most = CRAG_MAX_WR / 2},
-	{"batch", "N", "messages to a post and to a completion (0: depth / 8)", FIELD(batch),
+	{"batch", "N", "messages in each post, with one completion (0: depth / 8)", FIELD(batch),
 	 .most = PERF_MAX_BATCH},
 	{"inline", "BYTES", "post messages up to this size inline (64)", FIELD(inline_size),
 	 .most = CRAG_MAX_INLINE},
@@ -199,7 +199,8 @@ perf_test_check(const struct perf_test *test)
 		uint32_t value = value_of(test, setting);
 
 		if (setting->most && (value < setting->least || value > setting->most)) {
-			crag_log("%s %u is not from %u to %u: run the same crag-perf at both ends",
+			crag_log("%s %u is outside the range %u to %u: run the same crag-perf at "
+				 "both ends",
 				 setting->name, value, setting->least, setting->most);
 			return false;
 		}

@@ -165,11 +165,13 @@ record(struct capture *capture)
 	pcapng_end(capture->file, capture->written, dropped);
 	if ((ferror(capture->file) | fclose(capture->file)) && !err)
 		err = -errno;
-	warnx("%" PRIu64 " frames captured, %" PRIu64 " dropped%s", capture->written, dropped,
-	      dropped ? " as they came faster than they were written: narrow it with --snap or --qp"
+	warnx("%" PRIu64 " frame%s captured, %" PRIu64 " dropped%s", capture->written,
+	      capture->written == 1 ? "" : "s", dropped,
+	      dropped ? " because frames arrived faster than they could be written: capture less "
+			"with --snap or --qp"
 		      : "");
 	if (err == -ENODEV)
-		warnx("the daemon has gone");
+		warnx("the capture ended because the daemon exited");
 	else if (err && err != -EPIPE)
 		warnx("cannot write the capture: %s", strerror(-err));
 	return err && err != -EPIPE ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -229,7 +231,8 @@ command_capture(int argc, char **argv)
 	if (path && !strcmp(path, "-"))
 		path = NULL;
 	if (!path && isatty(STDOUT_FILENO))
-		return usage_error("a capture is not text: add -w FILE, or | tshark -r -");
+		return usage_error("a capture is binary and the output is a terminal: add -w FILE, "
+				   "or | tshark -r -");
 	/* As with tcpdump. */
 	snap = snap ?: CRAG_CAPTURE_MAX_SNAP;
 	/* First, so that a refusal leaves an earlier file as it is. */

@@ -153,7 +153,7 @@ command_check(int argc, char **argv)
 	char **options = calloc(argc + 2, sizeof(*options)), **next = options + 1;
 
 	if (!options)
-		err(EXIT_FAILURE, "cannot check");
+		err(EXIT_FAILURE, "cannot allocate memory for the options");
 	*next++ = "--check-config";
 	for (char **word = argv + 1; *word; word++) {
 		const char *root = value_of("--root", word);
@@ -178,7 +178,7 @@ command_check(int argc, char **argv)
 		return EXIT_USAGE;
 	if (!check.port_count) {
 		finding(&check, FAIL, "port",
-			"none is set: write port = PCI-ADDRESS into %s, or try one with --port",
+			"no port is set: write port = PCI-ADDRESS into %s, or try one with --port",
 			check.file);
 		cure("dpdk-devbind.py --status-dev net  # lists the NICs");
 	}
@@ -189,7 +189,7 @@ command_check(int argc, char **argv)
 	check_hugepages(&check);
 	check_cores(&check);
 	check_rights(&check);
-	printf("\n%u to cure before cragd can start, %u to consider\n", check.failures,
-	       check.warnings);
+	printf("\n%u failure%s to fix before cragd can start, %u warning%s\n", check.failures,
+	       check.failures == 1 ? "" : "s", check.warnings, check.warnings == 1 ? "" : "s");
 	return check.failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -76,13 +76,13 @@ check_without_hugepages(struct check *check)
 	for (unsigned int i = 0; i < check->port_count; i++) {
 		if (check->ports[i].is_unprotected) {
 			finding(check, FAIL, "hugepages",
-				"they are off, and %s needs them, having no IOMMU",
+				"hugepages are off, but %s needs them because it has no IOMMU",
 				check->ports[i].name);
 			cure_by_setting(check, "hugepages", "auto", "");
 			return;
 		}
 	}
-	finding(check, FINE, "hugepages", "they are off");
+	finding(check, FINE, "hugepages", "hugepages are off");
 }
 
 void
@@ -106,7 +106,7 @@ check_hugepages(struct check *check)
 		usable >= needed ? FINE
 		: are_required	 ? FAIL
 				 : WARN,
-		"hugepages", "%llu MiB are there for cragd, which %s %llu", usable / MIB,
+		"hugepages", "%llu MiB are available to cragd, which %s %llu", usable / MIB,
 		are_required ? "needs" : "is faster with", needed / MIB);
 	if (usable < needed) {
 		cure_hugepages(check, home, wanted - usable_pages(check, home));
@@ -117,7 +117,7 @@ check_hugepages(struct check *check)
 		if (is_numa(check, port) &&
 		    (usable = usable_pages(check, port->node)) < LEAST_HUGEPAGES) {
 			finding(check, FAIL, "numa",
-				"the buffers of %s belong on node %d, which has %llu MiB of "
+				"%s needs its buffers on NUMA node %d, which has only %llu MiB of "
 				"hugepages",
 				port->name, port->node, usable / MIB);
 			cure_hugepages(check, port->node, wanted - usable);
@@ -178,10 +178,10 @@ check_numa(struct check *check, const cpu_set_t *cores)
 	cpu_set_t far = without(cores, &near);
 
 	if (!CPU_COUNT(&near) || !CPU_COUNT(&far)) {
-		finding(check, FINE, "numa", "no engine is on another node than the ports");
+		finding(check, FINE, "numa", "every engine is on a port's NUMA node");
 		return;
 	}
-	finding(check, WARN, "numa", "CPU %s is on another node than the ports, which costs speed",
+	finding(check, WARN, "numa", "CPU %s is not on a port's NUMA node, which lowers throughput",
 		format_cpus(&far, text));
 	cure_cores(check, &near, CPU_COUNT(cores));
 }
@@ -195,10 +195,10 @@ check_isolation(struct check *check, const cpu_set_t *cores, const cpu_set_t *on
 
 	if (check->rests || !CPU_COUNT(&shared)) {
 		finding(check, FINE, "isolation", "CPU %s is %s", format_cpus(cores, text),
-			check->rests ? "given up when idle" : "isolated");
+			check->rests ? "released when its engine is idle" : "isolated");
 		return;
 	}
-	finding(check, WARN, "isolation", "other work may run on CPU %s, which costs latency",
+	finding(check, WARN, "isolation", "other work may run on CPU %s, which raises latency",
 		format_cpus(&shared, text));
 	CPU_OR(&isolated, &isolated, cores);
 	if (CPU_EQUAL(&isolated, online)) {
@@ -227,8 +227,8 @@ check_cores(struct check *check)
 		cure_cores(check, &online,
 			   MAX(devices, MIN(CPU_COUNT(&cores), CPU_COUNT(&online) - 1)));
 	} else if (CPU_COUNT(&cores) < devices) {
-		finding(check, FAIL, "cores", "%d devices need one each, and have %d", devices,
-			CPU_COUNT(&cores));
+		finding(check, FAIL, "cores", "%d devices need a CPU each, but cores gives only %d",
+			devices, CPU_COUNT(&cores));
 		cure_cores(check, &online, devices);
 	} else {
 		check_numa(check, &cores);
@@ -263,7 +263,7 @@ check_memlock(struct check *check)
 	} else {
 		finding(check, WARN, "memlock",
 			"started from this shell, cragd may pin only %" PRIu64
-			" KiB; the unit has no limit",
+			" KiB; the systemd unit has no limit",
 			bytes >> 10);
 		cure("sudo prlimit --memlock=unlimited --pid $$");
 	}
@@ -280,7 +280,8 @@ check_pinning(struct check *check)
 	finding(check, WARN, "pinning",
 		"io_uring is switched off, so programs must copy their private memory themselves, "
 		"which is slower");
-	cure("sudo sysctl kernel.io_uring_disabled=1  # which leaves it to cragd");
+	cure("sudo sysctl kernel.io_uring_disabled=1  # allows it for privileged processes such as "
+	     "cragd");
 }
 
 void

@@ -90,7 +90,8 @@ check_interface_mtu(struct check *check, const struct check_port *port)
 
 	if (mtu >= wanted)
 		return;
-	finding(check, FAIL, "mtu", "%s has MTU %lld, and mtu is %u", port->interface, mtu, wanted);
+	finding(check, FAIL, "mtu", "%s has MTU %lld, which is below the setting mtu = %u",
+		port->interface, mtu, wanted);
 	cure("ip link set %s mtu %u", port->interface, wanted);
 }
 
@@ -98,7 +99,8 @@ static void
 check_virtual(struct check *check, struct check_port *port)
 {
 	if (!*port->interface) {
-		finding(check, FINE, "binding", "%s is virtual, and needs none", port->name);
+		finding(check, FINE, "binding", "%s is a virtual port, and needs no driver binding",
+			port->name);
 		return;
 	}
 
@@ -114,7 +116,7 @@ check_virtual(struct check *check, struct check_port *port)
 		port->name, port->interface, flags & IFF_UP ? "up" : "down");
 	if (!(flags & IFF_UP))
 		cure("ip link set %s up", port->interface);
-	check_route(check, port, "Crag would get in the way of the host's own traffic");
+	check_route(check, port, "Crag would interfere with the host's own traffic");
 	check_interface_mtu(check, port);
 }
 
@@ -155,14 +157,14 @@ check_iommu(struct check *check, struct check_port *port, const char *folder, co
 					"/sys/module/vfio/parameters/enable_unsafe_noiommu_mode") ==
 				     'Y');
 	if (port->is_unprotected) {
-		finding(check, WARN, "iommu", "%s does without one, so it can reach all memory",
-			port->name);
+		finding(check, WARN, "iommu",
+			"%s does not use an IOMMU, so it can reach all memory", port->name);
 		if (has_group && strstr(driver, "uio"))
 			cure("modprobe vfio-pci && dpdk-devbind.py --bind=vfio-pci %s", port->name);
 		else
 			cure_by_kernel_option("iommu", "intel_iommu=on iommu=pt");
 	} else if (!has_group) {
-		finding(check, FAIL, "iommu", "%s is behind none, which vfio-pci needs",
+		finding(check, FAIL, "iommu", "%s has no IOMMU, and vfio-pci needs one",
 			port->name);
 		cure_iommu(check);
 	} else if (crag_pci_find_blocker(folder, port->name, other, holder)) {
@@ -172,12 +174,12 @@ check_iommu(struct check *check, struct check_port *port, const char *folder, co
 		for (unsigned int i = 0; i < check->port_count; i++)
 			is_listed |= !strcmp(check->ports[i].name, other);
 		finding(check, FAIL, "iommu",
-			"%s shares its group with %s, which the kernel's %s holds", port->name,
-			other, holder);
+			"%s shares its IOMMU group with %s, which is bound to the kernel's %s",
+			port->name, other, holder);
 		cure("modprobe vfio-pci && dpdk-devbind.py --bind=vfio-pci %s%s", other,
 		     is_listed ? "" : "  # only if the host can spare it; else use another slot");
 	} else {
-		finding(check, FINE, "iommu", "%s is in a group that it can have to itself",
+		finding(check, FINE, "iommu", "no other device blocks the IOMMU group of %s",
 			port->name);
 	}
 }
@@ -228,7 +230,7 @@ check_pci(struct check *check, struct check_port *port)
 	bool shares = crag_pci_shares_with_kernel(driver);
 	bool is_spare = !*port->interface ||
 			check_route(check, port,
-				    shares ? "Crag would get in the way of the host's own traffic"
+				    shares ? "Crag would interfere with the host's own traffic"
 					   : "taking it over cuts the host off");
 
 	if (!shares)
@@ -258,7 +260,8 @@ check_mtu(struct check *check)
 		long long now = file_number(check, NET "/crag%u/mtu", i);
 
 		if (now >= 0 && now < mtu) {
-			finding(check, WARN, "mtu", "crag%u runs with %lld", i, now);
+			finding(check, WARN, "mtu",
+				"crag%u has MTU %lld, which is below the setting", i, now);
 			cure("ip link set crag%u mtu %u  # or restart cragd, if mtu has been "
 			     "raised",
 			     i, mtu);
@@ -271,11 +274,13 @@ void
 check_arp(struct check *check)
 {
 	if (file_number(check, "/proc/sys/net/ipv4/conf/all/arp_ignore") > 0) {
-		finding(check, FINE, "arp", "each interface answers only for its own addresses");
+		finding(check, FINE, "arp",
+			"each interface answers ARP only for its own addresses");
 		return;
 	}
 	finding(check, WARN, "arp",
-		"another NIC on the same network would answer for crag0, and draw its traffic");
+		"another NIC on the same network would answer ARP for crag0, and receive its "
+		"traffic");
 	cure("echo net.ipv4.conf.all.arp_ignore=1 >/etc/sysctl.d/60-crag-arp.conf && sysctl -p "
 	     "/etc/sysctl.d/60-crag-arp.conf");
 }

@@ -47,7 +47,7 @@ put_first(const char *variable, const char *first)
 	char *path = malloc(strlen(first) + (rest ? strlen(rest) : 0) + 2);
 
 	if (!path) {
-		warn("cannot build %s", variable);
+		warn("cannot allocate memory for %s", variable);
 		return NULL;
 	}
 

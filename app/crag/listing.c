@@ -12,7 +12,7 @@ grow(void *array, size_t count, size_t size)
 {
 	array = reallocarray(array, count + 1, size);
 	if (!array)
-		err(EXIT_FAILURE, "cannot hold the list of QPs");
+		err(EXIT_FAILURE, "cannot allocate memory for the list of QPs");
 	return array;
 }
 
@@ -20,7 +20,8 @@ static void
 read_row(FILE *file, void *row, size_t size)
 {
 	if (fread(row, size, 1, file) != 1)
-		errx(EXIT_FAILURE, "the daemon's list of QPs is cut short");
+		errx(EXIT_FAILURE,
+		     "the daemon's list of QPs is cut short: use the crag that came with cragd");
 }
 
 static void

@@ -17,7 +17,7 @@ static const char stats_options[] =
 	"      --json           as JSON\n"
 	"      --prometheus     as Prometheus text, with the clients, of all devices unless one\n"
 	"                       is named\n"
-	"  -z, --nonzero        only the counters that have moved\n";
+	"  -z, --nonzero        only the counters that are not zero\n";
 
 static const char qps_options[] = "      --json           as JSON, with bytes and engines\n"
 				  "  -p, --pid PID        only those of one process\n";
@@ -53,7 +53,7 @@ static const struct command {
 	const char *options; /* or NULL */
 } commands[] = {
 	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run, NULL},
-	{"env", "", "Print the settings of `crag run` as shell commands", command_env, NULL},
+	{"env", "", "Print the environment of `crag run` as shell commands", command_env, NULL},
 	{"status", "[--json] [DEVICE]", "Show the port and its clients; exit 0 if it is active",
 	 command_status, status_options},
 	{"stats", "[--json] [DEVICE]", "Show the counters of the device and the NIC", command_stats,
@@ -64,12 +64,13 @@ static const struct command {
 	 top_options},
 	{"capture", "[-w FILE] [DEVICE]", "Record the device's frames as pcapng", command_capture,
 	 capture_options},
-	{"ping", "HOST", "Tell whether RoCE reaches a host, and at which MTU", command_ping,
+	{"ping", "HOST", "Test whether RoCE reaches a host, and at which MTU", command_ping,
 	 ping_options},
-	{"devices", "[--json]", "List the devices; DEVICE is the first unless it is named",
+	{"devices", "[--json]", "List the devices; the first is the default DEVICE",
 	 command_devices, NULL},
-	{"check", "[CRAGD-OPTION]...", "Tell what this host lacks for cragd, and how to cure it",
-	 command_check, check_options},
+	{"check", "[CRAGD-OPTION]...",
+	 "Check what this host lacks for cragd, and show how to fix it", command_check,
+	 check_options},
 	{0},
 };
 

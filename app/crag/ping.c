@@ -88,11 +88,12 @@ static int
 explain_silence(const struct ping *ping)
 {
 	if (path_mtu_find(&ping->last.path, 0, ping->seconds).answers)
-		return FAIL("no RoCE answer from %s, though it answers IP: start cragd or a RoCE "
-			    "v2 device on that address, and let UDP port 4791 through both ways",
-			    ping->text);
-	return FAIL("no RoCE answer from %s, and none to IP: check that the host is up and has "
-		    "a route back, and that no firewall is in the way",
+		return FAIL(
+			"no RoCE answer from %s, though it answers IP packets: start cragd or a "
+			"RoCE v2 device on that address, and let UDP port 4791 through both ways",
+			ping->text);
+	return FAIL("no RoCE answer from %s, and no answer to IP packets: check that the host is "
+		    "up and has a route back, and that no firewall blocks it",
 		    ping->text);
 }
 
@@ -129,7 +130,7 @@ explain_obstacle(const struct ping *ping, const struct path_mtu *found)
 			 obstacle->mtu);
 	else if (obstacle->outcome == ECHO_FRAGMENTED)
 		snprintf(cause, sizeof(cause),
-			 "larger answers come in fragments, so the way back has a link MTU of "
+			 "larger replies arrive in fragments, so the return path has a link MTU of "
 			 "about %u",
 			 obstacle->mtu);
 	else
@@ -137,8 +138,7 @@ explain_obstacle(const struct ping *ping, const struct path_mtu *found)
 	if (found->mtu)
 		snprintf(other_cure, sizeof(other_cure), ", or have programs use MTU %u",
 			 found->mtu);
-	return FAIL("a smaller MTU is on the way to %s: %s. Raise every link's MTU to at least "
-		    "%u%s",
+	return FAIL("the path to %s has a smaller MTU: %s. Raise every link's MTU to at least %u%s",
 		    ping->text, cause, path_mtu_link(ping->mtu), other_cure);
 }
 
@@ -149,8 +149,9 @@ report_mtu(struct ping *ping)
 	unsigned int own = 128u << query_port(ping->device).active_mtu;
 
 	if (ping->mtu > own)
-		return FAIL("%s has RoCE MTU %u: for %lu, give it a link MTU of at least %u",
-			    ping->device->name, own, ping->mtu, path_mtu_link(ping->mtu));
+		return FAIL(
+			"%s has RoCE MTU %u: for RoCE MTU %lu, give it a link MTU of at least %u",
+			ping->device->name, own, ping->mtu, path_mtu_link(ping->mtu));
 	ping->mtu = ping->mtu ?: own;
 	if (!memcmp(path->sgid, path->dgid, sizeof(path->sgid))) {
 		printf("MTU %u: the address is this device's own, so no link was tested.\n", own);
@@ -161,7 +162,7 @@ report_mtu(struct ping *ping)
 
 	if (!found.answers) {
 		printf("MTU not established: 256 passes, but the host does not answer the %s that "
-		       "would test more.\n",
+		       "test larger sizes.\n",
 		       found.both_ways ? "ICMP echoes" : "UDP probes");
 		return EXIT_SUCCESS;
 	}
@@ -171,7 +172,7 @@ report_mtu(struct ping *ping)
 		       "device.\n",
 		       found.mtu, path_mtu_link(found.mtu),
 		       found.both_ways ? "both ways"
-				       : "to the host; run as root to test the way back");
+				       : "to the host; run as root to test the return path");
 	return found.mtu == ping->mtu ? EXIT_SUCCESS : explain_obstacle(ping, &found);
 }
 
@@ -210,8 +211,8 @@ run(struct ping *ping, struct device *devices, unsigned int count)
 	int status = report_mtu(ping);
 
 	if (answers < ping->count)
-		return FAIL("only %lu of %lu requests were answered: look for drops in crag stats "
-			    "on both hosts, and on the switches",
+		return FAIL("the host answered only %lu of %lu requests: look for drops in crag "
+			    "stats on both hosts, and on the switches",
 			    answers, ping->count);
 	return status;
 }

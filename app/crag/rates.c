@@ -258,7 +258,7 @@ rates_compute(struct rates *rates, const struct snapshot *before, const struct s
 	struct entrant *entrants = calloc(room, sizeof(*entrants));
 
 	if (!entrants)
-		err(EXIT_FAILURE, "cannot rank the QPs");
+		err(EXIT_FAILURE, "cannot allocate memory to sort the QPs");
 	for (enum subject subject = CLIENTS; subject <= QPS; subject++) {
 		struct entrant *end = entrants;
 

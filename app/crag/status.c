@@ -142,14 +142,14 @@ print_status(json_t *root)
 		     "IPv4 checksum by {ipv4_checksum}\n");
 	print_nic(json_object_get(root, "port"));
 	if (json_is_object(capture))
-		report_print(capture, "Capture: by pid {pid}, {dropped} frames dropped\n");
+		report_print(capture, "Capture: by pid {pid}, dropped frames {dropped}\n");
 	report_print(json_object_get(root, "buffers"), "Buffers: {free} of {total} free\n");
 	print_objects(json_object_get(root, "objects"));
 	print_list("GIDs", json_object_get(root, "gids"), print_gid);
 	print_list("Engines", json_object_get(root, "engines"), print_engine);
 	print_list("Clients", json_object_get(root, "clients"), print_client);
 	if (unlisted > 0)
-		printf("  and %" JSON_INTEGER_FORMAT " older ones: see crag qps\n", unlisted);
+		printf("  and %" JSON_INTEGER_FORMAT " more: see crag qps\n", unlisted);
 	print_list("Failures", json_object_get(root, "failures"), print_failure);
 }
 

@@ -91,7 +91,7 @@ sysfs_supply(void)
 
 	if (covered && !mount("crag", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") &&
 	    !fill(covered, folder)) {
-		warn("running without " DEVICE ", which cannot be made");
+		warn("running without " DEVICE ", which cannot be created");
 		umount2(folder, MNT_DETACH);
 	}
 	umask(mask);

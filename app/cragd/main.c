@@ -130,7 +130,7 @@ main(int argc, char **argv)
 	else
 		crag_log("there is no " DEFAULT_CONFIG_FILE ", so the defaults apply");
 	if (eal_count > 1)
-		crag_log("what begins with \"%.60s\" is taken for EAL options, and was not checked",
+		crag_log("the arguments from \"%.60s\" on are EAL options, and were not checked",
 			 argv[1]);
 	settings_print(&settings, stdout);
 	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -50,7 +50,7 @@ node_provide(void)
 		folder = try_to_provide();
 	}
 	if (folder < 0 && access(NODE, F_OK))
-		crag_log("cannot make " NODE " (%s), so UCX will not see the device: as root, "
+		crag_log("cannot create " NODE " (%s), so UCX will not see the device: as root, "
 			 "link it to /dev/null",
 			 strerror(-folder));
 	return folder;

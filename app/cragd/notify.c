@@ -29,7 +29,7 @@ notify(const char *state)
 
 	if (sock < 0 || sendto(sock, state, strlen(state), 0, (struct sockaddr *)&to,
 			       offsetof(struct sockaddr_un, sun_path) + length) < 0)
-		crag_log("cannot tell the service manager at %s (%s): check NOTIFY_SOCKET", path,
+		crag_log("cannot notify the service manager at %s (%s): check NOTIFY_SOCKET", path,
 			 strerror(errno));
 	if (sock >= 0)
 		close(sock);

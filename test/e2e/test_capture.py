@@ -25,7 +25,7 @@ def start(host, options):
 def finish(capture):
     """Returns the numbers of frames captured and dropped."""
     capture.signal(signal.SIGINT)
-    return [int(n) for n in re.search(r"(\d+) frames captured, (\d+) dropped",
+    return [int(n) for n in re.search(r"(\d+) frames? captured, (\d+) dropped",
                                       capture.wait().stderr).groups()]
 
 
@@ -139,7 +139,7 @@ def test_a_capture_ends_with_its_reader(lab):
     killed.kill()
     wait_for(lambda: lab.a.status()["capture"] is None, "the capture to end")
 
-    assert "frames captured" in lab.a.run(["sh", "-c", "crag capture | head -c 4"]).stderr
+    assert " captured, " in lab.a.run(["sh", "-c", "crag capture | head -c 4"]).stderr
     assert lab.a.status()["capture"] is None
     assert "crag-capture" not in open(f"/proc/{lab.a.status()['pid']}/maps").read()
 

@@ -198,7 +198,7 @@ def test_cores_that_are_not_isolated_matter_only_to_an_engine_that_spins(host):
 def test_each_device_needs_a_core(host):
     ports = ("--port", "net_null0,net_null1", "--cores", "7")
 
-    assert "2 devices need one each" in host.only("FAIL cores", *ports)
+    assert "2 devices need a CPU each" in host.only("FAIL cores", *ports)
     assert not host.check(*ports, "--bond")
 
 

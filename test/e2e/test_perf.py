@@ -113,7 +113,7 @@ def test_a_server_outlives_its_clients_and_shows_their_traffic(lab):
     server.signal(signal.SIGINT)
 
     assert result["verified"] is True
-    assert "the other end has gone" in server.wait().stderr
+    assert "the other end has disconnected" in server.wait().stderr
     assert any(shown["rx_bps"] > shown["tx_bps"] > 0 for shown in results(server))
 
 
@@ -208,7 +208,7 @@ def test_a_file_ends_at_its_first_mistake(no_lab, tmp_path):
     ("pair --op swap", "write|read|send"), ("pair --seconds nan", "above 0"),
     ("pair --qps", "needs a value"), ("pair --qps 200000 --idle-qps 200000", "lower qps"),
     ("pair --depth 4 --batch 8", "raise depth"), ("pair --loss 101", "percentage"),
-    ("pair --server", "second role"), ("pair --mtu 1", "--mtu"), ("-l 1", 'before "--"'),
+    ("pair --server", "another role"), ("pair --mtu 1", "--mtu"), ("-l 1", 'before "--"'),
     ("--attach --mtu 4200", "--attach"), ("-- --address 192.0.2.1", "prefix length"),
     ("-- --loss 1", "net_impair"), ("pair --json=yes", "no value"),
 ])

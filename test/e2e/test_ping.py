@@ -48,7 +48,7 @@ def test_a_host_with_a_smaller_mtu(lab, family, seen):
         lab.b.ip("link set crag0 mtu 4200")
 
     assert "MTU 1024:" in failed.stdout
-    assert f"the way back has a link MTU of about {seen}" in failed.stderr
+    assert f"the return path has a link MTU of about {seen}" in failed.stderr
     assert "crag0 has RoCE MTU 1024" in too_much.stderr
 
 
@@ -78,7 +78,7 @@ def test_no_route_and_no_neighbour(lab):
 
 
 @pytest.mark.parametrize("match, complaint", [
-    ("udp dport 4791", "though it answers IP"), ("ether type ip", "and none to IP")])
+    ("udp dport 4791", "though it answers IP"), ("ether type ip", "and no answer to IP")])
 def test_no_roce_answer(lab, match, complaint):
     lab.a.run(f"crag ping -c 1 {lab.b.address}")
 

@@ -38,7 +38,7 @@ within_rate(void)
 	unsigned int earlier = lines++;
 
 	if (earlier == LINES_PER_PERIOD)
-		fputs("crag: holding back further messages: CRAG_LOG=debug shows all\n", stderr);
+		fputs("crag: suppressing further messages: CRAG_LOG=debug shows all\n", stderr);
 	return earlier < LINES_PER_PERIOD;
 }
 

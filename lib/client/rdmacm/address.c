@@ -182,8 +182,8 @@ listen_on_other_devices(struct rcm_id *id, int backlog)
 		return;
 	rcm_foreign_destroy(id);
 	vb_log(VB_LOG_REFUSAL,
-	       "port %u is served on Crag's device alone, as the others refuse it (%s): choose "
-	       "another port to serve them all",
+	       "the listener on port %u serves only Crag's device, because the other devices "
+	       "refuse the port (%s): choose another port to serve them all",
 	       ntohs(rcm_address_port(address)), strerror(-err));
 }
 

@@ -33,7 +33,9 @@ rcm_channel_create(struct rdma_event_channel **made)
 		.rdma.fd = epoll_create1(EPOLL_CLOEXEC), .holds = 1, .removal_fd = -1};
 	if (channel->rdma.fd < 0) {
 		free(channel);
-		return vb_refuse(-EMFILE, "no descriptor for an event channel: raise ulimit -n");
+		return vb_refuse(
+			-EMFILE,
+			"cannot open a file descriptor for an event channel: raise ulimit -n");
 	}
 	TAILQ_INIT(&channel->ids);
 	LIST_INSERT_HEAD(&channels, channel, link);

@@ -90,7 +90,7 @@ int
 rcm_establish(struct rcm_id *id)
 {
 	if (id->rdma.qp)
-		return vb_refuse(-EINVAL, "an id with a QP is established by itself: call "
+		return vb_refuse(-EINVAL, "the library establishes an id that has a QP: call "
 					  "rdma_establish only for a QP of your own");
 	return id->provider->establish(id);
 }

@@ -38,7 +38,9 @@ rcm_endpoint_create(const struct rdma_addrinfo *info, struct ibv_pd *pd,
 	struct rdma_cm_id *id;
 
 	if (info->ai_connect_len)
-		return vb_refuse(-EOPNOTSUPP, "the address comes with a header for AF_IB: use IP");
+		return vb_refuse(
+			-EOPNOTSUPP,
+			"AF_IB connection data (ai_connect) is not supported: use an IP address");
 
 	int err = rcm_id_create(NULL, NULL, info->ai_port_space, qp_type, &id);
 
@@ -67,7 +69,8 @@ rcm_endpoint_get_request(struct rcm_id *listener, struct rdma_cm_id **request)
 	struct rdma_cm_event *event;
 
 	if (!listener->synchronous)
-		return vb_refuse(-EINVAL, "the listener has a channel: use rdma_get_cm_event");
+		return vb_refuse(-EINVAL,
+				 "the listener has an event channel: use rdma_get_cm_event");
 	rcm_event_drop_kept(listener);
 
 	int err = rcm_event_get(rcm_channel(listener->rdma.channel), &event);

@@ -122,7 +122,9 @@ rcm_id_migrate(struct rcm_id *id, struct rcm_channel *channel)
 	if (!old)
 		return vb_refuse(-EINVAL, "the id's channel has been destroyed: make a new id");
 	if (synchronous && was_synchronous)
-		return vb_refuse(-EINVAL, "the id is synchronous already: name a channel");
+		return vb_refuse(
+			-EINVAL,
+			"the id is already synchronous: pass an event channel to migrate it to");
 	if (channel == old)
 		return 0;
 

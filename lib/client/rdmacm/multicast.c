@@ -16,8 +16,8 @@ check(const struct rdma_cm_join_mc_attr_ex *attr)
 		return vb_refuse(-EOPNOTSUPP, "unknown bits in the join's comp_mask: clear them");
 	if (attr->comp_mask != both || attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED ||
 	    !attr->addr || !rcm_address_size(attr->addr))
-		return vb_refuse(-EINVAL, "a join needs an IP address and a kind of membership: "
-					  "set both, and their bits in comp_mask");
+		return vb_refuse(-EINVAL, "a join needs an IP address and join_flags: set both, "
+					  "and their bits in comp_mask");
 	return 0;
 }
 
@@ -80,9 +80,8 @@ rcm_multicast_leave(struct rcm_id *id, const struct sockaddr *address)
 		if (!memcmp(&group->address, address, rcm_address_size(address)))
 			break;
 	if (!group)
-		return vb_refuse(
-			-EADDRNOTAVAIL,
-			"the id is not in that group: pass the address that it joined with");
+		return vb_refuse(-EADDRNOTAVAIL, "the id has not joined that multicast group: pass "
+						 "the address that it joined with");
 
 	/* An id that has lost its provider has left its groups. */
 	int err = id->handle || id->stock ? id->provider->leave(id, group) : 0;

@@ -25,9 +25,11 @@ ask(struct rcm_id *id, struct crag_call *call)
 {
 	if (id->handle)
 		return rcm_session_call(id->device, call);
-	return vb_refuse(-ENODEV, "%s: make a new id",
-			 id->inherited ? "this id belongs to the parent process"
-				       : "this id has gone with its daemon or its channel");
+	return vb_refuse(
+		-ENODEV, "%s: make a new id",
+		id->inherited
+			? "this id belongs to the parent process"
+			: "this id ended when its daemon exited or its channel was destroyed");
 }
 
 #define ASK(id, operation, ...) ask(id, &(struct crag_call){.op = (operation), __VA_ARGS__})
@@ -100,7 +102,8 @@ encode_address(const struct sockaddr *address, union crag_cm_address *encoded)
 	if (address->sa_family == AF_IB)
 		return CRAG_CM_FOREIGN;
 	if (!rcm_address_size(address))
-		return vb_refuse(-EAFNOSUPPORT, "address family %d: use AF_INET or AF_INET6",
+		return vb_refuse(-EAFNOSUPPORT,
+				 "address family %d is not supported: use AF_INET or AF_INET6",
 				 address->sa_family);
 	memcpy(encoded, address, rcm_address_size(address));
 	return 0;
@@ -160,7 +163,8 @@ send_param(struct rcm_id *id, enum crag_op op, const struct rdma_conn_param *par
 			  .data_size = param->private_data ? param->private_data_len : 0}};
 
 	if (request.param.data_size > CRAG_CM_MAX_DATA)
-		return vb_refuse(-EINVAL, "no message holds %u bytes of private data: send less",
+		return vb_refuse(-EINVAL,
+				 "%u bytes of private data do not fit in a CM message: send less",
 				 request.param.data_size);
 	if (request.param.data_size)
 		memcpy(request.param.data, param->private_data, request.param.data_size);
@@ -197,7 +201,8 @@ static int
 notify(struct rcm_id *id, enum ibv_event_type event)
 {
 	if (event != IBV_EVENT_COMM_EST)
-		return vb_refuse(-EINVAL, "rdma_notify has no use for event %d: pass COMM_EST only",
+		return vb_refuse(-EINVAL,
+				 "rdma_notify does not accept event %d: pass IBV_EVENT_COMM_EST",
 				 event);
 	return tell(id, CRAG_OP_CM_NOTIFY);
 }
@@ -243,8 +248,10 @@ set_option(struct rcm_id *id, const struct rcm_option *option)
 				 option->name, option->level);
 
 	if (!option->value || option->size != (is_byte ? sizeof(uint8_t) : sizeof(int)))
-		return vb_refuse(-EINVAL, "option %d is given %zu bytes: pass %s", option->name,
-				 option->size, is_byte ? "a uint8_t" : "an int");
+		return vb_refuse(
+			-EINVAL,
+			"the value of option %d is missing or has the wrong size (%zu): pass %s",
+			option->name, option->size, is_byte ? "a uint8_t" : "an int");
 	request.value = is_byte ? *(uint8_t *)option->value : *(uint32_t *)option->value;
 
 	int err = ASK(id, CRAG_OP_CM_SET_OPTION, VB_REQUEST(request));
@@ -261,7 +268,8 @@ set_local_ece(struct rcm_id *id, struct ibv_ece *ece)
 {
 	(void)id;
 	(void)ece;
-	return vb_refuse(-EOPNOTSUPP, "Crag has no options for enhanced connection establishment");
+	return vb_refuse(-EOPNOTSUPP, "Crag does not support enhanced connection establishment "
+				      "(ECE): connect without it");
 }
 
 static int

@@ -88,14 +88,15 @@ static int
 check(const struct rdma_cm_id *id, const char *what, const void *existing, const struct ibv_pd *pd)
 {
 	if (existing)
-		return vb_refuse(-EINVAL, "the id has its %s already: destroy that first", what);
+		return vb_refuse(-EINVAL, "the id already has its %s: destroy that first", what);
 	if (!id->verbs)
 		return vb_refuse(-EINVAL,
 				 "the id has no device for the %s: bind it to a local address, or "
 				 "resolve the peer's",
 				 what);
 	if (pd && pd->context != id->verbs)
-		return vb_refuse(-EINVAL, "the PD is of another context: allocate it on id->verbs");
+		return vb_refuse(-EINVAL,
+				 "the PD belongs to another context: allocate it on id->verbs");
 	return 0;
 }
 

@@ -85,8 +85,8 @@ rcm_roam_listener(struct rcm_id *id, int backlog)
 
 		if (err)
 			vb_log(VB_LOG_REFUSAL,
-			       "port %u is not served on Crag's device %u (%s): choose another "
-			       "port to serve them all",
+			       "cannot listen on port %u of crag%u (%s): choose another port to "
+			       "serve all devices",
 			       ntohs(rcm_address_port(&id->rdma.route.addr.src_addr)), device,
 			       strerror(-err));
 		else

@@ -140,7 +140,7 @@ rcm_session_end(void)
 	if (!count)
 		return;
 	vb_log(VB_LOG_REFUSAL,
-	       "the daemon has gone, and every connection with it: start cragd and make new ids");
+	       "the daemon has exited, which ended every connection: start cragd and make new ids");
 	rcm_session_disown();
 	rcm_channels_orphan();
 }

@@ -22,8 +22,8 @@ vb_ah_attr_from_wc(struct vb_context *ctx, uint8_t port, const struct ibv_wc *wc
 	if (!err)
 		err = vb_origin_entry(ctx, port, &origin, &entry);
 	if (err == -ENOENT)
-		return vb_refuse(err,
-				 "the datagram went to an address that the device no longer has");
+		return vb_refuse(err, "the datagram went to an address that the device no longer "
+				      "has: reply from another GID, with ibv_create_ah");
 	if (err)
 		return err;
 	*attr = (struct ibv_ah_attr){.grh = {.dgid = origin.source,

@@ -118,7 +118,8 @@ vb_map_place(struct vb_context *ctx, struct crag_place place, size_t size, void 
 	if (err)
 		return err;
 	if (place.offset + size > ctx->arenas[place.arena].size)
-		return vb_refuse(-EPROTO, "the daemon placed a queue outside its arena");
+		return vb_refuse(-EPROTO, "the daemon placed a queue outside the shared memory: "
+					  "take the library and cragd from the same installation");
 	*at = ctx->arenas[place.arena].start + place.offset;
 	return 0;
 }

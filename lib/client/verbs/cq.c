@@ -28,13 +28,14 @@ check_attr(struct vb_context *ctx, const struct ibv_cq_init_attr_ex *attr)
 	struct ibv_pd *parent = parent_of(attr);
 
 	if (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
-		return vb_refuse(-EINVAL, "unknown bits in the CQ's comp_mask %#x",
+		return vb_refuse(-EINVAL, "unknown bits in the CQ's comp_mask %#x: clear them",
 				 attr->comp_mask);
 	if (attr->wc_flags & ~(uint64_t)(IBV_WC_STANDARD_FLAGS | TIMESTAMPS) ||
 	    flags_of(attr) & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED)
-		return vb_refuse(-EOPNOTSUPP,
-				 "a CQ offers only the standard fields and timestamps, "
-				 "and cannot ignore an overrun");
+		return vb_refuse(
+			-EOPNOTSUPP,
+			"the CQ's wc_flags or flags are not supported: ask only for the standard "
+			"fields, timestamps and IBV_CREATE_CQ_ATTR_SINGLE_THREADED");
 	if (attr->comp_vector >= ctx->engines)
 		return vb_refuse(-EINVAL, "there is no completion vector %u: use one below %u",
 				 attr->comp_vector, ctx->engines);

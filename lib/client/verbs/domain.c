@@ -76,7 +76,8 @@ vb_pd_free(struct ibv_pd *ibv)
 	unsigned int users = pd->users;
 
 	if (users)
-		return vb_refuse(-EBUSY, "%u objects still use the PD: destroy them first", users);
+		return vb_refuse(-EBUSY, "the PD is still used by %u object%s: destroy %s first",
+				 users, users == 1 ? "" : "s", users == 1 ? "it" : "them");
 
 	int err = pd->base ? 0 : vb_destroy(vb_context(ibv->context), CRAG_KIND_PD, ibv->handle);
 
@@ -118,7 +119,8 @@ int
 vb_xrcd_open(struct vb_context *ctx, const struct ibv_xrcd_init_attr *attr, struct ibv_xrcd **made)
 {
 	if (attr->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS))
-		return vb_refuse(-EINVAL, "an XRC domain's comp_mask must name fd and oflags");
+		return vb_refuse(-EINVAL, "an XRC domain's comp_mask must be IBV_XRCD_INIT_ATTR_FD "
+					  "| IBV_XRCD_INIT_ATTR_OFLAGS");
 
 	struct crag_xrcd_request request = {.oflags = attr->oflags & (O_CREAT | O_EXCL)};
 	struct crag_handle_reply reply;

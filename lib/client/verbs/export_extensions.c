@@ -17,7 +17,11 @@ check_call(const struct ibv_context *context, size_t size, size_t least)
 {
 	if (!vb_device_is_ours(context->device))
 		return -EOPNOTSUPP;
-	return size < least ? vb_refuse(-EINVAL, "the structure is too short: pass its sizeof") : 0;
+	return size < least
+		       ? vb_refuse(
+				 -EINVAL,
+				 "the size argument is too small: pass the sizeof of the structure")
+		       : 0;
 }
 
 bool

@@ -26,7 +26,8 @@ enable(struct ibv_qp *qp, uint64_t capabilities)
 	struct crag_call call = {.op = CRAG_OP_EXTEND_QP, VB_REQUEST(request)};
 
 	if (capabilities != CRAGDV_CAP_MASKED_ATOMICS)
-		return vb_refuse(-EOPNOTSUPP, "only CRAGDV_CAP_MASKED_ATOMICS is enabled for a QP");
+		return vb_refuse(-EOPNOTSUPP, "these capabilities cannot be enabled on a QP: pass "
+					      "CRAGDV_CAP_MASKED_ATOMICS");
 	return check_device(qp->context) ?: vb_call(vb_context(qp->context), &call);
 }
 
@@ -48,8 +49,9 @@ cragdv_query_qp(struct ibv_qp *qp, struct cragdv_qp_attr *attr, size_t size)
 	if (!vb_device_is_ours(qp->context->device))
 		return vb_as_errno(-EOPNOTSUPP);
 	if (size < offsetof(struct cragdv_qp_attr, enabled) + sizeof(attr->enabled))
-		return vb_as_errno(
-			vb_refuse(-EINVAL, "the attributes are too short: pass their sizeof"));
+		return vb_as_errno(vb_refuse(
+			-EINVAL,
+			"the size argument is too small: pass the sizeof of the structure"));
 
 	struct cragdv_qp_attr known = {.enabled = has_masked_atomics(qp) ? CRAGDV_CAP_MASKED_ATOMICS
 									 : 0};
@@ -128,7 +130,8 @@ static int
 alloc_key(struct ibv_pd *pd, uint32_t max_pieces, struct ibv_mw **key)
 {
 	if (!max_pieces)
-		return vb_refuse(-EINVAL, "a key for fast registration needs room for a piece");
+		return vb_refuse(-EINVAL,
+				 "max_pieces of a fast registration key is 0: pass at least 1");
 	return check_device(pd->context) ?: vb_mw_alloc(pd, IBV_MW_TYPE_2, max_pieces, key);
 }
 
@@ -146,16 +149,15 @@ check_fast_reg(struct ibv_qp *qp, const struct cragdv_fast_reg *wr)
 	if (err)
 		return err;
 	if (!wr->key || wr->key->context != qp->context || wr->key->type != IBV_MW_TYPE_2)
-		return vb_refuse(-EINVAL,
-				 "take the key from cragdv_alloc_fast_key, on the QP's PD");
+		return vb_refuse(-EINVAL, "the key is not a fast registration key of this context: "
+					  "get it from cragdv_alloc_fast_key, on the QP's PD");
 	if (!wr->num_pieces || wr->num_pieces > vb_qp(qp)->sq.max_sge)
 		return vb_refuse(-EINVAL,
-				 "a list of %u pieces does not suit the QP: give from 1 to its "
-				 "max_send_sge, %u",
+				 "num_pieces is %u: give from 1 to the QP's max_send_sge, %u",
 				 wr->num_pieces, vb_qp(qp)->sq.max_sge);
 	if (wr->access & ~FAST_REG_ACCESS)
-		return vb_refuse(-EINVAL,
-				 "a key serves only the peer: give IBV_ACCESS_REMOTE_* alone");
+		return vb_refuse(-EINVAL, "a fast registration grants only remote access: give "
+					  "only IBV_ACCESS_REMOTE_* flags");
 	return 0;
 }
 

@@ -93,13 +93,14 @@ take_specs(struct crag_flow_request *rule, const struct ibv_flow_attr *attr)
 
 		if (!size)
 			return vb_refuse(-EOPNOTSUPP,
-					 "flow specification %#x is not offered: match Ethernet, "
+					 "flow specification %#x is not supported: match Ethernet, "
 					 "IPv4, IPv6, TCP or UDP",
 					 spec.hdr.type);
 		if (spec.hdr.size != size || layers & LAYER_OF(spec.hdr.type))
-			return vb_refuse(
-				-EINVAL,
-				"flow specification %u has a wrong size or repeats a layer", i);
+			return vb_refuse(-EINVAL,
+					 "flow specification %u has a wrong size or repeats a "
+					 "layer: give one for each layer, with its sizeof",
+					 i);
 		layers |= LAYER_OF(spec.hdr.type);
 		memcpy(&spec, at, size);
 		take_spec(rule, &spec);
@@ -129,7 +130,8 @@ make_flow(struct ibv_qp *qp, const struct ibv_flow_attr *attr, struct ibv_flow *
 	struct crag_call call = {.op = CRAG_OP_CREATE_FLOW, VB_REQUEST(rule), VB_REPLY(reply)};
 
 	if (qp->qp_type != IBV_QPT_RAW_PACKET)
-		return vb_refuse(-EOPNOTSUPP, "only a raw packet QP takes flows");
+		return vb_refuse(-EOPNOTSUPP,
+				 "this QP cannot have flows: use a QP of type IBV_QPT_RAW_PACKET");
 	if (attr->comp_mask || attr->port > VB_PORT)
 		return vb_refuse(-EINVAL, "a flow needs port 1 and no comp_mask");
 	name_queues(&rule, &vb_qp(qp)->raw);

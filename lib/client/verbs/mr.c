@@ -95,7 +95,10 @@ vb_mr_reregister(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	struct vb_mr wanted = {.ibv = *ibv, .iova = mr->iova, .access = mr->access};
 
 	if (!flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED)
-		return vb_refuse(-EINVAL, "%#x is no set of IBV_REREG_MR_CHANGE_* flags", flags);
+		return vb_refuse(-EINVAL,
+				 "the flags %#x of ibv_rereg_mr are not valid: pass one or more of "
+				 "IBV_REREG_MR_CHANGE_*",
+				 flags);
 	if (flags & IBV_REREG_MR_CHANGE_PD) {
 		if (!pd || vb_check_owner(vb_context(ibv->context), pd->context, "PD"))
 			return -EINVAL;
@@ -103,7 +106,9 @@ vb_mr_reregister(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	}
 	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
 		if (!addr || !length)
-			return vb_refuse(-EINVAL, "a new range needs an address and a length");
+			return vb_refuse(
+				-EINVAL,
+				"IBV_REREG_MR_CHANGE_TRANSLATION needs an address and a length");
 		wanted.ibv.addr = addr;
 		wanted.ibv.length = length;
 		wanted.iova = (uintptr_t)addr;
@@ -142,14 +147,23 @@ locate(struct vb_context *ctx, struct ibv_pd *pd, const struct ibv_sge *sge, boo
 		if (mr->ibv.lkey == sge->lkey)
 			break;
 	if (!mr)
-		return vb_refuse(-EFAULT, "key %#x names no on-demand region", sge->lkey);
+		return vb_refuse(-EFAULT,
+				 "key %#x is not that of an on-demand region: register the region "
+				 "with IBV_ACCESS_ON_DEMAND",
+				 sge->lkey);
 	if (mr->ibv.pd->handle != pd->handle || (write && !(mr->access & IBV_ACCESS_LOCAL_WRITE)))
-		return vb_refuse(-EPERM, "region %#x is of another PD, or not writable", sge->lkey);
+		return vb_refuse(
+			-EPERM,
+			"region %#x belongs to another PD or is not writable: pass its own PD, and "
+			"prefetch for writing only with IBV_ACCESS_LOCAL_WRITE",
+			sge->lkey);
 
 	uint64_t offset = sge->addr - mr->iova;
 
 	if (offset > mr->ibv.length || sge->length > mr->ibv.length - offset)
-		return vb_refuse(-EFAULT, "the range to prefetch lies outside region %#x",
+		return vb_refuse(-EFAULT,
+				 "the range to prefetch lies outside region %#x: correct its "
+				 "address or length",
 				 sge->lkey);
 	*addr = (uintptr_t)mr->ibv.addr + offset;
 	return 0;

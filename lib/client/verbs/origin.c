@@ -69,8 +69,8 @@ vb_origin_parse(const struct ibv_wc *wc, const void *header, struct vb_origin *o
 		set_ipv4(&origin->destination, ip.daddr);
 		origin->traffic_class = ip.tos;
 	} else {
-		return vb_refuse(-EINVAL,
-				 "no IP header there: pass the start of the receive buffer");
+		return vb_refuse(-EINVAL, "the buffer does not begin with a GRH or an IP header: "
+					  "pass the start of the receive buffer");
 	}
 	origin->ipv4 = is_ipv4(&origin->source);
 	origin->multicast = is_ipv4(&origin->destination)

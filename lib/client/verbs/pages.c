@@ -68,8 +68,8 @@ vb_pages_prepare(const struct crag_mr_request *request, const struct vb_pages *p
 	bool write = request->access & WRITE_ACCESS || (pages->writable && !pages->shared);
 	int err = vb_pages_populate(request->addr, request->length, write);
 
-	return err ? vb_pages_refuse(
-			     request, err,
-			     "memory has run out, or the range's file is shorter or cannot be read")
+	return err ? vb_pages_refuse(request, err,
+				     "memory has run out, or the mapped file is too short or "
+				     "cannot be read")
 		   : 0;
 }

@@ -206,7 +206,10 @@ vb_pin(struct vb_context *ctx, struct crag_mr_request *request)
 	int err = set_slots(ctx, request, true);
 
 	if (err) {
-		vb_log(VB_LOG_DEBUG, "cannot pin a region (%s), so it is relayed", strerror(-err));
+		vb_log(VB_LOG_DEBUG,
+		       "cannot pin a region (%s), so a thread of the program copies it, which is "
+		       "slower",
+		       strerror(-err));
 		/* A seccomp filter refuses the call itself. */
 		ctx->may_not_pin = set_slots(ctx, request, false) != 0;
 		return false;

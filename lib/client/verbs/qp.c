@@ -56,14 +56,18 @@ check_features(const struct ibv_qp_init_attr_ex *attr)
 	uint32_t opcodes = opcodes_of(attr->qp_type);
 
 	if (mask & ~KNOWN_FIELDS)
-		return vb_refuse(-EINVAL, "unknown bits in the QP's comp_mask %#x", mask);
+		return vb_refuse(-EINVAL, "unknown bits in the QP's comp_mask %#x: clear them",
+				 mask);
 	if (attr->qp_type == IBV_QPT_DRIVER)
-		return vb_refuse(-EOPNOTSUPP, "only RC, UC, UD, XRC and raw packet QPs exist");
-	if (mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags)
-		return vb_refuse(-EOPNOTSUPP, "a QP offers no creation flags");
-	if (mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS && attr->send_ops_flags & ~send_ops_of(opcodes))
 		return vb_refuse(-EOPNOTSUPP,
-				 "send_ops_flags asks for more than the QP's type allows");
+				 "the QP type is not supported: use RC, UC, UD, XRC or raw packet");
+	if (mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags)
+		return vb_refuse(-EOPNOTSUPP,
+				 "QP creation flags are not supported: set create_flags to 0");
+	if (mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS && attr->send_ops_flags & ~send_ops_of(opcodes))
+		return vb_refuse(
+			-EOPNOTSUPP,
+			"send_ops_flags has an operation that the QP's type lacks: leave it out");
 	return 0;
 }
 
@@ -253,7 +257,8 @@ vb_qp_open(struct vb_context *ctx, const struct ibv_qp_open_attr *attr, struct i
 {
 	if ((attr->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) != OPEN_FIELDS || !attr->xrcd ||
 	    attr->qp_type != IBV_QPT_XRC_RECV)
-		return vb_refuse(-EINVAL, "only an XRC target can be opened, by domain and number");
+		return vb_refuse(-EINVAL, "ibv_open_qp opens only XRC receive QPs: pass "
+					  "IBV_QPT_XRC_RECV, the XRC domain and the QP number");
 	if (FOREIGN(ctx, attr->xrcd, "XRC domain"))
 		return -EINVAL;
 

@@ -17,10 +17,10 @@ parse_rss(struct vb_context *ctx, const struct ibv_qp_init_attr_ex *attr, struct
 		return vb_refuse(-EINVAL, "an RSS QP needs both an indirection table and a hash");
 	if (hash->rx_hash_function != IBV_RX_HASH_FUNC_TOEPLITZ ||
 	    hash->rx_hash_fields_mask & ~(uint64_t)CRAG_RSS_FIELDS)
-		return vb_refuse(-EOPNOTSUPP,
-				 "the hash is Toeplitz, over IP addresses and TCP or UDP ports");
+		return vb_refuse(-EOPNOTSUPP, "the RSS hash is not supported: use Toeplitz, over "
+					      "IP addresses and TCP or UDP ports");
 	if (hash->rx_hash_key_len != CRAG_RSS_KEY_LEN || !hash->rx_hash_key)
-		return vb_refuse(-EINVAL, "the hash needs a key of %d bytes", CRAG_RSS_KEY_LEN);
+		return vb_refuse(-EINVAL, "the RSS hash needs a key of %d bytes", CRAG_RSS_KEY_LEN);
 	raw->table = (struct vb_rss_table *)attr->rwq_ind_tbl;
 	raw->hash_fields = hash->rx_hash_fields_mask;
 	memcpy(raw->hash_key, hash->rx_hash_key, CRAG_RSS_KEY_LEN);
@@ -37,13 +37,15 @@ vb_raw_parse(struct vb_context *ctx, const struct ibv_qp_init_attr_ex *attr, str
 		raw->max_tso_header = attr->max_tso_header;
 	if (attr->qp_type != IBV_QPT_RAW_PACKET)
 		return rss || raw->max_tso_header
-			       ? vb_refuse(-EOPNOTSUPP, "only a raw packet QP offers RSS and TSO")
+			       ? vb_refuse(-EOPNOTSUPP,
+					   "this QP type has no RSS or TSO: use IBV_QPT_RAW_PACKET")
 			       : 0;
 	if (rss)
 		return parse_rss(ctx, attr, raw);
 	return attr->send_cq && attr->recv_cq
 		       ? 0
-		       : vb_refuse(-EINVAL, "a raw packet QP needs both its CQs, or else RSS");
+		       : vb_refuse(-EINVAL,
+				   "a raw packet QP without RSS needs both send_cq and recv_cq");
 }
 
 /* With protocol 0 the socket receives nothing. */

@@ -264,11 +264,10 @@ enlist(struct vb_relay *relay)
 		end_thread();
 	}
 	pthread_mutex_unlock(&life_lock);
-	return err ? vb_refuse(
-			     -ENOMEM,
-			     "cannot start the thread that copies this kind of memory (%s): raise "
-			     "the limits of processes and open files",
-			     strerror(-err))
+	return err ? vb_refuse(-ENOMEM,
+			       "cannot start the thread that copies relayed memory regions (%s): "
+			       "raise the limits of processes and open files",
+			       strerror(-err))
 		   : 0;
 }
 

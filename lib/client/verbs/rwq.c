@@ -42,7 +42,9 @@ make_queue(struct vb_context *ctx, struct ibv_wq_init_attr *attr, struct ibv_wq 
 	if (attr->wq_type != IBV_WQT_RQ || attr->comp_mask >= IBV_WQ_INIT_ATTR_RESERVED)
 		return vb_refuse(-EINVAL, "a work queue needs IBV_WQT_RQ and a known comp_mask");
 	if (attr->comp_mask && attr->create_flags)
-		return vb_refuse(-EOPNOTSUPP, "a work queue offers no creation flags");
+		return vb_refuse(
+			-EOPNOTSUPP,
+			"work queue creation flags are not supported: set create_flags to 0");
 
 	struct vb_rwq *rwq = calloc(1, sizeof(*rwq));
 	int err = rwq ? vb_qp_create(ctx, &init, &rwq->qp) : -ENOMEM;
@@ -84,10 +86,14 @@ change_state(struct ibv_wq *wq, const struct ibv_wq_attr *attr)
 	int err = 0;
 
 	if (attr->attr_mask & IBV_WQ_ATTR_FLAGS && attr->flags & attr->flags_mask)
-		return vb_refuse(-EOPNOTSUPP, "a work queue offers no flags");
+		return vb_refuse(-EOPNOTSUPP,
+				 "work queue flags are not supported: leave out IBV_WQ_ATTR_FLAGS");
 	if (attr->attr_mask >= IBV_WQ_ATTR_RESERVED || to > IBV_WQS_ERR ||
 	    (attr->attr_mask & IBV_WQ_ATTR_CURR_STATE && attr->curr_wq_state != from))
-		return vb_refuse(-EINVAL, "the work queue's attr_mask, or a state in it, is wrong");
+		return vb_refuse(
+			-EINVAL,
+			"the work queue's attr_mask, wq_state or curr_wq_state is wrong: pass "
+			"known bits, a valid state, and the state that the queue is in");
 	if (to != from)
 		err = to == IBV_WQS_RESET ? step(qp, IBV_QPS_RESET) ?: step(qp, IBV_QPS_INIT)
 					  : step(qp, to == IBV_WQS_RDY ? IBV_QPS_RTR : IBV_QPS_ERR);
@@ -106,7 +112,8 @@ static int
 destroy_wq(struct ibv_wq *wq)
 {
 	struct vb_rwq *rwq = vb_rwq(wq);
-	int err = rwq->users ? vb_refuse(-EBUSY, "a table uses the work queue: destroy it first")
+	int err = rwq->users ? vb_refuse(-EBUSY, "an indirection table still uses the work queue: "
+						 "destroy it first")
 			     : vb_qp_destroy(rwq->qp);
 
 	if (!err)
@@ -156,7 +163,8 @@ destroy_table(struct ibv_rwq_ind_table *ibv)
 	struct vb_rss_table *table = (struct vb_rss_table *)ibv;
 
 	if (table->users)
-		return vb_as_errno(vb_refuse(-EBUSY, "a QP uses the table: destroy it first"));
+		return vb_as_errno(vb_refuse(
+			-EBUSY, "a QP still uses the indirection table: destroy it first"));
 	for (uint32_t i = 0; i < table->count; i++)
 		table->queues[i]->users--;
 	free(table);

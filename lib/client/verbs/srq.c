@@ -53,7 +53,9 @@ check_attr(struct vb_context *ctx, const struct ibv_srq_init_attr_ex *attr, bool
 		return vb_refuse(-EINVAL, "an SRQ needs a PD and a known comp_mask");
 	if (mask & IBV_SRQ_INIT_ATTR_TM ||
 	    (mask & IBV_SRQ_INIT_ATTR_TYPE && attr->srq_type > IBV_SRQT_XRC))
-		return vb_refuse(-EOPNOTSUPP, "only basic and XRC SRQs exist");
+		return vb_refuse(
+			-EOPNOTSUPP,
+			"the SRQ type is not supported: use IBV_SRQT_BASIC or IBV_SRQT_XRC");
 	if (xrc && ((mask & XRC_FIELDS) != XRC_FIELDS || !attr->xrcd || !attr->cq))
 		return vb_refuse(-EINVAL, "an XRC SRQ needs an XRC domain and a CQ");
 	if (xrc && (vb_check_owner(ctx, attr->xrcd->context, "XRC domain") ||
@@ -138,7 +140,8 @@ vb_srq_modify(struct ibv_srq *srq, const struct ibv_srq_attr *attr, int mask)
 	struct crag_call call = {.op = CRAG_OP_ARM_SRQ, VB_REQUEST(request)};
 
 	if (mask & ~IBV_SRQ_LIMIT)
-		return vb_refuse(-EINVAL, "only an SRQ's limit can change: create it at full size");
+		return vb_refuse(-EINVAL, "an SRQ cannot be resized: create it at full size, and "
+					  "modify only IBV_SRQ_LIMIT");
 	return mask ? vb_call(vb_context(srq->context), &call) : 0;
 }
 

@@ -228,9 +228,9 @@ relay(const struct attempt *attempt)
 		return send_request(attempt, CRAG_MR_RELAYED, -1);
 	return vb_pages_refuse(
 		&way->request, -EPERM,
-		"it can be neither pinned nor watched, so a peer could reach what is mapped there "
-		"later: allow io_uring or userfaultfd in the seccomp profile, use writable "
-		"anonymous or shared memory, or leave out remote access");
+		"the memory can be neither pinned nor watched, so a peer could reach what is "
+		"mapped there later: allow io_uring or userfaultfd in the seccomp profile, use "
+		"writable anonymous or shared memory, or leave out remote access");
 }
 
 /* Refuses at once what the daemon would refuse after all of it had been faulted in and pinned. */

@@ -17,7 +17,7 @@ read_address(struct settings *settings, char *word, struct crag_address *address
 	else if (inet_pton(AF_INET6, host, address->gid.raw) != 1 ||
 		 crag_gid_is_ipv4(&address->gid))
 		return refuse(settings, "give an address such as 192.0.2.1/24 or 2001:db8::1/64, "
-					"and after it perhaps dev crag1");
+					"optionally followed by dev crag1");
 	if (length)
 		end = scan_number(length, 1, is_ipv4 ? 32 : 128, &address->prefix_length);
 	if (!end || *end)
@@ -58,7 +58,7 @@ parse_address(struct settings *settings, const char *text)
 	if (settings->replaces)
 		config->address_count = 0;
 	if (snprintf(words, sizeof(words), "%s", text) >= (int)sizeof(words))
-		return refuse(settings, "it is too long: give each address by itself");
+		return refuse(settings, "the list is too long: give each address by itself");
 
 	unsigned int before = config->address_count, first = before, device;
 

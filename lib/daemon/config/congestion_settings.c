@@ -87,12 +87,13 @@ show_max_in_flight(SHOW)
 
 const struct setting congestion_settings[] = {
 	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
-	 "the most that one QP has unacknowledged (1M)"},
+	 "the most unacknowledged data that one QP may have (1M)"},
 	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",
 	 "slow down for ECN marks, by sending and obeying CNPs (on)"},
 	{"dcqcn-min-rate", 0, parse_min_rate, show_min_rate, "N",
-	 "Mb/s below which no QP is slowed (10)"},
-	{"dcqcn-step", 0, parse_step, show_step, "N", "Mb/s that a calm period adds (5)"},
+	 "the lowest rate to which a QP is slowed, in Mb/s (10)"},
+	{"dcqcn-step", 0, parse_step, show_step, "N",
+	 "the Mb/s added for each period without a CNP (5)"},
 	{"dcqcn-period", 0, parse_period, show_period, "N",
 	 "microseconds between changes of a QP's rate (100)"},
 	{"cnp-interval", 0, parse_cnp_interval, show_cnp_interval, "N",

@@ -79,7 +79,7 @@ read_text(struct settings *settings, FILE *file, char *text)
 		return refuse(settings, "cannot read it (%s): name a configuration file",
 			      strerror(errno));
 	if (length == MAX_FILE)
-		return refuse(settings, "it is too large: name a configuration file");
+		return refuse(settings, "the file is too large: name a configuration file");
 
 	bool is_utf16 =
 		length >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));

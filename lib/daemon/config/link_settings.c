@@ -117,7 +117,7 @@ const struct setting link_settings[] = {
 	 "the link's MTU (1500); 4200 allows RoCE's largest, 4096"},
 	{"mac", 0, parse_mac, show_mac, "ADDRESS", "crag0's MAC address (the port's own)"},
 	{"bond", SETTING_SWITCH, parse_bond, show_bond, "[on|off]",
-	 "make all ports one device, which outlives a link (off)"},
+	 "join all ports in an active-backup bond (off)"},
 	{"roce-v1", SETTING_SWITCH, parse_roce_v1, show_roce_v1, "[on|off]",
 	 "give every address a RoCE v1 GID too (off)"},
 	{"pause", 0, parse_pause, show_pause, "MODE",

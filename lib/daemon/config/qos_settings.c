@@ -144,9 +144,9 @@ show_weight(SHOW)
 
 const struct setting qos_settings[] = {
 	{"default-dscp", 0, parse_default_dscp, show_default_dscp, "N",
-	 "mark the packets of programs that set no traffic class (0)"},
+	 "the DSCP for programs that set no traffic class (0)"},
 	{"qos", SETTING_SWITCH, parse_qos, show_qos, "[on|off]",
-	 "mark and weigh connections by their service (off)"},
+	 "give connections their service's priority and weight (off)"},
 	{"ports", SETTING_OF_SERVICE, parse_ports, show_ports, NULL, NULL},
 	{"port-space", SETTING_OF_SERVICE, parse_port_space, show_port_space, NULL, NULL},
 	{"sl", SETTING_OF_SERVICE, parse_sl, show_sl, NULL, NULL},
