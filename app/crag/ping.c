@@ -8,8 +8,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "cm_probe.h"
 #include "commands.h"
-#include "knock.h"
 #include "options.h"
 #include "path_mtu.h"
 

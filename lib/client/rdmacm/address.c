@@ -9,7 +9,7 @@
 #include "client/base/log.h"
 #include "client/rdmacm/foreign.h"
 #include "client/rdmacm/own.h"
-#include "client/rdmacm/roam.h"
+#include "client/rdmacm/select_device.h"
 
 size_t
 rcm_address_size(const struct sockaddr *address)

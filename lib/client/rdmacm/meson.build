@@ -4,7 +4,7 @@ stock_rdmacm = rdmacm.get_variable(pkgconfig: 'libdir') / 'librdmacm.so.1'
 librdmacm = shared_library('rdmacm',
 	'address.c', 'addrinfo.c', 'channel.c', 'connection.c', 'devices.c', 'endpoint.c',
 	'event.c', 'export.c', 'foreign.c', 'fork.c', 'id.c', 'lock.c', 'multicast.c', 'own.c',
-	'qp.c', 'roam.c', 'rsocket.c', 'session.c',
+	'qp.c', 'select_device.c', 'rsocket.c', 'session.c',
 	soversion: '1',
 	c_args: '-DCRAG_STOCK_LIBRARY="@0@"'.format(stock_rdmacm),
 	dependencies: [client, public_headers,

@@ -6,7 +6,7 @@
 #include "client/base/attr.h"
 #include "client/base/log.h"
 #include "client/verbs/domain.h"
-#include "client/verbs/origin.h"
+#include "client/verbs/grh.h"
 
 #define REPLY_HOP_LIMIT 255
 

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "client/base/log.h"
+#include "client/verbs/backing.h"
 #include "client/verbs/device.h"
 #include "client/verbs/fork.h"
-#include "client/verbs/way.h"
 
 enum {
 	FD_PAGE,

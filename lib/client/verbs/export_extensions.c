@@ -6,7 +6,7 @@
 #include "client/base/convention.h"
 #include "client/base/log.h"
 #include "client/verbs/device.h"
-#include "client/verbs/origin.h"
+#include "client/verbs/grh.h"
 #include "client/verbs/query.h"
 
 /* A structure's size in the release that brought it, by the member that was then its last. */

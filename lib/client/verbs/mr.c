@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "client/base/log.h"
+#include "client/verbs/backing.h"
 #include "client/verbs/domain.h"
 #include "client/verbs/pages.h"
-#include "client/verbs/way.h"
 
 /* The caller holds the context's lock, for this and for `leave`. */
 static void

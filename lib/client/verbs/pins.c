@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "client/base/log.h"
-#include "client/verbs/borrow.h"
+#include "client/verbs/addfd.h"
 
 /* The daemon's cost for each change grows with a cloned bank, so they begin small. */
 #define FIRST_SLOTS 16u

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "client/rdmacm/roam.h"
+#include "client/rdmacm/select_device.h"
 
 #include <infiniband/cragdv_cm.h>
 

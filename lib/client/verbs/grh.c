@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "client/verbs/origin.h"
+#include "client/verbs/grh.h"
 
 #include <netinet/in.h>
 #include <netinet/ip.h>

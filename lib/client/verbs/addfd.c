@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "client/verbs/borrow.h"
+#include "client/verbs/addfd.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

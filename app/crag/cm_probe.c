@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "knock.h"
+#include "cm_probe.h"
 
 #include <poll.h>
 #include <unistd.h>

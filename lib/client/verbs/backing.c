@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "client/verbs/way.h"
+#include "client/verbs/backing.h"
 
 #include <dlfcn.h>
 #include <link.h>
