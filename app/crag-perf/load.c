@@ -27,7 +27,7 @@ struct stream {
 struct load {
 	struct perf_task task;
 	struct stream main, bulk;
-	struct perf_tally *tally;
+	struct perf_totals *totals;
 	const _Atomic bool *stop;
 	_Atomic bool peer_done;
 	_Atomic bool failed;
@@ -107,7 +107,7 @@ take_turn(struct load *load)
 {
 	load->my_turn = true;
 	if (load->leads)
-		perf_histogram_add(&load->tally->round_trips, rte_rdtsc() - load->asked);
+		perf_histogram_add(&load->totals->round_trips, rte_rdtsc() - load->asked);
 }
 
 static void
@@ -116,8 +116,8 @@ move(struct load *load)
 	if (load->leads && load->bulk.flow) {
 		int packets = perf_host_unacknowledged(load->bulk.flow->qps.each[0].qp->qp_num);
 
-		load->tally->bulk_looks += packets >= 0;
-		load->tally->bulk_packets += packets >= 0 ? packets : 0;
+		load->totals->bulk_samples += packets >= 0;
+		load->totals->bulk_packets += packets >= 0 ? packets : 0;
 	}
 	if (load->leads)
 		load->asked = rte_rdtsc();
@@ -227,8 +227,8 @@ run_round(struct perf_task *task, uint64_t now)
 	if (!load->failed && (!over || polled || load->main.in_flight || load->bulk.in_flight ||
 			      load->my_turn != load->leads))
 		return true;
-	load->tally->cycles = rte_rdtsc() - load->began_cycles;
-	load->tally->ns = crag_clock_ns(CLOCK_MONOTONIC) - load->began_ns;
+	load->totals->cycles = rte_rdtsc() - load->began_cycles;
+	load->totals->ns = crag_clock_ns(CLOCK_MONOTONIC) - load->began_ns;
 	return false;
 }
 
@@ -254,31 +254,31 @@ await_end(struct load *load, const struct perf_peer *peer)
 }
 
 bool
-perf_load(struct perf_end *end, const struct perf_stint *stint, struct perf_tally *tally)
+perf_load(struct perf_end *end, const struct perf_phase *phase, struct perf_totals *totals)
 {
 	bool leads = end->peer.leads;
 	struct load load = {
 		.task = {run_round, eventfd(0, EFD_CLOEXEC)},
-		.main = {.flow = &end->flow, .batch = stint->ping_pong ? 1 : end->flow.batch},
+		.main = {.flow = &end->flow, .batch = phase->ping_pong ? 1 : end->flow.batch},
 		.bulk = {.flow = leads && end->test.bulk ? &end->bulk : NULL,
 			 .batch = end->bulk.batch},
-		.tally = tally,
-		.stop = stint->stop,
+		.totals = totals,
+		.stop = phase->stop,
 		.leads = leads,
-		.ping_pong = stint->ping_pong,
+		.ping_pong = phase->ping_pong,
 		.my_turn = leads,
-		.duration = stint->seconds > 0 ? (uint64_t)(stint->seconds * 1e9) : UINT64_MAX,
+		.duration = phase->seconds > 0 ? (uint64_t)(phase->seconds * 1e9) : UINT64_MAX,
 	};
 
 	if (load.task.ended < 0)
 		return perf_failed("create an eventfd");
-	memset(tally, 0, sizeof(*tally));
+	memset(totals, 0, sizeof(*totals));
 
-	bool well = perf_peer_meet(&end->peer) && perf_host_start(&load.task, leads) &&
-		    await_end(&load, &end->peer);
+	bool ok = perf_peer_meet(&end->peer) && perf_host_start(&load.task, leads) &&
+		  await_end(&load, &end->peer);
 
 	close(load.task.ended);
-	tally->messages = load.main.messages;
-	tally->bulk_messages = load.bulk.messages;
-	return well;
+	totals->messages = load.main.messages;
+	totals->bulk_messages = load.bulk.messages;
+	return ok;
 }

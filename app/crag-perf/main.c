@@ -18,7 +18,7 @@ run_alone(const struct perf_options *options)
 	if (!options->attach &&
 	    !perf_host_open(options->eal_count, options->eal, &options->daemon, true))
 		return EXIT_FAILURE;
-	return perf_play(options, NULL);
+	return perf_run_role(options, NULL);
 }
 
 int

@@ -119,14 +119,13 @@ static bool
 take_own(struct perf_options *options, struct words *words)
 {
 	const struct perf_setting *setting = perf_settings;
-	bool well = true;
+	bool ok = true;
 
 	while (setting->name && !is(words, setting->name))
 		setting++;
 	if (setting->name)
-		well = perf_plan_set(&options->plan, setting,
-				     is(words, "latency") && !has_value(words) ? "on"
-									       : value(words));
+		ok = perf_plan_set(&options->plan, setting,
+				   is(words, "latency") && !has_value(words) ? "on" : value(words));
 	else if (is(words, "client"))
 		options->client = value(words);
 	else if (is(words, "cmdline-file"))
@@ -134,18 +133,18 @@ take_own(struct perf_options *options, struct words *words)
 	else if (is(words, "device"))
 		options->device = value(words);
 	else if (is(words, "stats-period"))
-		well = perf_read_seconds("stats-period", value(words), &options->stats_period);
+		ok = perf_read_seconds("stats-period", value(words), &options->stats_period);
 	else if (is(words, "tcp-port"))
-		well = perf_read_count("tcp-port", value(words), 1, UINT16_MAX, &options->tcp_port);
+		ok = perf_read_count("tcp-port", value(words), 1, UINT16_MAX, &options->tcp_port);
 	else if (is(words, "gid"))
-		well = perf_read_count("gid", value(words), 0, CRAG_MAX_GIDS - 1, &options->gid);
+		ok = perf_read_count("gid", value(words), 0, CRAG_MAX_GIDS - 1, &options->gid);
 	else if (is(words, "user"))
-		well = read_user(value(words), &options->user);
+		ok = read_user(value(words), &options->user);
 	else if (is(words, "loss"))
-		well = read_loss(value(words), &options->loss);
+		ok = read_loss(value(words), &options->loss);
 	else
 		return take_flag(options, words);
-	if (!well)
+	if (!ok)
 		exit(PERF_EXIT_USAGE);
 	return true;
 }

@@ -114,7 +114,7 @@ run_side(const struct side *side)
 	    !(side->options->attach ? fork_daemon(side) : open_daemon(side)) ||
 	    (!peer->leads && !perf_peer_send(peer, &token, 1)))
 		return EXIT_FAILURE;
-	return perf_play(side->options, peer);
+	return perf_run_role(side->options, peer);
 }
 
 static bool
@@ -137,24 +137,24 @@ choose_cpus(int cpus[2])
 static bool
 await_hosts(pid_t pids[2], const sigset_t *signals)
 {
-	bool well = pids[0] > 0 && pids[1] > 0;
+	bool ok = pids[0] > 0 && pids[1] > 0;
 
 	while (pids[0] > 0 || pids[1] > 0) {
-		well = well && sigwaitinfo(signals, NULL) == SIGCHLD;
+		ok = ok && sigwaitinfo(signals, NULL) == SIGCHLD;
 		for (int i = 0, status; i < 2; i++) {
 			if (pids[i] <= 0)
 				continue;
-			if (!well)
+			if (!ok)
 				kill(pids[i], SIGKILL);
-			if (waitpid(pids[i], &status, well ? WNOHANG : 0) != pids[i])
+			if (waitpid(pids[i], &status, ok ? WNOHANG : 0) != pids[i])
 				continue;
-			if (well && WIFSIGNALED(status))
+			if (ok && WIFSIGNALED(status))
 				crag_log("one end died: %s", strsignal(WTERMSIG(status)));
-			well = well && !status;
+			ok = ok && !status;
 			pids[i] = 0;
 		}
 	}
-	return well;
+	return ok;
 }
 
 int
@@ -187,12 +187,12 @@ perf_pair(struct perf_options *options)
 	close(sockets[0]);
 	close(sockets[1]);
 
-	bool well = await_hosts(pids, &signals);
+	bool ok = await_hosts(pids, &signals);
 
 	for (size_t i = 0; i < RTE_DIM(socket_names); i++) {
 		snprintf(path, sizeof(path), "%s/%s", folder, socket_names[i]);
 		unlink(path);
 	}
 	rmdir(folder);
-	return well ? EXIT_SUCCESS : EXIT_FAILURE;
+	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -53,13 +53,13 @@ make_qps(const struct perf_end *end, struct perf_qps *qps, uint32_t count,
 		numbers[qps->count] = qp->qp_num;
 	}
 
-	bool well = (qps->count == count || perf_failed("create a QP")) &&
-		    perf_peer_swap(&end->peer, numbers, numbers + count, count * sizeof(*numbers));
+	bool ok = (qps->count == count || perf_failed("create a QP")) &&
+		  perf_peer_swap(&end->peer, numbers, numbers + count, count * sizeof(*numbers));
 
-	for (uint32_t i = 0; well && i < count; i++)
-		well = connect_qp(qps->each[i].qp, attr, numbers[count + i]);
+	for (uint32_t i = 0; ok && i < count; i++)
+		ok = connect_qp(qps->each[i].qp, attr, numbers[count + i]);
 	free(numbers);
-	return well;
+	return ok;
 }
 
 static bool

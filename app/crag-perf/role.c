@@ -19,12 +19,12 @@ static _Atomic int status = UNDECIDED;
 
 /* Ends the process, by way of the main thread. */
 static void
-finish(bool well)
+finish(bool ok)
 {
 	const struct perf_options *options = leader.options;
 
 	atomic_compare_exchange_strong(&status, &(int){UNDECIDED},
-				       well ? EXIT_SUCCESS : EXIT_FAILURE);
+				       ok ? EXIT_SUCCESS : EXIT_FAILURE);
 	/* With its engine running, which frees everything at once and leaves memif be. */
 	if (options->pair) {
 		fflush(stdout);
@@ -54,10 +54,10 @@ show_periodically(void *unused)
 static void *
 follow(void *unused)
 {
-	bool well = perf_end_open(&follower) && perf_follow(&follower);
+	bool ok = perf_end_open(&follower) && perf_follow(&follower);
 
-	if (follower.options->pair || !well)
-		finish(well);
+	if (follower.options->pair || !ok)
+		finish(ok);
 	return unused;
 }
 
@@ -68,12 +68,12 @@ serve_clients(int listener)
 
 	crag_log("waiting for a client on TCP port %u", options->tcp_port);
 	while ((follower.peer.fd = perf_peer_accept(listener)) >= 0) {
-		bool well = perf_peer_greet(&follower.peer) && perf_end_open(&follower) &&
-			    perf_follow(&follower);
+		bool ok = perf_peer_greet(&follower.peer) && perf_end_open(&follower) &&
+			  perf_follow(&follower);
 
 		close(follower.peer.fd);
 		if (options->once)
-			return well;
+			return ok;
 		perf_end_close(&follower);
 	}
 	return false;
@@ -107,7 +107,7 @@ find_follower(const struct perf_options *options)
 }
 
 static void *
-play(void *unused)
+run_role(void *unused)
 {
 	const struct perf_options *options = leader.options;
 	struct perf_session session = {
@@ -118,26 +118,25 @@ play(void *unused)
 	if (!leader.peer.leads)
 		return follow(unused);
 
-	bool well = (options->server || (perf_end_open(&leader) && find_follower(options))) &&
-		    perf_clear_port_stats(options) && (!options->server || spawn(serve)) &&
-		    (options->stats_period <= 0 || spawn(show_periodically)) &&
-		    perf_shell(&session);
+	bool ok = (options->server || (perf_end_open(&leader) && find_follower(options))) &&
+		  perf_clear_port_stats(options) && (!options->server || spawn(serve)) &&
+		  (options->stats_period <= 0 || spawn(show_periodically)) && perf_shell(&session);
 
 	/* Before the device goes, which carries the news. */
-	if (options->client && leader.peer.fd >= 0 && !shutdown(leader.peer.fd, SHUT_WR) && well)
+	if (options->client && leader.peer.fd >= 0 && !shutdown(leader.peer.fd, SHUT_WR) && ok)
 		perf_peer_receive(&leader.peer, &(char){0}, 1);
-	if (!well || !options->server || options->interactive)
-		finish(well);
+	if (!ok || !options->server || options->interactive)
+		finish(ok);
 	return unused;
 }
 
 int
-perf_play(const struct perf_options *options, const struct perf_peer *peer)
+perf_run_role(const struct perf_options *options, const struct perf_peer *peer)
 {
 	leader.options = follower.options = options;
 	leader.peer = peer ? *peer : (struct perf_peer){.fd = -1, .leads = true};
 	follower.peer.fd = leader.peer.fd;
-	if (!spawn(play))
+	if (!spawn(run_role))
 		return EXIT_FAILURE;
 	perf_host_run();
 	/* A signal is how a server is meant to end. */

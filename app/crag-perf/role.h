@@ -9,7 +9,7 @@
  * On the main thread, once any daemon is open. `peer` is given to the ends of a pair, and is NULL
  * otherwise. Returns the exit status.
  */
-int perf_play(const struct perf_options *options, const struct perf_peer *peer);
+int perf_run_role(const struct perf_options *options, const struct perf_peer *peer);
 
 /* pair.c */
 int perf_pair(struct perf_options *options);

@@ -17,7 +17,7 @@ struct account {
 };
 
 struct record {
-	struct perf_tally first_pings, timed;
+	struct perf_totals first_pings, timed;
 	struct account mine, theirs;
 	json_t *status;
 	json_t *counters; /* their growth in the timed part */
@@ -63,8 +63,8 @@ set_up(struct perf_end *end, struct record *record)
 static bool
 warm_up(struct perf_end *end, const struct perf_run *run, struct record *record)
 {
-	struct perf_stint pings = {true, WARM_UP_SECONDS, &run->stop};
-	struct perf_stint stream = {false, WARM_UP_SECONDS, &run->stop};
+	struct perf_phase pings = {true, WARM_UP_SECONDS, &run->stop};
+	struct perf_phase stream = {false, WARM_UP_SECONDS, &run->stop};
 
 	if (!perf_load(end, &pings, &record->first_pings))
 		return false;
@@ -88,12 +88,12 @@ warm_up(struct perf_end *end, const struct perf_run *run, struct record *record)
 static bool
 time_traffic(struct perf_end *end, const struct perf_run *run, struct record *record)
 {
-	struct perf_stint stint = {end->test.latency, run->seconds, &run->stop};
+	struct perf_phase phase = {end->test.latency, run->seconds, &run->stop};
 	json_t *before = perf_probe(CRAG_OP_STATS, end->options->device), *after = NULL;
 
 	if (before && run->timing)
 		sem_post(run->timing);
-	if (before && perf_load(end, &stint, &record->timed))
+	if (before && perf_load(end, &phase, &record->timed))
 		after = perf_probe(CRAG_OP_STATS, end->options->device);
 	record->counters = perf_growth(json_object_get(before, "counters"),
 				       json_object_get(after, "counters"));
@@ -141,15 +141,15 @@ measure(struct perf_end *end, const struct perf_run *run, struct record *record)
 }
 
 static json_t *
-describe_latency(const struct perf_tally *tally)
+describe_latency(const struct perf_totals *totals)
 {
 	static const struct {
 		const char *name;
 		double percent;
 	} points[] = {{"min", 0},  {"p50", 50},	    {"p90", 90},
 		      {"p99", 99}, {"p99.9", 99.9}, {"max", 100}};
-	const struct perf_histogram *trips = &tally->round_trips;
-	double one_way = (double)tally->ns / (double)tally->cycles / 2e3;
+	const struct perf_histogram *trips = &totals->round_trips;
+	double one_way = (double)totals->ns / (double)totals->cycles / 2e3;
 	json_t *latency = json_pack("{sI sf}", "samples", (json_int_t)trips->count, "mean",
 				    (double)trips->sum * one_way / (double)(trips->count ?: 1));
 
@@ -162,17 +162,17 @@ describe_latency(const struct perf_tally *tally)
 }
 
 static json_t *
-describe_bulk(const struct perf_end *end, const struct perf_tally *tally)
+describe_bulk(const struct perf_end *end, const struct perf_totals *totals)
 {
 	uint32_t size = end->test.bulk, mtu = 128u << end->path.path_mtu;
-	double gbps = (double)tally->bulk_messages * size * 8 / (double)tally->ns;
+	double gbps = (double)totals->bulk_messages * size * 8 / (double)totals->ns;
 	json_t *bulk = json_pack("{si sf sn sn}", "size", size, "gbps", gbps, "bytes_in_flight",
 				 "drain_usec");
 
-	if (tally->bulk_looks) {
+	if (totals->bulk_samples) {
 		uint32_t packets = (size + mtu - 1) / mtu;
-		double bytes =
-			(double)tally->bulk_packets / (double)tally->bulk_looks * size / packets;
+		double bytes = (double)totals->bulk_packets / (double)totals->bulk_samples * size /
+			       packets;
 
 		json_object_set_new(bulk, "bytes_in_flight", json_integer((json_int_t)bytes));
 		json_object_set_new(bulk, "drain_usec", json_real(bytes * 8 / gbps / 1e3));
@@ -190,7 +190,7 @@ static json_t *
 describe(const struct perf_end *end, const struct record *record)
 {
 	const struct perf_test *test = &end->test;
-	const struct perf_tally *timed = &record->timed;
+	const struct perf_totals *timed = &record->timed;
 	const json_t *regions = json_object_get(perf_own_client(record->status), "regions");
 	double mmsgs = (double)timed->messages * 1e3 / (double)timed->ns;
 	json_t *latency = describe_latency(test->latency ? timed : &record->first_pings);

@@ -23,39 +23,39 @@ static bool
 lead(struct perf_session *session, unsigned int row)
 {
 	json_t *result = perf_lead(session->end, &session->run);
-	bool well = json_is_true(json_object_get(result, "verified"));
+	bool ok = json_is_true(json_object_get(result, "verified"));
 
 	if (result)
 		perf_show_result(session->options, result, row);
 	json_decref(result);
-	session->failed |= !well;
-	return well;
+	session->failed |= !ok;
+	return ok;
 }
 
 bool
 perf_session_run(struct perf_session *session)
 {
 	const struct perf_plan *plan = &session->plan;
-	bool well = may_begin(session);
+	bool ok = may_begin(session);
 
-	for (unsigned int i = 0; well && i < plan->size_count; i++) {
+	for (unsigned int i = 0; ok && i < plan->size_count; i++) {
 		session->run = (struct perf_run){.test = plan->test, .seconds = plan->seconds};
 		session->run.test.size = plan->sizes[i];
-		well = lead(session, plan->size_count > 1 ? i + 1 : 0);
+		ok = lead(session, plan->size_count > 1 ? i + 1 : 0);
 	}
-	return well;
+	return ok;
 }
 
 static void *
-lead_meanwhile(void *argument)
+lead_in_background(void *argument)
 {
 	struct perf_session *session = argument;
-	bool well = lead(session, 0);
+	bool ok = lead(session, 0);
 
 	/* For a `start` that still waits. */
 	session->run.stop = true;
 	sem_post(&session->timing);
-	return well ? session : NULL;
+	return ok ? session : NULL;
 }
 
 bool
@@ -65,7 +65,7 @@ perf_session_start(struct perf_session *session)
 		return false;
 	session->run = (struct perf_run){.test = session->plan.test, .timing = &session->timing};
 	sem_init(&session->timing, 0, 0);
-	errno = pthread_create(&session->thread, NULL, lead_meanwhile, session);
+	errno = pthread_create(&session->thread, NULL, lead_in_background, session);
 	if (errno)
 		return perf_failed("start a thread");
 	session->running = true;
@@ -76,17 +76,17 @@ perf_session_start(struct perf_session *session)
 bool
 perf_session_stop(struct perf_session *session)
 {
-	void *well;
+	void *ok;
 
 	if (!session->running) {
 		crag_log("no traffic is running: start it first");
 		return false;
 	}
 	session->run.stop = true;
-	pthread_join(session->thread, &well);
+	pthread_join(session->thread, &ok);
 	sem_destroy(&session->timing);
 	session->running = false;
-	return well;
+	return ok;
 }
 
 void

@@ -19,7 +19,7 @@
 
 struct shell {
 	struct perf_session *session;
-	bool well; /* of the latest command */
+	bool ok; /* of the latest command */
 	bool quit;
 	unsigned int count;
 	struct entry {
@@ -141,7 +141,7 @@ dispatch(void *parsed, struct cmdline *line, void *data)
 	const cmdline_fixed_string_t *words = parsed;
 	const struct entry *entry = data;
 
-	entry->shell->well = entry->verb->run(entry, words[entry->words - 1]);
+	entry->shell->ok = entry->verb->run(entry, words[entry->words - 1]);
 	if (entry->shell->quit)
 		cmdline_quit(line);
 }
@@ -183,40 +183,40 @@ add_entries(struct shell *shell)
 {
 	static const struct verb set = {.run = do_set};
 	const char *help = NULL;
-	bool well = true;
+	bool ok = true;
 
-	for (size_t i = 0; well && i < RTE_DIM(verbs); i++) {
+	for (size_t i = 0; ok && i < RTE_DIM(verbs); i++) {
 		struct entry *entry = &shell->entries[shell->count];
 
 		help = verbs[i].help ?: help;
 		snprintf(entry->pattern, sizeof(entry->pattern), "%s", verbs[i].pattern);
-		well = add_entry(shell, &verbs[i], help);
+		ok = add_entry(shell, &verbs[i], help);
 	}
-	for (const struct perf_setting *setting = perf_settings; well && setting->name; setting++) {
+	for (const struct perf_setting *setting = perf_settings; ok && setting->name; setting++) {
 		struct entry *entry = &shell->entries[shell->count];
 
 		entry->setting = setting;
 		snprintf(entry->pattern, sizeof(entry->pattern), "set %s %s", setting->name,
 			 setting->argument);
-		well = add_entry(shell, &set, setting->help);
+		ok = add_entry(shell, &set, setting->help);
 	}
-	return well;
+	return ok;
 }
 
 /* Stops at the first command that fails. */
 static bool
-obey_file(struct shell *shell, const char *path)
+execute_file(struct shell *shell, const char *path)
 {
 	FILE *file = fopen(path, "re");
 	struct cmdline *line = file ? cmdline_new(shell->context, "", -1, -1) : NULL;
 	char *text = NULL, command[MAX_LINE];
 	size_t room = 0;
 
-	shell->well = line;
+	shell->ok = line;
 	if (!line)
 		crag_log("cannot open %s (%s): name a readable file with --cmdline-file", path,
 			 strerror(errno));
-	for (int n = 1; shell->well && !shell->quit && getline(&text, &room, file) > 0; n++) {
+	for (int n = 1; shell->ok && !shell->quit && getline(&text, &room, file) > 0; n++) {
 		int length = (int)strcspn(text, "#\r\n");
 
 		if ((int)strspn(text, " \t") >= length)
@@ -226,8 +226,8 @@ obey_file(struct shell *shell, const char *path)
 		    cmdline_parse(line, command) < 0) {
 			crag_log("%s:%d: \"%.*s\" is not a command: try help at the prompt of -i",
 				 path, n, length, text);
-			shell->well = false;
-		} else if (!shell->well) {
+			shell->ok = false;
+		} else if (!shell->ok) {
 			crag_log("%s:%d: \"%.*s\" failed", path, n, length, text);
 		}
 	}
@@ -235,11 +235,11 @@ obey_file(struct shell *shell, const char *path)
 	cmdline_free(line);
 	if (file)
 		fclose(file);
-	return shell->well;
+	return shell->ok;
 }
 
 static bool
-obey_prompt(struct shell *shell)
+execute_prompt(struct shell *shell)
 {
 	struct cmdline *line = cmdline_stdin_new(shell->context, PROMPT);
 
@@ -266,14 +266,14 @@ perf_shell(struct perf_session *session)
 {
 	const struct perf_options *options = session->options;
 	struct shell shell = {.session = session};
-	bool well = add_entries(&shell) &&
-		    (!options->cmdline_file || obey_file(&shell, options->cmdline_file));
+	bool ok = add_entries(&shell) &&
+		  (!options->cmdline_file || execute_file(&shell, options->cmdline_file));
 
-	if (well && !shell.quit)
-		well = options->interactive ? obey_prompt(&shell) : finish_file(session);
+	if (ok && !shell.quit)
+		ok = options->interactive ? execute_prompt(&shell) : finish_file(session);
 	if (session->running)
 		perf_session_stop(session);
 	while (shell.count)
 		free(shell.context[--shell.count]);
-	return well && !session->failed;
+	return ok && !session->failed;
 }

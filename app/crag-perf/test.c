@@ -100,15 +100,15 @@ parse_sizes(struct perf_plan *plan, const char *text)
 {
 	char *copy = strdup(text), *rest = copy;
 	struct perf_plan changed = *plan;
-	bool well = copy;
+	bool ok = copy;
 
-	for (changed.size_count = 0; well && rest;)
-		well = add_sizes(&changed, strsep(&rest, ","));
+	for (changed.size_count = 0; ok && rest;)
+		ok = add_sizes(&changed, strsep(&rest, ","));
 	free(copy);
 	changed.test.size = changed.sizes[0];
-	if (well)
+	if (ok)
 		*plan = changed;
-	return well;
+	return ok;
 }
 
 static void

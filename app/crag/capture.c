@@ -238,7 +238,7 @@ command_capture(int argc, char **argv)
 	/* First, so that a refusal leaves an earlier file as it is. */
 	if (device_open_named(&capture.device, name) ||
 	    start(&capture, (struct crag_capture_request){snap, qpn}))
-		return device_complain(&capture.device);
+		return device_print_error(&capture.device);
 	capture.file = open_output(path);
 	catch_signals();
 	pcapng_begin(capture.file, capture.device.name, snap);

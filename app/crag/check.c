@@ -101,7 +101,7 @@ take_setting(struct check *check, const char *key, const char *value)
 	else if (!strcmp(key, "bond"))
 		check->bond = !strcmp(value, "on");
 	else if (!strcmp(key, "idle"))
-		check->rests = strcmp(value, "auto") != 0 && strcmp(value, "spin") != 0;
+		check->yields_cpu = strcmp(value, "auto") != 0 && strcmp(value, "spin") != 0;
 }
 
 /* Asking cragd keeps one reader of the file, and DPDK out of this program. `argv[0]` is spare. */

@@ -31,7 +31,7 @@ struct check {
 	unsigned int port_count;
 	bool bond;
 	cpu_set_t cores; /* empty for the default */
-	bool rests;	 /* idle engines give their cores up */
+	bool yields_cpu; /* idle engines give their cores up */
 	bool no_hugepages;
 	uint64_t hugepages; /* bytes, or 0 for the default */
 	unsigned int mtu;   /* or 0 */

@@ -193,9 +193,9 @@ check_isolation(struct check *check, const cpu_set_t *cores, const cpu_set_t *on
 	cpu_set_t isolated = parse_cpus(file_text(check, text, CPUS "/isolated"));
 	cpu_set_t shared = without(cores, &isolated);
 
-	if (check->rests || !CPU_COUNT(&shared)) {
+	if (check->yields_cpu || !CPU_COUNT(&shared)) {
 		finding(check, FINE, "isolation", "CPU %s is %s", format_cpus(cores, text),
-			check->rests ? "released when its engine is idle" : "isolated");
+			check->yields_cpu ? "released when its engine is idle" : "isolated");
 		return;
 	}
 	finding(check, WARN, "isolation", "other work may run on CPU %s, which raises latency",

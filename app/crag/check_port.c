@@ -18,7 +18,7 @@
 
 /* Through any VLANs, bonds and bridges. */
 static bool
-rests_on(const struct check *check, const char *upper, const char *interface)
+is_stacked_on(const struct check *check, const char *upper, const char *interface)
 {
 	char between[MAX_STACKING * sizeof("lower_*/")] = "", *end = between;
 	bool found = !strcmp(upper, interface);
@@ -55,7 +55,8 @@ carries_default_route(const struct check *check, const char *interface)
 		FILE *table = fopen(tables.gl_pathv[i], "re");
 
 		while (table && !found && fgets(line, sizeof(line), table))
-			found = is_default_route(line, upper) && rests_on(check, upper, interface);
+			found = is_default_route(line, upper) &&
+				is_stacked_on(check, upper, interface);
 		if (table)
 			fclose(table);
 	}

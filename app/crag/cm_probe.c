@@ -19,8 +19,8 @@ struct session {
 };
 
 static int
-ask(const struct session *session, enum crag_op op, const void *request, size_t request_size,
-    void *reply, size_t reply_size)
+session_call(const struct session *session, enum crag_op op, const void *request,
+	     size_t request_size, void *reply, size_t reply_size)
 {
 	return device_call(session->device, &(struct crag_call){.op = op,
 								.request = request,
@@ -36,57 +36,59 @@ next_event(const struct session *session, double deadline, struct crag_cm_event 
 
 	if (poll(&(struct pollfd){session->events, POLLIN, 0}, 1, clock_ms_until(deadline)) <= 0)
 		return -ETIMEDOUT;
-	return ask(session, CRAG_OP_CM_GET_EVENT, &request, sizeof(request), event, sizeof(*event));
+	return session_call(session, CRAG_OP_CM_GET_EVENT, &request, sizeof(request), event,
+			    sizeof(*event));
 }
 
-/* Returns KNOCK_ANSWERED once the id may connect. */
-static enum knock_outcome
+/* Returns CM_PROBE_REPLIED once the id may connect. */
+static enum cm_probe_outcome
 resolve(const struct session *session, const union crag_cm_address *host, double seconds,
 	struct crag_cm_info *path)
 {
 	const struct crag_cm_resolve_request request = {
 		.id = session->id, .timeout_ms = (uint32_t)(seconds * 1000), .destination = *host};
-	double deadline = clock_seconds() + seconds + device_patience;
+	double deadline = clock_seconds() + seconds + device_timeout;
 	struct crag_cm_event event;
-	int err = ask(session, CRAG_OP_CM_RESOLVE_ADDR, &request, sizeof(request), path,
-		      sizeof(*path));
+	int err = session_call(session, CRAG_OP_CM_RESOLVE_ADDR, &request, sizeof(request), path,
+			       sizeof(*path));
 
 	if (err == CRAG_CM_FOREIGN || err == -ENETUNREACH)
-		return KNOCK_NO_ROUTE;
+		return CM_PROBE_NO_ROUTE;
 	if (err || next_event(session, deadline, &event))
-		return KNOCK_FAILED;
+		return CM_PROBE_FAILED;
 	if (event.type != RDMA_CM_EVENT_ADDR_RESOLVED)
-		return event.status == -ETIMEDOUT ? KNOCK_NO_NEIGHBOUR : KNOCK_NO_ROUTE;
-	if (ask(session, CRAG_OP_CM_RESOLVE_ROUTE, &session->id, sizeof(session->id), NULL, 0) ||
+		return event.status == -ETIMEDOUT ? CM_PROBE_NO_NEIGHBOUR : CM_PROBE_NO_ROUTE;
+	if (session_call(session, CRAG_OP_CM_RESOLVE_ROUTE, &session->id, sizeof(session->id), NULL,
+			 0) ||
 	    next_event(session, deadline, &event))
-		return KNOCK_FAILED;
+		return CM_PROBE_FAILED;
 	*path = event.info;
-	return event.type == RDMA_CM_EVENT_ROUTE_RESOLVED ? KNOCK_ANSWERED : KNOCK_NO_ROUTE;
+	return event.type == RDMA_CM_EVENT_ROUTE_RESOLVED ? CM_PROBE_REPLIED : CM_PROBE_NO_ROUTE;
 }
 
-static enum knock_outcome
+static enum cm_probe_outcome
 request_connection(const struct session *session, double seconds, double *round_trip)
 {
 	const struct crag_cm_param_request request = {.id = session->id, .param.qpn = NO_QP};
 	double start = clock_seconds();
 	struct crag_cm_event event;
 
-	if (ask(session, CRAG_OP_CM_CONNECT, &request, sizeof(request), NULL, 0))
-		return KNOCK_FAILED;
+	if (session_call(session, CRAG_OP_CM_CONNECT, &request, sizeof(request), NULL, 0))
+		return CM_PROBE_FAILED;
 
 	int err = next_event(session, start + seconds, &event);
 
 	*round_trip = clock_seconds() - start;
 	if (err)
-		return err == -ETIMEDOUT ? KNOCK_SILENCE : KNOCK_FAILED;
+		return err == -ETIMEDOUT ? CM_PROBE_TIMEOUT : CM_PROBE_FAILED;
 	return event.type == RDMA_CM_EVENT_REJECTED || event.type == RDMA_CM_EVENT_CONNECT_RESPONSE
-		       ? KNOCK_ANSWERED
-		       : KNOCK_SILENCE;
+		       ? CM_PROBE_REPLIED
+		       : CM_PROBE_TIMEOUT;
 }
 
-enum knock_outcome
-knock(struct device *device, const union crag_cm_address *host, double seconds,
-      struct knock *result)
+enum cm_probe_outcome
+cm_probe(struct device *device, const union crag_cm_address *host, double seconds,
+	 struct cm_probe_result *result)
 {
 	struct session session = {.device = device};
 	struct crag_call open = {.op = CRAG_OP_CM_CREATE_CHANNEL,
@@ -95,22 +97,22 @@ knock(struct device *device, const union crag_cm_address *host, double seconds,
 				 .expected_fds = 1};
 
 	if (device_call(device, &open))
-		return KNOCK_FAILED;
+		return CM_PROBE_FAILED;
 	session.events = open.reply_fds.fd[0];
 
 	const struct crag_cm_create_request create = {
 		.channel = session.channel, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC};
 	const struct crag_destroy_request destroy = {CRAG_KIND_CM_CHANNEL, session.channel};
-	enum knock_outcome outcome = KNOCK_FAILED;
+	enum cm_probe_outcome outcome = CM_PROBE_FAILED;
 
-	if (!ask(&session, CRAG_OP_CM_CREATE_ID, &create, sizeof(create), &session.id,
-		 sizeof(session.id)))
+	if (!session_call(&session, CRAG_OP_CM_CREATE_ID, &create, sizeof(create), &session.id,
+			  sizeof(session.id)))
 		outcome = resolve(&session, host, seconds, &result->path);
-	if (outcome == KNOCK_ANSWERED)
+	if (outcome == CM_PROBE_REPLIED)
 		outcome = request_connection(&session, seconds, &result->round_trip);
 	/* Another call would replace the reason. */
-	if (outcome != KNOCK_FAILED)
-		ask(&session, CRAG_OP_DESTROY, &destroy, sizeof(destroy), NULL, 0);
+	if (outcome != CM_PROBE_FAILED)
+		session_call(&session, CRAG_OP_DESTROY, &destroy, sizeof(destroy), NULL, 0);
 	close(session.events);
 	return outcome;
 }

@@ -8,19 +8,19 @@
 #include "abi/cm.h"
 #include "device.h"
 
-enum knock_outcome {
-	KNOCK_ANSWERED,
-	KNOCK_NO_ROUTE,
-	KNOCK_NO_NEIGHBOUR,
-	KNOCK_SILENCE,
-	KNOCK_FAILED, /* the device says why */
+enum cm_probe_outcome {
+	CM_PROBE_REPLIED,
+	CM_PROBE_NO_ROUTE,
+	CM_PROBE_NO_NEIGHBOUR,
+	CM_PROBE_TIMEOUT,
+	CM_PROBE_FAILED, /* the device says why */
 };
 
-struct knock {
+struct cm_probe_result {
 	struct crag_cm_info path; /* unless there is no route */
 	double round_trip;	  /* in seconds */
 };
 
 /* Waits up to `seconds` for the neighbour, and as long again for the answer. */
-enum knock_outcome knock(struct device *device, const union crag_cm_address *host, double seconds,
-			 struct knock *result);
+enum cm_probe_outcome cm_probe(struct device *device, const union crag_cm_address *host,
+			       double seconds, struct cm_probe_result *result);

@@ -8,15 +8,15 @@
 #include <string.h>
 #include <unistd.h>
 
-double device_patience = 30;
+double device_timeout = 30;
 
 static void
-explain_silence(char why[CRAG_WHY_MAX])
+explain_timeout(char why[CRAG_WHY_MAX])
 {
 	snprintf(why, CRAG_WHY_MAX,
 		 "the daemon has not answered for %g s: if it is not stopped or starved of CPU, "
 		 "restart it",
-		 device_patience);
+		 device_timeout);
 }
 
 int
@@ -28,7 +28,7 @@ device_call(struct device *device, struct crag_call *call)
 
 	/* The daemon has words of its own for a refusal with EAGAIN. */
 	if (err == -EAGAIN && call->op != CRAG_OP_CM_GET_EVENT)
-		explain_silence(call->why);
+		explain_timeout(call->why);
 	memcpy(device->why, call->why, sizeof(device->why));
 	return err;
 }
@@ -36,13 +36,13 @@ device_call(struct device *device, struct crag_call *call)
 int
 device_open(struct device *device, unsigned int number)
 {
-	long patience_us = (long)(device_patience * 1e6);
-	struct timeval patience = {patience_us / 1000000, patience_us % 1000000};
+	long patience_us = (long)(device_timeout * 1e6);
+	struct timeval timeout = {patience_us / 1000000, patience_us % 1000000};
 	struct crag_device_reply reply;
 
-	device->sock = crag_socket_connect_within(number, patience, device->why);
+	device->sock = crag_socket_connect_within(number, timeout, device->why);
 	if (device->sock == -EAGAIN)
-		explain_silence(device->why);
+		explain_timeout(device->why);
 	if (device->sock < 0)
 		return device->sock == -ECONNREFUSED ? -ENOENT : device->sock;
 
@@ -84,7 +84,7 @@ devices_open(struct device devices[CRAG_MAX_DEVICES], const char *name)
 		err = device_open(&devices[count], count);
 	if (!err || (count && err == -ENOENT))
 		return count;
-	device_complain(&devices[count]);
+	device_print_error(&devices[count]);
 	while (count)
 		device_close(&devices[--count]);
 	return 0;
@@ -124,7 +124,7 @@ device_report(struct device *device, enum crag_op op)
 }
 
 int
-device_complain(const struct device *device)
+device_print_error(const struct device *device)
 {
 	warnx("%s", device->why);
 	return EXIT_FAILURE;

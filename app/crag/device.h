@@ -8,7 +8,7 @@
 #include "abi/socket.h"
 
 /* Seconds after which a daemon that does not answer is given up. */
-extern double device_patience;
+extern double device_timeout;
 
 struct device {
 	int sock;
@@ -27,7 +27,7 @@ void device_close(struct device *device);
 json_t *device_report(struct device *device, enum crag_op op);
 
 /* Prints why the last call failed, and returns EXIT_FAILURE. */
-int device_complain(const struct device *device);
+int device_print_error(const struct device *device);
 
 /*
  * Opens all devices, or only the one that is named, and returns how many. If that is none, it has

@@ -124,13 +124,13 @@ read_error(const struct echo *echo, const struct sock_extended_err *error,
 {
 	const union crag_cm_address *sender = (const void *)(error + 1);
 
-	*result = (struct echo_result){ECHO_SILENCE, error->ee_info, "this host"};
+	*result = (struct echo_result){ECHO_TIMEOUT, error->ee_info, "this host"};
 	if (sender->any.sa_family)
 		address_format(sender, result->router);
 	if (error->ee_errno == EMSGSIZE)
 		result->outcome = ECHO_TOO_BIG;
 	else if (echo->udp && error->ee_errno == ECONNREFUSED)
-		result->outcome = ECHO_ANSWERED;
+		result->outcome = ECHO_REPLIED;
 }
 
 static struct echo_result
@@ -143,11 +143,11 @@ receive(const struct echo *echo, bool error)
 				 .msg_control = control,
 				 .msg_controllen = sizeof(control)};
 	ssize_t size = recvmsg(echo->fd, &message, MSG_DONTWAIT | (error ? MSG_ERRQUEUE : 0));
-	struct echo_result result = {.outcome = ECHO_SILENCE};
+	struct echo_result result = {.outcome = ECHO_TIMEOUT};
 
 	if (size < 0 || !is_latest(echo, &packet, size, error))
 		return result;
-	result.outcome = error ? ECHO_SILENCE : ECHO_ANSWERED;
+	result.outcome = error ? ECHO_TIMEOUT : ECHO_REPLIED;
 	/* Only one kind was asked for on each queue. */
 	for (struct cmsghdr *each = CMSG_FIRSTHDR(&message); each;
 	     each = CMSG_NXTHDR(&message, each)) {
@@ -162,14 +162,14 @@ receive(const struct echo *echo, bool error)
 }
 
 struct echo_result
-echo_ask(struct echo *echo, unsigned int size, double seconds)
+echo_request(struct echo *echo, unsigned int size, double seconds)
 {
-	struct echo_result result = {.outcome = ECHO_SILENCE};
+	struct echo_result result = {.outcome = ECHO_TIMEOUT};
 	struct pollfd answer = {echo->fd, POLLIN, 0};
 	double deadline = clock_seconds() + seconds;
 
 	send_request(echo, size);
-	while (result.outcome == ECHO_SILENCE && clock_seconds() < deadline &&
+	while (result.outcome == ECHO_TIMEOUT && clock_seconds() < deadline &&
 	       poll(&answer, 1, clock_ms_until(deadline)) > 0) {
 		result = receive(echo, answer.revents & POLLERR);
 		/* An error that is pending would fail the next send. */

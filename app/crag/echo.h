@@ -19,8 +19,8 @@ struct echo {
 
 struct echo_result {
 	enum {
-		ECHO_SILENCE,
-		ECHO_ANSWERED,
+		ECHO_TIMEOUT,
+		ECHO_REPLIED,
 		ECHO_TOO_BIG,
 		ECHO_FRAGMENTED
 	} outcome;
@@ -32,7 +32,7 @@ struct echo_result {
 int echo_open(struct echo *echo, const union crag_cm_address *source,
 	      const union crag_cm_address *destination);
 /* `size` includes the IP header, and is at most 9000. */
-struct echo_result echo_ask(struct echo *echo, unsigned int size, double seconds);
+struct echo_result echo_request(struct echo *echo, unsigned int size, double seconds);
 void echo_close(struct echo *echo);
 
 /* Returns `text`. */

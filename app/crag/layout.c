@@ -70,7 +70,7 @@ put_table(const struct screen *screen, const struct rate_table *table, const cha
 
 /* Deals out lines in turn, so that no table crowds out another. Returns how many tables fit. */
 static int
-deal_rows(const struct rates *rates, int room, size_t counts[SUBJECT_END])
+allot_rows(const struct rates *rates, int room, size_t counts[SUBJECT_END])
 {
 	int tables = 0;
 
@@ -104,7 +104,7 @@ layout_draw(const struct rates *rates, const struct screen *screen, size_t skip)
 	put_line(screen, *rates->trouble ? LINE_TROUBLE : LINE_PLAIN, line,
 		 (int)strcspn(line, ","));
 
-	int tables = deal_rows(rates, screen->rows - 1, counts);
+	int tables = allot_rows(rates, screen->rows - 1, counts);
 
 	skip = MIN(skip, rates->tables[QPS].count - counts[QPS]);
 	for (int i = 0; i < tables; i++)

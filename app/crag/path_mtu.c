@@ -20,14 +20,14 @@ path_mtu_link(unsigned int mtu)
 }
 
 static struct echo_result
-insist(struct echo *echo, unsigned int size, double seconds)
+echo_with_retries(struct echo *echo, unsigned int size, double seconds)
 {
-	struct echo_result result = {.outcome = ECHO_SILENCE};
+	struct echo_result result = {.outcome = ECHO_TIMEOUT};
 
 	if (echo->udp && seconds < LEAST_UDP_WAIT)
 		seconds = LEAST_UDP_WAIT;
-	for (int i = 0; i < TRIES && result.outcome == ECHO_SILENCE; i++)
-		result = echo_ask(echo, size, seconds);
+	for (int i = 0; i < TRIES && result.outcome == ECHO_TIMEOUT; i++)
+		result = echo_request(echo, size, seconds);
 	return result;
 }
 
@@ -41,17 +41,18 @@ path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds
 	if (echo_open(&echo, &path->source, &path->destination))
 		return found;
 	found.both_ways = !echo.udp;
-	found.answers = insist(&echo, SMALL_PACKET, seconds / TRIES).outcome == ECHO_ANSWERED;
+	found.replies =
+		echo_with_retries(&echo, SMALL_PACKET, seconds / TRIES).outcome == ECHO_REPLIED;
 
 	double wait = LEAST_WAIT + ROUND_TRIPS * (clock_seconds() - start);
 
-	for (unsigned int mtu = most; found.answers && !found.mtu && mtu >= LEAST_MTU; mtu /= 2) {
-		struct echo_result result =
-			insist(&echo, path_mtu_link(mtu), wait < seconds ? wait : seconds);
+	for (unsigned int mtu = most; found.replies && !found.mtu && mtu >= LEAST_MTU; mtu /= 2) {
+		struct echo_result result = echo_with_retries(&echo, path_mtu_link(mtu),
+							      wait < seconds ? wait : seconds);
 
-		if (result.outcome == ECHO_ANSWERED)
+		if (result.outcome == ECHO_REPLIED)
 			found.mtu = mtu;
-		else if (result.outcome != ECHO_SILENCE || found.obstacle.outcome == ECHO_SILENCE)
+		else if (result.outcome != ECHO_TIMEOUT || found.obstacle.outcome == ECHO_TIMEOUT)
 			found.obstacle = result;
 	}
 	echo_close(&echo);

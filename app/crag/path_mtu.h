@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Finds the largest RoCE MTU that the way to a host carries. A host that runs no program answers
+ * Finds the largest RoCE MTU that the path to a host carries. A host that runs no program answers
  * only RoCE packets of 256 bytes, so this sends IP packets of the right sizes. Main thread only.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "echo.h"
 
 struct path_mtu {
-	bool answers;		     /* small packets; if not, nothing is known */
+	bool replies;		     /* small packets; if not, nothing is known */
 	bool both_ways;		     /* the answers were as large as the requests */
 	unsigned int mtu;	     /* 0 if none is known to pass */
 	struct echo_result obstacle; /* what the next larger one met */

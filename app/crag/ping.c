@@ -19,7 +19,7 @@ struct ping {
 	union crag_cm_address host;
 	char text[INET6_ADDRSTRLEN];
 	struct device *device;
-	struct knock last;
+	struct cm_probe_result last;
 	unsigned long count;
 	unsigned long mtu;
 	double seconds;
@@ -80,14 +80,14 @@ query_port(struct device *device)
 	if (device_call(device, &(struct crag_call){.op = CRAG_OP_QUERY_PORT,
 						    .reply = &port,
 						    .reply_size = sizeof(port)}))
-		exit(device_complain(device));
+		exit(device_print_error(device));
 	return port;
 }
 
 static int
-explain_silence(const struct ping *ping)
+explain_timeout(const struct ping *ping)
 {
-	if (path_mtu_find(&ping->last.path, 0, ping->seconds).answers)
+	if (path_mtu_find(&ping->last.path, 0, ping->seconds).replies)
 		return FAIL(
 			"no RoCE answer from %s, though it answers IP packets: start cragd or a "
 			"RoCE v2 device on that address, and let UDP port 4791 through both ways",
@@ -98,25 +98,25 @@ explain_silence(const struct ping *ping)
 }
 
 static int
-explain(const struct ping *ping, enum knock_outcome outcome)
+explain(const struct ping *ping, enum cm_probe_outcome outcome)
 {
 	const char *device = ping->device->name;
 
-	if (outcome == KNOCK_FAILED)
-		return device_complain(ping->device);
+	if (outcome == CM_PROBE_FAILED)
+		return device_print_error(ping->device);
 	if (query_port(ping->device).state != IBV_PORT_ACTIVE)
 		return FAIL("the port of %s is down: check the cable and the switch, and run "
 			    "`ip link set %s up`",
 			    device, device);
-	if (outcome == KNOCK_NO_ROUTE)
+	if (outcome == CM_PROBE_NO_ROUTE)
 		return FAIL("no route leads to %s through %s: give it an address in that subnet "
 			    "with `ip address add`, or a route with `ip route add`",
 			    ping->text, device);
-	if (outcome == KNOCK_NO_NEIGHBOUR)
+	if (outcome == CM_PROBE_NO_NEIGHBOUR)
 		return FAIL("no neighbour answers on %s for %s or its gateway: check the address, "
 			    "the VLAN and the cable, and that the host is up",
 			    device, ping->text);
-	return explain_silence(ping);
+	return explain_timeout(ping);
 }
 
 static int
@@ -160,7 +160,7 @@ report_mtu(struct ping *ping)
 
 	struct path_mtu found = path_mtu_find(path, ping->mtu, ping->seconds);
 
-	if (!found.answers) {
+	if (!found.replies) {
 		printf("MTU not established: 256 passes, but the host does not answer the %s that "
 		       "test larger sizes.\n",
 		       found.both_ways ? "ICMP echoes" : "UDP probes");
@@ -179,41 +179,41 @@ report_mtu(struct ping *ping)
 static int
 run(struct ping *ping, struct device *devices, unsigned int count)
 {
-	enum knock_outcome outcome = KNOCK_NO_ROUTE;
+	enum cm_probe_outcome outcome = CM_PROBE_NO_ROUTE;
 	char source[INET6_ADDRSTRLEN];
-	unsigned long answers = 0;
+	unsigned long replies = 0;
 
-	for (unsigned int i = 0; i < count && outcome == KNOCK_NO_ROUTE; i++)
-		outcome =
-			knock(ping->device = &devices[i], &ping->host, ping->seconds, &ping->last);
-	if (outcome == KNOCK_NO_ROUTE)
+	for (unsigned int i = 0; i < count && outcome == CM_PROBE_NO_ROUTE; i++)
+		outcome = cm_probe(ping->device = &devices[i], &ping->host, ping->seconds,
+				   &ping->last);
+	if (outcome == CM_PROBE_NO_ROUTE)
 		ping->device = devices;
-	if (outcome != KNOCK_ANSWERED)
+	if (outcome != CM_PROBE_REPLIED)
 		return explain(ping, outcome);
 	printf("RoCE %s reaches %s from %s on %s.\n",
 	       ping->last.path.flags & CRAG_CM_ROCE_V1 ? "v1" : "v2", ping->text,
 	       address_format(&ping->last.path.source, source), ping->device->name);
 	for (unsigned long i = 0; i < ping->count; i++) {
-		struct knock each = ping->last;
+		struct cm_probe_result each = ping->last;
 
 		if (i)
-			outcome = knock(ping->device, &ping->host, ping->seconds, &each);
-		if (outcome == KNOCK_ANSWERED)
+			outcome = cm_probe(ping->device, &ping->host, ping->seconds, &each);
+		if (outcome == CM_PROBE_REPLIED)
 			printf("  answer in %.2f ms\n", each.round_trip * 1000);
-		else if (outcome == KNOCK_SILENCE)
+		else if (outcome == CM_PROBE_TIMEOUT)
 			printf("  no answer in %g s\n", ping->seconds);
 		else
 			return explain(ping, outcome);
-		answers += outcome == KNOCK_ANSWERED;
+		replies += outcome == CM_PROBE_REPLIED;
 		fflush(stdout);
 	}
 
 	int status = report_mtu(ping);
 
-	if (answers < ping->count)
+	if (replies < ping->count)
 		return FAIL("the host answered only %lu of %lu requests: look for drops in crag "
 			    "stats on both hosts, and on the switches",
-			    answers, ping->count);
+			    replies, ping->count);
 	return status;
 }
 

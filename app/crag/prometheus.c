@@ -173,5 +173,5 @@ prometheus_print(const char *name)
 	if (!failed)
 		print_all(&snapshot);
 	snapshot_free(&snapshot);
-	return failed ? device_complain(failed) : EXIT_SUCCESS;
+	return failed ? device_print_error(failed) : EXIT_SUCCESS;
 }

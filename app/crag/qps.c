@@ -84,7 +84,7 @@ command_qps(int argc, char **argv)
 	if (options_parse_device(argc, argv, options, &name))
 		return EXIT_USAGE;
 	if (device_open_named(&device, name) || listing_fetch(&device, &listing))
-		status = device_complain(&device);
+		status = device_print_error(&device);
 	else
 		print_qps(&listing, pid, as_json);
 	listing_free(&listing);

@@ -19,7 +19,7 @@ struct interval {
 };
 
 /* A client or a QP. Only those that rank high enough are put into words. */
-struct entrant {
+struct candidate {
 	const struct interval *interval;
 	const struct listing_client *client;
 	const struct crag_listing_qp *qp; /* or NULL */
@@ -71,7 +71,7 @@ add_counted_row(struct rate_table *table, const struct interval *interval, json_
 }
 
 static bool
-is_trouble(const char *counter)
+is_error_counter(const char *counter)
 {
 	static const char *const signs[] = {"drop_",	"_err",	    "out_of_",	 "retransmitted",
 					    "_retries", "overruns", "timeouts",	 "invalid",
@@ -84,7 +84,7 @@ is_trouble(const char *counter)
 }
 
 static void
-note_trouble(struct rates *rates, const struct interval *interval, const char *group)
+note_errors(struct rates *rates, const struct interval *interval, const char *group)
 {
 	json_t *before = json_object_get(interval->before->stats, group);
 	json_t *now = json_object_get(interval->now->stats, group), *value;
@@ -94,7 +94,7 @@ note_trouble(struct rates *rates, const struct interval *interval, const char *g
 	json_object_foreach(now, name, value) {
 		double rate = counter_rate(interval, before, now, name);
 
-		if (rate > 0 && is_trouble(name))
+		if (rate > 0 && is_error_counter(name))
 			APPEND(rates->trouble, "%s%s%s%s %s/s", *rates->trouble ? ", " : "",
 			       interval->alone ? "" : interval->name, interval->alone ? "" : " ",
 			       name, rate_format(rate, text));
@@ -114,8 +114,8 @@ add_port(struct rates *rates, const struct interval *interval)
 	APPEND(row->details, "%s", report_string(interval->now->stats, "state"));
 	if (local > 0)
 		APPEND(row->details, ", local %s p/s", rate_format(local, text));
-	note_trouble(rates, interval, "counters");
-	note_trouble(rates, interval, "nic");
+	note_errors(rates, interval, "counters");
+	note_errors(rates, interval, "nic");
 }
 
 static void
@@ -139,21 +139,21 @@ add_engines(struct rate_table *table, const struct interval *interval)
 
 /* What was not there before has done all its work since. */
 static void
-rate_traffic(struct entrant *entrant, const struct crag_listing_traffic *before,
+rate_traffic(struct candidate *candidate, const struct crag_listing_traffic *before,
 	     const struct crag_listing_traffic *now)
 {
 	static const struct crag_listing_traffic none;
-	const struct interval *interval = entrant->interval;
+	const struct interval *interval = candidate->interval;
 
 	before = before ?: &none;
-	entrant->rate[TX_BITS] = 8 * per_second(interval, before->tx_bytes, now->tx_bytes);
-	entrant->rate[RX_BITS] = 8 * per_second(interval, before->rx_bytes, now->rx_bytes);
-	entrant->rate[TX_PACKETS] = per_second(interval, before->tx_packets, now->tx_packets);
-	entrant->rate[RX_PACKETS] = per_second(interval, before->rx_packets, now->rx_packets);
+	candidate->rate[TX_BITS] = 8 * per_second(interval, before->tx_bytes, now->tx_bytes);
+	candidate->rate[RX_BITS] = 8 * per_second(interval, before->rx_bytes, now->rx_bytes);
+	candidate->rate[TX_PACKETS] = per_second(interval, before->tx_packets, now->tx_packets);
+	candidate->rate[RX_PACKETS] = per_second(interval, before->rx_packets, now->rx_packets);
 }
 
-static struct entrant *
-enter_clients(struct entrant *next, const struct interval *interval)
+static struct candidate *
+enter_clients(struct candidate *next, const struct interval *interval)
 {
 	const struct listing *now = &interval->now->listing;
 
@@ -162,14 +162,14 @@ enter_clients(struct entrant *next, const struct interval *interval)
 		const struct listing_client *old =
 			listing_client(&interval->before->listing, client->row.id);
 
-		*next = (struct entrant){.interval = interval, .client = client};
+		*next = (struct candidate){.interval = interval, .client = client};
 		rate_traffic(next, old ? &old->traffic : NULL, &client->traffic);
 	}
 	return next;
 }
 
-static struct entrant *
-enter_qps(struct entrant *next, const struct interval *interval)
+static struct candidate *
+enter_qps(struct candidate *next, const struct interval *interval)
 {
 	const struct listing *now = &interval->now->listing;
 
@@ -177,7 +177,7 @@ enter_qps(struct entrant *next, const struct interval *interval)
 		const struct crag_listing_qp *qp = &now->qps[i];
 		const struct crag_listing_qp *old = listing_qp(&interval->before->listing, qp);
 
-		*next = (struct entrant){
+		*next = (struct candidate){
 			.interval = interval, .client = listing_client(now, qp->client), .qp = qp};
 		rate_traffic(next, old ? &old->traffic : NULL, &qp->traffic);
 	}
@@ -185,17 +185,17 @@ enter_qps(struct entrant *next, const struct interval *interval)
 }
 
 static void
-describe(struct rate_row *row, const struct entrant *entrant)
+describe(struct rate_row *row, const struct candidate *candidate)
 {
-	const struct crag_listing_client *client = &entrant->client->row;
-	const struct crag_listing_qp *qp = entrant->qp;
+	const struct crag_listing_client *client = &candidate->client->row;
+	const struct crag_listing_qp *qp = candidate->qp;
 	char peer[INET6_ADDRSTRLEN];
 
 	*row = (struct rate_row){0};
-	memcpy(row->rate, entrant->rate, sizeof(row->rate));
+	memcpy(row->rate, candidate->rate, sizeof(row->rate));
 	APPEND(row->name, "%-8u %s", qp ? qp->qpn : client->pid, client->name);
-	if (!entrant->interval->alone)
-		APPEND(row->details, "%s, ", entrant->interval->name);
+	if (!candidate->interval->alone)
+		APPEND(row->details, "%s, ", candidate->interval->name);
 	if (!qp) {
 		APPEND(row->details, "QPs %u, uid %u, regions %u mapped and %u copied", client->qps,
 		       client->uid, client->mapped_regions, client->copied_regions);
@@ -209,9 +209,9 @@ describe(struct rate_row *row, const struct entrant *entrant)
 
 /* Equals keep their order, so that idle rows stand still. */
 static int
-compare_entrants(const void *one, const void *other)
+compare_candidates(const void *one, const void *other)
 {
-	const struct entrant *a = one, *b = other;
+	const struct candidate *a = one, *b = other;
 
 	if (a->score != b->score)
 		return a->score > b->score ? -1 : 1;
@@ -219,20 +219,20 @@ compare_entrants(const void *one, const void *other)
 }
 
 static void
-rank(struct rate_table *table, struct entrant *entrants, size_t count, bool by_packets)
+rank(struct rate_table *table, struct candidate *candidates, size_t count, bool by_packets)
 {
 	for (size_t i = 0; i < count; i++) {
-		const double *rate = entrants[i].rate;
+		const double *rate = candidates[i].rate;
 
-		entrants[i].order = i;
-		entrants[i].score = by_packets ? rate[TX_PACKETS] + rate[RX_PACKETS]
-					       : rate[TX_BITS] + rate[RX_BITS];
+		candidates[i].order = i;
+		candidates[i].score = by_packets ? rate[TX_PACKETS] + rate[RX_PACKETS]
+						 : rate[TX_BITS] + rate[RX_BITS];
 	}
-	qsort(entrants, count, sizeof(*entrants), compare_entrants);
+	qsort(candidates, count, sizeof(*candidates), compare_candidates);
 	table->total = count;
 	for (table->count = 0; table->count < count && table->count < RATES_MAX_ROWS;
 	     table->count++)
-		describe(&table->rows[table->count], &entrants[table->count]);
+		describe(&table->rows[table->count], &candidates[table->count]);
 }
 
 void
@@ -255,16 +255,16 @@ rates_compute(struct rates *rates, const struct snapshot *before, const struct s
 		room += last->listing.client_count + last->listing.qp_count;
 	}
 
-	struct entrant *entrants = calloc(room, sizeof(*entrants));
+	struct candidate *candidates = calloc(room, sizeof(*candidates));
 
-	if (!entrants)
+	if (!candidates)
 		err(EXIT_FAILURE, "cannot allocate memory to sort the QPs");
 	for (enum subject subject = CLIENTS; subject <= QPS; subject++) {
-		struct entrant *end = entrants;
+		struct candidate *end = candidates;
 
 		for (unsigned int i = 0; i < now->count; i++)
 			end = (subject == QPS ? enter_qps : enter_clients)(end, &intervals[i]);
-		rank(&rates->tables[subject], entrants, end - entrants, by_packets);
+		rank(&rates->tables[subject], candidates, end - candidates, by_packets);
 	}
-	free(entrants);
+	free(candidates);
 }

@@ -15,7 +15,7 @@ report_fetch(enum crag_op op, unsigned int number)
 	json_t *root = err ? NULL : device_report(&device, op);
 
 	if (!root && (!number || err != -ENOENT))
-		device_complain(&device);
+		device_print_error(&device);
 	device_close(&device);
 	return root;
 }
@@ -27,7 +27,7 @@ report_fetch_named(enum crag_op op, const char *name)
 	json_t *root = device_open_named(&device, name) ? NULL : device_report(&device, op);
 
 	if (!root)
-		device_complain(&device);
+		device_print_error(&device);
 	device_close(&device);
 	return root;
 }

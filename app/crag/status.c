@@ -99,17 +99,17 @@ print_objects(json_t *objects)
 }
 
 static void
-print_duties(json_t *duties, const char *doer, const char *title)
+print_offloads(json_t *offloads, const char *done_by, const char *title)
 {
-	const char *separator = " ", *duty;
+	const char *separator = " ", *offload;
 	json_t *by;
 
 	printf("  %s:", title);
-	json_object_foreach(duties, duty, by) {
-		if (!json_is_string(by) || strcmp(json_string_value(by), doer) != 0)
+	json_object_foreach(offloads, offload, by) {
+		if (!json_is_string(by) || strcmp(json_string_value(by), done_by) != 0)
 			continue;
 		fputs(separator, stdout);
-		report_print_text(duty);
+		report_print_text(offload);
 		separator = ", ";
 	}
 	puts(*separator == ' ' ? " nothing" : "");
@@ -120,8 +120,8 @@ print_nic(json_t *port)
 {
 	json_t *members = json_object_get(port, "members");
 
-	print_duties(json_object_get(port, "offloads"), "nic", "by the NIC");
-	print_duties(json_object_get(port, "offloads"), "software", "in software");
+	print_offloads(json_object_get(port, "offloads"), "nic", "by the NIC");
+	print_offloads(json_object_get(port, "offloads"), "software", "in software");
 	report_print(port, "  pause {pause}, PFC {pfc}, NUMA node {numa_node}\n");
 	for (size_t i = 0; i < json_array_size(members); i++)
 		report_print(json_array_get(members, i), "  member {name}: {state}\n");
@@ -173,7 +173,7 @@ command_status(int argc, char **argv)
 	bool as_json = false;
 	const struct option_row options[] = {
 		{"json", .flag = &as_json},
-		{"timeout", 'W', .seconds = &device_patience, .least = 0.01, .most = 3600},
+		{"timeout", 'W', .seconds = &device_timeout, .least = 0.01, .most = 3600},
 		{0},
 	};
 

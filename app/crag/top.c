@@ -105,7 +105,7 @@ scroll_by(struct top *top, long rows)
 
 /* Returns false to end. A resize arrives as a key too, and needs only the drawing that follows. */
 static bool
-obey(struct top *top, int key)
+handle_key(struct top *top, int key)
 {
 	if (key == 's') {
 		top->by_packets = !top->by_packets;
@@ -170,7 +170,7 @@ run_on_terminal(struct top *top)
 		if (top->before.count)
 			draw(top);
 		timeout(clock_ms_until(due));
-	} while (obey(top, getch()) && !has_hung_up());
+	} while (handle_key(top, getch()) && !has_hung_up());
 	endwin();
 }
 
@@ -194,12 +194,12 @@ command_top(int argc, char **argv)
 	if (!top.device_count)
 		return EXIT_FAILURE;
 	if (!sample(&top))
-		return device_complain(top.failed);
+		return device_print_error(top.failed);
 	if (batch || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		run_as_text(&top);
 	else if (newterm(NULL, stdout, stdin))
 		run_on_terminal(&top);
 	else
 		errx(EXIT_FAILURE, "the terminal's type is not known: set TERM, or use --batch");
-	return top.failed ? device_complain(top.failed) : EXIT_SUCCESS;
+	return top.failed ? device_print_error(top.failed) : EXIT_SUCCESS;
 }

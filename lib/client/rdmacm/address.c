@@ -50,7 +50,7 @@ is_wildcard(const struct rdma_addr *addr)
 }
 
 static const char *
-spell(const struct sockaddr *address, char text[NI_MAXHOST])
+format_address(const struct sockaddr *address, char text[NI_MAXHOST])
 {
 	return getnameinfo(address, rcm_address_size(address), text, NI_MAXHOST, NULL, 0,
 			   NI_NUMERICHOST)
@@ -103,18 +103,18 @@ rcm_bind(struct rcm_id *id, struct sockaddr *address)
 	int err = id->provider->bind(id, address);
 
 	if (is_foreign(id, err))
-		err = rcm_roam(id, bind_here, address);
+		err = rcm_select_device(id, bind_here, address);
 	if (!is_foreign(id, err))
 		return err;
 	if (begin_move(id))
 		return end_move(id, id->provider->bind(id, address));
 	/* Middleware tries every address of the host. */
 	vb_log(VB_LOG_DEBUG, "no RDMA device has %s: bind to an address that `crag status` lists",
-	       spell(address, text));
+	       format_address(address, text));
 	return -ENODEV;
 }
 
-struct question {
+struct resolve_args {
 	struct sockaddr *source;
 	struct sockaddr *destination;
 	int timeout_ms;
@@ -123,10 +123,9 @@ struct question {
 static int
 resolve_here(struct rcm_id *id, void *argument)
 {
-	const struct question *question = argument;
+	const struct resolve_args *args = argument;
 
-	return rcm_own.resolve_addr(id, question->source, question->destination,
-				    question->timeout_ms);
+	return rcm_own.resolve_addr(id, args->source, args->destination, args->timeout_ms);
 }
 
 static int
@@ -140,15 +139,15 @@ start_resolving(struct rcm_id *id, struct sockaddr *source, struct sockaddr *des
 	if (bound.src_addr.sa_family != AF_UNSPEC)
 		source = &bound.src_addr;
 	if (is_foreign(id, err))
-		err = rcm_roam(id, resolve_here,
-			       &(struct question){source, destination, timeout_ms});
+		err = rcm_select_device(id, resolve_here,
+					&(struct resolve_args){source, destination, timeout_ms});
 	if (!is_foreign(id, err))
 		return err;
 	if (!begin_move(id))
 		return vb_refuse(-ENETUNREACH,
 				 "no route to %s leads through an RDMA device from this source: "
 				 "check the addresses, or add a route with `ip route`",
-				 spell(destination, text));
+				 format_address(destination, text));
 	return end_move(id, id->provider->resolve_addr(id, source, destination, timeout_ms));
 }
 
@@ -193,7 +192,7 @@ rcm_listen(struct rcm_id *id, int backlog)
 	int err = id->provider->listen(id, backlog);
 
 	if (!err && id->provider == &rcm_own && is_wildcard(&id->rdma.route.addr)) {
-		rcm_roam_listener(id, backlog);
+		rcm_listen_on_all_devices(id, backlog);
 		listen_on_other_devices(id, backlog);
 	}
 	return err;

@@ -77,7 +77,7 @@ rcm_accept(struct rcm_id *id, const struct rdma_conn_param *given)
 }
 
 int
-rcm_connection_answered(struct rcm_id *id)
+rcm_connection_accepted(struct rcm_id *id)
 {
 	int err = rcm_qp_connect(id, NULL) ?: id->provider->establish(id);
 

@@ -11,4 +11,4 @@ int rcm_establish(struct rcm_id *id);
 int rcm_disconnect(struct rcm_id *id);
 
 /* The peer has accepted: makes the id's QP ready, and confirms. */
-int rcm_connection_answered(struct rcm_id *id);
+int rcm_connection_accepted(struct rcm_id *id);

@@ -31,7 +31,7 @@ act_on(struct rdma_cm_event *event)
 		return !rcm_id_adopt(id, rcm_id(event->listen_id));
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		if (id->rdma.qp) {
-			event->status = rcm_connection_answered(id);
+			event->status = rcm_connection_accepted(id);
 			id->failed = event->status;
 			event->event = id->failed ? RDMA_CM_EVENT_CONNECT_ERROR
 						  : RDMA_CM_EVENT_ESTABLISHED;
@@ -45,7 +45,7 @@ act_on(struct rdma_cm_event *event)
 		return !id->failed;
 	case RDMA_CM_EVENT_MULTICAST_JOIN:
 	case RDMA_CM_EVENT_MULTICAST_ERROR:
-		rcm_multicast_answered(id, event);
+		rcm_multicast_on_event(id, event);
 		return true;
 	default:
 		return true;

@@ -22,7 +22,7 @@ struct rcm_id {
 	struct rdma_cm_id *stock;
 	unsigned int device; /* the one of the daemon's that `handle` is on */
 	/* A wildcard listener's handles on the other devices. They count only beside `handle`. */
-	uint32_t twins[CRAG_MAX_DEVICES];
+	uint32_t other_listeners[CRAG_MAX_DEVICES];
 
 	bool synchronous;
 	bool inherited; /* through fork */

@@ -46,7 +46,7 @@ rcm_multicast_join(struct rcm_id *id, const struct rdma_cm_join_mc_attr_ex *attr
 }
 
 void
-rcm_multicast_answered(struct rcm_id *id, struct rdma_cm_event *event)
+rcm_multicast_on_event(struct rcm_id *id, struct rdma_cm_event *event)
 {
 	struct rcm_group *group = (struct rcm_group *)event->param.ud.private_data;
 

@@ -19,7 +19,7 @@ int rcm_multicast_join(struct rcm_id *id, const struct rdma_cm_join_mc_attr_ex *
 int rcm_multicast_leave(struct rcm_id *id, const struct sockaddr *address);
 
 /* The provider gives the group as the event's private data. The program gets its context there. */
-void rcm_multicast_answered(struct rcm_id *id, struct rdma_cm_event *event);
+void rcm_multicast_on_event(struct rcm_id *id, struct rdma_cm_event *event);
 
 void rcm_multicast_detach_all(struct rcm_id *id);
 /* For an id that its provider no longer has. */

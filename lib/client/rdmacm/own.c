@@ -21,7 +21,7 @@ static_assert((int)CRAGDV_ROCE_V2 == CRAG_CM_ROCE_VERSION_2 &&
 	      "the option's value is passed on as it is");
 
 static int
-ask(struct rcm_id *id, struct crag_call *call)
+id_call(struct rcm_id *id, struct crag_call *call)
 {
 	if (id->handle)
 		return rcm_session_call(id->device, call);
@@ -32,14 +32,14 @@ ask(struct rcm_id *id, struct crag_call *call)
 			: "this id ended when its daemon exited or its channel was destroyed");
 }
 
-#define ASK(id, operation, ...) ask(id, &(struct crag_call){.op = (operation), __VA_ARGS__})
+#define ID_CALL(id, operation, ...) id_call(id, &(struct crag_call){.op = (operation), __VA_ARGS__})
 
 static int
-tell(struct rcm_id *id, enum crag_op op)
+id_command(struct rcm_id *id, enum crag_op op)
 {
 	struct crag_index_request request = {.index = id->handle};
 
-	return ASK(id, op, VB_REQUEST(request));
+	return ID_CALL(id, op, VB_REQUEST(request));
 }
 
 static void
@@ -84,10 +84,10 @@ take_info(struct rcm_id *id, const struct crag_cm_info *info)
 }
 
 static int
-ask_for_info(struct rcm_id *id, enum crag_op op, const void *request, size_t size)
+call_for_info(struct rcm_id *id, enum crag_op op, const void *request, size_t size)
 {
 	struct crag_cm_info info;
-	int err = ASK(id, op, .request = request, .request_size = size, VB_REPLY(info));
+	int err = ID_CALL(id, op, .request = request, .request_size = size, VB_REPLY(info));
 
 	if (!err)
 		take_info(id, &info);
@@ -115,7 +115,7 @@ bind_address(struct rcm_id *id, struct sockaddr *address)
 	struct crag_cm_bind_request request = {.id = id->handle};
 
 	return encode_address(address, &request.address)
-		       ?: ask_for_info(id, CRAG_OP_CM_BIND, &request, sizeof(request));
+		       ?: call_for_info(id, CRAG_OP_CM_BIND, &request, sizeof(request));
 }
 
 static int
@@ -127,7 +127,7 @@ resolve_addr(struct rcm_id *id, struct sockaddr *source, struct sockaddr *destin
 	int err = encode_address(source, &request.source)
 			  ?: encode_address(destination, &request.destination);
 
-	return err ?: ask_for_info(id, CRAG_OP_CM_RESOLVE_ADDR, &request, sizeof(request));
+	return err ?: call_for_info(id, CRAG_OP_CM_RESOLVE_ADDR, &request, sizeof(request));
 }
 
 /* On Ethernet a route is found without asking the network. */
@@ -135,7 +135,7 @@ static int
 resolve_route(struct rcm_id *id, int timeout_ms)
 {
 	(void)timeout_ms;
-	return tell(id, CRAG_OP_CM_RESOLVE_ROUTE);
+	return id_command(id, CRAG_OP_CM_RESOLVE_ROUTE);
 }
 
 static int
@@ -144,7 +144,7 @@ start_listening(struct rcm_id *id, int backlog)
 	struct crag_cm_listen_request request = {.id = id->handle,
 						 .backlog = backlog > 0 ? backlog : 0};
 
-	return ask_for_info(id, CRAG_OP_CM_LISTEN, &request, sizeof(request));
+	return call_for_info(id, CRAG_OP_CM_LISTEN, &request, sizeof(request));
 }
 
 static int
@@ -168,7 +168,7 @@ send_param(struct rcm_id *id, enum crag_op op, const struct rdma_conn_param *par
 				 request.param.data_size);
 	if (request.param.data_size)
 		memcpy(request.param.data, param->private_data, request.param.data_size);
-	return ASK(id, op, VB_REQUEST(request));
+	return ID_CALL(id, op, VB_REQUEST(request));
 }
 
 static int
@@ -194,7 +194,7 @@ reject(struct rcm_id *id, const void *data, uint8_t size, bool for_ece)
 static int
 establish(struct rcm_id *id)
 {
-	return tell(id, CRAG_OP_CM_ESTABLISH);
+	return id_command(id, CRAG_OP_CM_ESTABLISH);
 }
 
 static int
@@ -204,13 +204,13 @@ notify(struct rcm_id *id, enum ibv_event_type event)
 		return vb_refuse(-EINVAL,
 				 "rdma_notify does not accept event %d: pass IBV_EVENT_COMM_EST",
 				 event);
-	return tell(id, CRAG_OP_CM_NOTIFY);
+	return id_command(id, CRAG_OP_CM_NOTIFY);
 }
 
 static int
 disconnect(struct rcm_id *id)
 {
-	return tell(id, CRAG_OP_CM_DISCONNECT);
+	return id_command(id, CRAG_OP_CM_DISCONNECT);
 }
 
 static int
@@ -218,7 +218,7 @@ qp_attr(struct rcm_id *id, struct ibv_qp_attr *attr, int *mask)
 {
 	struct crag_cm_qp_attr_request request = {.id = id->handle, .state = attr->qp_state};
 	struct crag_cm_qp_attr_reply reply;
-	int err = ASK(id, CRAG_OP_CM_QP_ATTR, VB_REQUEST(request), VB_REPLY(reply));
+	int err = ID_CALL(id, CRAG_OP_CM_QP_ATTR, VB_REQUEST(request), VB_REPLY(reply));
 
 	if (err)
 		return err;
@@ -254,10 +254,10 @@ set_option(struct rcm_id *id, const struct rcm_option *option)
 			option->name, option->size, is_byte ? "a uint8_t" : "an int");
 	request.value = is_byte ? *(uint8_t *)option->value : *(uint32_t *)option->value;
 
-	int err = ASK(id, CRAG_OP_CM_SET_OPTION, VB_REQUEST(request));
+	int err = ID_CALL(id, CRAG_OP_CM_SET_OPTION, VB_REQUEST(request));
 
 	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && !err; i++)
-		if ((request.id = id->twins[i]))
+		if ((request.id = id->other_listeners[i]))
 			err = rcm_session_call(i, &(struct crag_call){.op = CRAG_OP_CM_SET_OPTION,
 								      VB_REQUEST(request)});
 	return err;
@@ -281,25 +281,25 @@ get_remote_ece(struct rcm_id *id, struct ibv_ece *ece)
 }
 
 static int
-ask_about_group(struct rcm_id *id, enum crag_op op, struct rcm_group *group)
+group_call(struct rcm_id *id, enum crag_op op, struct rcm_group *group)
 {
 	struct crag_cm_group_request request = {
 		.cookie = (uintptr_t)group, .id = id->handle, .send_only = group->send_only};
 	int err = encode_address((struct sockaddr *)&group->address, &request.address);
 
-	return err ? -EAFNOSUPPORT : ASK(id, op, VB_REQUEST(request));
+	return err ? -EAFNOSUPPORT : ID_CALL(id, op, VB_REQUEST(request));
 }
 
 static int
 join(struct rcm_id *id, struct rcm_group *group)
 {
-	return ask_about_group(id, CRAG_OP_CM_JOIN, group);
+	return group_call(id, CRAG_OP_CM_JOIN, group);
 }
 
 static int
 leave(struct rcm_id *id, struct rcm_group *group)
 {
-	return ask_about_group(id, CRAG_OP_CM_LEAVE, group);
+	return group_call(id, CRAG_OP_CM_LEAVE, group);
 }
 
 const struct rcm_provider rcm_own = {
@@ -373,8 +373,8 @@ rcm_own_destroy(struct rcm_id *id)
 		return;
 	rcm_session_destroy(id->device, CRAG_KIND_CM_ID, handle);
 	for (unsigned int i = 0; i < CRAG_MAX_DEVICES; i++)
-		if (id->twins[i])
-			rcm_session_destroy(i, CRAG_KIND_CM_ID, id->twins[i]);
+		if (id->other_listeners[i])
+			rcm_session_destroy(i, CRAG_KIND_CM_ID, id->other_listeners[i]);
 }
 
 static int
@@ -397,12 +397,12 @@ rcm_own_migrate(struct rcm_id *id, struct rcm_channel *channel)
 		return 0;
 	/* Only this can fail while the daemon lives, so an id moves whole or not at all. */
 	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && !err; i++)
-		if (id->twins[i])
+		if (id->other_listeners[i])
 			err = open_channel(channel, i);
 	err = err ?: migrate(id->device, id->handle, channel);
 	for (unsigned int i = 0; i < CRAG_MAX_DEVICES && !err; i++)
-		if (id->twins[i])
-			err = migrate(i, id->twins[i], channel);
+		if (id->other_listeners[i])
+			err = migrate(i, id->other_listeners[i], channel);
 	return err;
 }
 

@@ -47,7 +47,7 @@ try_on(struct rcm_id *id, unsigned int device, int (*attempt)(struct rcm_id *, v
 }
 
 int
-rcm_roam(struct rcm_id *id, int (*attempt)(struct rcm_id *, void *), void *argument)
+rcm_select_device(struct rcm_id *id, int (*attempt)(struct rcm_id *, void *), void *argument)
 {
 	for (unsigned int device = 0; device < rcm_session_devices() && !id->rdma.verbs; device++) {
 		uint32_t made = 0;
@@ -73,12 +73,12 @@ listen_here(struct rcm_id *id, void *backlog)
 }
 
 void
-rcm_roam_listener(struct rcm_id *id, int backlog)
+rcm_listen_on_all_devices(struct rcm_id *id, int backlog)
 {
 	for (unsigned int device = 0; device < rcm_session_devices(); device++) {
 		uint32_t made = 0;
 
-		if (device == id->device || id->twins[device])
+		if (device == id->device || id->other_listeners[device])
 			continue;
 
 		int err = try_on(id, device, listen_here, &backlog, &made);
@@ -90,6 +90,6 @@ rcm_roam_listener(struct rcm_id *id, int backlog)
 			       ntohs(rcm_address_port(&id->rdma.route.addr.src_addr)), device,
 			       strerror(-err));
 		else
-			id->twins[device] = made;
+			id->other_listeners[device] = made;
 	}
 }

@@ -14,16 +14,16 @@
 
 #define FLAGS (SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 
-struct borrower {
+struct receiver {
 	sem_t filtered;
 	int listener; /* or a negative errno */
-	int borrowed;
+	int fd;
 };
 
 static void *
-ask(void *argument)
+receive_fd(void *argument)
 {
-	struct borrower *borrower = argument;
+	struct receiver *receiver = argument;
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_dup, 0, 1),
@@ -39,53 +39,53 @@ ask(void *argument)
 			       ? -1
 			       : (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, FLAGS, &filter);
 
-	borrower->listener = listener >= 0					     ? listener
+	receiver->listener = listener >= 0					     ? listener
 			     : errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno
 										     : -ENOSYS;
-	sem_post(&borrower->filtered);
+	sem_post(&receiver->filtered);
 	if (listener >= 0)
-		borrower->borrowed = (int)syscall(SYS_dup, -1);
+		receiver->fd = (int)syscall(SYS_dup, -1);
 	return NULL;
 }
 
 static int
 pass_on(struct vb_context *ctx, struct crag_call *call, uint64_t *id, int listener)
 {
-	struct seccomp_notif asked = {0};
+	struct seccomp_notif notification = {0};
 
 	/* A debugger's stop makes the thread ask again. */
-	while (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &asked))
+	while (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notification))
 		if (errno != EINTR && errno != ENOENT)
 			return -ENOSYS;
-	*id = asked.id;
+	*id = notification.id;
 	call->request_fds = (struct crag_fds){1, {listener}};
 
 	int err = vb_call(ctx, call);
 
 	if (err)
 		ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
-		      &(struct seccomp_notif_resp){.id = asked.id, .error = err});
+		      &(struct seccomp_notif_resp){.id = notification.id, .error = err});
 	return err;
 }
 
 int
-vb_borrow(struct vb_context *ctx, struct crag_call *call, uint64_t *id)
+vb_addfd_call(struct vb_context *ctx, struct crag_call *call, uint64_t *id)
 {
-	struct borrower borrower = {.borrowed = -1};
+	struct receiver receiver = {.fd = -1};
 	pthread_t thread;
 
-	sem_init(&borrower.filtered, 0, 0);
+	sem_init(&receiver.filtered, 0, 0);
 
-	int err = vb_thread_start(&thread, ask, &borrower);
+	int err = vb_thread_start(&thread, receive_fd, &receiver);
 
 	if (err)
 		return err;
-	TEMP_FAILURE_RETRY(sem_wait(&borrower.filtered));
-	err = borrower.listener < 0 ? borrower.listener : pass_on(ctx, call, id, borrower.listener);
-	if (borrower.listener >= 0)
-		close(borrower.listener);
+	TEMP_FAILURE_RETRY(sem_wait(&receiver.filtered));
+	err = receiver.listener < 0 ? receiver.listener : pass_on(ctx, call, id, receiver.listener);
+	if (receiver.listener >= 0)
+		close(receiver.listener);
 	pthread_join(thread, NULL);
-	if (err && borrower.borrowed >= 0)
-		close(borrower.borrowed);
-	return err ?: borrower.borrowed;
+	if (err && receiver.fd >= 0)
+		close(receiver.fd);
+	return err ?: receiver.fd;
 }

@@ -15,4 +15,4 @@
  * Makes the call with a listener as its descriptor, and with the id of the notification stored at
  * `id`, which lies in its request. Returns the descriptor; or -ENOSYS if the kernel refuses.
  */
-int vb_borrow(struct vb_context *ctx, struct crag_call *call, uint64_t *id);
+int vb_addfd_call(struct vb_context *ctx, struct crag_call *call, uint64_t *id);

@@ -15,22 +15,22 @@ int
 vb_ah_attr_from_wc(struct vb_context *ctx, uint8_t port, const struct ibv_wc *wc,
 		   const struct ibv_grh *grh, struct ibv_ah_attr *attr)
 {
-	struct vb_origin origin;
+	struct vb_grh parsed;
 	struct ibv_gid_entry entry;
-	int err = vb_origin_parse(wc, grh, &origin);
+	int err = vb_grh_parse(wc, grh, &parsed);
 
 	if (!err)
-		err = vb_origin_entry(ctx, port, &origin, &entry);
+		err = vb_grh_reply_gid(ctx, port, &parsed, &entry);
 	if (err == -ENOENT)
 		return vb_refuse(err, "the datagram went to an address that the device no longer "
 				      "has: reply from another GID, with ibv_create_ah");
 	if (err)
 		return err;
-	*attr = (struct ibv_ah_attr){.grh = {.dgid = origin.source,
-					     .flow_label = origin.flow_label,
+	*attr = (struct ibv_ah_attr){.grh = {.dgid = parsed.source,
+					     .flow_label = parsed.flow_label,
 					     .sgid_index = entry.gid_index,
 					     .hop_limit = REPLY_HOP_LIMIT,
-					     .traffic_class = origin.traffic_class},
+					     .traffic_class = parsed.traffic_class},
 				     .is_global = 1,
 				     .port_num = port};
 	return 0;

@@ -14,7 +14,7 @@
 #include "client/verbs/pins.h"
 #include "client/verbs/sandbox.h"
 
-/* A way returns this if the region has to take the next. */
+/* Returned if this kind of backing does not suit the region, so that the next is tried. */
 #define NOT_THIS_WAY (-ENODATA)
 /* From here on, faulting the pages in takes longer than asking the daemon about the quota. */
 #define LARGE_REGION (4u << 20)
@@ -25,7 +25,7 @@
 struct attempt {
 	struct vb_context *ctx;
 	enum crag_op op;
-	struct vb_way *way;
+	struct vb_backing *backing;
 	struct vb_pages pages;
 	struct crag_key_reply *reply;
 };
@@ -43,10 +43,10 @@ call_with_file(struct vb_context *ctx, struct crag_call call, int fd)
 static int
 send_request(const struct attempt *attempt, uint32_t flags, int fd)
 {
-	attempt->way->request.flags = flags;
+	attempt->backing->request.flags = flags;
 	return call_with_file(attempt->ctx,
 			      (struct crag_call){.op = attempt->op,
-						 VB_REQUEST(attempt->way->request),
+						 VB_REQUEST(attempt->backing->request),
 						 VB_REPLY(*attempt->reply)},
 			      fd);
 }
@@ -54,7 +54,7 @@ send_request(const struct attempt *attempt, uint32_t flags, int fd)
 static int
 map_one_file(const struct attempt *attempt, const struct vb_vma *vma)
 {
-	struct crag_mr_request *request = &attempt->way->request;
+	struct crag_mr_request *request = &attempt->backing->request;
 	struct vb_file file = vb_file_find(vma);
 
 	request->file_offset = vma->offset + (request->addr - vma->start);
@@ -75,7 +75,7 @@ map_pieces(const struct attempt *attempt)
 	struct crag_piece_request piece = {
 		.addr = vmas->list[0].start,
 		.length = vmas->list[vmas->count - 1].end - vmas->list[0].start,
-		.writable = attempt->way->request.access & IBV_ACCESS_LOCAL_WRITE,
+		.writable = attempt->backing->request.access & IBV_ACCESS_LOCAL_WRITE,
 	};
 	int err = 0;
 
@@ -132,22 +132,22 @@ static int
 pin(const struct attempt *attempt)
 {
 	struct vb_context *ctx = attempt->ctx;
-	struct vb_way *way = attempt->way;
+	struct vb_backing *backing = attempt->backing;
 	bool relayed = ctx->pinning == CRAG_PINNING_RELAYED;
 	int err = !will_try_pinning(attempt) ? NOT_THIS_WAY : relayed ? open_relay(ctx) : 0;
 
 	if (err)
 		return err;
 	pthread_mutex_lock(&ctx->lock);
-	if (!vb_pin(ctx, &way->request)) {
+	if (!vb_pin(ctx, &backing->request)) {
 		pthread_mutex_unlock(&ctx->lock);
 		return NOT_THIS_WAY;
 	}
-	way->relayed.bank = relayed ? vb_bank_ring(ctx, way->request.bank) : NULL;
-	way->relayed.slot = way->request.slot;
+	backing->relayed.bank = relayed ? vb_bank_ring(ctx, backing->request.bank) : NULL;
+	backing->relayed.slot = backing->request.slot;
 	err = send_request(attempt, CRAG_MR_PINNED | (relayed ? CRAG_MR_RELAYED : 0), -1);
 	if (err)
-		vb_pin_refused(ctx, &way->request);
+		vb_pin_refused(ctx, &backing->request);
 	else
 		vb_pin_accepted(ctx);
 	pthread_mutex_unlock(&ctx->lock);
@@ -156,10 +156,10 @@ pin(const struct attempt *attempt)
 
 /* mremap with an old size of 0 maps the same pages again, and only for a shared mapping. */
 static bool
-make_alias(struct vb_way *way, const struct vb_vmas *vmas)
+make_alias(struct vb_backing *backing, const struct vb_vmas *vmas)
 {
-	uint64_t page = getpagesize(), start = way->request.addr & -page;
-	uint64_t end = roundup(way->request.addr + way->request.length, page);
+	uint64_t page = getpagesize(), start = backing->request.addr & -page;
+	uint64_t end = roundup(backing->request.addr + backing->request.length, page);
 	char *alias = mmap(NULL, end - start, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (alias == MAP_FAILED)
@@ -174,8 +174,8 @@ make_alias(struct vb_way *way, const struct vb_vmas *vmas)
 		}
 	}
 	madvise(alias, end - start, MADV_DONTFORK);
-	way->alias = (struct vb_mapping){alias, end - start};
-	way->relayed.reached_at = (uintptr_t)alias + (way->request.addr - start);
+	backing->alias = (struct vb_mapping){alias, end - start};
+	backing->relayed.reached_at = (uintptr_t)alias + (backing->request.addr - start);
 	return true;
 }
 
@@ -191,43 +191,43 @@ object_at(uint64_t addr)
 
 /* The variables and constants of the program, or of a library, stay as long as that is loaded. */
 static bool
-hold_object(struct vb_way *way)
+hold_object(struct vb_backing *backing)
 {
-	const struct link_map *object = object_at(way->request.addr);
+	const struct link_map *object = object_at(backing->request.addr);
 
-	if (!object || object != object_at(way->request.addr + way->request.length - 1))
+	if (!object || object != object_at(backing->request.addr + backing->request.length - 1))
 		return false;
-	way->object = dlopen(*object->l_name ? object->l_name : NULL, RTLD_LAZY | RTLD_NOLOAD);
-	return way->object;
+	backing->object = dlopen(*object->l_name ? object->l_name : NULL, RTLD_LAZY | RTLD_NOLOAD);
+	return backing->object;
 }
 
 static bool
-watch(struct vb_way *way)
+watch(struct vb_backing *backing)
 {
-	struct vb_watch *watch = vb_watch_create(way->request.addr, way->request.length);
+	struct vb_watch *watch = vb_watch_create(backing->request.addr, backing->request.length);
 
 	if (watch && vb_may_try_watching() && vb_relay_watch(watch))
-		way->relayed.watch = watch;
+		backing->relayed.watch = watch;
 	else
 		free(watch);
-	return way->relayed.watch;
+	return backing->relayed.watch;
 }
 
 static int
 relay(const struct attempt *attempt)
 {
-	struct vb_way *way = attempt->way;
-	uint32_t access = way->request.access;
+	struct vb_backing *backing = attempt->backing;
+	uint32_t access = backing->request.access;
 	int err = open_relay(attempt->ctx);
 
 	if (err)
 		return err;
 	if (access & IBV_ACCESS_ON_DEMAND ||
-	    (attempt->pages.shared && make_alias(way, &attempt->pages.vmas)) || hold_object(way) ||
-	    watch(way) || !(access & OPEN_TO_PEERS))
+	    (attempt->pages.shared && make_alias(backing, &attempt->pages.vmas)) ||
+	    hold_object(backing) || watch(backing) || !(access & OPEN_TO_PEERS))
 		return send_request(attempt, CRAG_MR_RELAYED, -1);
 	return vb_pages_refuse(
-		&way->request, -EPERM,
+		&backing->request, -EPERM,
 		"the memory can be neither pinned nor watched, so a peer could reach what is "
 		"mapped there later: allow io_uring or userfaultfd in the seccomp profile, use "
 		"writable anonymous or shared memory, or leave out remote access");
@@ -237,7 +237,7 @@ relay(const struct attempt *attempt)
 static int
 check_quota(const struct attempt *attempt)
 {
-	struct crag_size_request request = {attempt->way->request.length};
+	struct crag_size_request request = {attempt->backing->request.length};
 	struct crag_call call = {.op = CRAG_OP_ASK_TO_PIN, VB_REQUEST(request)};
 
 	if (request.size < LARGE_REGION || attempt->pages.shared || !will_try_pinning(attempt))
@@ -246,9 +246,9 @@ check_quota(const struct attempt *attempt)
 }
 
 static int
-try_each_way(struct attempt *attempt)
+try_each_backing(struct attempt *attempt)
 {
-	const struct crag_mr_request *request = &attempt->way->request;
+	const struct crag_mr_request *request = &attempt->backing->request;
 
 	if (!request->length || attempt->ctx->inherited)
 		return send_request(attempt, 0, -1);
@@ -270,68 +270,69 @@ try_each_way(struct attempt *attempt)
 
 /* The child of a fork has neither the watches nor the aliases. */
 static void
-free_way(const struct vb_context *ctx, struct vb_way *way)
+free_backing(const struct vb_context *ctx, struct vb_backing *backing)
 {
-	if (way->relayed.watch && !ctx->inherited)
-		vb_relay_unwatch(way->relayed.watch);
-	if (way->alias.start && !ctx->inherited)
-		munmap(way->alias.start, way->alias.size);
-	if (way->object)
-		dlclose(way->object);
-	free(way->relayed.watch);
-	free(way);
+	if (backing->relayed.watch && !ctx->inherited)
+		vb_relay_unwatch(backing->relayed.watch);
+	if (backing->alias.start && !ctx->inherited)
+		munmap(backing->alias.start, backing->alias.size);
+	if (backing->object)
+		dlclose(backing->object);
+	free(backing->relayed.watch);
+	free(backing);
 }
 
 int
-vb_way_register(struct vb_context *ctx, enum crag_op op, const struct crag_mr_request *request,
-		struct vb_way **made, struct crag_key_reply *reply)
+vb_backing_register(struct vb_context *ctx, enum crag_op op, const struct crag_mr_request *request,
+		    struct vb_backing **made, struct crag_key_reply *reply)
 {
-	struct vb_way *way = malloc(sizeof(*way));
+	struct vb_backing *backing = malloc(sizeof(*backing));
 	int cancel;
 
-	if (!way)
+	if (!backing)
 		return -ENOMEM;
-	*way = (struct vb_way){.request = *request,
-			       .relayed = {.addr = request->addr, .reached_at = request->addr}};
-	way->request.tag = (uintptr_t)&way->relayed;
+	*backing = (struct vb_backing){
+		.request = *request,
+		.relayed = {.addr = request->addr, .reached_at = request->addr}};
+	backing->request.tag = (uintptr_t)&backing->relayed;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 
-	int err = try_each_way(&(struct attempt){ctx, op, way, .reply = reply});
+	int err = try_each_backing(&(struct attempt){ctx, op, backing, .reply = reply});
 
 	if (err) {
-		free_way(ctx, way);
+		free_backing(ctx, backing);
 	} else {
 		pthread_mutex_lock(&ctx->lock);
-		LIST_INSERT_HEAD(&ctx->ways, way, link);
+		LIST_INSERT_HEAD(&ctx->backings, backing, link);
 		pthread_mutex_unlock(&ctx->lock);
-		*made = way;
+		*made = backing;
 	}
 	pthread_setcancelstate(cancel, NULL);
 	return err;
 }
 
 void
-vb_way_end(struct vb_context *ctx, struct vb_way *way)
+vb_backing_end(struct vb_context *ctx, struct vb_backing *backing)
 {
 	int cancel;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-	if (way->request.flags & CRAG_MR_RELAYED)
+	if (backing->request.flags & CRAG_MR_RELAYED)
 		vb_relay_drain(ctx);
 	pthread_mutex_lock(&ctx->lock);
-	LIST_REMOVE(way, link);
-	if (way->request.flags & CRAG_MR_PINNED && ctx->banks)
-		vb_pin_ended(ctx, &way->request);
+	LIST_REMOVE(backing, link);
+	if (backing->request.flags & CRAG_MR_PINNED && ctx->banks)
+		vb_pin_ended(ctx, &backing->request);
 	pthread_mutex_unlock(&ctx->lock);
-	free_way(ctx, way);
+	free_backing(ctx, backing);
 	pthread_setcancelstate(cancel, NULL);
 }
 
 void
-vb_ways_close(struct vb_context *ctx)
+vb_backings_close(struct vb_context *ctx)
 {
-	while (!LIST_EMPTY(&ctx->ways))
-		vb_way_end(ctx, LIST_FIRST(&ctx->ways));
+	while (!LIST_EMPTY(&ctx->backings))
+		vb_backing_end(ctx, LIST_FIRST(&ctx->backings));
 	vb_relay_close(ctx);
 	vb_banks_close(ctx);
 }

@@ -274,6 +274,6 @@ vb_context_close(struct vb_context *ctx)
 	vb_relay_stop(ctx);
 	if (!ctx->inherited)
 		hang_up(ctx->verbs.context.cmd_fd);
-	vb_ways_close(ctx);
+	vb_backings_close(ctx);
 	release(ctx);
 }

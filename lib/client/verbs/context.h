@@ -57,7 +57,7 @@ struct vb_context {
 	bool unswept; /* one of them may have stale entries */
 	LIST_HEAD(, vb_channel) channels;
 	LIST_HEAD(, vb_mr) on_demand;
-	LIST_HEAD(, vb_way) ways;
+	LIST_HEAD(, vb_backing) backings;
 	struct vb_banks *banks; /* these two are made when they are first needed */
 	struct vb_relay *_Atomic relay;
 	LIST_ENTRY(vb_context) link;

@@ -51,28 +51,28 @@ cragdv_query_device(struct ibv_context *context, struct cragdv_device_attr *attr
 }
 
 static int
-describe(struct vb_context *ctx, const struct vb_origin *origin, struct cragdv_datagram *datagram,
+describe(struct vb_context *ctx, const struct vb_grh *parsed, struct cragdv_datagram *datagram,
 	 size_t size)
 {
 	struct ibv_gid_entry entry = {0};
 	struct cragdv_datagram known = {
 		.comp_mask = datagram->comp_mask & CRAGDV_DATAGRAM_GID_INDEX,
-		.network = origin->type == IBV_GID_TYPE_ROCE_V1 ? CRAGDV_NETWORK_ROCE_V1
-			   : origin->ipv4			? CRAGDV_NETWORK_IPV4
+		.network = parsed->type == IBV_GID_TYPE_ROCE_V1 ? CRAGDV_NETWORK_ROCE_V1
+			   : parsed->ipv4			? CRAGDV_NETWORK_IPV4
 								: CRAGDV_NETWORK_IPV6,
 		.gid_index = CRAGDV_NO_GID_INDEX,
 	};
 
-	if ((known.comp_mask & CRAGDV_DATAGRAM_GID_INDEX) && !origin->multicast) {
-		int err = vb_origin_entry(ctx, VB_PORT, origin, &entry);
+	if ((known.comp_mask & CRAGDV_DATAGRAM_GID_INDEX) && !parsed->multicast) {
+		int err = vb_grh_reply_gid(ctx, VB_PORT, parsed, &entry);
 
 		if (!err)
 			known.gid_index = entry.gid_index;
 		else if (err != -ENOENT)
 			return err;
 	}
-	vb_gid_to_sockaddr(&origin->source, entry.ndev_ifindex, &known.source);
-	vb_gid_to_sockaddr(&origin->destination, entry.ndev_ifindex, &known.destination);
+	vb_gid_to_sockaddr(&parsed->source, entry.ndev_ifindex, &known.source);
+	vb_gid_to_sockaddr(&parsed->destination, entry.ndev_ifindex, &known.destination);
 	vb_copy_out(datagram, size, &known, sizeof(known));
 	return 0;
 }
@@ -81,10 +81,10 @@ int
 cragdv_query_datagram(struct ibv_context *context, const struct ibv_wc *wc, const void *grh,
 		      struct cragdv_datagram *datagram, size_t size)
 {
-	struct vb_origin origin;
+	struct vb_grh parsed;
 	int err = check_call(context, size, SIZE_UP_TO(struct cragdv_datagram, destination));
 
 	if (!err)
-		err = vb_origin_parse(wc, grh, &origin);
-	return vb_as_errno(err ?: describe(vb_context(context), &origin, datagram, size));
+		err = vb_grh_parse(wc, grh, &parsed);
+	return vb_as_errno(err ?: describe(vb_context(context), &parsed, datagram, size));
 }

@@ -44,7 +44,7 @@ vb_gid_to_sockaddr(const union ibv_gid *gid, uint32_t ifindex, struct sockaddr_s
 }
 
 int
-vb_origin_parse(const struct ibv_wc *wc, const void *header, struct vb_origin *origin)
+vb_grh_parse(const struct ibv_wc *wc, const void *header, struct vb_grh *parsed)
 {
 	struct ibv_grh grh;
 	struct iphdr ip;
@@ -56,26 +56,26 @@ vb_origin_parse(const struct ibv_wc *wc, const void *header, struct vb_origin *o
 
 	uint32_t first = ntohl(grh.version_tclass_flow);
 
-	*origin = (struct vb_origin){.type = IBV_GID_TYPE_ROCE_V2};
+	*parsed = (struct vb_grh){.type = IBV_GID_TYPE_ROCE_V2};
 	if (first >> 28 == 6) {
-		origin->source = grh.sgid;
-		origin->destination = grh.dgid;
-		origin->flow_label = first & IB_GRH_FLOWLABEL_MASK;
-		origin->traffic_class = first >> 20;
+		parsed->source = grh.sgid;
+		parsed->destination = grh.dgid;
+		parsed->flow_label = first & IB_GRH_FLOWLABEL_MASK;
+		parsed->traffic_class = first >> 20;
 		if (grh.next_hdr == NEXT_HEADER_BTH)
-			origin->type = IBV_GID_TYPE_ROCE_V1;
+			parsed->type = IBV_GID_TYPE_ROCE_V1;
 	} else if (ip.version == 4) {
-		set_ipv4(&origin->source, ip.saddr);
-		set_ipv4(&origin->destination, ip.daddr);
-		origin->traffic_class = ip.tos;
+		set_ipv4(&parsed->source, ip.saddr);
+		set_ipv4(&parsed->destination, ip.daddr);
+		parsed->traffic_class = ip.tos;
 	} else {
 		return vb_refuse(-EINVAL, "the buffer does not begin with a GRH or an IP header: "
 					  "pass the start of the receive buffer");
 	}
-	origin->ipv4 = is_ipv4(&origin->source);
-	origin->multicast = is_ipv4(&origin->destination)
-				    ? origin->destination.raw[sizeof(ipv4_prefix)] >> 4 == 0xe
-				    : origin->destination.raw[0] == 0xff;
+	parsed->ipv4 = is_ipv4(&parsed->source);
+	parsed->multicast = is_ipv4(&parsed->destination)
+				    ? parsed->destination.raw[sizeof(ipv4_prefix)] >> 4 == 0xe
+				    : parsed->destination.raw[0] == 0xff;
 	return 0;
 }
 
@@ -123,11 +123,11 @@ common_prefix(const union ibv_gid *a, const union ibv_gid *b)
  * entry that is most like the sender's address then answers a group's datagram.
  */
 int
-vb_origin_entry(struct vb_context *ctx, uint8_t port, const struct vb_origin *origin,
-		struct ibv_gid_entry *entry)
+vb_grh_reply_gid(struct vb_context *ctx, uint8_t port, const struct vb_grh *parsed,
+		 struct ibv_gid_entry *entry)
 {
-	union ibv_gid wanted = origin->destination;
-	bool is_known = !origin->multicast || find_source(&origin->source, &wanted);
+	union ibv_gid wanted = parsed->destination;
+	bool is_known = !parsed->multicast || find_source(&parsed->source, &wanted);
 	int best = -1;
 
 	for (uint32_t index = 0; index < CRAG_MAX_GIDS; index++) {
@@ -136,14 +136,14 @@ vb_origin_entry(struct vb_context *ctx, uint8_t port, const struct vb_origin *or
 
 		if (err && err != -ENODATA)
 			return err;
-		if (err || next.gid_type != origin->type || is_ipv4(&next.gid) != origin->ipv4)
+		if (err || next.gid_type != parsed->type || is_ipv4(&next.gid) != parsed->ipv4)
 			continue;
 		if (is_known && common_prefix(&next.gid, &wanted) == GID_BITS) {
 			*entry = next;
 			return 0;
 		}
-		if (origin->multicast && common_prefix(&next.gid, &origin->source) > best) {
-			best = common_prefix(&next.gid, &origin->source);
+		if (parsed->multicast && common_prefix(&next.gid, &parsed->source) > best) {
+			best = common_prefix(&next.gid, &parsed->source);
 			*entry = next;
 		}
 	}

@@ -6,7 +6,7 @@
 
 #include "client/verbs/context.h"
 
-struct vb_origin {
+struct vb_grh {
 	union ibv_gid source;
 	union ibv_gid destination;
 	enum ibv_gid_type type;
@@ -17,14 +17,14 @@ struct vb_origin {
 };
 
 /* `wc` may be NULL. `header` lies in a receive buffer, at any alignment. */
-int vb_origin_parse(const struct ibv_wc *wc, const void *header, struct vb_origin *origin);
+int vb_grh_parse(const struct ibv_wc *wc, const void *header, struct vb_grh *parsed);
 
 /*
  * The entry to answer from: the one that the datagram went to, or for a group the one that the
  * route to the sender leaves from. Returns -ENOENT if there is none.
  */
-int vb_origin_entry(struct vb_context *ctx, uint8_t port, const struct vb_origin *origin,
-		    struct ibv_gid_entry *entry);
+int vb_grh_reply_gid(struct vb_context *ctx, uint8_t port, const struct vb_grh *parsed,
+		     struct ibv_gid_entry *entry);
 
 /* `ifindex` is the scope, should the address be link-local. */
 void vb_gid_to_sockaddr(const union ibv_gid *gid, uint32_t ifindex, struct sockaddr_storage *out);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A cache of the regions whose bytes may ride in a send request. A region that is missing costs
+ * A cache of the regions from which a small send may be inlined. A region that is missing costs
  * only speed. Writers hold vb_context.lock; readers take no lock.
  */
 #pragma once

@@ -15,7 +15,7 @@ enter(struct vb_context *ctx, struct vb_mr *mr)
 	vb_pd_hold(mr->ibv.pd);
 	if (mr->access & IBV_ACCESS_ON_DEMAND)
 		LIST_INSERT_HEAD(&ctx->on_demand, mr, link);
-	else if (!(mr->way->request.flags & CRAG_MR_MAPPED))
+	else if (!(mr->backing->request.flags & CRAG_MR_MAPPED))
 		vb_keys_add(&ctx->keys, &mr->ibv, mr->iova);
 }
 
@@ -46,10 +46,10 @@ establish(struct vb_mr *mr, struct vb_mr wanted)
 					  .pd = wanted.ibv.pd->handle,
 					  .access = wanted.access,
 					  .handle = wanted.ibv.handle};
-	struct vb_way *old = mr->way;
+	struct vb_backing *old = mr->backing;
 	struct crag_key_reply reply;
-	int err = vb_way_register(ctx, fresh ? CRAG_OP_REG_MR : CRAG_OP_REREG_MR, &request,
-				  &wanted.way, &reply);
+	int err = vb_backing_register(ctx, fresh ? CRAG_OP_REG_MR : CRAG_OP_REREG_MR, &request,
+				      &wanted.backing, &reply);
 
 	if (err)
 		return err;
@@ -64,7 +64,7 @@ establish(struct vb_mr *mr, struct vb_mr wanted)
 	enter(ctx, mr);
 	pthread_mutex_unlock(&ctx->lock);
 	if (old)
-		vb_way_end(ctx, old);
+		vb_backing_end(ctx, old);
 	return 0;
 }
 
@@ -132,7 +132,7 @@ vb_mr_deregister(struct ibv_mr *mr)
 	pthread_mutex_unlock(&ctx->lock);
 	if (err)
 		return err;
-	vb_way_end(ctx, ((struct vb_mr *)mr)->way);
+	vb_backing_end(ctx, ((struct vb_mr *)mr)->backing);
 	free(mr);
 	return 0;
 }

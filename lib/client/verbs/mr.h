@@ -8,7 +8,7 @@ struct vb_mr {
 	struct ibv_mr ibv;
 	uint64_t iova;
 	uint32_t access;
-	struct vb_way *way;
+	struct vb_backing *backing;
 	LIST_ENTRY(vb_mr) link; /* of on-demand regions */
 };
 

@@ -42,11 +42,11 @@ is_relayed(const struct vb_context *ctx)
 
 /* Returns its descriptor. The daemon makes a bank of `slots` if it has none of that index. */
 static int
-borrow(struct vb_context *ctx, uint32_t index, uint32_t slots, struct crag_bank_reply *reply)
+request_bank(struct vb_context *ctx, uint32_t index, uint32_t slots, struct crag_bank_reply *reply)
 {
 	struct crag_bank_request request = {.index = index, .slots = slots};
 	struct crag_call call = {.op = CRAG_OP_LEND_BANK, VB_REQUEST(request), VB_REPLY(*reply)};
-	int fd = vb_borrow(ctx, &call, &request.notification);
+	int fd = vb_addfd_call(ctx, &call, &request.notification);
 
 	ctx->may_not_pin = fd == -ENOSYS;
 	return fd;
@@ -72,7 +72,7 @@ turn_to(struct vb_context *ctx, uint32_t index)
 		return true;
 
 	int fd = is_relayed(ctx) ? ctx->banks->list[index]->ring.ring_fd
-				 : borrow(ctx, index, 0, &reply);
+				 : request_bank(ctx, index, 0, &reply);
 
 	if (fd >= 0)
 		make_current(ctx, index, fd);
@@ -105,7 +105,7 @@ add_bank(struct vb_context *ctx, uint32_t needed)
 		return false;
 	banks->list = list;
 
-	int fd = borrow(ctx, banks->count, slots, &reply);
+	int fd = request_bank(ctx, banks->count, slots, &reply);
 
 	if (fd < 0)
 		return false;

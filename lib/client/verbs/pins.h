@@ -10,7 +10,7 @@
 #include "abi/memory.h"
 #include "client/verbs/context.h"
 
-/* Sets the request's bank and slot. Returns false if the range has to take another way. */
+/* Sets the request's bank and slot. Returns false if the range cannot be pinned. */
 bool vb_pin(struct vb_context *ctx, struct crag_mr_request *request);
 /* After the daemon has accepted a pinned region, and after it has refused one. */
 void vb_pin_accepted(struct vb_context *ctx);

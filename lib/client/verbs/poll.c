@@ -123,7 +123,7 @@ collect(struct vb_cq *cq, int count, struct ibv_wc *wc, bool stamp)
 }
 
 static inline void
-give_way(const struct vb_cq *cq)
+yield_to_engine(const struct vb_cq *cq)
 {
 	const struct crag_device_page *page = cq->ctx->page;
 
@@ -141,7 +141,7 @@ vb_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 	int n = collect(vb_cq(cq), count, wc, false);
 
 	if (!n)
-		give_way(vb_cq(cq));
+		yield_to_engine(vb_cq(cq));
 	return n;
 }
 
@@ -193,7 +193,7 @@ start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 
 	if (empty) {
 		end_poll(ex);
-		give_way(from_ex(ex));
+		yield_to_engine(from_ex(ex));
 	}
 	return empty;
 }

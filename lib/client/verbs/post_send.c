@@ -96,7 +96,7 @@ write_usual(struct vb_qp *qp, uint32_t *head, struct ibv_send_wr *wr)
 		vb_send_set_remote(wqe, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
 		wr_ids[position & ring.mask] = wr->wr_id;
 		if (piece->length <= room && vb_keys_may_have(qp->keys, piece->lkey) &&
-		    vb_send_ride(qp, wqe, piece, 1))
+		    vb_send_try_inline(qp, wqe, piece, 1))
 			continue;
 		wqe->num_sge = 1;
 		*(struct ibv_sge *)vb_send_body(wqe) = *piece;

@@ -32,8 +32,7 @@ struct vb_qp {
 
 	struct vb_wq sq;
 	/* Under the send queue's lock. */
-	uint32_t ride_after; /* the position behind the last request that can change memory or keys
-			      */
+	uint32_t inline_after; /* the position after the last request that changes memory or keys */
 	struct vb_batch batch;
 
 	struct vb_wq rq;

@@ -57,7 +57,7 @@ vb_send_begin(struct vb_qp *qp, uint32_t position, uint64_t wr_id, uint32_t opco
 	wqe->flags = (flags & VB_SEND_FLAGS) | qp->forced_flags;
 	qp->sq.wr_ids[position & qp->sq.ring.mask] = wr_id;
 	if (VB_OPS_BARRIER >> opcode & 1)
-		qp->ride_after = position + 1;
+		qp->inline_after = position + 1;
 	*begun = wqe;
 	return 0;
 }
@@ -133,10 +133,10 @@ vb_send_append(struct crag_send_wqe *wqe, const void *bytes, size_t length, uint
 
 /* Copies a small message into its request, if that gives what the engine would have read. */
 static inline bool
-vb_send_ride(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct ibv_sge *list,
-	     size_t count)
+vb_send_try_inline(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct ibv_sge *list,
+		   size_t count)
 {
-	bool behind_barrier = qp->ride_after - vb_wq_tail(&qp->sq) - 1 < qp->sq.depth;
+	bool behind_barrier = qp->inline_after - vb_wq_tail(&qp->sq) - 1 < qp->sq.depth;
 	uint32_t length = 0;
 
 	if (!vb_send_is(wqe, VB_OPS_GATHER) || wqe->flags & IBV_SEND_FENCE || behind_barrier)
@@ -166,7 +166,7 @@ vb_send_set_list(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct
 
 	if (count > qp->sq.max_sge || offset + count * sizeof(*list) > qp->room)
 		return -EINVAL;
-	if (vb_send_ride(qp, wqe, list, count))
+	if (vb_send_try_inline(qp, wqe, list, count))
 		return 0;
 	for (size_t i = 0; i < count; i++)
 		to[i] = list[i];

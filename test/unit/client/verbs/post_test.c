@@ -22,7 +22,7 @@ entry_for(struct ibv_send_wr wr, struct ibv_sge sge)
 }
 
 static bool
-rides(struct ibv_sge sge)
+is_inlined(struct ibv_sge sge)
 {
 	return entry_for(plain_send, sge)->flags & IBV_SEND_INLINE;
 }
@@ -149,7 +149,7 @@ Test(post, a_polled_completion_frees_the_slots_before_it)
 	cr_assert_eq(post_send(f.qp, 0), ENOMEM);
 }
 
-Test(post, a_small_send_rides_in_its_entry)
+Test(post, a_small_send_is_inlined)
 {
 	memcpy(f.buffer + 100, "hello", 6);
 
@@ -157,22 +157,22 @@ Test(post, a_small_send_rides_in_its_entry)
 
 	cr_assert(wqe->flags & IBV_SEND_INLINE && wqe->inline_length == ROOM);
 	cr_assert_str_eq((const char *)(wqe + 1), "hello");
-	cr_assert_not(rides(piece(0, ROOM + 1)));
+	cr_assert_not(is_inlined(piece(0, ROOM + 1)));
 }
 
-Test(post, nothing_rides_that_the_engine_would_refuse)
+Test(post, nothing_is_inlined_that_the_engine_would_refuse)
 {
 	struct ibv_pd *pd = ibv_alloc_pd(f.context);
 	struct ibv_mr *mr = ibv_reg_mr(pd, f.buffer, 64, 0);
 	struct ibv_sge sge = piece(0, 8);
 
-	cr_assert_not(rides(piece(sizeof(f.buffer) - 7, 8)));
-	cr_assert_not(rides(piece(-1, 8)));
-	cr_assert_not(rides((struct ibv_sge){sge.addr, 8, sge.lkey + 1}));
-	cr_assert_not(rides((struct ibv_sge){sge.addr, 8, mr->lkey}));
+	cr_assert_not(is_inlined(piece(sizeof(f.buffer) - 7, 8)));
+	cr_assert_not(is_inlined(piece(-1, 8)));
+	cr_assert_not(is_inlined((struct ibv_sge){sge.addr, 8, sge.lkey + 1}));
+	cr_assert_not(is_inlined((struct ibv_sge){sge.addr, 8, mr->lkey}));
 	cr_assert_eq(ibv_dereg_mr(f.mr), 0);
 	f.mr = NULL;
-	cr_assert_not(rides(sge));
+	cr_assert_not(is_inlined(sge));
 	cr_assert(!ibv_dereg_mr(mr) && !ibv_dealloc_pd(pd));
 }
 
@@ -187,17 +187,17 @@ Test(post, riding_honours_the_iova)
 	cr_assert_eq(ibv_dereg_mr(mr), 0);
 }
 
-Test(post, nothing_rides_behind_a_fence_or_a_pending_read)
+Test(post, nothing_is_inlined_behind_a_fence_or_a_pending_read)
 {
 	struct ibv_send_wr fenced = {.opcode = IBV_WR_SEND, .send_flags = IBV_SEND_FENCE};
 
 	cr_assert_eq(entry_for(fenced, piece(0, 8))->flags, IBV_SEND_FENCE);
 	cr_assert_eq(
 		entry_for((struct ibv_send_wr){.opcode = IBV_WR_RDMA_READ}, piece(0, 8))->flags, 0);
-	cr_assert_not(rides(piece(0, 8)));
+	cr_assert_not(is_inlined(piece(0, 8)));
 	complete_send(f.qp, 1);
 	expect_completion(0, IBV_WC_SUCCESS);
-	cr_assert(rides(piece(0, 8)));
+	cr_assert(is_inlined(piece(0, 8)));
 }
 
 Test(post, binding_a_type_1_window_steps_its_key)
