@@ -96,7 +96,7 @@ def test_options_are_told_from_the_eals(options, allowed, unchecked):
     checked = run(f"cragd {options} --check-config --config /dev/null")
 
     assert f"allow = {allowed}\n" in checked.stdout
-    assert (f'"{unchecked}" is taken for EAL' if unchecked else "") in checked.stderr
+    assert (f'"{unchecked}" on are EAL options' if unchecked else "") in checked.stderr
     assert ("EAL" in checked.stderr) == bool(unchecked)
 
 
