@@ -94,6 +94,12 @@ def test_hugepages_are_asked_for_on_the_nics_node_on_top_of_those_in_use(host):
     assert host.only("FAIL numa").endswith("--node 1 --reserve 512M")
 
 
+def test_free_hugepages_that_another_program_has_reserved_do_not_count(host):
+    host.write({"sys/kernel/mm/hugepages/hugepages-2048kB/resv_hugepages": 1})
+
+    assert "510 MiB are available" in host.only("FAIL hugepages", "--port", "net_null0")
+
+
 def test_the_hugepages_of_a_running_daemon_count(host):
     host.reserve(0, 256, taken=256)
     host.write({"sys/class/net/crag0/mtu": 4200})
@@ -107,6 +113,13 @@ def test_a_virtual_port_only_gains_from_hugepages(host):
     assert "--pool-pages-min 2M:+256" in host.only(
         "WARN hugepages", "--port", "net_memif0", "--hugepages", "auto")
     assert not host.check("--hugepages", "off")
+
+
+def test_the_last_line_counts_the_findings(host):
+    host.give_to_kernel()
+    host.check()
+
+    assert host.output.endswith("\n1 failure to fix before cragd can start, 0 warnings\n")
 
 
 def test_a_nic_that_the_kernel_holds(host):

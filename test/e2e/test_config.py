@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import socket
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -60,6 +61,27 @@ def test_a_port_without_a_mac_keeps_its_guid_across_restarts(tmp_path):
             guids.append(status(tmp_path)["guid"])
 
     assert guids[0] == guids[1] != guids[2]
+
+
+def test_readiness_reaches_a_manager_on_an_abstract_socket(tmp_path):
+    """Abstract names belong to a network namespace, so the manager runs in the daemon's."""
+    manager = f"""if True:
+        import socket, subprocess
+        manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        manager.bind("\\0manager")
+        manager.settimeout(20)
+        daemon = subprocess.Popen(["cragd", "--no-pci", "--config", "/dev/null", "--socket",
+                                   "{tmp_path}/sock", "--port", "net_null0,no-rx=1"])
+        try:
+            print(manager.recv(99).decode())
+        finally:
+            daemon.terminate()
+            daemon.wait()"""
+
+    heard = run(["unshare", "--net", sys.executable, "-c", manager],
+                env={**os.environ, "NOTIFY_SOCKET": "@manager"})
+
+    assert heard.stdout == "READY=1\n"
 
 
 def test_the_long_sample_runs(tmp_path):

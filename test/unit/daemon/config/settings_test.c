@@ -161,6 +161,7 @@ Test(file, a_mistake_is_refused_with_line_and_cure)
 		{"mtu = 1500\r\nmtu = 4200", "f:2: mtu is already set on line 1"},
 		{"mtu =", "f:1: mtu has no value"},
 		{"mtu 4200", "f:1: \"mtu 4200\" is not a setting: write KEY = VALUE"},
+		{"'m;tu' = 4200", "f:1: there is no key \"m;tu\" here"},
 		{"mtu = \"4200", "f:1: a quote is not closed"},
 		{"socket = '\"'\"'\"", "f:1: socket has both kinds of quote"},
 		{"qos = maybe", "f:1: qos \"maybe\": give on or off"},
@@ -185,6 +186,25 @@ Test(file, a_mistake_is_refused_with_line_and_cure)
 	}
 	cr_assert_not(read_bytes("qos\0= on", 8));
 	cr_assert_str_eq(settings.why, "f: it is not plain text: save it as UTF-8");
+}
+
+Test(file, one_that_is_too_large_is_refused_and_not_cut_short)
+{
+	static char text[256 << 10];
+
+	memset(text, '\n', sizeof(text));
+	cr_assert(read_bytes(text, sizeof(text) - 1), "%s", settings.why);
+	cr_assert_not(read_bytes(text, sizeof(text)));
+	cr_assert_str_eq(settings.why, "f: the file is too large: name a configuration file");
+}
+
+Test(file, each_line_stands_alone_whatever_its_length_and_indentation)
+{
+	char text[BUFSIZ];
+
+	snprintf(text, sizeof(text), "trust = root\n\fmtu = 4200\nqos%500s: on", "");
+	given(text);
+	cr_assert(settings.config.mtu == 4200 && settings.config.qos.enabled);
 }
 
 Test(file, one_service_too_many_is_refused)
