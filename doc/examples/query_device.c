@@ -3,12 +3,9 @@
 #include "loopback.h"
 
 static void
-tell(const struct cragdv_device_attr *attr, const char *name, uint64_t capability)
+print_capability(const struct cragdv_device_attr *attr, const char *name, uint64_t capability)
 {
-	printf("%s: %s\n", name,
-	       attr->capabilities & capability		 ? "yes"
-	       : attr->library_capabilities & capability ? "no, the daemon is too old"
-							 : "no, the library is too old");
+	printf("%s: %s\n", name, attr->capabilities & capability ? "yes" : "no");
 }
 
 int
@@ -18,8 +15,8 @@ main(void)
 	struct cragdv_device_attr attr;
 
 	CHECK(!cragdv_query_device(context, &attr, sizeof(attr)));
-	tell(&attr, "masked atomics", CRAGDV_CAP_MASKED_ATOMICS);
-	tell(&attr, "fast registration", CRAGDV_CAP_FAST_REG);
+	print_capability(&attr, "masked atomics", CRAGDV_CAP_MASKED_ATOMICS);
+	print_capability(&attr, "fast registration", CRAGDV_CAP_FAST_REG);
 	printf("pieces of a key: %u\n", attr.max_fast_reg_pieces);
 	return ibv_close_device(context);
 }

@@ -35,8 +35,8 @@ enum cragdv_capability {
 
 struct cragdv_device_attr {
 	uint64_t comp_mask;    /* no member is optional yet */
-	uint64_t capabilities; /* enum cragdv_capability: what both library and daemon can do */
-	/* What the library can do. A bit that is here alone tells of an old daemon. */
+	uint64_t capabilities; /* enum cragdv_capability: the available extensions */
+	/* The same bits, because the library and the daemon are of one installation. */
 	uint64_t library_capabilities;
 	uint32_t max_fast_reg_pieces;
 	uint32_t reserved;
