@@ -12,7 +12,7 @@
 #include "daemon/base/signals.h"
 #include "daemon/control/daemon.h"
 #include "daemon/device/device.h"
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 static struct crag_daemon *own;
 static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;

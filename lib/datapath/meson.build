@@ -4,5 +4,5 @@ engine = declare_dependency(
 		'engine/engine.c', 'engine/idle.c', 'engine/management.c', 'engine/observe.c',
 		'engine/sleep.c',
 		'io/capture.c', 'io/pressure.c', 'io/receive.c', 'io/tap.c', 'io/transmit.c',
-		'raw/raw.c',
+		'io/offload.c',
 		dependencies: [transport, port, dpdk]))

@@ -12,7 +12,7 @@
 #include "daemon.h"
 #include "input.h"
 #include "regions.h"
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 #define MAX_KEPT 8
 #define QKEY 0x11111111

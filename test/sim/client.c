@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "roce/rc/stall.h"
+#include "roce/stall/stall.h"
 #include "sim.h"
 
 #define SLOTS 256

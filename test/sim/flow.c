@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "flow.h"
 
-#include "roce/rc/request.h"
+#include "roce/core/request.h"
 
 #define GUARD 8
 /* The target begins with the word of the atomics, and an area that requests use again and again. */

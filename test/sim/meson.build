@@ -6,14 +6,13 @@ sim = declare_dependency(
 	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'mix', 'recovery', 'rubbish', 'service', 'stall', 'users', 'weight']
+foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'many_qps', 'mix',
+		'recovery', 'rubbish', 'service', 'stall', 'users', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach
 
 executable('sim-figures', 'figures.c', sim_core, sim_scenes, c_args: '-DSIM_WITHOUT_CRITERION',
 	dependencies: [transport, threads, cc.find_library('m')])
-
-test('sim-crowd', executable('crowd-test', 'crowd_test.c', dependencies: sim), suite: 'sim')
 
 subdir('cm')

@@ -4,7 +4,7 @@
  * nothing, touch no memory outside their keys, and leave another connection unharmed.
  */
 #include "flow.h"
-#include "roce/rc/frame.h"
+#include "roce/core/frame.h"
 
 #define OPEN (16 << 10)
 #define GUARD 4096

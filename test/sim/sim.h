@@ -16,7 +16,7 @@
 #include <criterion/criterion.h>
 #endif
 
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 #define SIM_US 1000ull
 #define SIM_MS 1000000ull

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/session/object.h"
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 #define CRAG_KEPT_FAILURES 32
 #define CRAG_PEER_BUCKETS (CRAG_MAX_QP / 8)

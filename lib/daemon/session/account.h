@@ -10,7 +10,7 @@
 #include "daemon/base/helper.h"
 #include "daemon/base/log.h"
 #include "daemon/config/quota.h"
-#include "roce/sched/worker.h"
+#include "roce/core/worker.h"
 
 struct crag_account {
 	LIST_ENTRY(crag_account) link;

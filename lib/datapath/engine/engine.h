@@ -7,7 +7,7 @@
 
 #include "datapath/engine/idle.h"
 #include "port/port.h"
-#include "roce/sched/worker.h"
+#include "roce/core/worker.h"
 
 struct crag_cm_datagram;
 struct crag_engines;

@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 #include "abi/rings.h"
-#include "datapath/engine/clock.h"
+#include "datapath/io/clock.h"
 
 enum crag_idle_mode {
 	CRAG_IDLE_AUTO,

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "datapath/engine/private.h"
-#include "roce/sched/rest.h"
+#include "roce/sched/round.h"
 
 /* While something can bring work in silence, naps grow with the time since the last work. */
 #define NAP_MIN_NS 20000

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "port/port.h"
-#include "roce/cc/congestion.h"
+#include "roce/cc/dcqcn.h"
 
 /* A burst this long may have left frames behind. Some drivers give no more, whatever waits. */
 #define CRAG_LONG_BURST 32

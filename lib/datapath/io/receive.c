@@ -4,7 +4,7 @@
 
 #include "datapath/engine/private.h"
 #include "datapath/io/pressure.h"
-#include "roce/sched/crowd.h"
+#include "roce/core/prefetch.h"
 
 enum source {
 	FROM_WIRE,

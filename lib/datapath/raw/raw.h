@@ -4,7 +4,7 @@
 #pragma once
 
 #include "abi/raw.h"
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 /* A raw QP's `transport`. No opcode has it, so no RoCE packet is admitted. */
 #define CRAG_RAW 0xe0

@@ -13,7 +13,7 @@
 #include "abi/cm.h"
 #include "daemon/net/net.h"
 #include "roce/cm/mad.h"
-#include "roce/sched/counters.h"
+#include "roce/core/counters.h"
 
 struct crag_cm;
 struct crag_cm_id;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The completer: matches ACKs, NAKs, READ responses and atomic results with the requests. */
-#include "roce/rc/request.h"
+#include "roce/core/request.h"
 
 /* Moves `acked` over the requests that are wholly acknowledged, local ones among them. */
 static void

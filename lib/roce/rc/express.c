@@ -3,8 +3,8 @@
  * The requester's tuned twin, for a run of new RC SENDs and WRITEs of one packet each. It takes
  * only requests that are in order, and leaves any other where it is for requester.c to judge.
  */
-#include "roce/rc/frame.h"
-#include "roce/rc/request.h"
+#include "roce/core/frame.h"
+#include "roce/core/request.h"
 
 /* Ethernet with a tag, IPv6, UDP, BTH and RETH, rounded up to whole vectors. */
 #define MOST_HEADERS 96

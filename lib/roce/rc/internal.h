@@ -2,8 +2,8 @@
 /* What the transport's own files ask of each other. */
 #pragma once
 
-#include "roce/rc/qp.h"
-#include "roce/rc/stall.h"
+#include "roce/core/qp.h"
+#include "roce/stall/stall.h"
 
 #define crag_unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -3,7 +3,7 @@
  * Recovery from loss: going back to the first unacknowledged PSN, the timers that call for it, and
  * the window that it shrinks.
  */
-#include "roce/rc/request.h"
+#include "roce/core/request.h"
 
 #define ACK_TIMEOUT_UNIT_NS 4096ull
 #define ENDLESS_RNR_RETRIES 7

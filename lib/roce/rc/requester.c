@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester: turns send requests into packets, for the first time or again. */
-#include "roce/rc/frame.h"
-#include "roce/rc/request.h"
+#include "roce/core/frame.h"
+#include "roce/core/request.h"
 
 #define QKEY_OF_QP 0x80000000u
 

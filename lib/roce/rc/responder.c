@@ -3,7 +3,7 @@
  * The responder of the connected transports: a row of checks, in the specification's order, and
  * then the SEND or the WRITE. Nothing changes state before the ICRC has passed.
  */
-#include "roce/rc/pieces.h"
+#include "roce/core/sgl.h"
 
 #define MESSAGE_KINDS (CRAG_IS_SEND | CRAG_IS_WRITE)
 

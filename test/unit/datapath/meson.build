@@ -1,2 +1,4 @@
 test('pressure', executable('pressure-test', 'pressure_test.c', dependencies: [criterion, engine]),
 	suite: 'unit')
+test('inet', executable('inet-test', 'inet_test.c', dependencies: [criterion, engine]),
+	suite: 'unit')

@@ -5,4 +5,3 @@ test('route', executable('route-test', 'route_test.c',
 test('capture', executable('capture-test', 'capture_test.c',
 	c_args: '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/interop/captures'),
 	dependencies: [criterion, dependency('libpcap'), wire]), suite: 'unit', timeout: 120)
-test('inet', executable('inet-test', 'inet_test.c', dependencies: [criterion, wire]), suite: 'unit')

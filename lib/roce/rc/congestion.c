@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <sys/param.h>
 
-#include "roce/rc/frame.h"
+#include "roce/core/frame.h"
 
 #define BTH_BECN 0x40
 

@@ -11,7 +11,7 @@
 
 #include "abi/rings.h"
 #include "roce/memory/table.h"
-#include "roce/sched/event.h"
+#include "roce/core/event.h"
 
 struct crag_worker;
 

@@ -3,7 +3,7 @@
  * What the responder sends: READ responses and atomic results in PSN order, and behind them one ACK
  * or NAK for all that has come since the last.
  */
-#include "roce/rc/frame.h"
+#include "roce/core/frame.h"
 
 #define ANSWER_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
 

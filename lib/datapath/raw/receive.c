@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Steers frames that are not RoCE to raw packet QPs. */
 #include "datapath/raw/raw.h"
-#include "roce/rc/pieces.h"
-#include "roce/wire/inet.h"
+#include "roce/core/sgl.h"
+#include "datapath/raw/inet.h"
 
 #define FLOW_LABEL_MASK 0xfffff
 

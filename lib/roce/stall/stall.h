@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 typedef void crag_packet_taker(struct crag_qp *qp, const struct crag_packet *packet);
 

@@ -3,7 +3,7 @@
  */
 #include <errno.h>
 
-#include "roce/rc/pieces.h"
+#include "roce/core/sgl.h"
 
 struct refusal {
 	uint8_t syndrome;

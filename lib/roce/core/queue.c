@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/sched/queue.h"
+#include "roce/core/queue.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "roce/sched/worker.h"
+#include "roce/core/worker.h"
 
 static bool
 cq_has_room(struct crag_cq *cq)

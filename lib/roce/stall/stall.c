@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/rc/stall.h"
+#include "roce/stall/stall.h"
 
 #include <stdlib.h>
 

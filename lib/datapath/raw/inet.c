@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/wire/inet.h"
+#include "datapath/raw/inet.h"
 
 #define IPV4_FRAGMENT_BITS 0x3fff
 #define IPV4_CHECKSUM 10

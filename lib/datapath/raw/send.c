@@ -4,8 +4,8 @@
  * wire, so a large send can stop and go on at any segment. The PSNs never leave the host.
  */
 #include "datapath/raw/raw.h"
-#include "roce/rc/request.h"
-#include "roce/wire/inet.h"
+#include "roce/core/request.h"
+#include "datapath/raw/inet.h"
 
 /* What one buffer of a chain holds. */
 #define PIECE_SIZE CRAG_MAX_MTU

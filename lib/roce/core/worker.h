@@ -15,11 +15,11 @@
  */
 #pragma once
 
-#include "roce/cc/congestion.h"
+#include "roce/cc/dcqcn.h"
 #include "roce/memory/relay.h"
-#include "roce/sched/counters.h"
-#include "roce/sched/queue.h"
-#include "roce/sched/timer.h"
+#include "roce/core/counters.h"
+#include "roce/core/queue.h"
+#include "roce/core/timer.h"
 #include "roce/wire/route.h"
 
 #define CRAG_BURST 32

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "datapath/raw/raw.h"
-#include "roce/rc/frame.h"
-#include "roce/sched/crowd.h"
+#include "roce/core/frame.h"
+#include "roce/core/prefetch.h"
 
 /* The most frames of one turn while other QPs are waiting, and of one user while others are. */
 #define TURN_FRAMES 16

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "roce/rc/qp.h"
+#include "roce/core/qp.h"
 
 /* A round that has served this many QPs makes its worker `crowded`. */
 #define CRAG_CROWD 8

@@ -2,7 +2,7 @@
 /* Send requests: what each opcode does, and reading one out of its ring. */
 #pragma once
 
-#include "roce/rc/pieces.h"
+#include "roce/core/sgl.h"
 
 /* The most PSNs of one READ request. Longer READs are split at multiples of this, or of
  * a smaller number if the window is smaller. */

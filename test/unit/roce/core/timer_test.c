@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/sched/timer.h"
+#include "roce/core/timer.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

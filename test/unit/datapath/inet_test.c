@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "roce/wire/inet.h"
+#include "datapath/raw/inet.h"
 
 #define ROUNDS 200000
 #define MAX_LENGTH 160

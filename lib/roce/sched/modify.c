@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "datapath/raw/raw.h"
-#include "roce/rc/frame.h"
+#include "roce/core/frame.h"
 
 #define ANSWER_SLOTS(depth) ((depth) > 1 ? 1u << (32 - __builtin_clz((depth)-1)) : 1u)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/sched/rest.h"
+#include "roce/sched/round.h"
 
 #include "roce/rc/internal.h"
 

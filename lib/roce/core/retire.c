@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completes send requests in order: with success, with their error, or as flushed. */
-#include "roce/rc/request.h"
+#include "roce/core/request.h"
 
 static const char *
 explain(enum ibv_wc_status status)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/rc/request.h"
+#include "roce/core/request.h"
 
 #include "datapath/raw/raw.h"
 

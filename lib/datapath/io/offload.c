@@ -4,7 +4,7 @@
 
 #include "datapath/engine/private.h"
 #include "datapath/raw/raw.h"
-#include "roce/wire/inet.h"
+#include "datapath/raw/inet.h"
 
 static bool
 checked_by_nic(const struct rte_mbuf *frame)

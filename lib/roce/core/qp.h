@@ -8,7 +8,7 @@
 #pragma once
 
 #include "abi/control.h"
-#include "roce/sched/worker.h"
+#include "roce/core/worker.h"
 
 /* The most PSNs that a QP has in flight, and the fewest that loss brings it down to. */
 #define CRAG_WINDOW_MAX 256

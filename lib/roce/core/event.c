@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/sched/event.h"
+#include "roce/core/event.h"
 
 #include <sys/eventfd.h>
 

@@ -2,7 +2,7 @@
 /* Lets a worker go without rounds while its engine sleeps. Only that engine may call these. */
 #pragma once
 
-#include "roce/sched/worker.h"
+#include "roce/core/worker.h"
 
 /*
  * Has the watched send queues ring the doorbell too. Returns whether any did not yet: a request may

@@ -2,7 +2,7 @@
 /* Builds outgoing frames in the worker's burst. crag_worker_transmit sums those that are not. */
 #pragma once
 
-#include "roce/rc/pieces.h"
+#include "roce/core/sgl.h"
 
 /* How long to wait before looking again at a neighbour that is being resolved. */
 #define CRAG_RESOLVE_POLL_NS 100000

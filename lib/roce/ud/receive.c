@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The responder of unreliable datagrams, to one QP or to a multicast group. */
-#include "roce/rc/pieces.h"
+#include "roce/core/sgl.h"
 
 /* As on mlx5, and as UCX expects, a datagram's `sl` tells the kind of its network header. */
 static const uint8_t network_codes[] = {
