@@ -66,7 +66,7 @@ daemon_run(unsigned int rounds)
 			if (!port_blocked)
 				drain(from_daemon[i], true);
 		}
-		drain(device->engines->to_kernel, false);
+		drain(device->engines->io.to_kernel, false);
 	}
 }
 

@@ -9,7 +9,7 @@ executable('fuzz-cm', 'cm.c', '../sim/cm/world.c', include_directories: '../sim/
 
 fuzz_wraps = []
 foreach name : ['arc4random', 'clock_gettime', 'crag_block_alloc', 'crag_block_alloc_private',
-		'crag_block_free', 'crag_engine_transmit', 'getsockopt', 'mmap64', 'munmap',
+		'crag_block_free', 'crag_io_transmit', 'getsockopt', 'mmap64', 'munmap',
 		'pthread_cond_clockwait', 'pthread_create', 'pthread_detach', 'rte_eal_remote_launch',
 		'syscall']
 	fuzz_wraps += '-Wl,--wrap=' + name

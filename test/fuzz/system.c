@@ -28,7 +28,7 @@ WRAPPED(clock_gettime);
 WRAPPED(crag_block_alloc);
 WRAPPED(crag_block_alloc_private);
 WRAPPED(crag_block_free);
-WRAPPED(crag_engine_transmit);
+WRAPPED(crag_io_transmit);
 WRAPPED(getsockopt);
 WRAPPED(mmap64);
 WRAPPED(munmap);
@@ -94,17 +94,17 @@ __wrap_rte_eal_remote_launch(lcore_function_t *function, void *argument, unsigne
 
 /* Every round calls this, and so is the loop's last. */
 bool
-__wrap_crag_engine_transmit(struct crag_engine *engine)
+__wrap_crag_io_transmit(struct crag_io *io)
 {
-	engine->all->stopping = true;
-	return __real_crag_engine_transmit(engine);
+	io->device->stopping = true;
+	return __real_crag_io_transmit(io);
 }
 
 void
 system_round(unsigned int engine)
 {
 	engine_loop(engines->engine[engine]);
-	engines->stopping = false;
+	engines->io.stopping = false;
 }
 
 void
@@ -163,7 +163,7 @@ __wrap_syscall(long number, ...)
 	for (int i = 0; i < 6; i++)
 		words[i] = va_arg(arguments, long);
 	va_end(arguments);
-	for (unsigned int i = 0; number == SYS_futex && engines && i < engines->count; i++) {
+	for (unsigned int i = 0; number == SYS_futex && engines && i < engines->io.count; i++) {
 		if (words[0] != (long)&engines->engine[i]->call.posted)
 			continue;
 		/* An engine waits for the word to leave 0, and the control thread for its return.

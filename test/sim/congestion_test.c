@@ -2,6 +2,7 @@
 /* DCQCN, the bound on bytes in flight, and streams under congestion and loss. */
 #include <sys/param.h>
 
+#include "roce/wire/ecn.h"
 #include "scenes.h"
 #include "story.h"
 

@@ -2,6 +2,7 @@
 /* The network: a switch with a queue for each host, and links that take time and harm frames. */
 #include <stdlib.h>
 
+#include "roce/wire/ecn.h"
 #include "sim.h"
 
 /* The most that a frame falls behind, in one-way delays. */

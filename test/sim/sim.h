@@ -16,7 +16,8 @@
 #include <criterion/criterion.h>
 #endif
 
-#include "roce/core/qp.h"
+#include "roce/sched/modify.h"
+#include "roce/sched/round.h"
 
 #define SIM_US 1000ull
 #define SIM_MS 1000000ull

@@ -12,8 +12,6 @@
 
 #include "roce/wire/address.h"
 
-#define CRAG_NET_GIDS 128
-
 struct crag_net;
 
 struct crag_net_config {
@@ -21,13 +19,6 @@ struct crag_net_config {
 	uint8_t mac[6];
 	unsigned int mtu;
 	bool roce_v1; /* give each address a second entry, for RoCE v1 */
-};
-
-struct crag_net_gid {
-	struct crag_gid gid;
-	unsigned int ifindex; /* of the tap, or of a VLAN interface on it */
-	uint16_t vlan;	      /* or CRAG_NO_VLAN */
-	bool roce_v1;
 };
 
 struct crag_net_link {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/session/object.h"
-#include "roce/core/qp.h"
+#include "roce/sched/modify.h"
 
 #define CRAG_KEPT_FAILURES 32
 #define CRAG_PEER_BUCKETS (CRAG_MAX_QP / 8)

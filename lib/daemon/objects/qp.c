@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates, opens and destroys QPs. */
 #include "daemon/objects/private.h"
+#include "datapath/raw/raw.h"
 
 /* Leaves room in every slot for the library to carry a small message. */
 #define MIN_SEND_STRIDE 192u
@@ -223,6 +224,8 @@ crag_on_create_qp(struct crag_client_request *request)
 	if (err)
 		return crag_object_free(&opener->object, err);
 	crag_qp_init(&held->qp, held->records.memory);
+	if (held->qp.type == IBV_QPT_RAW_PACKET)
+		crag_raw_qp_init(&held->qp);
 	LIST_INSERT_HEAD(&held->openers, opener, link);
 	publish(opener, &parents);
 	describe(opener, request->reply);

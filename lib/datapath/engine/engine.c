@@ -40,25 +40,25 @@ run_engine(void *argument)
 
 	crag_idle_init(&engine->idle, all->config.idle, all->config.page, engine->index,
 		       &engine->call.posted);
-	while (!atomic_load_explicit(&all->stopping, memory_order_relaxed)) {
+	while (!atomic_load_explicit(&all->io.stopping, memory_order_relaxed)) {
 		uint64_t now = crag_clock_read(&engine->idle.clock);
 
 		if (busy_since)
 			crag_add_alone(&engine->busy_ns, now - busy_since);
-		crag_worker_begin(&engine->worker, now);
+		crag_worker_begin(&engine->io.worker, now);
 
-		bool worked = crag_engine_receive(engine);
+		bool worked = crag_io_receive(&engine->io);
 		struct crag_hook *hook = engine->index ? NULL : all->hook;
 
 		if (hook)
 			worked |= hook->run(hook, now);
 		LIST_FOREACH(link, &engine->bells, link)
-			crag_worker_doorbell(&engine->worker, link->bell);
-		worked |= crag_engine_transmit(engine);
+			crag_worker_doorbell(&engine->io.worker, link->bell);
+		worked |= crag_io_transmit(&engine->io);
 		worked |= answer_call(engine);
 		busy_since = worked ? now : 0;
-		if (crag_idle_round(&engine->idle, now, worked, engine->worker.completions,
-				    engine->worker.asked))
+		if (crag_idle_round(&engine->idle, now, worked, engine->io.worker.completions,
+				    engine->io.worker.asked))
 			crag_engine_sleep(engine);
 		else if (unlikely(engine->sleep.announced))
 			crag_engine_rise(engine);
@@ -69,7 +69,7 @@ run_engine(void *argument)
 void
 crag_engines_launch(struct crag_engines *all)
 {
-	for (unsigned int i = 0; i < all->count; i++)
+	for (unsigned int i = 0; i < all->io.count; i++)
 		if (all->engine[i]->lcore != rte_get_main_lcore())
 			rte_eal_remote_launch(run_engine, all->engine[i], all->engine[i]->lcore);
 }
@@ -77,18 +77,24 @@ crag_engines_launch(struct crag_engines *all)
 void
 crag_engines_run(struct crag_engines *all)
 {
-	for (unsigned int i = 0; i < all->count; i++)
+	for (unsigned int i = 0; i < all->io.count; i++)
 		if (all->engine[i]->lcore == rte_get_main_lcore())
 			run_engine(all->engine[i]);
 }
 
 void
+crag_engines_serve_tap(struct crag_engines *all)
+{
+	crag_io_serve_tap(&all->io);
+}
+
+void
 crag_engines_stop(struct crag_engines *all)
 {
-	all->stopping = true;
-	eventfd_write(all->tap_wake, 1);
-	for (unsigned int i = 0; i < all->count; i++)
-		crag_engine_wake(all, i);
+	all->io.stopping = true;
+	eventfd_write(all->io.tap_wake, 1);
+	for (unsigned int i = 0; i < all->io.count; i++)
+		crag_io_wake(&all->io, i);
 }
 
 int
@@ -101,7 +107,7 @@ crag_engines_call(struct crag_engines *all, unsigned int index, int (*function)(
 	engine->call.argument = argument;
 	engine->call.posted = 1;
 	futex(&engine->call.posted, FUTEX_WAKE_PRIVATE, 1);
-	crag_engine_wake(all, index);
+	crag_io_wake(&all->io, index);
 	while (engine->call.posted)
 		futex(&engine->call.posted, FUTEX_WAIT_PRIVATE, 1);
 	return engine->call.result;
@@ -117,7 +123,7 @@ do_nothing(void *argument)
 void
 crag_engines_wait(struct crag_engines *all)
 {
-	for (unsigned int i = 0; i < all->count; i++)
+	for (unsigned int i = 0; i < all->io.count; i++)
 		crag_engines_call(all, i, do_nothing, NULL);
 }
 
@@ -160,16 +166,16 @@ void
 crag_engines_set_hook(struct crag_engines *all, struct crag_hook *hook)
 {
 	all->hook = hook;
-	crag_engine_wake(all, 0);
+	crag_io_wake(&all->io, 0);
 }
 
 uint64_t
 crag_engines_counter(const struct crag_engines *all, enum crag_counter which)
 {
-	uint64_t sum = all->tap_counters.value[which] + all->control_counters.value[which];
+	uint64_t sum = all->io.tap_counters.value[which] + all->control_counters.value[which];
 
-	for (unsigned int i = 0; i < all->count; i++)
-		sum += all->engine[i]->worker.counters.value[which];
+	for (unsigned int i = 0; i < all->io.count; i++)
+		sum += all->engine[i]->io.worker.counters.value[which];
 	return sum;
 }
 
@@ -226,14 +232,16 @@ add_engine(struct crag_engines *all, unsigned int lcore)
 	if (!engine)
 		return -ENOMEM;
 	engine->all = all;
-	engine->index = all->count++;
+	engine->io.device = &all->io;
+	engine->io.index = engine->index = all->io.count++;
 	engine->lcore = lcore;
-	engine->has_queue = engine->index < all->config.port->queues;
-	engine->inbox = make_ring("inbox", lcore, sizeof(void *), CRAG_INBOX_SIZE, socket);
-	engine->outbox = make_ring("outbox", lcore, sizeof(void *), CRAG_OUTBOX_SIZE, socket);
+	engine->io.has_queue = engine->index < all->config.port->queues;
+	engine->io.inbox = make_ring("inbox", lcore, sizeof(void *), CRAG_INBOX_SIZE, socket);
+	engine->io.outbox = make_ring("outbox", lcore, sizeof(void *), CRAG_OUTBOX_SIZE, socket);
 	all->engine[engine->index] = engine;
-	crag_worker_init(&engine->worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
-	return crag_sleep_open(engine) ?: engine->inbox && engine->outbox ? 0 : -ENOMEM;
+	all->io.io[engine->index] = &engine->io;
+	crag_worker_init(&engine->io.worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
+	return crag_sleep_open(engine) ?: engine->io.inbox && engine->io.outbox ? 0 : -ENOMEM;
 }
 
 static void
@@ -251,18 +259,23 @@ crag_engines_create(const struct crag_engines_config *config, struct crag_engine
 	if (!all)
 		return -ENOMEM;
 	all->config = *config;
-	all->tap_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	all->to_kernel = make_ring("kernel", config->lcores[0], sizeof(void *),
-				   CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
-	all->mads_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	all->mads = make_ring("mads", config->lcores[0], sizeof(struct crag_cm_datagram),
-			      CRAG_MAD_QUEUE_SIZE, SOCKET_ID_ANY);
+	all->io.port = config->port;
+	all->io.tap = config->tap;
+	all->io.sleeps = config->idle == CRAG_IDLE_SLEEP;
+	all->io.tap_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	all->io.to_kernel = make_ring("kernel", config->lcores[0], sizeof(void *),
+				      CRAG_KERNEL_QUEUE_SIZE, SOCKET_ID_ANY);
+	all->io.mads_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	all->io.mads = make_ring("mads", config->lcores[0], sizeof(struct crag_cm_datagram),
+				 CRAG_MAD_QUEUE_SIZE, SOCKET_ID_ANY);
 	config->shared->stamp = stamp;
 	config->shared->link = (struct crag_link_offer){
 		config->port->mtu, config->port->tso_buffers, config->port->tx_checksums};
 
-	int err = all->tap_wake < 0 || !all->to_kernel || all->mads_wake < 0 || !all->mads ? -ENOMEM
-											   : 0;
+	int err =
+		all->io.tap_wake < 0 || !all->io.to_kernel || all->io.mads_wake < 0 || !all->io.mads
+			? -ENOMEM
+			: 0;
 
 	for (unsigned int i = 0; i < config->lcore_count && !err; i++)
 		err = add_engine(all, config->lcores[i]);
@@ -277,17 +290,17 @@ crag_engines_create(const struct crag_engines_config *config, struct crag_engine
 void
 crag_engines_destroy(struct crag_engines *all)
 {
-	for (unsigned int i = 0; i < all->count; i++) {
+	for (unsigned int i = 0; i < all->io.count; i++) {
 		crag_sleep_close(all->engine[i]);
-		rte_ring_free(all->engine[i]->inbox);
-		rte_ring_free(all->engine[i]->outbox);
+		rte_ring_free(all->engine[i]->io.inbox);
+		rte_ring_free(all->engine[i]->io.outbox);
 		rte_free(all->engine[i]);
 	}
-	rte_ring_free(all->to_kernel);
-	if (all->tap_wake >= 0)
-		close(all->tap_wake);
-	rte_ring_free(all->mads);
-	if (all->mads_wake >= 0)
-		close(all->mads_wake);
+	rte_ring_free(all->io.to_kernel);
+	if (all->io.tap_wake >= 0)
+		close(all->io.tap_wake);
+	rte_ring_free(all->io.mads);
+	if (all->io.mads_wake >= 0)
+		close(all->io.mads_wake);
 	rte_free(all);
 }

@@ -1,81 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* QP 1: carries the connection manager's datagrams between the engines and the control thread. */
+/* The control thread's own traffic: the connection manager's MADs, and RARP announcements. */
 #include <errno.h>
-#include <sys/eventfd.h>
+
+#include <rte_arp.h>
 
 #include "datapath/engine/private.h"
-
-#define PKEY_BASE_MASK 0x7fff
-
-static bool
-enqueue(struct crag_engines *all, const struct crag_cm_datagram *datagram)
-{
-	if (rte_ring_enqueue_elem(all->mads, (void *)datagram, sizeof(*datagram)))
-		return false;
-	/* Pairs with the exchange before the control thread's last look at the ring. */
-	if (!atomic_exchange(&all->mads_announced, true))
-		eventfd_write(all->mads_wake, 1);
-	return true;
-}
-
-/* Only a connection manager sends from QP 1; any program may send to it. */
-void
-crag_engine_take_mad(struct crag_engine *engine, const struct crag_packet *packet)
-{
-	struct crag_worker *worker = &engine->worker;
-	const uint8_t *deth = packet->bth + CRAG_BTH_LEN;
-
-	if (!crag_packet_intact(packet)) {
-		CRAG_COUNT(worker, rx_icrc_encapsulated);
-	} else if ((crag_get16(packet->bth + 2) & PKEY_BASE_MASK) != (CRAG_PKEY & PKEY_BASE_MASK)) {
-		CRAG_COUNT(worker, drop_pkey);
-	} else if (packet->opcode != (CRAG_UD | CRAG_SEND_ONLY)) {
-		CRAG_COUNT(worker, drop_qp_type);
-	} else if (crag_get32(deth) != CRAG_MAD_QKEY) {
-		CRAG_COUNT(worker, drop_qkey);
-	} else if (packet->size != CRAG_MAD_SIZE ||
-		   (crag_get32(deth + 4) & CRAG_24_BITS) != CRAG_MAD_QPN) {
-		CRAG_COUNT(worker, drop_mad_malformed);
-	} else if (!crag_datagram_is_ours(worker, packet)) {
-		CRAG_COUNT(worker, drop_address);
-	} else {
-		struct crag_cm_datagram datagram = {
-			.source = crag_packet_source(packet),
-			.destination = crag_packet_destination(packet),
-			.vlan = packet->vlan,
-			.roce_v1 = packet->network == CRAG_NET_GRH,
-		};
-
-		memcpy(datagram.bytes, packet->payload, CRAG_MAD_SIZE);
-		if (!enqueue(engine->all, &datagram))
-			CRAG_COUNT(worker, drop_mad_queue_full);
-	}
-}
 
 int
 crag_engines_mad_fd(const struct crag_engines *all)
 {
-	return all->mads_wake;
+	return all->io.mads_wake;
 }
 
 bool
 crag_engines_next_mad(struct crag_engines *all, struct crag_cm_datagram *datagram)
 {
-	eventfd_t ignored;
-
-	if (!rte_ring_sc_dequeue_elem(all->mads, datagram, sizeof(*datagram)))
-		return true;
-	eventfd_read(all->mads_wake, &ignored);
-	atomic_exchange(&all->mads_announced, false);
-	if (!rte_ring_empty(all->mads))
-		eventfd_write(all->mads_wake, 1);
-	return false;
+	return crag_io_next_mad(&all->io, datagram);
 }
 
 int
 crag_engines_loop_mad(struct crag_engines *all, const struct crag_cm_datagram *datagram)
 {
-	return enqueue(all, datagram) ? 0 : -ENOBUFS;
+	return crag_io_queue_mad(&all->io, datagram) ? 0 : -ENOBUFS;
 }
 
 static uint16_t
@@ -104,7 +50,7 @@ int
 crag_engines_send_mad(struct crag_engines *all, const struct crag_route *route, uint64_t hop,
 		      const uint8_t *mad)
 {
-	struct rte_ring *outbox = all->engine[0]->outbox;
+	struct rte_ring *outbox = all->engine[0]->io.outbox;
 	struct rte_mbuf *frame = rte_pktmbuf_alloc(all->config.port->pool);
 
 	if (!frame)
@@ -121,7 +67,7 @@ crag_engines_send_mad(struct crag_engines *all, const struct crag_route *route, 
 		rte_pktmbuf_free(frame);
 		return -ENOBUFS;
 	}
-	crag_engine_wake(all, 0);
+	crag_io_wake(&all->io, 0);
 	crag_counter_add(&all->control_counters, CRAG_COUNTER_tx_packets, 1);
 	crag_counter_add(&all->control_counters, CRAG_COUNTER_tx_bytes, length);
 	return 0;
@@ -131,22 +77,20 @@ crag_engines_send_mad(struct crag_engines *all, const struct crag_route *route, 
 void
 crag_engines_announce(struct crag_engines *all, const uint8_t mac[6])
 {
-	static const uint8_t request[] = {0x80, 0x35, 0, 1, 0x08, 0, 6, 4, 0, 3};
-	struct rte_mbuf *frame = rte_pktmbuf_alloc(all->config.port->pool);
+	const size_t headers = sizeof(struct rte_ether_hdr) + sizeof(struct rte_arp_hdr);
+	struct rte_ether_addr address;
+
+	memcpy(address.addr_bytes, mac, sizeof(address.addr_bytes));
+
+	struct rte_mbuf *frame = rte_net_make_rarp_packet(all->config.port->pool, &address);
 
 	if (!frame)
 		return;
-
-	uint8_t *bytes = memset(rte_pktmbuf_mtod(frame, void *), 0, CRAG_MIN_FRAME);
-
-	memset(bytes, 0xff, 6);
-	bytes = mempcpy(mempcpy(bytes + 6, mac, 6), request, sizeof(request));
-	memcpy(bytes, mac, 6);
-	memcpy(bytes + 10, mac, 6);
-	frame->pkt_len = frame->data_len = CRAG_MIN_FRAME;
-	if (rte_ring_enqueue(all->engine[0]->outbox, frame))
+	/* DPDK leaves the buffer's old bytes in the padding, and they may be a client's data. */
+	memset(rte_pktmbuf_mtod_offset(frame, void *, headers), 0, frame->data_len - headers);
+	if (rte_ring_enqueue(all->engine[0]->io.outbox, frame))
 		rte_pktmbuf_free(frame);
-	crag_engine_wake(all, 0);
+	crag_io_wake(&all->io, 0);
 }
 
 /* A round takes one burst from the outbox, unless the port is full. */
@@ -154,7 +98,7 @@ void
 crag_engines_flush(struct crag_engines *all)
 {
 	for (int i = 0;
-	     i <= CRAG_OUTBOX_SIZE / CRAG_BURST && !rte_ring_empty(all->engine[0]->outbox); i++)
+	     i <= CRAG_OUTBOX_SIZE / CRAG_BURST && !rte_ring_empty(all->engine[0]->io.outbox); i++)
 		crag_engines_wait(all);
 	crag_engines_wait(all);
 }

@@ -12,7 +12,7 @@ set_recorder(void *argument)
 {
 	struct recorder_change *change = argument;
 
-	change->engine->recorder = change->recorder;
+	change->engine->io.recorder = change->recorder;
 	return 0;
 }
 

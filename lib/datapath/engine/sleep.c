@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "datapath/engine/private.h"
-#include "roce/sched/round.h"
 
 /* While something can bring work in silence, naps grow with the time since the last work. */
 #define NAP_MIN_NS 20000
@@ -26,15 +25,15 @@ crag_sleep_open(struct crag_engine *engine)
 {
 	struct crag_sleep *sleep = &engine->sleep;
 
-	sleep->alarm = sleep->alarms = sleep->port.fd = -1;
+	engine->io.alarm = sleep->alarms = sleep->port.fd = -1;
 	if (engine->all->config.idle != CRAG_IDLE_SLEEP)
 		return 0;
-	if (engine->has_queue)
+	if (engine->io.has_queue)
 		crag_wakeup_open(engine->all->config.port, engine->index, &sleep->port);
-	sleep->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	engine->io.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	sleep->alarms = epoll_create1(EPOLL_CLOEXEC);
-	if (sleep->alarm < 0 || sleep->alarms < 0 ||
-	    epoll_ctl(sleep->alarms, EPOLL_CTL_ADD, sleep->alarm,
+	if (engine->io.alarm < 0 || sleep->alarms < 0 ||
+	    epoll_ctl(sleep->alarms, EPOLL_CTL_ADD, engine->io.alarm,
 		      &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
 		return -errno;
 	return 0;
@@ -46,19 +45,10 @@ crag_sleep_close(struct crag_engine *engine)
 	struct crag_sleep *sleep = &engine->sleep;
 
 	crag_wakeup_close(&sleep->port);
-	if (sleep->alarm >= 0)
-		close(sleep->alarm);
+	if (engine->io.alarm >= 0)
+		close(engine->io.alarm);
 	if (sleep->alarms >= 0)
 		close(sleep->alarms);
-}
-
-void
-crag_sleep_interrupt(struct crag_engine *engine)
-{
-	atomic_thread_fence(memory_order_seq_cst);
-	if (atomic_load_explicit(&engine->sleep.asleep, memory_order_relaxed) &&
-	    atomic_exchange(&engine->sleep.asleep, 0))
-		eventfd_write(engine->sleep.alarm, 1);
 }
 
 /* Edge-triggered and never read, so nothing that a client does to its alarm can hold an engine. */
@@ -69,7 +59,7 @@ crag_engines_add_alarm(struct crag_engines *all, struct crag_bell_link *links)
 
 	if (alarm < 0)
 		return -errno;
-	for (unsigned int i = 0; i < all->count; i++) {
+	for (unsigned int i = 0; i < all->io.count; i++) {
 		if (epoll_ctl(all->engine[i]->sleep.alarms, EPOLL_CTL_ADD, alarm,
 			      &(struct epoll_event){.events = EPOLLIN | EPOLLET})) {
 			int err = -errno;
@@ -78,7 +68,7 @@ crag_engines_add_alarm(struct crag_engines *all, struct crag_bell_link *links)
 			return err;
 		}
 	}
-	for (unsigned int i = 0; i < all->count; i++)
+	for (unsigned int i = 0; i < all->io.count; i++)
 		links[i].has_alarm = true;
 	return alarm;
 }
@@ -86,7 +76,7 @@ crag_engines_add_alarm(struct crag_engines *all, struct crag_bell_link *links)
 void
 crag_engines_remove_alarm(struct crag_engines *all, int alarm)
 {
-	for (unsigned int i = 0; i < all->count; i++)
+	for (unsigned int i = 0; i < all->io.count; i++)
 		epoll_ctl(all->engine[i]->sleep.alarms, EPOLL_CTL_DEL, alarm, NULL);
 	close(alarm);
 }
@@ -101,12 +91,12 @@ raise_flag(_Atomic uint32_t *flag)
 static bool
 announce(struct crag_engine *engine)
 {
-	bool news = raise_flag(&engine->sleep.asleep);
+	bool news = raise_flag(&engine->io.asleep);
 	struct crag_bell_link *link;
 
 	LIST_FOREACH(link, &engine->bells, link)
 		news |= raise_flag(&link->bell->asleep);
-	news |= crag_worker_arm_watches(&engine->worker);
+	news |= crag_worker_arm_watches(&engine->io.worker);
 	news |= crag_wakeup_arm(&engine->sleep.port);
 	atomic_thread_fence(memory_order_seq_cst);
 	return news;
@@ -120,10 +110,10 @@ must_poll(const struct crag_engine *engine)
 	LIST_FOREACH(link, &engine->bells, link)
 		if (!link->has_alarm)
 			return true;
-	return (engine->has_queue && engine->sleep.port.fd < 0) || engine->to_wire.count ||
-	       engine->to_self.count || engine->worker.runnable || !engine->stocked ||
-	       !TAILQ_EMPTY(&engine->worker.relays.unclaimed) ||
-	       !TAILQ_EMPTY(&engine->worker.relays.finished) ||
+	return (engine->io.has_queue && engine->sleep.port.fd < 0) || engine->io.to_wire.count ||
+	       engine->io.to_self.count || engine->io.worker.runnable || !engine->io.stocked ||
+	       !TAILQ_EMPTY(&engine->io.worker.relays.unclaimed) ||
+	       !TAILQ_EMPTY(&engine->io.worker.relays.finished) ||
 	       (!engine->index && engine->all->hook);
 }
 
@@ -155,16 +145,16 @@ void
 crag_engine_sleep(struct crag_engine *engine)
 {
 	engine->sleep.announced = true;
-	if (announce(engine) || engine->all->stopping)
+	if (announce(engine) || engine->all->io.stopping)
 		return;
 
-	uint64_t due = crag_worker_pause(&engine->worker);
+	uint64_t due = crag_worker_pause(&engine->io.worker);
 	uint64_t now = crag_clock_ns(CLOCK_MONOTONIC);
 	uint64_t ns = longest_sleep(engine, now);
 
 	if (due > now)
 		block(&engine->sleep, due == CRAG_NEVER || ns < due - now ? ns : due - now);
-	crag_worker_resume(&engine->worker, crag_clock_ns(CLOCK_MONOTONIC));
+	crag_worker_resume(&engine->io.worker, crag_clock_ns(CLOCK_MONOTONIC));
 }
 
 void
@@ -173,7 +163,7 @@ crag_engine_rise(struct crag_engine *engine)
 	struct crag_bell_link *link;
 
 	engine->sleep.announced = false;
-	engine->sleep.asleep = 0;
+	engine->io.asleep = 0;
 	LIST_FOREACH(link, &engine->bells, link)
 		atomic_store_explicit(&link->bell->asleep, 0, memory_order_relaxed);
 	crag_wakeup_disarm(&engine->sleep.port);
@@ -184,7 +174,7 @@ crag_engines_wakeup(const struct crag_engines *all, unsigned int index)
 {
 	const struct crag_engine *engine = all->engine[index];
 
-	if (all->config.idle != CRAG_IDLE_SLEEP || !engine->has_queue)
+	if (all->config.idle != CRAG_IDLE_SLEEP || !engine->io.has_queue)
 		return NULL;
 	return engine->sleep.port.fd < 0      ? "polling"
 	       : engine->sleep.port.interrupt ? "interrupt"

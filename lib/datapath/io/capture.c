@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "datapath/io/capture.h"
-
 #include <rte_mbuf.h>
 
-#include "datapath/engine/idle.h"
+#include "datapath/io/capture.h"
+#include "datapath/io/clock.h"
 #include "roce/wire/packet.h"
 
 static bool

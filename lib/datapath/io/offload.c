@@ -1,31 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The engine's part in raw packet QPs: steering between engines, and what is left to the NIC. */
+/* Asks the NIC for the checksums and the segmentation of raw frames. */
 #include <rte_ethdev.h>
 
-#include "datapath/engine/private.h"
-#include "datapath/raw/raw.h"
+#include "datapath/io/private.h"
 #include "datapath/raw/inet.h"
-
-static bool
-checked_by_nic(const struct rte_mbuf *frame)
-{
-	uint64_t network = frame->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK;
-
-	return (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
-	       (network == RTE_MBUF_F_RX_IP_CKSUM_GOOD || RTE_ETH_IS_IPV6_HDR(frame->packet_type));
-}
-
-bool
-crag_engine_steer(struct crag_engine *engine, struct rte_mbuf *frame, bool first)
-{
-	struct crag_steering steering =
-		crag_raw_receive(&engine->worker, rte_pktmbuf_mtod(frame, uint8_t *),
-				 frame->data_len, checked_by_nic(frame));
-
-	for (uint32_t rest = first ? steering.workers : 0; rest; rest &= rest - 1)
-		crag_engine_share(engine, __builtin_ctz(rest), frame);
-	return steering.trapped;
-}
 
 /* The buffer holds at least the headers, which the worker has checked. */
 static void
@@ -55,12 +33,11 @@ describe_headers(const struct crag_port *port, struct rte_mbuf *buffer, uint16_t
 }
 
 struct rte_mbuf *
-crag_engine_offload(struct crag_engine *engine, struct rte_mbuf *buffer,
-		    const struct crag_frame *frame)
+crag_io_offload(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_frame *frame)
 {
-	const struct crag_port *port = engine->all->config.port;
-	struct crag_worker *worker = &engine->worker;
-	struct rte_mbuf *head = engine->chain ?: buffer;
+	const struct crag_port *port = io->device->port;
+	struct crag_worker *worker = &io->worker;
+	struct rte_mbuf *head = io->chain ?: buffer;
 	bool more = frame->way & CRAG_WAY_MORE;
 
 	if (head == buffer) {
@@ -71,10 +48,10 @@ crag_engine_offload(struct crag_engine *engine, struct rte_mbuf *buffer,
 		head->nb_segs++;
 		head->pkt_len += buffer->data_len;
 	}
-	engine->chain = more ? head : NULL;
+	io->chain = more ? head : NULL;
 	if (more)
 		return NULL;
-	if (!rte_eth_tx_prepare(port->id, engine->index % port->queues, &head, 1)) {
+	if (!rte_eth_tx_prepare(port->id, io->index % port->queues, &head, 1)) {
 		CRAG_COUNT(worker, drop_offload_refused);
 		rte_pktmbuf_free(head);
 		return NULL;

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The receiving half of a round: from the port, from other engines, and from this device's QPs. */
+/*
+ * The receiving half of a round. A frame comes from the port, another engine or a QP of this
+ * device. It is classified once, and goes to RoCE, to QP 1, or to raw packet QPs and the kernel.
+ */
 #include <rte_ethdev.h>
 
-#include "datapath/engine/private.h"
 #include "datapath/io/pressure.h"
+#include "datapath/io/private.h"
+#include "datapath/raw/raw.h"
 #include "roce/core/prefetch.h"
 
 enum source {
@@ -18,44 +22,67 @@ enum outcome {
 	STUCK, /* its engine's inbox is full */
 };
 
-void
-crag_engine_share(struct crag_engine *engine, unsigned int other, struct rte_mbuf *frame)
+/* Gives another engine a reference of its own to the frame. */
+static void
+share(struct crag_io *io, unsigned int other, struct rte_mbuf *frame)
 {
 	rte_mbuf_refcnt_update(frame, 1);
-	if (rte_ring_enqueue(engine->all->engine[other]->inbox, frame)) {
+	if (rte_ring_enqueue(io->device->io[other]->inbox, frame)) {
 		rte_mbuf_refcnt_update(frame, -1);
-		CRAG_COUNT(&engine->worker, drop_hand_over_full);
+		CRAG_COUNT(&io->worker, drop_hand_over_full);
 	}
-	crag_engine_wake(engine->all, other);
+	crag_io_wake(io->device, other);
 }
 
 static void
-share_multicast(struct crag_engine *engine, struct rte_mbuf *frame)
+share_multicast(struct crag_io *io, struct rte_mbuf *frame)
 {
-	for (unsigned int i = 0; i < engine->all->count; i++)
-		if (i != engine->index)
-			crag_engine_share(engine, i, frame);
+	for (unsigned int i = 0; i < io->device->count; i++)
+		if (i != io->index)
+			share(io, i, frame);
+}
+
+static bool
+checked_by_nic(const struct rte_mbuf *frame)
+{
+	uint64_t network = frame->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK;
+
+	return (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
+	       (network == RTE_MBUF_F_RX_IP_CKSUM_GOOD || RTE_ETH_IS_IPV6_HDR(frame->packet_type));
+}
+
+/* Shows the frame to the flows of raw packet QPs. Returns whether one has trapped it. */
+static bool
+steer(struct crag_io *io, struct rte_mbuf *frame, enum source source)
+{
+	struct crag_steering steering =
+		crag_raw_receive(&io->worker, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len,
+				 checked_by_nic(frame));
+
+	/* The first engine to see the frame shares it with those whose QPs want it. */
+	for (uint32_t left = source == FROM_ENGINE ? 0 : steering.workers; left; left &= left - 1)
+		share(io, __builtin_ctz(left), frame);
+	return steering.trapped;
 }
 
 /* A frame that is not RoCE goes to the flows, and from the wire then to the kernel. */
 static enum outcome
-take_other(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
+take_other(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 {
-	bool steered = engine->worker.shared->flows;
+	bool steered = io->worker.shared->flows;
 
-	if ((steered && crag_engine_steer(engine, frame, source != FROM_ENGINE)) ||
-	    source != FROM_WIRE)
+	if ((steered && steer(io, frame, source)) || source != FROM_WIRE)
 		return USED;
 	if (steered)
 		rte_mbuf_refcnt_update(frame, 1);
-	crag_engine_to_kernel(engine, frame);
+	crag_io_to_kernel(io, frame);
 	return steered ? USED : GONE;
 }
 
 static inline enum outcome
-take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
+take(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 {
-	struct crag_worker *worker = &engine->worker;
+	struct crag_worker *worker = &io->worker;
 	enum crag_parse kind = CRAG_PARSE_MALFORMED;
 	struct crag_packet packet;
 
@@ -64,7 +91,7 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 		kind = crag_packet_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len,
 					 &packet);
 	if (kind == CRAG_PARSE_OTHER)
-		return take_other(engine, frame, source);
+		return take_other(io, frame, source);
 	if (source == FROM_WIRE) {
 		CRAG_COUNT(worker, rx_packets);
 		CRAG_COUNT_N(worker, rx_bytes, frame->pkt_len);
@@ -74,19 +101,19 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 		return USED;
 	}
 	if (unlikely(packet.qpn == CRAG_MAD_QPN)) {
-		crag_engine_take_mad(engine, &packet);
+		crag_io_take_mad(io, &packet);
 		return USED;
 	}
 	if (packet.qpn == CRAG_QPN_MULTICAST && source != FROM_ENGINE)
-		share_multicast(engine, frame);
+		share_multicast(io, frame);
 
 	struct crag_worker *owner = crag_worker_receive(worker, &packet);
 
 	if (!owner)
 		return USED;
-	if (!rte_ring_enqueue(engine->all->engine[owner->index]->inbox, frame)) {
+	if (!rte_ring_enqueue(io->device->io[owner->index]->inbox, frame)) {
 		CRAG_COUNT(worker, handed_over_packets);
-		crag_engine_wake(engine->all, owner->index);
+		crag_io_wake(io->device, owner->index);
 		return GONE;
 	}
 	if (source == FROM_SELF)
@@ -97,21 +124,20 @@ take(struct crag_engine *engine, struct rte_mbuf *frame, enum source source)
 
 /* Returns how many frames it has dealt with: all, unless they are from this device's own QPs. */
 static unsigned int
-take_all(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int count,
-	 enum source source)
+take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum source source)
 {
 	struct rte_mbuf *used[CRAG_BACKLOG_SIZE];
 	unsigned int i, used_count = 0;
 
-	if (unlikely(engine->recorder) && source == FROM_WIRE)
-		crag_recorder_take(engine->recorder, frames, count, CRAG_CAPTURE_IN);
-	for (i = 0; unlikely(engine->worker.crowded) && i < count; i++)
-		crag_worker_expect(&engine->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
+	if (unlikely(io->recorder) && source == FROM_WIRE)
+		crag_recorder_take(io->recorder, frames, count, CRAG_CAPTURE_IN);
+	for (i = 0; unlikely(io->worker.crowded) && i < count; i++)
+		crag_worker_expect(&io->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
 	for (i = 0; i < count; i++) {
 		if (i + 1 < count)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i + 1], void *));
 
-		enum outcome outcome = take(engine, frames[i], source);
+		enum outcome outcome = take(io, frames[i], source);
 
 		if (outcome == STUCK)
 			break;
@@ -119,54 +145,52 @@ take_all(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int coun
 			used[used_count++] = frames[i];
 	}
 	if (used_count) {
-		crag_worker_settle(&engine->worker);
+		crag_worker_settle(&io->worker);
 		rte_pktmbuf_free_bulk(used, used_count);
 	}
 	return i;
 }
 
 static enum crag_pressure
-gauge(const struct crag_engine *engine, enum source source)
+gauge(const struct crag_io *io, enum source source)
 {
 	if (source == FROM_WIRE)
-		return crag_port_pressure(engine->all->config.port, engine->index,
-					  engine->long_bursts);
-	return rte_ring_count(engine->inbox) > CRAG_INBOX_SIZE / 2 ? CRAG_PRESSURE_HIGH
-								   : CRAG_PRESSURE_NONE;
+		return crag_port_pressure(io->device->port, io->index, io->long_bursts);
+	return rte_ring_count(io->inbox) > CRAG_INBOX_SIZE / 2 ? CRAG_PRESSURE_HIGH
+							       : CRAG_PRESSURE_NONE;
 }
 
 /* The senders of a burst that has a long queue behind it are told to slow down. */
 static inline unsigned int
-take_queued(struct crag_engine *engine, struct rte_mbuf **frames, unsigned int count,
-	    enum source source)
+take_queued(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum source source)
 {
 	enum crag_pressure pressure =
-		count < CRAG_LONG_BURST ? CRAG_PRESSURE_NONE : gauge(engine, source);
+		count < CRAG_LONG_BURST ? CRAG_PRESSURE_NONE : gauge(io, source);
 
 	if (unlikely(pressure))
-		crag_worker_set_pressure(&engine->worker, pressure);
-	count = take_all(engine, frames, count, source);
+		crag_worker_set_pressure(&io->worker, pressure);
+	count = take_all(io, frames, count, source);
 	if (unlikely(pressure))
-		crag_worker_set_pressure(&engine->worker, CRAG_PRESSURE_NONE);
+		crag_worker_set_pressure(&io->worker, CRAG_PRESSURE_NONE);
 	return count;
 }
 
 bool
-crag_engine_receive(struct crag_engine *engine)
+crag_io_receive(struct crag_io *io)
 {
 	struct rte_mbuf *frames[CRAG_BURST];
 	unsigned int count, taken = 0;
 
-	if (engine->has_queue && (count = rte_eth_rx_burst(engine->all->config.port->id,
-							   engine->index, frames, CRAG_BURST)))
-		taken += take_queued(engine, frames, count, FROM_WIRE);
-	engine->long_bursts = taken < CRAG_LONG_BURST ? 0 : engine->long_bursts + 1;
-	if (engine->all->count > 1 &&
-	    (count = rte_ring_sc_dequeue_burst(engine->inbox, (void **)frames, CRAG_BURST, NULL)))
-		taken += take_queued(engine, frames, count, FROM_ENGINE);
-	if (engine->to_self.count) {
-		count = take_all(engine, engine->to_self.frames, engine->to_self.count, FROM_SELF);
-		crag_backlog_consume(&engine->to_self, count);
+	if (io->has_queue &&
+	    (count = rte_eth_rx_burst(io->device->port->id, io->index, frames, CRAG_BURST)))
+		taken += take_queued(io, frames, count, FROM_WIRE);
+	io->long_bursts = taken < CRAG_LONG_BURST ? 0 : io->long_bursts + 1;
+	if (io->device->count > 1 &&
+	    (count = rte_ring_sc_dequeue_burst(io->inbox, (void **)frames, CRAG_BURST, NULL)))
+		taken += take_queued(io, frames, count, FROM_ENGINE);
+	if (io->to_self.count) {
+		count = take_all(io, io->to_self.frames, io->to_self.count, FROM_SELF);
+		crag_backlog_consume(&io->to_self, count);
 		taken += count;
 	}
 	return taken;

@@ -2,7 +2,7 @@
 /* The sending half of a round: buffers for the worker's burst, and its frames on their way. */
 #include <rte_ethdev.h>
 
-#include "datapath/engine/private.h"
+#include "datapath/io/private.h"
 
 /*
  * A port that takes nothing for this long is dead. What is meant for it is then dropped, so that it
@@ -11,28 +11,28 @@
 #define STALL_NS 50000000
 
 static bool
-flush_to_wire(struct crag_engine *engine)
+flush_to_wire(struct crag_io *io)
 {
-	const struct crag_port *port = engine->all->config.port;
-	struct crag_backlog *backlog = &engine->to_wire;
+	const struct crag_port *port = io->device->port;
+	struct crag_backlog *backlog = &io->to_wire;
 	unsigned int sent;
 
-	if (engine->has_queue) {
-		sent = rte_eth_tx_burst(port->id, engine->index, backlog->frames, backlog->count);
+	if (io->has_queue) {
+		sent = rte_eth_tx_burst(port->id, io->index, backlog->frames, backlog->count);
 	} else {
-		unsigned int carrier = engine->index % port->queues;
+		unsigned int carrier = io->index % port->queues;
 
-		sent = rte_ring_enqueue_burst(engine->all->engine[carrier]->outbox,
+		sent = rte_ring_enqueue_burst(io->device->io[carrier]->outbox,
 					      (void **)backlog->frames, backlog->count, NULL);
-		crag_engine_wake(engine->all, carrier);
+		crag_io_wake(io->device, carrier);
 	}
 	crag_backlog_consume(backlog, sent);
 	if (sent) {
-		engine->stalled_since = 0;
-	} else if (!engine->stalled_since) {
-		engine->stalled_since = engine->worker.now;
-	} else if (engine->worker.now - engine->stalled_since > STALL_NS) {
-		CRAG_COUNT_N(&engine->worker, drop_tx_stalled, backlog->count);
+		io->stalled_since = 0;
+	} else if (!io->stalled_since) {
+		io->stalled_since = io->worker.now;
+	} else if (io->worker.now - io->stalled_since > STALL_NS) {
+		CRAG_COUNT_N(&io->worker, drop_tx_stalled, backlog->count);
 		rte_pktmbuf_free_bulk(backlog->frames, backlog->count);
 		backlog->count = 0;
 	}
@@ -40,12 +40,12 @@ flush_to_wire(struct crag_engine *engine)
 }
 
 static void
-hold(struct crag_engine *engine, struct crag_backlog *backlog, struct rte_mbuf *frame)
+hold(struct crag_io *io, struct crag_backlog *backlog, struct rte_mbuf *frame)
 {
 	if (backlog->count < CRAG_BACKLOG_SIZE) {
 		backlog->frames[backlog->count++] = frame;
 	} else {
-		CRAG_COUNT(&engine->worker, drop_tx_stalled);
+		CRAG_COUNT(&io->worker, drop_tx_stalled);
 		rte_pktmbuf_free(frame);
 	}
 }
@@ -60,16 +60,16 @@ leave_checksum_to_nic(struct rte_mbuf *buffer, const struct crag_frame *frame)
 }
 
 static void
-post(struct crag_engine *engine, struct rte_mbuf *buffer, const struct crag_frame *frame)
+post(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_frame *frame)
 {
-	const struct crag_port *port = engine->all->config.port;
-	struct crag_worker *worker = &engine->worker;
+	const struct crag_port *port = io->device->port;
+	struct crag_worker *worker = &io->worker;
 
 	buffer->pkt_len = buffer->data_len = frame->length;
 	if (unlikely(frame->way & CRAG_WAY_OFFLOAD)) {
-		buffer = crag_engine_offload(engine, buffer, frame);
+		buffer = crag_io_offload(io, buffer, frame);
 		if (buffer)
-			hold(engine, &engine->to_wire, buffer);
+			hold(io, &io->to_wire, buffer);
 		return;
 	}
 	if (frame->way & CRAG_WAY_LOCAL) {
@@ -80,7 +80,7 @@ post(struct crag_engine *engine, struct rte_mbuf *buffer, const struct crag_fram
 
 		CRAG_COUNT(worker, local_packets);
 		if (own)
-			hold(engine, &engine->to_self, own);
+			hold(io, &io->to_self, own);
 		else
 			CRAG_COUNT(worker, drop_tx_stalled);
 	}
@@ -89,7 +89,7 @@ post(struct crag_engine *engine, struct rte_mbuf *buffer, const struct crag_fram
 			leave_checksum_to_nic(buffer, frame);
 		CRAG_COUNT(worker, tx_packets);
 		CRAG_COUNT_N(worker, tx_bytes, frame->length);
-		hold(engine, &engine->to_wire, buffer);
+		hold(io, &io->to_wire, buffer);
 	}
 	if (frame->way == CRAG_WAY_NONE)
 		rte_pktmbuf_free(buffer);
@@ -97,86 +97,85 @@ post(struct crag_engine *engine, struct rte_mbuf *buffer, const struct crag_fram
 
 /* Posts the burst's frames as long as they are only for the wire. Returns how many that was. */
 static unsigned int
-post_plain(struct crag_engine *engine, unsigned int count)
+post_plain(struct crag_io *io, unsigned int count)
 {
-	struct crag_backlog *backlog = &engine->to_wire;
+	struct crag_backlog *backlog = &io->to_wire;
 	struct rte_mbuf **waiting = backlog->frames + backlog->count;
-	const struct crag_frame *frames = engine->worker.burst.frames;
-	bool offload = engine->all->config.port->ipv4_checksum;
+	const struct crag_frame *frames = io->worker.burst.frames;
+	bool offload = io->device->port->ipv4_checksum;
 	unsigned int i, bytes = 0;
 
 	count = RTE_MIN(count, CRAG_BACKLOG_SIZE - backlog->count);
 	for (i = 0; i < count && frames[i].way == CRAG_WAY_WIRE; i++) {
-		struct rte_mbuf *buffer = waiting[i] = engine->blanks[i];
+		struct rte_mbuf *buffer = waiting[i] = io->blanks[i];
 
 		bytes += buffer->pkt_len = buffer->data_len = frames[i].length;
 		if (offload && frames[i].network == CRAG_NET_IPV4)
 			leave_checksum_to_nic(buffer, &frames[i]);
 	}
 	backlog->count += i;
-	CRAG_COUNT_N(&engine->worker, tx_packets, i);
-	CRAG_COUNT_N(&engine->worker, tx_bytes, bytes);
+	CRAG_COUNT_N(&io->worker, tx_packets, i);
+	CRAG_COUNT_N(&io->worker, tx_bytes, bytes);
 	return i;
 }
 
 /* Gives new buffers to the first `used` frames of the burst, or to all if the pool was empty. */
 static void
-refill(struct crag_engine *engine, unsigned int used)
+refill(struct crag_io *io, unsigned int used)
 {
-	struct rte_mempool *pool = engine->all->config.port->pool;
+	struct rte_mempool *pool = io->device->port->pool;
 
-	if (!engine->stocked)
+	if (!io->stocked)
 		used = CRAG_BURST;
-	if (rte_pktmbuf_alloc_bulk(pool, engine->blanks, used)) {
-		rte_pktmbuf_free_bulk(engine->blanks + used, CRAG_BURST - used);
-		engine->stocked = false;
+	if (rte_pktmbuf_alloc_bulk(pool, io->blanks, used)) {
+		rte_pktmbuf_free_bulk(io->blanks + used, CRAG_BURST - used);
+		io->stocked = false;
 		return;
 	}
 	for (unsigned int i = 0; i < used; i++)
-		engine->worker.burst.frames[i].bytes =
-			rte_pktmbuf_mtod(engine->blanks[i], uint8_t *);
-	engine->stocked = true;
+		io->worker.burst.frames[i].bytes = rte_pktmbuf_mtod(io->blanks[i], uint8_t *);
+	io->stocked = true;
 }
 
 /* Shows a capture what this round has added to the backlogs. */
 static void
-record(struct crag_engine *engine, unsigned int old_to_wire, unsigned int old_to_self)
+record(struct crag_io *io, unsigned int old_to_wire, unsigned int old_to_self)
 {
 	/* Without a queue, its frames are recorded by the engine that sends them. */
-	if (engine->has_queue)
-		crag_recorder_take(engine->recorder, engine->to_wire.frames + old_to_wire,
-				   engine->to_wire.count - old_to_wire, CRAG_CAPTURE_OUT);
-	crag_recorder_take(engine->recorder, engine->to_self.frames + old_to_self,
-			   engine->to_self.count - old_to_self, CRAG_CAPTURE_LOCAL);
+	if (io->has_queue)
+		crag_recorder_take(io->recorder, io->to_wire.frames + old_to_wire,
+				   io->to_wire.count - old_to_wire, CRAG_CAPTURE_OUT);
+	crag_recorder_take(io->recorder, io->to_self.frames + old_to_self,
+			   io->to_self.count - old_to_self, CRAG_CAPTURE_LOCAL);
 }
 
 bool
-crag_engine_transmit(struct crag_engine *engine)
+crag_io_transmit(struct crag_io *io)
 {
-	struct crag_burst *burst = &engine->worker.burst;
-	struct crag_backlog *to_wire = &engine->to_wire;
-	bool worked = to_wire->count && flush_to_wire(engine);
-	unsigned int old_to_wire = to_wire->count, old_to_self = engine->to_self.count;
+	struct crag_burst *burst = &io->worker.burst;
+	struct crag_backlog *to_wire = &io->to_wire;
+	bool worked = to_wire->count && flush_to_wire(io);
+	unsigned int old_to_wire = to_wire->count, old_to_self = io->to_self.count;
 
-	if (to_wire->count || engine->to_self.count)
+	if (to_wire->count || io->to_self.count)
 		burst->room = 0;
-	if (!to_wire->count && engine->has_queue)
-		to_wire->count = rte_ring_sc_dequeue_burst(engine->outbox, (void **)to_wire->frames,
+	if (!to_wire->count && io->has_queue)
+		to_wire->count = rte_ring_sc_dequeue_burst(io->outbox, (void **)to_wire->frames,
 							   CRAG_BURST, NULL);
-	crag_worker_transmit(&engine->worker);
+	crag_worker_transmit(&io->worker);
 
 	unsigned int built = burst->count;
 
-	for (unsigned int i = post_plain(engine, built); i < built; i++)
-		post(engine, engine->blanks[i], &burst->frames[i]);
-	if (unlikely(engine->recorder))
-		record(engine, old_to_wire, old_to_self);
+	for (unsigned int i = post_plain(io, built); i < built; i++)
+		post(io, io->blanks[i], &burst->frames[i]);
+	if (unlikely(io->recorder))
+		record(io, old_to_wire, old_to_self);
 	if (to_wire->count)
-		worked |= flush_to_wire(engine);
-	worked |= built || (burst->room && engine->worker.runnable);
-	if (built || !engine->stocked)
-		refill(engine, built);
+		worked |= flush_to_wire(io);
+	worked |= built || (burst->room && io->worker.runnable);
+	if (built || !io->stocked)
+		refill(io, built);
 	burst->count = 0;
-	burst->room = engine->stocked ? CRAG_BURST : 0;
+	burst->room = io->stocked ? CRAG_BURST : 0;
 	return worked;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "datapath/raw/inet.h"
 
+#include <rte_ip.h>
+
 #define IPV4_FRAGMENT_BITS 0x3fff
 #define IPV4_CHECKSUM 10
 #define IPV6_OPTION_UNIT 8
@@ -86,30 +88,20 @@ crag_inet_dissect(const uint8_t *frame, uint32_t length)
 	return inet;
 }
 
+/* The ones' complement sum, in host order. */
 static uint16_t
-fold(uint64_t sum)
+sum_of(const void *bytes, uint32_t length)
 {
-	while (sum > ALL_ONES)
-		sum = (sum & ALL_ONES) + (sum >> 16);
-	return sum;
+	return be16toh(rte_raw_cksum(bytes, length));
 }
 
-/* The ones' complement sum is the same in either byte order, so it is swapped once, at the end. */
-static uint32_t
-sum_of(const uint8_t *bytes, uint32_t length)
+static uint16_t
+fold(uint32_t sum)
 {
-	uint64_t sum = 0;
-	uint32_t word;
-
-	for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
-		sum += word;
-	}
-	word = 0;
-	memcpy(&word, bytes, length);
-	return be16toh(fold(sum + word));
+	return rte_raw_cksum(&sum, sizeof(sum));
 }
 
+/* rte_ipv6_phdr_cksum would be wrong for a datagram behind IPv6 options. */
 static uint32_t
 pseudo_sum(const uint8_t *frame, const struct crag_inet *inet, uint32_t length)
 {

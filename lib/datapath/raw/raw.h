@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Raw packet QPs, which send whole frames and receive what their flows match. Engines call these.
+/*
+ * Raw packet QPs, which send whole frames and receive those that their flows match. They share
+ * queues and the scheduler with RoCE, and nothing of its protocol. Engines call these.
  */
 #pragma once
 
 #include "abi/raw.h"
 #include "roce/core/qp.h"
-
-/* A raw QP's `transport`. No opcode has it, so no RoCE packet is admitted. */
-#define CRAG_RAW 0xe0
 
 struct crag_flow {
 	struct crag_flow_fields value; /* zero outside the mask */
@@ -34,7 +33,5 @@ struct crag_steering {
 struct crag_steering crag_raw_receive(struct crag_worker *worker, const uint8_t *frame,
 				      uint32_t length, bool checked);
 
-/* As crag_requester_run. */
-bool crag_raw_run(struct crag_qp *qp, unsigned int limit);
-/* For each frame of a turn, once it has its bytes. crag_raw_run does that unless the QP stalls. */
-void crag_raw_finish(struct crag_worker *worker, struct crag_frame *frame);
+/* Gives a new raw packet QP its sender, after crag_qp_init. For the control thread. */
+void crag_raw_qp_init(struct crag_qp *qp);

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Steers frames that are not RoCE to raw packet QPs. */
-#include "datapath/raw/raw.h"
-#include "roce/core/sgl.h"
+#include <rte_thash.h>
+
 #include "datapath/raw/inet.h"
+#include "datapath/raw/raw.h"
+#include "roce/core/recv_cqe.h"
+#include "roce/sched/deliver.h"
 
 #define FLOW_LABEL_MASK 0xfffff
 
@@ -75,22 +78,16 @@ hash_of(const struct crag_flow *flow, const struct crag_flow_fields *fields)
 		{&fields->dst_port, 2,
 		 tcp * IBV_RX_HASH_DST_PORT_TCP | udp * IBV_RX_HASH_DST_PORT_UDP},
 	};
-	const uint8_t *key = flow->hash_key;
-	uint32_t hash = 0;
+	/* Zeros behind the last field do not change the hash. */
+	uint32_t tuple[RTE_THASH_V6_L4_LEN] = {0};
+	uint8_t *end = (uint8_t *)tuple;
 
-	for (size_t i = 0; i < sizeof(inputs) / sizeof(*inputs); i++) {
-		const uint8_t *bytes = inputs[i].bytes;
-
-		if (!(flow->hash_fields & inputs[i].chosen_by))
-			continue;
-		for (unsigned int n = 0; n < inputs[i].size; n++, key++) {
-			uint64_t window = (uint64_t)crag_get32(key) << 8 | key[4];
-
-			for (unsigned int bits = bytes[n]; bits; bits &= bits - 1)
-				hash ^= window >> (__builtin_ctz(bits) + 1);
-		}
-	}
-	return hash;
+	for (size_t i = 0; i < RTE_DIM(inputs); i++)
+		if (flow->hash_fields & inputs[i].chosen_by)
+			end = mempcpy(end, inputs[i].bytes, inputs[i].size);
+	for (size_t i = 0; i < RTE_DIM(tuple); i++)
+		tuple[i] = be32toh(tuple[i]);
+	return rte_softrss(tuple, RTE_DIM(tuple), flow->hash_key);
 }
 
 static void
@@ -118,6 +115,7 @@ deliver(struct crag_qp *qp, const struct crag_packet *packet, uint8_t flags)
 	struct crag_arrival *arrival = crag_arrival_prepare(qp, qp->rq, packet, length);
 	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
 
+	arrival->solicited = false;
 	arrival->cqe.wc_flags = flags;
 	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), packet->payload, length,
 			  &blame);
@@ -142,10 +140,9 @@ struct crag_steering
 crag_raw_receive(struct crag_worker *worker, const uint8_t *frame, uint32_t length, bool checked)
 {
 	struct crag_inet inet = crag_inet_dissect(frame, length);
-	/* It passes for a packet that is all payload, and is not solicited. */
-	static const uint8_t no_bth[CRAG_BTH_LEN];
+	/* The queues take the frame as a packet that is all payload. */
 	const struct crag_packet packet = {.l3 = frame,
-					   .bth = no_bth,
+					   .bth = frame,
 					   .payload = frame,
 					   .length = length - CRAG_ICRC_LEN,
 					   .size = length};

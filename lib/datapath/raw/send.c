@@ -3,9 +3,9 @@
  * The requester of a raw packet QP. A request takes one PSN for each frame that it puts on the
  * wire, so a large send can stop and go on at any segment. The PSNs never leave the host.
  */
+#include "datapath/raw/inet.h"
 #include "datapath/raw/raw.h"
 #include "roce/core/request.h"
-#include "datapath/raw/inet.h"
 
 /* What one buffer of a chain holds. */
 #define PIECE_SIZE CRAG_MAX_MTU
@@ -55,7 +55,7 @@ add_frame(struct turn *turn, uint32_t length, uint8_t way)
 		.network = CRAG_NET_GRH,
 		.way = way,
 		.summed = true,
-		.blame = {&req->fault, req->psn, IBV_WC_LOC_PROT_ERR},
+		.blame = crag_requester_blame(turn->qp, req->psn),
 	};
 	return frame;
 }
@@ -199,29 +199,19 @@ send_segments(struct turn *turn, const struct crag_sent *sent)
 static bool
 take_request(struct turn *turn)
 {
-	struct crag_qp *qp = turn->qp;
-	struct crag_requester *req = &qp->req;
+	struct crag_requester *req = &turn->qp->req;
+	bool is_new = req->cursor == req->fetched;
 
-	if (req->failure || req->fault.cause)
+	if (req->fault.cause || !crag_request_next(turn->qp, &turn->request))
 		return false;
-	if (req->cursor != req->fetched) {
-		crag_request_read(qp, req->cursor, &turn->request);
-		return true;
-	}
-	if (qp->state != IBV_QPS_RTS || req->fetched - req->retired > req->sent_mask)
-		return false;
-	if (!crag_ring_has(&req->ring, req->fetched)) {
-		crag_qp_await_request(qp);
-		return false;
-	}
-	crag_request_read(qp, req->fetched, &turn->request);
-	crag_request_fetch(qp, &turn->request);
-	req->next = req->psn + 1;
-	return !req->failure;
+	if (is_new)
+		req->next = req->psn + 1;
+	return true;
 }
 
-void
-crag_raw_finish(struct crag_worker *worker, struct crag_frame *frame)
+/* For each frame of a turn, once it has its bytes. */
+static void
+finish_frame(struct crag_worker *worker, struct crag_frame *frame)
 {
 	const struct crag_link_offer *link = &worker->shared->link;
 	const struct crag_blame *blame = &frame->blame;
@@ -250,8 +240,8 @@ crag_raw_finish(struct crag_worker *worker, struct crag_frame *frame)
 		crag_inet_sum_transport(frame->bytes, &inet);
 }
 
-bool
-crag_raw_run(struct crag_qp *qp, unsigned int limit)
+static bool
+send_requests(struct crag_qp *qp, unsigned int limit)
 {
 	struct turn turn = {.qp = qp, .limit = limit};
 	struct crag_worker *worker = qp->worker;
@@ -270,6 +260,14 @@ crag_raw_run(struct crag_qp *qp, unsigned int limit)
 	}
 	crag_copier_finish(&worker->copier);
 	for (unsigned int i = first; i < worker->burst.count && !worker->copier.deferring; i++)
-		crag_raw_finish(worker, &worker->burst.frames[i]);
+		finish_frame(worker, &worker->burst.frames[i]);
 	return worker->burst.count >= limit;
+}
+
+void
+crag_raw_qp_init(struct crag_qp *qp)
+{
+	static const struct crag_raw_ops ops = {.send = send_requests, .finish = finish_frame};
+
+	qp->raw = &ops;
 }

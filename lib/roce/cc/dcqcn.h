@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * DCQCN for connected QPs: answering marks with CNPs, and pacing a QP that has been sent one.
- * Only a QP's engine may call these. doc/congestion.md has the design.
+ * DCQCN's settings, and the state that it keeps for a QP. roce/rc/congestion.h applies them, and
+ * doc/congestion.md has the design.
  */
 #pragma once
 
 #include "roce/cc/rate.h"
-#include "roce/wire/ecn.h"
-#include "roce/wire/packet.h"
-
-struct crag_qp;
-struct crag_worker;
 
 /* Of a device. Set it before the workers are made. */
 struct crag_congestion_config {
@@ -54,31 +49,3 @@ enum crag_pressure {
 	CRAG_PRESSURE_UNKNOWN,
 	CRAG_PRESSURE_HIGH, /* its queue is half full */
 };
-
-/* Call it before a round's packets. While it is high, every ECN-capable packet counts as marked. */
-void crag_worker_set_pressure(struct crag_worker *worker, enum crag_pressure pressure);
-
-/* `calm` is the worker's: the highest ECN field that needs no look from the next function. */
-static inline bool
-crag_congestion_suspected(const struct crag_packet *packet, uint8_t calm)
-{
-	return (crag_traffic_class(packet->l3, packet->network) & CRAG_ECN_MASK) > calm;
-}
-
-/* Before the packet is executed. It has come from the QP's peer, and its ICRC is unchecked. */
-void crag_congestion_notice(struct crag_qp *qp, const struct crag_packet *packet);
-
-/* `qp` is the one that the CNP names, or NULL. */
-void crag_congestion_take_cnp(struct crag_worker *worker, struct crag_qp *qp,
-			      const struct crag_packet *packet);
-
-/* Makes the packets of a QP that has just been given its route ECN-capable. */
-void crag_congestion_adopt_route(struct crag_qp *qp);
-
-/*
- * Around the turn of a QP that is `congested`. The first sends what is never held back, and lowers
- * `limit` to what the rate allows. The second pays for the frames from `first` on, and returns
- * whether the QP may go on at once.
- */
-unsigned int crag_congestion_begin_turn(struct crag_qp *qp, uint64_t hop, unsigned int limit);
-bool crag_congestion_end_turn(struct crag_qp *qp, unsigned int first, bool more);

@@ -11,7 +11,6 @@
 #include <sys/types.h>
 
 #include "abi/cm.h"
-#include "daemon/net/net.h"
 #include "roce/cm/mad.h"
 #include "roce/core/counters.h"
 
@@ -29,16 +28,6 @@ struct crag_cm_path {
 
 #define CRAG_CM_HOP_LIMIT 64
 #define CRAG_CM_EPHEMERAL_PORTS 28232 /* in each port space */
-
-/* A MAD that has come, and the headers that it had. */
-struct crag_cm_datagram {
-	struct crag_gid source;
-	struct crag_gid destination;
-	uint16_t vlan; /* or CRAG_NO_VLAN */
-	bool roce_v1;
-	bool local; /* this host sent it */
-	uint8_t bytes[CRAG_MAD_SIZE];
-};
 
 /* Whose an id is. */
 struct crag_cm_owner {
@@ -62,7 +51,7 @@ struct crag_cm_host {
 	void (*send)(struct crag_cm_host *host, const struct crag_cm_path *path, uint64_t hop,
 		     const uint8_t bytes[CRAG_MAD_SIZE]);
 
-	/* As their namesakes in daemon/net/net.h. `leave` takes what `join` has returned. */
+	/* As their namesakes in lib/daemon/net. `leave` takes what `join` has returned. */
 	const struct crag_net_gid *(*gid)(struct crag_cm_host *host, unsigned int index);
 	int (*source_for)(struct crag_cm_host *host, const struct crag_gid *destination,
 			  bool roce_v1);

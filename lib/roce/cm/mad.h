@@ -2,12 +2,9 @@
 /* The connection manager's datagrams, between their wire form and one plain structure. */
 #pragma once
 
-#include "roce/wire/address.h"
+#include "roce/wire/mad.h"
 
-#define CRAG_MAD_SIZE 256
 #define CRAG_MAD_MAX_DATA 224
-#define CRAG_MAD_QPN 1
-#define CRAG_MAD_QKEY 0x80010000u
 /* The addresses and the port that lead the private data of a REQ or SIDR_REQ. */
 #define CRAG_MAD_IP_HEADER_SIZE 36
 

@@ -8,7 +8,11 @@
 #pragma once
 
 #include "abi/control.h"
+#include "roce/core/psn.h"
 #include "roce/core/worker.h"
+
+/* The `transport` of a raw packet QP. No opcode has it, so no RoCE packet is admitted. */
+#define CRAG_RAW 0xe0
 
 /* The most PSNs that a QP has in flight, and the fewest that loss brings it down to. */
 #define CRAG_WINDOW_MAX 256
@@ -116,6 +120,14 @@ struct crag_responder {
 	uint32_t ack_psn;
 };
 
+/* The sender of a raw packet QP, which lies outside RoCE: see datapath/raw/raw.h. */
+struct crag_raw_ops {
+	/* Sends until the burst holds `limit` frames. Returns whether the QP has more to send. */
+	bool (*send)(struct crag_qp *qp, unsigned int limit);
+	/* Completes a frame that `send` has left unfinished because the QP stalled. */
+	void (*finish)(struct crag_worker *worker, struct crag_frame *frame);
+};
+
 struct crag_qp {
 	struct crag_entry entry;
 	uint8_t type;
@@ -154,18 +166,11 @@ struct crag_qp {
 	struct crag_qp_attr attr;
 	struct crag_congestion congestion;
 	struct crag_rq own_rq;
-	struct crag_space *space; /* its client's; NULL for an XRC target */
+	struct crag_space *space;	/* its client's; NULL for an XRC target */
+	const struct crag_raw_ops *raw; /* NULL unless `transport` is CRAG_RAW */
 	const char *_Atomic failure;
 	_Atomic bool awaited; /* the control thread may set it */
 	struct crag_event_source events;
-};
-
-/* What the control thread has checked and prepared for a modification. */
-struct crag_qp_change {
-	struct crag_modify_request request;
-	uint32_t from; /* the state against which it was checked */
-	struct crag_route route;
-	struct crag_answer *answers; /* from crag_qp_alloc_answers; swapped for the old ones */
 };
 
 /*
@@ -177,22 +182,54 @@ void crag_qp_init(struct crag_qp *qp, void *records);
 void crag_qp_free(struct crag_qp *qp);
 struct crag_answer *crag_qp_alloc_answers(unsigned int max_dest_rd_atomic);
 
-/* Returns -ESTALE, and changes nothing, if the QP has left the state `from` meanwhile. */
-int crag_qp_modify(struct crag_qp *qp, struct crag_qp_change *change);
 void crag_qp_query(const struct crag_qp *qp, struct crag_qp_attr *attr);
 
-struct crag_service {
-	uint8_t lane;	/* from 1 to CRAG_LANES - 1 */
-	uint8_t weight; /* of the whole lane, at least 1 */
-	uint8_t priority;
-};
+/* Sets the state and shows it to the client. */
+void crag_qp_set_state(struct crag_qp *qp, enum ibv_qp_state state);
+/* `state` is ERR or SQE. The caller must then call crag_qp_flush. */
+void crag_qp_enter_error(struct crag_qp *qp, enum ibv_qp_state state);
+/* The same for a failure, which is logged. The caller completes the failed request first. */
+void crag_qp_fail(struct crag_qp *qp, enum ibv_qp_state state, const char *why);
 
-/* Lasts until the QP is reset. */
-void crag_qp_set_service(struct crag_qp *qp, struct crag_service service);
+/* How many responses a responder remembers: `depth`, rounded up to a power of two. */
+static inline uint32_t
+crag_answer_slots(uint32_t depth)
+{
+	return depth > 1 ? 1u << (32 - __builtin_clz(depth - 1)) : 1u;
+}
 
-/* Lasts until the QP is reset. */
-void crag_qp_set_extensions(struct crag_qp *qp, uint32_t extensions);
+static inline uint32_t
+crag_qp_mtu(const struct crag_qp *qp)
+{
+	return 1u << qp->mtu_shift;
+}
 
-/* After this the worker holds no pointer to the QP. Remove it from the table straight afterwards.
- */
-void crag_qp_detach(struct crag_qp *qp);
+static inline uint32_t
+crag_qp_packets(const struct crag_qp *qp, uint32_t length)
+{
+	return length ? ((length - 1) >> qp->mtu_shift) + 1 : 1;
+}
+
+static inline bool
+crag_qp_reliable(const struct crag_qp *qp)
+{
+	return qp->transport == CRAG_RC || qp->transport == CRAG_XRC;
+}
+
+static inline bool
+crag_qp_is_sending(const struct crag_qp *qp)
+{
+	return qp->shared && (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD);
+}
+
+static inline bool
+crag_answers_pending(const struct crag_qp *qp)
+{
+	return qp->resp.owed || qp->resp.answer_next != qp->resp.answer_count;
+}
+
+static inline void
+crag_qp_raise(struct crag_qp *qp, unsigned int event)
+{
+	crag_event_raise(&qp->worker->shared->events, &qp->events, event);
+}

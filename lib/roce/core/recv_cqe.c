@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completes receive requests, once their bytes are in place; and ends a responder that has failed.
- */
-#include <errno.h>
-
-#include "roce/core/sgl.h"
+#include "roce/core/recv_cqe.h"
 
 struct refusal {
 	uint8_t syndrome;
@@ -146,9 +142,7 @@ void
 crag_arrivals_publish(struct crag_worker *worker)
 {
 	for (unsigned int i = 0; i < worker->arrival_count; i++)
-		if (!crag_unlikely(worker->stall_count) ||
-		    !crag_stall_keeps_arrival(&worker->arrivals[i]))
-			crag_arrival_publish(&worker->arrivals[i]);
+		crag_arrival_publish(&worker->arrivals[i]);
 	worker->arrival_count = 0;
 }
 
@@ -177,25 +171,8 @@ crag_receives_flush(struct crag_qp *qp)
 		crag_receive_release(qp, IBV_WC_WR_FLUSH_ERR);
 }
 
-/* The answers before the fault and the NAK still leave, though the QP is in the error state. */
-static void
-owe_last_word(struct crag_qp *qp, uint8_t syndrome)
-{
-	struct crag_responder *resp = &qp->resp;
-
-	for (uint32_t i = resp->answer_next; i != resp->answer_count; i++) {
-		struct crag_answer *answer = &resp->answers[i & resp->answer_mask];
-
-		if (crag_fault_covers(&resp->fault, answer->psn))
-			answer->psn = answer->end;
-	}
-	resp->psn = resp->fault.psn;
-	resp->owed = syndrome;
-	crag_qp_schedule(qp);
-}
-
-void
-crag_responder_give_up(struct crag_qp *qp)
+uint8_t
+crag_responder_report_fault(struct crag_qp *qp)
 {
 	struct crag_responder *resp = &qp->resp;
 	const struct refusal *refusal = &refusals[resp->fault.cause];
@@ -206,8 +183,5 @@ crag_responder_give_up(struct crag_qp *qp)
 		crag_receive_release(qp, status_after_fault(qp));
 	if (!resp->reported)
 		crag_qp_raise(qp, refusal->event);
-	if (crag_qp_reliable(qp))
-		owe_last_word(qp, refusal->syndrome);
-	resp->fault.cause = 0;
-	crag_qp_flush(qp);
+	return refusal->syndrome;
 }

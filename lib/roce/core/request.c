@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/core/request.h"
 
-#include "datapath/raw/raw.h"
-
 #define ON(transport) (1 << ((transport) >> 5))
 #define RELIABLE (ON(CRAG_RC) | ON(CRAG_XRC))
 #define CONNECTED (RELIABLE | ON(CRAG_UC))
@@ -45,6 +43,17 @@ const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES] = {
 	[IBV_WR_LOCAL_INV] = {CRAG_REQUEST_LOCAL, IBV_WC_LOCAL_INV, CONNECTED, {0}},
 	[IBV_WR_BIND_MW] = {CRAG_REQUEST_LOCAL, IBV_WC_BIND_MW, CONNECTED, {0}},
 };
+
+void
+crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (!req->failure || crag_before(position, req->failed_at)) {
+		req->failure = status;
+		req->failed_at = position;
+	}
+}
 
 static __attribute__((noinline)) enum ibv_wc_status
 run_local(struct crag_qp *qp, const struct crag_request *request)

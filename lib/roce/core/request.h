@@ -2,7 +2,8 @@
 /* Send requests: what each opcode does, and reading one out of its ring. */
 #pragma once
 
-#include "roce/core/sgl.h"
+#include "roce/core/frame.h"
+#include "roce/core/watch.h"
 
 /* The most PSNs of one READ request. Longer READs are split at multiples of this, or of
  * a smaller number if the window is smaller. */
@@ -86,3 +87,79 @@ crag_request_pieces(const struct crag_qp *qp, const struct crag_request *request
  * A bad one is fetched too, with no PSNs, and fails when its turn to complete comes.
  */
 void crag_request_fetch(struct crag_qp *qp, const struct crag_request *request);
+
+/* Has the request at `position` complete with an error, unless an earlier one does. */
+void crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status);
+
+/* Whether the state of the QP allows it to fetch more requests. */
+static inline bool
+crag_qp_may_fetch(const struct crag_qp *qp)
+{
+	return qp->state == IBV_QPS_RTS && !qp->req.failure && !qp->req.fault.cause;
+}
+
+static inline __attribute__((always_inline)) bool
+crag_request_try_fetch(struct crag_qp *qp, struct crag_request *request)
+{
+	struct crag_requester *req = &qp->req;
+
+	if (!crag_qp_may_fetch(qp))
+		return false;
+	if (!crag_ring_has(&req->ring, req->fetched)) {
+		crag_qp_await_request(qp);
+		return false;
+	}
+	/* Retiring a request schedules the QP. */
+	if (req->fetched - req->retired > req->sent_mask)
+		return false;
+	crag_request_read(qp, req->fetched, request);
+	if ((request->head.flags & IBV_SEND_FENCE) && req->reads)
+		return false;
+	/* Fetching carries a local request out, so the copies before it must have succeeded. */
+	if (crag_unlikely(request->head.opcode == IBV_WR_LOCAL_INV ||
+			  request->head.opcode == IBV_WR_BIND_MW)) {
+		if (qp->worker->copier.deferring)
+			return false;
+		crag_copier_finish(&qp->worker->copier);
+		if (req->fault.cause)
+			return false;
+	}
+	crag_request_fetch(qp, request);
+	return true;
+}
+
+/*
+ * Reads the request at the cursor, and fetches it if it is new. Returns false if there is none that
+ * may be sent now. Whatever changes that will schedule the QP.
+ */
+static inline __attribute__((always_inline)) bool
+crag_request_next(struct crag_qp *qp, struct crag_request *request)
+{
+	const struct crag_requester *req = &qp->req;
+
+	if (req->cursor != req->fetched)
+		crag_request_read(qp, req->cursor, request);
+	else if (!crag_request_try_fetch(qp, request))
+		return false;
+	return !req->failure || crag_before(req->cursor, req->failed_at);
+}
+
+/* A failed access for the packet at `psn` completes its request with a protection error. */
+static inline struct crag_blame
+crag_requester_blame(struct crag_qp *qp, uint32_t psn)
+{
+	return (struct crag_blame){&qp->req.fault, psn, IBV_WC_LOC_PROT_ERR};
+}
+
+/* Fills in a frame's payload, from `offset` in the message on. */
+static inline void
+crag_request_put_payload(const struct crag_qp *qp, const struct crag_sent *sent,
+			 const struct crag_request *request, const struct crag_draft *draft,
+			 uint32_t offset)
+{
+	if (sent->flags & IBV_SEND_INLINE)
+		memcpy(draft->payload, request->body + offset, draft->size);
+	else
+		crag_frame_gather(qp->worker, draft,
+				  crag_request_pieces(qp, request, CRAG_REQUEST_SEND, offset));
+}

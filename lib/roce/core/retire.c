@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completes send requests in order: with success, with their error, or as flushed. */
+#include "roce/core/retire.h"
+#include "roce/core/recv_cqe.h"
 #include "roce/core/request.h"
 
 static const char *
@@ -49,14 +50,38 @@ complete(struct crag_qp *qp, const struct crag_sent *sent, enum ibv_wc_status st
 		qp->overrun = true;
 }
 
-void
-crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status)
+static void
+flush_requests(struct crag_qp *qp)
 {
+	static const struct crag_sent unknown = {.opcode = IBV_WR_SEND};
 	struct crag_requester *req = &qp->req;
 
-	if (!req->failure || crag_before(position, req->failed_at)) {
-		req->failure = status;
-		req->failed_at = position;
+	for (uint32_t n = 0; n <= req->ring.mask && crag_ring_has(&req->ring, req->retired); n++) {
+		CRAG_COUNT(qp->worker, req_cqe_flush_error);
+		complete(qp, &unknown, IBV_WC_WR_FLUSH_ERR);
+		req->retired++;
+	}
+	req->acked = req->cursor = req->fetched = req->retired;
+	req->unacked = req->psn = req->high = req->next;
+	req->failure = 0;
+	req->fault.cause = 0;
+	req->epoch = 0;
+}
+
+/* Arming comes first, so whatever is posted too late for this flush rings for the next. */
+void
+crag_qp_flush(struct crag_qp *qp)
+{
+	if (qp->shared) {
+		crag_qp_arm(qp);
+		flush_requests(qp);
+	}
+	if (qp->state != IBV_QPS_ERR)
+		return;
+	crag_receives_flush(qp);
+	if (qp->rq && qp->rq->is_srq && !qp->resp.left_srq) {
+		qp->resp.left_srq = true;
+		crag_qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 	}
 }
 
@@ -110,22 +135,4 @@ crag_requests_retire(struct crag_qp *qp)
 		if (qp->attr.notify_drained)
 			crag_qp_raise(qp, IBV_EVENT_SQ_DRAINED);
 	}
-}
-
-void
-crag_requests_flush(struct crag_qp *qp)
-{
-	static const struct crag_sent unknown = {.opcode = IBV_WR_SEND};
-	struct crag_requester *req = &qp->req;
-
-	for (uint32_t n = 0; n <= req->ring.mask && crag_ring_has(&req->ring, req->retired); n++) {
-		CRAG_COUNT(qp->worker, req_cqe_flush_error);
-		complete(qp, &unknown, IBV_WC_WR_FLUSH_ERR);
-		req->retired++;
-	}
-	req->acked = req->cursor = req->fetched = req->retired;
-	req->unacked = req->psn = req->high = req->next;
-	req->failure = 0;
-	req->fault.cause = 0;
-	req->epoch = 0;
 }

@@ -2,7 +2,7 @@
 /* Walks a scatter list, checking each piece as it comes to it: the list may lie in a ring. */
 #pragma once
 
-#include "roce/rc/internal.h"
+#include "roce/core/qp.h"
 
 struct crag_pieces {
 	const struct crag_table *keys;
@@ -107,18 +107,4 @@ crag_pieces_drain(struct crag_worker *worker, const struct crag_packet *packet,
 	if (!size || size != packet->size)
 		return CRAG_DRAIN_NOT_TRIED;
 	return crag_drain(worker, packet, span, sure, blame);
-}
-
-/* The list of the responder's held receive, from `offset` on. */
-static inline struct crag_pieces
-crag_receive_pieces(const struct crag_qp *qp, const struct crag_rq *rq, uint32_t offset)
-{
-	return (struct crag_pieces){
-		.keys = &qp->worker->shared->keys,
-		.who = {rq->pd, qp->accessor.qpn},
-		.next = qp->resp.receive.sge,
-		.left = qp->resp.receive.num_sge,
-		.skip = offset,
-		.access = IBV_ACCESS_LOCAL_WRITE,
-	};
 }

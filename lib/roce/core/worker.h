@@ -1,26 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One engine's share of the transport: its QPs' schedule and timers, and the work of the current
- * round. It is handed its clock and its packets, so it runs on an lcore and in simulation alike.
- * Only its engine may call these. A round is:
- *
- *   crag_worker_begin      the time
- *   crag_worker_receive    for each packet; the frames must last until...
- *   crag_worker_settle     finishes the copies, then publishes completions
- *   crag_worker_doorbell   for each client
- *   crag_worker_transmit   runs the timers that are due, and fills `burst`
- *
- * Between rounds a worker holds no pointer that it found in a table, and no pending copy but those
- * of stalled QPs.
+ * The state of the transport: what a device's engines share, and what each keeps for itself as its
+ * worker. Only its engine may touch a worker. roce/sched/round.h drives it.
  */
 #pragma once
 
 #include "roce/cc/dcqcn.h"
-#include "roce/memory/relay.h"
 #include "roce/core/counters.h"
 #include "roce/core/queue.h"
 #include "roce/core/timer.h"
+#include "roce/memory/relay.h"
 #include "roce/wire/route.h"
+
+#define crag_unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define CRAG_BURST 32
 #define CRAG_ARRIVALS (2 * CRAG_BURST)
@@ -67,6 +59,7 @@ struct crag_shared {
 	struct crag_table ahs;
 	const struct crag_listeners *_Atomic listeners;
 	_Atomic uint32_t mtu; /* the port's, which bounds a datagram */
+	/* These two are for raw packet QPs. RoCE does not look at them. */
 	struct crag_flow *_Atomic flows;
 	struct crag_link_offer link;
 	struct crag_congestion_config congestion;
@@ -191,21 +184,15 @@ void crag_shared_free(struct crag_shared *shared);
 /* Adds the worker to the device. Call it for all of them before the first round. */
 void crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_t now);
 
-void crag_worker_begin(struct crag_worker *worker, uint64_t now);
+/* Call it before a round's packets. While it is high, every ECN-capable packet counts as marked. */
+void crag_worker_set_pressure(struct crag_worker *worker, enum crag_pressure pressure);
 
-/*
- * Returns NULL once it has dealt with the packet, or else the worker that must be given it.
- * A multicast packet reaches only this worker's QPs: give it to every worker.
- */
-struct crag_worker *crag_worker_receive(struct crag_worker *worker,
-					const struct crag_packet *packet);
-
-/* Whether the packet is to an address of the device, on its VLAN and in its version of RoCE. */
-bool crag_datagram_is_ours(const struct crag_worker *worker, const struct crag_packet *packet);
-
-void crag_worker_settle(struct crag_worker *worker);
-void crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell);
-
-/* Adds to the burst, and finishes every frame in it. A frame whose way is NONE is not to be sent.
- */
-void crag_worker_transmit(struct crag_worker *worker);
+/* Checks the ICRC, and counts the packet if it is wrong. */
+static inline bool
+crag_worker_verify(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	if (crag_packet_intact(packet))
+		return true;
+	CRAG_COUNT(worker, rx_icrc_encapsulated);
+	return false;
+}

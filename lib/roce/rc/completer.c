@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The completer: matches ACKs, NAKs, READ responses and atomic results with the requests. */
 #include "roce/core/request.h"
+#include "roce/rc/rc.h"
+#include "roce/rc/recovery.h"
 
 /* Moves `acked` over the requests that are wholly acknowledged, local ones among them. */
 static void
@@ -107,7 +109,7 @@ expect(struct crag_qp *qp)
 		.ends_question = !((index + 1) & (req->read_chunk - 1)) ||
 				 req->unacked + 1 == crag_sent_end(qp, req->acked),
 		.pieces = crag_request_pieces(qp, &request, kind, offset),
-		.blame = {&req->fault, req->unacked, IBV_WC_LOC_PROT_ERR},
+		.blame = crag_requester_blame(qp, req->unacked),
 	};
 }
 

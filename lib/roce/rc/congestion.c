@@ -2,6 +2,9 @@
 #include <sys/param.h>
 
 #include "roce/core/frame.h"
+#include "roce/core/runqueue.h"
+#include "roce/rc/congestion.h"
+#include "roce/rc/response.h"
 
 #define BTH_BECN 0x40
 
@@ -13,13 +16,6 @@
 
 /* A longer one tells of a peer that has lost its core, and not of a queue. */
 #define LONGEST_ROUND_TRIP_NS 8000000
-
-void
-crag_worker_set_pressure(struct crag_worker *worker, enum crag_pressure pressure)
-{
-	worker->pressure = pressure;
-	worker->calm_ecn = pressure ? 0 : CRAG_ECN_CAPABLE;
-}
 
 void
 crag_congestion_adopt_route(struct crag_qp *qp)

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The requester's tuned twin, for a run of new RC SENDs and WRITEs of one packet each. It takes
- * only requests that are in order, and leaves any other where it is for requester.c to judge.
- */
-#include "roce/core/frame.h"
+#include "roce/rc/express.h"
 #include "roce/core/request.h"
+#include "roce/rc/recovery.h"
 
 /* Ethernet with a tag, IPv6, UDP, BTH and RETH, rounded up to whole vectors. */
 #define MOST_HEADERS 96
@@ -67,7 +64,7 @@ begin_anew(struct crag_qp *qp, uint64_t hop, uint8_t opcode, uint32_t psn, uint3
 	};
 
 	return crag_frame_begin(qp->worker, &qp->route, hop, bth, size,
-				(struct crag_blame){&qp->req.fault, psn, IBV_WC_LOC_PROT_ERR});
+				crag_requester_blame(qp, psn));
 }
 
 static inline struct crag_draft

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Recovery from loss: going back to the first unacknowledged PSN, the timers that call for it, and
- * the window that it shrinks.
- */
+#include "roce/rc/recovery.h"
 #include "roce/core/request.h"
 
 #define ACK_TIMEOUT_UNIT_NS 4096ull
@@ -101,7 +98,6 @@ restart_timers(struct crag_qp *qp)
 	wake_for_deadlines(qp);
 }
 
-/* Called before the packet at `psn` is counted as sent. */
 void
 crag_recovery_sent(struct crag_qp *qp)
 {

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester: turns send requests into packets, for the first time or again. */
-#include "roce/core/frame.h"
+/*
+ * The requester of the connected transports: turns send requests into packets, for the first time
+ * or again.
+ */
 #include "roce/core/request.h"
-
-#define QKEY_OF_QP 0x80000000u
+#include "roce/rc/express.h"
+#include "roce/rc/rc.h"
+#include "roce/rc/recovery.h"
 
 enum step {
 	STEP_DONE,    /* with this request */
@@ -39,7 +42,7 @@ begin(const struct job *job, const struct crag_route *route, uint64_t hop, struc
       uint32_t size)
 {
 	struct crag_qp *qp = job->qp;
-	struct crag_blame blame = {&qp->req.fault, qp->req.psn, IBV_WC_LOC_PROT_ERR};
+	struct crag_blame blame = crag_requester_blame(qp, qp->req.psn);
 
 	bth.psn = qp->req.psn;
 	bth.opcode |= qp->transport;
@@ -61,17 +64,6 @@ put_reth(const struct job *job, const struct crag_draft *draft, uint32_t offset,
 {
 	crag_put_reth(draft->extension, job->request.head.remote.addr + offset,
 		      job->request.head.remote.rkey, length);
-}
-
-static inline void
-put_payload(const struct job *job, const struct crag_draft *draft, uint32_t offset)
-{
-	if (job->sent->flags & IBV_SEND_INLINE)
-		memcpy(draft->payload, job->request.body + offset, draft->size);
-	else
-		crag_frame_gather(
-			job->qp->worker, draft,
-			crag_request_pieces(job->qp, &job->request, CRAG_REQUEST_SEND, offset));
 }
 
 static bool
@@ -114,7 +106,7 @@ send_message(const struct job *job, uint64_t hop, unsigned int limit)
 
 		if (is_write && first)
 			put_reth(job, &draft, 0, sent->length);
-		put_payload(job, &draft, offset);
+		crag_request_put_payload(qp, sent, &job->request, &draft, offset);
 	}
 	return STEP_DONE;
 }
@@ -179,47 +171,11 @@ send_question(const struct job *job, uint64_t hop, unsigned int limit)
 			put_reth(job, &draft, offset,
 				 crag_min(sent->length - offset, packets << qp->mtu_shift));
 		if (size)
-			put_payload(job, &draft, 0);
+			crag_request_put_payload(qp, sent, &job->request, &draft, 0);
 		req->reads += is_new;
 		qp->worker->asked = true;
 		advance(qp, packets);
 	}
-	return STEP_DONE;
-}
-
-static enum step
-send_datagram(const struct job *job, unsigned int limit)
-{
-	struct crag_qp *qp = job->qp;
-	const struct crag_send_wqe *head = &job->request.head;
-	const struct crag_ah *ah = crag_table_find(&qp->worker->shared->ahs, head->ud.ah);
-
-	if (!ah || ah->pd != qp->accessor.pd) {
-		crag_request_fail(qp, qp->req.cursor, IBV_WC_LOC_QP_OP_ERR);
-		return STEP_BLOCKED;
-	}
-
-	uint64_t hop = crag_hop_load(ah->route.hop);
-
-	if (crag_hop_state(hop) == CRAG_HOP_RESOLVING) {
-		crag_qp_wake_at(qp, qp->worker->now + CRAG_RESOLVE_POLL_NS);
-		return STEP_BLOCKED;
-	}
-	if (qp->worker->burst.count >= limit)
-		return STEP_YIELD;
-
-	struct crag_bth bth = {
-		.qpn = ah->route.multicast ? CRAG_QPN_MULTICAST : head->ud.qpn,
-		.opcode = crag_request_types[job->sent->opcode].operation[3],
-		.solicited = job->sent->flags & IBV_SEND_SOLICITED,
-	};
-	struct crag_draft draft = begin(job, &ah->route, hop, bth, job->sent->length);
-
-	crag_put32(draft.bth + CRAG_BTH_LEN,
-		   head->ud.qkey & QKEY_OF_QP ? qp->attr.qkey : head->ud.qkey);
-	crag_put32(draft.bth + CRAG_BTH_LEN + 4, qp->entry.number);
-	put_payload(job, &draft, 0);
-	advance(qp, 1);
 	return STEP_DONE;
 }
 
@@ -243,36 +199,6 @@ await_other_engines(struct crag_qp *qp)
 	return STEP_DONE;
 }
 
-static bool
-fetch_next(struct crag_qp *qp, struct crag_request *request)
-{
-	struct crag_requester *req = &qp->req;
-
-	if (qp->state != IBV_QPS_RTS)
-		return false;
-	if (!crag_ring_has(&req->ring, req->fetched)) {
-		crag_qp_await_request(qp);
-		return false;
-	}
-	/* Retiring a request schedules the QP. */
-	if (req->fetched - req->retired > req->sent_mask)
-		return false;
-	crag_request_read(qp, req->fetched, request);
-	if ((request->head.flags & IBV_SEND_FENCE) && req->reads)
-		return false;
-	/* Fetching carries a local request out, so the copies before it must have succeeded. */
-	if (crag_unlikely(request->head.opcode == IBV_WR_LOCAL_INV ||
-			  request->head.opcode == IBV_WR_BIND_MW)) {
-		if (qp->worker->copier.deferring)
-			return false;
-		crag_copier_finish(&qp->worker->copier);
-	}
-	if (req->fault.cause)
-		return false;
-	crag_request_fetch(qp, request);
-	return true;
-}
-
 static enum step
 send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
@@ -282,11 +208,7 @@ send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	if (req->cursor == req->fetched && qp->transport == CRAG_RC &&
 	    crag_express_run(qp, hop, limit))
 		return STEP_YIELD;
-	if (req->cursor != req->fetched)
-		crag_request_read(qp, req->cursor, &job.request);
-	else if (req->failure || !fetch_next(qp, &job.request))
-		return STEP_BLOCKED;
-	if (req->failure && !crag_before(req->cursor, req->failed_at))
+	if (!crag_request_next(qp, &job.request))
 		return STEP_BLOCKED;
 	job.qp = qp;
 	job.sent = crag_sent_at(qp, req->cursor);
@@ -296,8 +218,6 @@ send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 
 	if (kind == CRAG_REQUEST_LOCAL)
 		return req->cursor + 1 == req->fetched ? await_other_engines(qp) : STEP_DONE;
-	if (qp->transport == CRAG_UD)
-		return send_datagram(&job, limit);
 	if (kind >= CRAG_REQUEST_READ)
 		return send_question(&job, hop, limit);
 	return send_message(&job, hop, limit);

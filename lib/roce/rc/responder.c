@@ -3,7 +3,10 @@
  * The responder of the connected transports: a row of checks, in the specification's order, and
  * then the SEND or the WRITE. Nothing changes state before the ICRC has passed.
  */
-#include "roce/core/sgl.h"
+#include "roce/core/runqueue.h"
+#include "roce/rc/rc.h"
+#include "roce/rc/recovery.h"
+#include "roce/rc/response.h"
 
 #define MESSAGE_KINDS (CRAG_IS_SEND | CRAG_IS_WRITE)
 

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * What the responder sends: READ responses and atomic results in PSN order, and behind them one ACK
- * or NAK for all that has come since the last.
- */
+#include "roce/rc/response.h"
 #include "roce/core/frame.h"
+#include "roce/core/runqueue.h"
 
 #define ANSWER_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
 
@@ -265,4 +263,20 @@ crag_answer_not_ready(struct crag_qp *qp, uint32_t psn, uint8_t timer)
 {
 	begin(qp, crag_hop_load(qp->route.hop), CRAG_ACK, psn, 0,
 	      aeth_of(CRAG_AETH_RNR | timer, qp->resp.msn), NULL);
+}
+
+void
+crag_answers_abort(struct crag_qp *qp, uint8_t syndrome)
+{
+	struct crag_responder *resp = &qp->resp;
+
+	for (uint32_t i = resp->answer_next; i != resp->answer_count; i++) {
+		struct crag_answer *answer = &resp->answers[i & resp->answer_mask];
+
+		if (crag_fault_covers(&resp->fault, answer->psn))
+			answer->psn = answer->end;
+	}
+	resp->psn = resp->fault.psn;
+	resp->owed = syndrome;
+	crag_qp_schedule(qp);
 }

@@ -1,102 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP's life: its states, and what entering each of them does. */
 #include <errno.h>
-#include <stdlib.h>
 
-#include "datapath/raw/raw.h"
-#include "roce/core/frame.h"
-
-#define ANSWER_SLOTS(depth) ((depth) > 1 ? 1u << (32 - __builtin_clz((depth)-1)) : 1u)
-
-/* One more than a window of one-packet requests would be of no use. */
-static uint32_t
-sent_records(const struct crag_qp *qp)
-{
-	return crag_min(qp->req.ring.mask + 1, CRAG_WINDOW_MAX);
-}
-
-static uint32_t
-receive_pieces(const struct crag_qp *qp)
-{
-	return (qp->rq ? qp->rq->max_sge : CRAG_MAX_SGE) + 1;
-}
-
-size_t
-crag_qp_records_size(const struct crag_qp *qp)
-{
-	return receive_pieces(qp) * sizeof(struct crag_sge) +
-	       sent_records(qp) * sizeof(struct crag_sent);
-}
-
-void
-crag_qp_init(struct crag_qp *qp, void *records)
-{
-	qp->transport = qp->type == IBV_QPT_RC		 ? CRAG_RC
-			: qp->type == IBV_QPT_UC	 ? CRAG_UC
-			: qp->type == IBV_QPT_UD	 ? CRAG_UD
-			: qp->type == IBV_QPT_RAW_PACKET ? CRAG_RAW
-							 : CRAG_XRC;
-	qp->mtu_shift = __builtin_ctz(CRAG_MAX_MTU);
-	qp->resp.receive.sge = records;
-	qp->req.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_pieces(qp));
-	qp->req.sent_mask = sent_records(qp) - 1;
-}
-
-void
-crag_qp_free(struct crag_qp *qp)
-{
-	free(qp->resp.answers);
-}
-
-struct crag_answer *
-crag_qp_alloc_answers(unsigned int max_dest_rd_atomic)
-{
-	return calloc(ANSWER_SLOTS(max_dest_rd_atomic), sizeof(struct crag_answer));
-}
-
-static void
-set_state(struct crag_qp *qp, enum ibv_qp_state state)
-{
-	qp->state = state;
-	if (qp->shared)
-		qp->shared->state = state;
-}
-
-static void
-enter_error(struct crag_qp *qp, enum ibv_qp_state state)
-{
-	qp->attr.sq_draining = false;
-	set_state(qp, state);
-	crag_qp_unwatch(qp);
-}
-
-/* The caller completes the request that is to blame, and then calls crag_qp_flush. */
-void
-crag_qp_fail(struct crag_qp *qp, enum ibv_qp_state state, const char *why)
-{
-	if (qp->state == IBV_QPS_ERR)
-		return;
-	enter_error(qp, state);
-	qp->failure = why;
-	crag_qp_raise(qp, CRAG_EVENT_QP_FAILED);
-}
-
-/* Arming comes first, so whatever is posted too late for this flush rings for the next. */
-void
-crag_qp_flush(struct crag_qp *qp)
-{
-	if (qp->shared) {
-		crag_qp_arm(qp);
-		crag_requests_flush(qp);
-	}
-	if (qp->state != IBV_QPS_ERR)
-		return;
-	crag_receives_flush(qp);
-	if (qp->rq && qp->rq->is_srq && !qp->resp.left_srq) {
-		qp->resp.left_srq = true;
-		crag_qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
-	}
-}
+#include "roce/core/retire.h"
+#include "roce/rc/congestion.h"
+#include "roce/rc/recovery.h"
+#include "roce/rc/response.h"
+#include "roce/sched/modify.h"
+#include "roce/sched/round.h"
+#include "roce/stall/stall.h"
 
 /*
  * A program may end its QP as soon as it has polled a receive. The ACK that is still owed for that
@@ -150,7 +61,7 @@ reset(struct crag_qp *qp, struct crag_qp_change *change)
 	struct crag_requester *req = &qp->req;
 
 	stop(qp);
-	set_state(qp, IBV_QPS_RESET);
+	crag_qp_set_state(qp, IBV_QPS_RESET);
 	*req = (struct crag_requester){
 		.ring = req->ring,
 		.sent = req->sent,
@@ -198,7 +109,7 @@ swap_answers(struct crag_qp *qp, struct crag_qp_change *change)
 {
 	struct crag_responder *resp = &qp->resp;
 	struct crag_answer *old = resp->answers;
-	uint32_t mask = ANSWER_SLOTS(qp->attr.max_dest_rd_atomic) - 1;
+	uint32_t mask = crag_answer_slots(qp->attr.max_dest_rd_atomic) - 1;
 	uint32_t kept = old ? crag_min(mask, resp->answer_mask) + 1 : 0;
 
 	for (uint32_t i = resp->answer_count - kept; i != resp->answer_count; i++)
@@ -248,7 +159,7 @@ enter(struct crag_qp *qp, enum ibv_qp_state state, struct crag_qp_change *change
 	if (state == IBV_QPS_RESET) {
 		reset(qp, change);
 	} else if (state == IBV_QPS_ERR) {
-		enter_error(qp, state);
+		crag_qp_enter_error(qp, state);
 		if (!qp->stall || !crag_stall_cancel(qp))
 			crag_qp_flush(qp);
 	} else if (state != qp->state) {
@@ -258,7 +169,7 @@ enter(struct crag_qp *qp, enum ibv_qp_state state, struct crag_qp_change *change
 		qp->attr.sq_draining = state == IBV_QPS_SQD;
 		qp->attr.notify_drained = (change->request.mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) &&
 					  change->request.attr.notify_drained;
-		set_state(qp, state);
+		crag_qp_set_state(qp, state);
 		crag_qp_schedule(qp);
 		crag_qp_touch(qp);
 	}
@@ -297,13 +208,4 @@ crag_qp_set_extensions(struct crag_qp *qp, uint32_t extensions)
 	qp->extensions = extensions;
 	if (qp->shared)
 		qp->shared->extensions = extensions;
-}
-
-void
-crag_qp_query(const struct crag_qp *qp, struct crag_qp_attr *attr)
-{
-	*attr = qp->attr;
-	attr->state = attr->cur_state = qp->state;
-	attr->sq_psn = qp->req.high & CRAG_24_BITS;
-	attr->rq_psn = qp->resp.psn & CRAG_24_BITS;
 }

@@ -1,22 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The worker's clock and epoch. */
 #include "roce/sched/round.h"
 
-#include "roce/rc/internal.h"
-
-bool
-crag_worker_arm_watches(struct crag_worker *worker)
+void
+crag_worker_begin(struct crag_worker *worker, uint64_t now)
 {
-	bool any = false;
-
-	for (int i = 0; i < CRAG_WATCHED_QPS; i++) {
-		const struct crag_watch *watch = &worker->watches[i];
-
-		if (watch->seq && !watch->qp->armed) {
-			crag_qp_arm(watch->qp);
-			any = true;
-		}
-	}
-	return any;
+	worker->now = now;
+	atomic_store_explicit(&worker->epoch, worker->shared->epoch, memory_order_release);
 }
 
 uint64_t

@@ -1,18 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lets a worker go without rounds while its engine sleeps. Only that engine may call these. */
+/*
+ * A worker's round. The worker is handed its clock and its packets, so it runs on an lcore and in
+ * simulation alike. Only its engine may call these. A round is:
+ *
+ *   crag_worker_begin      the time
+ *   crag_worker_receive    for each packet; the frames must last until...
+ *   crag_worker_settle     finishes the copies, then publishes completions
+ *   crag_worker_doorbell   for each client
+ *   crag_worker_transmit   runs the timers that are due, and fills `burst`
+ *
+ * Between rounds a worker holds no pointer that it found in a table, and no pending copy but those
+ * of stalled QPs.
+ */
 #pragma once
 
-#include "roce/core/worker.h"
+#include "roce/core/watch.h"
+
+void crag_worker_begin(struct crag_worker *worker, uint64_t now);
 
 /*
- * Has the watched send queues ring the doorbell too. Returns whether any did not yet: a request may
- * then have been posted in silence, and only another round will find it.
+ * Returns NULL once it has dealt with the packet, or else the worker that must be given it.
+ * A multicast packet reaches only this worker's QPs: give it to every worker.
  */
-bool crag_worker_arm_watches(struct crag_worker *worker);
+struct crag_worker *crag_worker_receive(struct crag_worker *worker,
+					const struct crag_packet *packet);
+
+void crag_worker_settle(struct crag_worker *worker);
+
+/* Adds to the burst, and finishes every frame in it. A frame whose way is NONE is not to be sent.
+ */
+void crag_worker_transmit(struct crag_worker *worker);
 
 /*
- * Between these two no other engine waits for this one. The first returns the time by which the
- * next round must begin, or CRAG_NEVER.
+ * Around a sleep, during which no other engine waits for this one. The first returns the time by
+ * which the next round must begin, or CRAG_NEVER.
  */
 uint64_t crag_worker_pause(struct crag_worker *worker);
 void crag_worker_resume(struct crag_worker *worker, uint64_t now);

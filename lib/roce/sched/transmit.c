@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A worker's round: which QP gets a packet, and which QP gets a turn. */
-#include <errno.h>
-
-#include "datapath/raw/raw.h"
+/* Fills the burst: runs the timers, chooses whose turn it is, and finishes the frames. */
 #include "roce/core/frame.h"
-#include "roce/core/prefetch.h"
+#include "roce/core/retire.h"
+#include "roce/rc/congestion.h"
+#include "roce/rc/rc.h"
+#include "roce/rc/recovery.h"
+#include "roce/rc/response.h"
+#include "roce/sched/round.h"
+#include "roce/stall/stall.h"
+#include "roce/ud/ud.h"
 
 /* The most frames of one turn while other QPs are waiting, and of one user while others are. */
 #define TURN_FRAMES 16
@@ -13,55 +17,6 @@
 
 /* Keeps a short frame's share from rounding to nothing at the largest weight. */
 #define LEAD_SCALE 256
-
-#define PKEY_BASE_MASK 0x7fff
-
-int
-crag_shared_init(struct crag_shared *shared, int event_fd)
-{
-	shared->congestion = (struct crag_congestion_config)CRAG_CONGESTION_DEFAULTS;
-	crag_event_hub_init(&shared->events, event_fd);
-	if (crag_table_init(&shared->keys, CRAG_MAX_MR + CRAG_MAX_MW, true) ||
-	    crag_table_init(&shared->qps, CRAG_MAX_QP, false) ||
-	    crag_table_init(&shared->srqs, CRAG_MAX_SRQ, false) ||
-	    crag_table_init(&shared->ahs, CRAG_MAX_AH, false))
-		return -ENOMEM;
-	return 0;
-}
-
-void
-crag_shared_free(struct crag_shared *shared)
-{
-	crag_table_free(&shared->keys);
-	crag_table_free(&shared->qps);
-	crag_table_free(&shared->srqs);
-	crag_table_free(&shared->ahs);
-}
-
-void
-crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_t now)
-{
-	memset(worker, 0, sizeof(*worker));
-	worker->shared = shared;
-	worker->index = shared->worker_count++;
-	worker->now = now;
-	worker->wheel.tick = now >> CRAG_TICK_SHIFT;
-	crag_worker_set_pressure(worker, CRAG_PRESSURE_NONE);
-	for (int i = 0; i < CRAG_LANES; i++) {
-		TAILQ_INIT(&worker->lanes[i].shares);
-		worker->lanes[i].weight = 1;
-	}
-	crag_relays_init(&worker->relays, &shared->keys, &shared->atomics, &worker->copier,
-			 worker->index);
-	shared->workers[worker->index] = worker;
-}
-
-void
-crag_worker_begin(struct crag_worker *worker, uint64_t now)
-{
-	worker->now = now;
-	atomic_store_explicit(&worker->epoch, worker->shared->epoch, memory_order_release);
-}
 
 /* After the round's packets, so that an ACK which has arrived is not taken for lost. */
 static void
@@ -81,230 +36,6 @@ run_timers(struct crag_worker *worker)
 	}
 }
 
-bool
-crag_qp_admit(struct crag_qp *qp, const struct crag_packet *packet)
-{
-	struct crag_worker *worker = qp->worker;
-	bool is_response = packet->op.flags & CRAG_IS_RESPONSE;
-
-	if ((crag_unlikely((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport) &&
-	     !((packet->op.flags & CRAG_HAS_MASKS) && qp->type == IBV_QPT_RC)) ||
-	    qp->type == (is_response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
-		CRAG_COUNT(worker, drop_qp_type);
-		return false;
-	}
-	if (is_response
-		    ? !crag_qp_is_sending(qp)
-		    : qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || qp->resp.fault.cause) {
-		CRAG_COUNT(worker, drop_qp_state);
-		return false;
-	}
-	crag_qp_touch(qp);
-	crag_traffic_add(&qp->rx, 1, CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN);
-	return true;
-}
-
-static inline void
-dispatch(struct crag_qp *qp, const struct crag_packet *packet)
-{
-	if (!crag_qp_admit(qp, packet))
-		return;
-	if (qp->transport == CRAG_UD) {
-		crag_datagram_receive(qp, packet);
-		return;
-	}
-	if (!crag_route_answered_by(&qp->route, packet)) {
-		CRAG_COUNT(qp->worker, drop_address);
-		return;
-	}
-	if (crag_unlikely(crag_congestion_suspected(packet, qp->worker->calm_ecn)))
-		crag_congestion_notice(qp, packet);
-	if (packet->op.flags & CRAG_IS_RESPONSE)
-		crag_completer_receive(qp, packet);
-	else
-		crag_responder_receive(qp, packet);
-}
-
-struct crag_worker *
-crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet)
-{
-	struct crag_qp *qp = crag_table_find(&worker->shared->qps, packet->qpn);
-
-	if (qp && qp->worker != worker)
-		return qp->worker;
-	if ((crag_get16(packet->bth + 2) & PKEY_BASE_MASK) != (CRAG_PKEY & PKEY_BASE_MASK))
-		CRAG_COUNT(worker, drop_pkey);
-	else if (crag_unlikely(packet->opcode == CRAG_CNP))
-		crag_congestion_take_cnp(worker, qp, packet);
-	else if (qp)
-		crag_qp_take(qp, packet, dispatch);
-	else if (packet->qpn == CRAG_QPN_MULTICAST &&
-		 (packet->opcode & CRAG_TRANSPORT_MASK) == CRAG_UD)
-		crag_datagram_multicast(worker, packet);
-	else
-		CRAG_COUNT(worker, drop_unknown_qp);
-	return NULL;
-}
-
-/* Whether the requester has sent all that it had, and only the doorbell can bring more. */
-static bool
-awaits_doorbell(const struct crag_qp *qp)
-{
-	return qp->dry && qp->req.cursor == qp->req.fetched;
-}
-
-/* Spares a QP that has nothing left to do another turn, and a timer that would find it cold. */
-static void
-let_rest(struct crag_qp *qp)
-{
-	if (qp->req.retired != qp->req.fetched || crag_answers_pending(qp) || qp->congested)
-		return;
-	crag_timer_cancel(&qp->worker->wheel, &qp->timer);
-	if (qp->runnable)
-		crag_qp_unschedule(qp);
-}
-
-static void
-settle_qp(struct crag_qp *qp)
-{
-	if (crag_qp_is_sending(qp))
-		crag_requests_retire(qp);
-	if (awaits_doorbell(qp) && crag_qp_is_sending(qp))
-		let_rest(qp);
-	if (crag_unlikely(qp->resp.fault.cause))
-		crag_responder_give_up(qp);
-	if (crag_unlikely(qp->overrun) && qp->state != IBV_QPS_ERR) {
-		crag_qp_fail(qp, IBV_QPS_ERR,
-			     "its completion queue overran: poll it sooner, or make it larger");
-		crag_qp_raise(qp, IBV_EVENT_QP_FATAL);
-		crag_qp_flush(qp);
-	}
-}
-
-void
-crag_worker_settle(struct crag_worker *worker)
-{
-	unsigned int count = 0;
-
-	crag_copier_finish(&worker->copier);
-	crag_arrivals_publish(worker);
-	for (struct crag_qp *qp; (qp = worker->touched); count++) {
-		worker->touched = qp->next_touched;
-		qp->touched = false;
-		if (!crag_unlikely(qp->stall)) {
-			settle_qp(qp);
-		} else if (crag_stall_settle(qp)) {
-			settle_qp(qp);
-			crag_qp_schedule(qp);
-		}
-	}
-	worker->crowded = count >= CRAG_CROWD;
-	if (worker->notice_count)
-		crag_cq_notify(worker);
-}
-
-static void
-ask_for_doorbell(struct crag_qp *qp)
-{
-	if (!qp->armed) {
-		qp->armed = true;
-		atomic_store_explicit(&qp->shared->armed, 1, memory_order_relaxed);
-	}
-}
-
-void
-crag_qp_arm(struct crag_qp *qp)
-{
-	ask_for_doorbell(qp);
-	/* Pairs with the fence before crag_doorbell_ring. The caller looks at the queues again. */
-	atomic_thread_fence(memory_order_seq_cst);
-}
-
-void
-crag_qp_unwatch(struct crag_qp *qp)
-{
-	if (qp->watch)
-		*qp->watch = (struct crag_watch){0};
-	qp->watch = NULL;
-}
-
-static void
-check_watch(struct crag_watch *watch)
-{
-	if (watch->seq &&
-	    atomic_load_explicit(watch->seq, memory_order_relaxed) == watch->expected) {
-		watch->seq = NULL;
-		crag_qp_schedule(watch->qp);
-	}
-}
-
-/* The second half of crag_qp_arm and the last look, with one fence for all of them. */
-static void
-check_evicted(struct crag_worker *worker)
-{
-	atomic_thread_fence(memory_order_seq_cst);
-	while (worker->evicted_count) {
-		struct crag_qp *qp = worker->evicted[--worker->evicted_count];
-
-		if (crag_ring_has(&qp->req.ring, qp->req.fetched))
-			crag_qp_schedule(qp);
-		else
-			qp->dry = !qp->watch;
-	}
-}
-
-static void
-evict(struct crag_worker *worker, struct crag_qp *qp)
-{
-	if (worker->evicted_count == CRAG_EVICTED_QPS)
-		check_evicted(worker);
-	ask_for_doorbell(qp);
-	worker->evicted[worker->evicted_count++] = qp;
-}
-
-void
-crag_qp_await_request(struct crag_qp *qp)
-{
-	struct crag_worker *worker = qp->worker;
-
-	if (!qp->watch) {
-		struct crag_watch *watch =
-			&worker->watches[worker->next_watch++ % CRAG_WATCHED_QPS];
-
-		if (watch->seq)
-			evict(worker, watch->qp);
-		if (watch->qp)
-			crag_qp_unwatch(watch->qp);
-		qp->watch = watch;
-	}
-	*qp->watch = (struct crag_watch){crag_ring_slot(&qp->req.ring, qp->req.fetched),
-					 qp->req.fetched + 1, qp};
-}
-
-void
-crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell)
-{
-	if (!atomic_load_explicit(&bell->top, memory_order_relaxed))
-		return;
-
-	struct crag_qp *qp;
-
-	for (unsigned int i = 0; i < CRAG_DOORBELL_HINTS && worker->crowded; i++)
-		crag_worker_expect_qp(worker,
-				      atomic_load_explicit(&bell->recent[i], memory_order_relaxed));
-	/* Each step clears a flag of the engine's own, so a stack with a loop in it still ends. */
-	for (uint32_t qpn = atomic_exchange(&bell->top, 0);
-	     (qp = crag_table_find(&worker->shared->qps, qpn)) && qp->bell == bell && qp->armed;
-	     qpn = atomic_load_explicit(&qp->shared->next, memory_order_relaxed)) {
-		if (worker->crowded)
-			crag_worker_expect_qp(worker, atomic_load_explicit(&qp->shared->ahead,
-									   memory_order_relaxed));
-		crag_qp_expect_request(qp);
-		qp->armed = qp->dry = false;
-		crag_qp_schedule(qp);
-	}
-}
-
 /*
  * In a ping-pong only the reply is waited for. It leaves in a burst of its own, and the ACK in the
  * next round, so that neither end handles the ACK on the reply's time.
@@ -320,6 +51,16 @@ reply_goes_first(struct crag_qp *qp)
 			    crag_ring_has(&qp->req.ring, qp->req.cursor) &&
 			    !crag_ring_has(&qp->req.ring, qp->req.cursor + 1);
 	return resp->ack_put_off;
+}
+
+static inline bool
+send_requests(struct crag_qp *qp, uint64_t hop, unsigned int limit)
+{
+	if (qp->transport == CRAG_UD)
+		return crag_datagram_run(qp, limit);
+	if (crag_unlikely(qp->transport == CRAG_RAW))
+		return qp->raw->send(qp, limit);
+	return crag_requester_run(qp, hop, limit);
 }
 
 /* Returns whether the QP has more to send. */
@@ -346,7 +87,7 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 		limit = crag_congestion_begin_turn(qp, hop, limit);
 
 	unsigned int first = qp->worker->burst.count;
-	bool has_requests = crag_qp_is_sending(qp) && !awaits_doorbell(qp);
+	bool has_requests = crag_qp_is_sending(qp) && !crag_qp_awaits_doorbell(qp);
 
 	if (!congested && has_requests && reply_goes_first(qp)) {
 		crag_requester_run(qp, hop, limit);
@@ -361,9 +102,7 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 					shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
 	}
 	if (has_requests)
-		more |= crag_unlikely(qp->transport == CRAG_RAW)
-				? crag_raw_run(qp, limit)
-				: crag_requester_run(qp, hop, limit);
+		more |= send_requests(qp, hop, limit);
 	return congested ? crag_congestion_end_turn(qp, first, more) : more;
 }
 
@@ -443,8 +182,7 @@ crag_worker_transmit(struct crag_worker *worker)
 	if (crag_unlikely(worker->stall_count))
 		crag_stalls_poll(worker);
 	run_timers(worker);
-	for (int i = 0; i < CRAG_WATCHED_QPS; i++)
-		check_watch(&worker->watches[i]);
+	crag_worker_poll_watches(worker);
 	for (int n = 0; n < QPS_A_ROUND && burst->count < burst->room && worker->runnable; n++) {
 		if (crag_unlikely(worker->runnable & (worker->runnable - 1)))
 			serve_by_weight(worker);
@@ -452,7 +190,7 @@ crag_worker_transmit(struct crag_worker *worker)
 			serve_lane(worker, &worker->lanes[__builtin_ctz(worker->runnable)]);
 	}
 	if (worker->evicted_count)
-		check_evicted(worker);
+		crag_worker_check_evicted(worker);
 	crag_copier_finish(&worker->copier);
 	for (unsigned int i = 0; i < burst->count; i++)
 		finish_frame(&burst->frames[i]);

@@ -11,9 +11,13 @@
 
 typedef void crag_packet_taker(struct crag_qp *qp, const struct crag_packet *packet);
 
-/* These two follow a packet, and a turn that began at frame `first`, that left the copier
- * deferring. */
-void crag_stall_collect(struct crag_qp *qp);
+/*
+ * One of the next two must follow a packet or a turn that leaves the copier deferring.
+ */
+
+/* Adds the deferred accesses to its job. Returns NULL if there are none, or there is no memory. */
+struct crag_stall *crag_stall_collect(struct crag_qp *qp);
+/* The same after a turn, whose frames from `first` on are taken out of the burst. */
 void crag_stall_park(struct crag_qp *qp, unsigned int first);
 
 /*
@@ -22,8 +26,9 @@ void crag_stall_park(struct crag_qp *qp, unsigned int first);
  */
 bool crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
 			     crag_packet_taker *take);
-bool crag_stall_keeps_arrival(const struct crag_arrival *arrival);
 bool crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more);
+/* Takes the receive completions of stalled QPs out of the worker's queue. */
+void crag_stalls_keep_arrivals(struct crag_worker *worker);
 /* Gives a turn to each QP whose copies have been done. */
 void crag_stalls_poll(struct crag_worker *worker);
 

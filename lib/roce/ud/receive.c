@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder of unreliable datagrams, to one QP or to a multicast group. */
-#include "roce/core/sgl.h"
+/* Delivers datagrams to receive requests. */
+#include "roce/core/recv_cqe.h"
+#include "roce/ud/ud.h"
 
 /* As on mlx5, and as UCX expects, a datagram's `sl` tells the kind of its network header. */
 static const uint8_t network_codes[] = {
 	[CRAG_NET_IPV4] = 2, [CRAG_NET_IPV6] = 1, [CRAG_NET_GRH] = 0};
 
-static void
-deliver(struct crag_qp *qp, const struct crag_packet *packet)
+void
+crag_datagram_deliver(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_worker *worker = qp->worker;
 	struct crag_responder *resp = &qp->resp;
@@ -68,39 +69,7 @@ crag_datagram_receive(struct crag_qp *qp, const struct crag_packet *packet)
 	if (!crag_worker_verify(qp->worker, packet))
 		return;
 	if (crag_datagram_is_ours(qp->worker, packet))
-		deliver(qp, packet);
+		crag_datagram_deliver(qp, packet);
 	else
 		CRAG_COUNT(qp->worker, drop_address);
-}
-
-static void
-deliver_to_member(struct crag_qp *qp, const struct crag_packet *packet)
-{
-	if (crag_qp_admit(qp, packet))
-		deliver(qp, packet);
-}
-
-void
-crag_datagram_multicast(struct crag_worker *worker, const struct crag_packet *packet)
-{
-	const struct crag_listeners *listeners = worker->shared->listeners;
-	struct crag_gid group = crag_packet_destination(packet);
-	bool intact = crag_packet_intact(packet), joined = false;
-
-	for (unsigned int i = listeners ? listeners->own : 0;
-	     intact && listeners && i < listeners->count; i++) {
-		if (!crag_gid_equal(&listeners->list[i].gid, &group))
-			continue;
-		joined = true;
-
-		struct crag_qp *qp = crag_table_find(&worker->shared->qps, listeners->list[i].qpn);
-
-		if (qp && qp->worker == worker)
-			crag_qp_take(qp, packet, deliver_to_member);
-	}
-	/* Every worker sees the packet, and the first speaks for all. */
-	if (!worker->index && !intact)
-		CRAG_COUNT(worker, rx_icrc_encapsulated);
-	else if (!worker->index && !joined)
-		CRAG_COUNT(worker, drop_address);
 }

@@ -46,6 +46,16 @@ crag_gid_from_ipv4(const void *address)
 /* Writes an IPv4 GID as a plain dotted address. Returns `text`. */
 const char *crag_gid_format(const struct crag_gid *gid, char text[CRAG_GID_TEXT_MAX]);
 
+#define CRAG_NET_GIDS 128
+
+/* An entry of the device's GID table. */
+struct crag_net_gid {
+	struct crag_gid gid;
+	unsigned int ifindex; /* of the tap, or of a VLAN interface on it */
+	uint16_t vlan;	      /* or CRAG_NO_VLAN */
+	bool roce_v1;
+};
+
 enum crag_hop_state {
 	CRAG_HOP_RESOLVING,
 	CRAG_HOP_NO_ROUTE,

@@ -64,3 +64,10 @@ crag_packet_imm(const struct crag_packet *packet)
 {
 	return crag_get32(packet->payload - CRAG_IMM_LEN);
 }
+
+/* Ignores the top bit, which tells full members of a partition from limited ones. */
+static inline bool
+crag_packet_has_pkey(const struct crag_packet *packet, uint16_t pkey)
+{
+	return !((crag_get16(packet->bth + 2) ^ pkey) & 0x7fff);
+}

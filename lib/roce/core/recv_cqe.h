@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Completes receive requests, and reports a responder's failure. A completion waits in the worker
+ * until the copies of its burst have run, since one of them may fail. Only the QP's engine may call
+ * these.
+ */
+#pragma once
+
+#include "roce/core/sgl.h"
+
+/* Why a responder gives up: the cause in its fault. */
+enum crag_refusal {
+	CRAG_REFUSE_NOTHING,
+	CRAG_REFUSE_SEQUENCE,
+	CRAG_REFUSE_LENGTH,
+	CRAG_REFUSE_MISALIGNED,
+	CRAG_REFUSE_TOO_MANY_READS,
+	CRAG_REFUSE_SRQ,
+	CRAG_REFUSE_EXTENSION,
+	CRAG_REFUSE_INVALIDATE,
+	CRAG_REFUSE_ACCESS,
+	CRAG_REFUSE_UNMAPPED,
+	CRAG_REFUSE_TOO_LONG,
+	CRAG_REFUSE_RECEIVE_KEY,
+};
+
+static inline struct crag_blame
+crag_responder_blame(struct crag_qp *qp, enum crag_refusal cause)
+{
+	return (struct crag_blame){&qp->resp.fault, qp->resp.psn, cause};
+}
+
+/* Refuses the packet at the expected PSN. */
+static inline void
+crag_responder_refuse(struct crag_qp *qp, enum crag_refusal cause)
+{
+	crag_fault_raise(&qp->resp.fault, qp->resp.psn, cause);
+}
+
+/* The receive queue that serves a message: for XRC the SRQ that it names, which may be gone. */
+static inline struct crag_rq *
+crag_responder_queue(const struct crag_qp *qp, uint32_t srqn)
+{
+	if (qp->type != IBV_QPT_XRC_RECV)
+		return qp->rq;
+
+	struct crag_rq *srq = crag_table_find(&qp->worker->shared->srqs, srqn);
+
+	return srq && srq->xrcd == qp->xrcd ? srq : NULL;
+}
+
+/* The list of the responder's held receive, from `offset` on. */
+static inline struct crag_pieces
+crag_receive_pieces(const struct crag_qp *qp, const struct crag_rq *rq, uint32_t offset)
+{
+	return (struct crag_pieces){
+		.keys = &qp->worker->shared->keys,
+		.who = {rq->pd, qp->accessor.qpn},
+		.next = qp->resp.receive.sge,
+		.left = qp->resp.receive.num_sge,
+		.skip = offset,
+		.access = IBV_ACCESS_LOCAL_WRITE,
+	};
+}
+
+/* Prepares the completion of the held receive. crag_arrival_commit then queues it in the worker. */
+struct crag_arrival *crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq,
+					  const struct crag_packet *packet, uint32_t length);
+void crag_arrival_commit(struct crag_qp *qp);
+
+/* Adds all that the worker has queued to their CQs. */
+void crag_arrivals_publish(struct crag_worker *worker);
+/* The same for one that was set aside: as it is, or as flushed. */
+void crag_arrival_publish(struct crag_arrival *arrival);
+void crag_arrival_flush(struct crag_arrival *arrival);
+
+/*
+ * Moves a QP whose responder has a fault to ERR, and tells the client by a completion or an event.
+ * Returns the syndrome of the NAK that is due to the peer.
+ */
+uint8_t crag_responder_report_fault(struct crag_qp *qp);
+
+/* Completes the held receive, if there is one, with an error. */
+void crag_receive_release(struct crag_qp *qp, enum ibv_wc_status status);
+void crag_receives_flush(struct crag_qp *qp);

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The connected transports: RC, XRC and UC. Only the QP's engine may call these. `hop` is the word
+ * of the QP's next hop.
+ */
+#pragma once
+
+#include "roce/core/qp.h"
+
+/* Sends requests until the burst holds `limit` frames. Returns whether the QP has more to send. */
+bool crag_requester_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
+
+/* These take a request and a response from the QP's peer. They check the ICRC themselves. */
+void crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet);
+void crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet);

@@ -1,0 +1,5 @@
+roce_sched = declare_dependency(
+	dependencies: [roce_stall, roce_ud],
+	link_with: static_library('crag_sched',
+		'modify.c', 'receive.c', 'round.c', 'settle.c', 'transmit.c',
+		dependencies: [roce_stall, roce_ud]))

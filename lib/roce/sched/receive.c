@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds a packet's QP, checks that the QP can take it, and passes it to its transport. */
+#include "roce/rc/congestion.h"
+#include "roce/rc/rc.h"
+#include "roce/sched/deliver.h"
+#include "roce/ud/ud.h"
+
+/* Whether the QP can take the packet now. If so, it is touched. */
+static bool
+admit(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	struct crag_worker *worker = qp->worker;
+	bool is_response = packet->op.flags & CRAG_IS_RESPONSE;
+
+	if ((crag_unlikely((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport) &&
+	     !((packet->op.flags & CRAG_HAS_MASKS) && qp->type == IBV_QPT_RC)) ||
+	    qp->type == (is_response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
+		CRAG_COUNT(worker, drop_qp_type);
+		return false;
+	}
+	if (is_response
+		    ? !crag_qp_is_sending(qp)
+		    : qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || qp->resp.fault.cause) {
+		CRAG_COUNT(worker, drop_qp_state);
+		return false;
+	}
+	crag_qp_touch(qp);
+	crag_traffic_add(&qp->rx, 1, CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN);
+	return true;
+}
+
+static inline void
+dispatch(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (!admit(qp, packet))
+		return;
+	if (qp->transport == CRAG_UD) {
+		crag_datagram_receive(qp, packet);
+		return;
+	}
+	if (!crag_route_answered_by(&qp->route, packet)) {
+		CRAG_COUNT(qp->worker, drop_address);
+		return;
+	}
+	if (crag_unlikely(crag_congestion_suspected(packet, qp->worker->calm_ecn)))
+		crag_congestion_notice(qp, packet);
+	if (packet->op.flags & CRAG_IS_RESPONSE)
+		crag_completer_receive(qp, packet);
+	else
+		crag_responder_receive(qp, packet);
+}
+
+static void
+deliver_to_member(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	if (admit(qp, packet))
+		crag_datagram_deliver(qp, packet);
+}
+
+static __attribute__((noinline)) void
+receive_multicast(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	const struct crag_listeners *listeners = worker->shared->listeners;
+	struct crag_gid group = crag_packet_destination(packet);
+	bool intact = crag_packet_intact(packet), joined = false;
+
+	for (unsigned int i = listeners ? listeners->own : 0;
+	     intact && listeners && i < listeners->count; i++) {
+		if (!crag_gid_equal(&listeners->list[i].gid, &group))
+			continue;
+		joined = true;
+
+		struct crag_qp *qp = crag_table_find(&worker->shared->qps, listeners->list[i].qpn);
+
+		if (qp && qp->worker == worker)
+			crag_qp_take(qp, packet, deliver_to_member);
+	}
+	/* Every worker sees the packet, and the first speaks for all. */
+	if (!worker->index && !intact)
+		CRAG_COUNT(worker, rx_icrc_encapsulated);
+	else if (!worker->index && !joined)
+		CRAG_COUNT(worker, drop_address);
+}
+
+struct crag_worker *
+crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	struct crag_qp *qp = crag_table_find(&worker->shared->qps, packet->qpn);
+
+	if (qp && qp->worker != worker)
+		return qp->worker;
+	if (!crag_packet_has_pkey(packet, CRAG_PKEY))
+		CRAG_COUNT(worker, drop_pkey);
+	else if (crag_unlikely(packet->opcode == CRAG_CNP))
+		crag_congestion_take_cnp(worker, qp, packet);
+	else if (qp)
+		crag_qp_take(qp, packet, dispatch);
+	else if (packet->qpn == CRAG_QPN_MULTICAST &&
+		 (packet->opcode & CRAG_TRANSPORT_MASK) == CRAG_UD)
+		receive_multicast(worker, packet);
+	else
+		CRAG_COUNT(worker, drop_unknown_qp);
+	return NULL;
+}
