@@ -238,8 +238,7 @@ forge(struct stage *stage)
 	sim_fill(draft.bth + CRAG_BTH_LEN, draft.payload + draft.size - draft.bth - CRAG_BTH_LEN);
 	if (sim_chance(0.9))
 		put_plausible_extension(stage, &draft, to_responder);
-	crag_frame_seal(frame, crag_icrc.sum(frame->bytes + frame->l3, frame->network,
-					     frame->end - frame->l3));
+	crag_frame_seal(frame);
 	sim_network_inject(to->host, frame->bytes, frame->length, 0);
 	worker->burst.count = 0;
 }

@@ -5,6 +5,7 @@
 #include <rte_arp.h>
 
 #include "datapath/engine/private.h"
+#include "roce/wire/build.h"
 
 int
 crag_engines_mad_fd(const struct crag_engines *all)
@@ -29,20 +30,15 @@ build_frame(uint8_t *frame, const struct crag_route *route, uint64_t hop, uint32
 	    const uint8_t *mad)
 {
 	const uint32_t length = CRAG_BTH_LEN + CRAG_DETH_LEN + CRAG_MAD_SIZE;
+	struct crag_bth header = {
+		.qpn = CRAG_MAD_QPN, .psn = psn, .opcode = CRAG_UD | CRAG_SEND_ONLY};
 	uint8_t *bth = frame + route->bth, *deth = bth + CRAG_BTH_LEN;
 
 	crag_route_write(route, hop, frame, length + CRAG_ICRC_LEN);
-	crag_put32(bth, (CRAG_UD | CRAG_SEND_ONLY) << 24 | CRAG_PKEY);
-	crag_put32(bth + 4, CRAG_MAD_QPN);
-	crag_put32(bth + 8, psn & CRAG_24_BITS);
-	crag_put32(deth, CRAG_MAD_QKEY);
-	crag_put32(deth + 4, CRAG_MAD_QPN);
+	crag_put_bth(bth, header, CRAG_PKEY, 0);
+	crag_put_deth(deth, CRAG_MAD_QKEY, CRAG_MAD_QPN);
 	memcpy(deth + CRAG_DETH_LEN, mad, CRAG_MAD_SIZE);
-
-	uint32_t icrc =
-		crag_icrc.sum(frame + route->l3, route->network, route->bth - route->l3 + length);
-
-	crag_put32(bth + length, __builtin_bswap32(icrc));
+	crag_packet_seal(frame + route->l3, route->network, route->bth - route->l3 + length);
 	return route->bth + length + CRAG_ICRC_LEN;
 }
 

@@ -3,20 +3,13 @@
 #pragma once
 
 #include "roce/core/sgl.h"
+#include "roce/wire/build.h"
 
 /* How long to wait before looking again at a neighbour that is being resolved. */
 #define CRAG_RESOLVE_POLL_NS 100000
 
 /* Below this, summing all of a burst's packets at its end is faster than a fused copy. */
 #define CRAG_FUSE_MIN 256
-
-struct crag_bth {
-	uint32_t qpn;
-	uint32_t psn;
-	uint8_t opcode;
-	bool solicited;
-	bool ack_request;
-};
 
 struct crag_draft {
 	struct crag_frame *frame;
@@ -58,15 +51,8 @@ crag_frame_begin(struct crag_worker *worker, const struct crag_route *route, uin
 	uint8_t *at = frame->bytes + route->bth;
 
 	crag_route_write(route, hop, frame->bytes, length + CRAG_ICRC_LEN);
-	crag_put32(at,
-		   (uint32_t)bth.opcode << 24 |
-			   ((bth.solicited ? CRAG_BTH_SOLICITED : 0) | pad << CRAG_BTH_PAD_SHIFT)
-				   << 16 |
-			   CRAG_PKEY);
-	crag_put32(at + 4, bth.qpn & CRAG_24_BITS);
-	crag_put32(at + 8, (bth.ack_request ? CRAG_BTH_ACK_REQUEST : 0) | (bth.psn & CRAG_24_BITS));
-	if (pad)
-		crag_put32(at + length - 4, 0);
+	crag_put_bth(at, bth, CRAG_PKEY, pad);
+	crag_put_pad(at + op.length, size);
 	frame->end = route->bth + length;
 	frame->length = frame->end + CRAG_ICRC_LEN;
 	frame->l3 = route->l3;
@@ -77,19 +63,12 @@ crag_frame_begin(struct crag_worker *worker, const struct crag_route *route, uin
 	return (struct crag_draft){frame, at, at + op.extension, at + op.length, size};
 }
 
+/* Gives a complete frame its ICRC, unless that was summed while the payload was copied. */
 static inline void
-crag_put_reth(uint8_t *reth, uint64_t addr, uint32_t rkey, uint32_t length)
+crag_frame_seal(struct crag_frame *frame)
 {
-	crag_put64(reth, addr);
-	crag_put32(reth + 8, rkey);
-	crag_put32(reth + 12, length);
-}
-
-static inline void
-crag_frame_seal(struct crag_frame *frame, uint32_t icrc)
-{
-	crag_put32(frame->bytes + frame->end, __builtin_bswap32(icrc));
-	frame->summed = true;
+	if (!frame->summed)
+		crag_packet_seal(frame->bytes + frame->l3, frame->network, frame->end - frame->l3);
 }
 
 /* Copies and sums the payload of a frame whose headers are complete. */
@@ -98,9 +77,11 @@ crag_frame_fill(void *filled, const uint8_t *payload, uint32_t size)
 {
 	struct crag_frame *frame = filled;
 	uint32_t headers = frame->end - frame->l3 - size - (-size & 3);
+	uint32_t icrc =
+		crag_icrc.fill(frame->bytes + frame->l3, frame->network, headers, payload, size);
 
-	crag_frame_seal(frame, crag_icrc.fill(frame->bytes + frame->l3, frame->network, headers,
-					      payload, size));
+	crag_put_icrc(frame->bytes + frame->end, icrc);
+	frame->summed = true;
 }
 
 /* Takes the whole payload from one span. The headers must be complete. */

@@ -67,7 +67,7 @@ run_local(struct crag_qp *qp, const struct crag_request *request)
 	} else {
 		const struct crag_sge *slot =
 			(const void *)(request->body + sizeof(struct crag_wqe_bind));
-		unsigned int count = head->num_sge <= qp->req.max_sge ? head->num_sge : 0;
+		unsigned int count = crag_request_list_fits(qp, head->num_sge) ? head->num_sge : 0;
 		struct crag_sge list[CRAG_MAX_SGE];
 		struct crag_wqe_bind body;
 
@@ -107,11 +107,11 @@ measure(const struct crag_qp *qp, const struct crag_request *request, enum crag_
 	if (head->flags & IBV_SEND_INLINE) {
 		*length = head->inline_length;
 		return kind != CRAG_REQUEST_READ && kind != CRAG_REQUEST_ATOMIC &&
-				       *length <= qp->req.ring.stride - sizeof(*head)
+				       crag_request_inline_fits(qp, head->inline_length)
 			       ? IBV_WC_SUCCESS
 			       : IBV_WC_LOC_QP_OP_ERR;
 	}
-	if (head->num_sge > qp->req.max_sge || kind == CRAG_REQUEST_ATOMIC_WRITE)
+	if (!crag_request_list_fits(qp, head->num_sge) || kind == CRAG_REQUEST_ATOMIC_WRITE)
 		return IBV_WC_LOC_QP_OP_ERR;
 
 	struct crag_pieces list = crag_request_pieces(qp, request, kind, 0);

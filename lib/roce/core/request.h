@@ -36,6 +36,13 @@ crag_sent_at(const struct crag_qp *qp, uint32_t position)
 	return &qp->req.sent[position & qp->req.sent_mask];
 }
 
+/* How many more requests may be fetched before one is retired. */
+static inline uint32_t
+crag_free_records(const struct crag_requester *req)
+{
+	return req->sent_mask + 1 - (req->fetched - req->retired);
+}
+
 static inline enum crag_request_kind
 crag_sent_kind(const struct crag_sent *sent)
 {
@@ -64,6 +71,19 @@ crag_request_read(const struct crag_qp *qp, uint32_t position, struct crag_reque
 	request->body = (const uint8_t *)(slot + 1);
 }
 
+/* Whether the QP's slots hold a list of that many entries, or that many bytes of inline data. */
+static inline bool
+crag_request_list_fits(const struct crag_qp *qp, uint32_t entries)
+{
+	return entries <= qp->req.max_sge;
+}
+
+static inline bool
+crag_request_inline_fits(const struct crag_qp *qp, uint32_t length)
+{
+	return length <= qp->req.ring.stride - sizeof(struct crag_send_wqe);
+}
+
 /* The request's scatter list from `offset` on. It is empty if the client has overstated its size.
  */
 static inline struct crag_pieces
@@ -76,7 +96,8 @@ crag_request_pieces(const struct crag_qp *qp, const struct crag_request *request
 		.keys = &qp->worker->shared->keys,
 		.who = qp->accessor,
 		.next = (const struct crag_sge *)(request->body + lead),
-		.left = request->head.num_sge <= qp->req.max_sge ? request->head.num_sge : 0,
+		.left = crag_request_list_fits(qp, request->head.num_sge) ? request->head.num_sge
+									  : 0,
 		.skip = offset,
 		.access = kind >= CRAG_REQUEST_READ ? IBV_ACCESS_LOCAL_WRITE : 0,
 	};
@@ -110,7 +131,7 @@ crag_request_try_fetch(struct crag_qp *qp, struct crag_request *request)
 		return false;
 	}
 	/* Retiring a request schedules the QP. */
-	if (req->fetched - req->retired > req->sent_mask)
+	if (!crag_free_records(req))
 		return false;
 	crag_request_read(qp, req->fetched, request);
 	if ((request->head.flags & IBV_SEND_FENCE) && req->reads)

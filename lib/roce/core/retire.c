@@ -102,7 +102,7 @@ void
 crag_requests_retire(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
-	bool was_full = req->fetched - req->retired > req->sent_mask;
+	bool was_full = !crag_free_records(req);
 
 	if (crag_unlikely(req->fault.cause))
 		fail_faulted(qp);

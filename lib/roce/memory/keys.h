@@ -111,6 +111,15 @@ crag_range_within(uint64_t addr, uint64_t length, uint64_t start, uint64_t size)
 	return addr >= start && length <= size && addr - start <= size - length;
 }
 
+/* Checks only the range. */
+static inline bool
+crag_region_resolve(struct crag_region *region, uint64_t addr, uint64_t length,
+		    struct crag_span *span)
+{
+	*span = (struct crag_span){region, addr - region->iova};
+	return crag_range_within(addr, length, region->iova, region->length);
+}
+
 bool crag_window_resolve(struct crag_window *window, const struct crag_accessor *who, uint32_t key,
 			 uint64_t addr, uint64_t length, uint32_t access, struct crag_span *span);
 
@@ -129,9 +138,8 @@ crag_key_resolve(const struct crag_table *keys, const struct crag_accessor *who,
 
 	struct crag_region *region = (struct crag_region *)keyed;
 
-	*span = (struct crag_span){region, addr - region->iova};
-	return region->key == key && (region->access & access) == access &&
-	       crag_range_within(addr, length, region->iova, region->length);
+	return crag_region_resolve(region, addr, length, span) && region->key == key &&
+	       (region->access & access) == access;
 }
 
 /* A refused bind or invalidation changes nothing. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/rc/express.h"
-#include "roce/core/request.h"
 #include "roce/rc/recovery.h"
+#include "roce/rc/rules.h"
 
 /* Ethernet with a tag, IPv6, UDP, BTH and RETH, rounded up to whole vectors. */
 #define MOST_HEADERS 96
@@ -17,31 +17,29 @@ struct model {
 	struct crag_draft draft;
 };
 
+/* The most requests that this run may take. */
 static uint32_t
 budget(const struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
-	const struct crag_requester *req = &qp->req;
-	uint32_t in_flight = req->psn - req->unacked, built = qp->worker->burst.count;
+	uint32_t built = qp->worker->burst.count;
 
-	if (qp->state != IBV_QPS_RTS || req->failure || req->fault.cause || req->probing ||
-	    in_flight >= req->window || built >= limit ||
+	/* A frame that cannot be sent must be counted, which copying the one before would not do.
+	 */
+	if (!crag_qp_may_fetch(qp) || qp->req.probing || built >= limit ||
 	    (crag_hop_state(hop) != CRAG_HOP_READY && crag_hop_state(hop) != CRAG_HOP_LOCAL))
 		return 0;
-	return crag_min(crag_min(req->window - in_flight, limit - built),
-			req->sent_mask + 1 - (req->fetched - req->retired));
+	return crag_min(crag_min(crag_window_room(qp), limit - built), crag_free_records(&qp->req));
 }
 
-/* `known`, the region of the request before, spares the look-up: no window's key is an lkey. */
+/* A request that names the same region as the one before, which is `known`, needs no look-up. */
 static inline bool
 resolve(const struct crag_qp *qp, struct crag_region **known, struct crag_sge sge,
 	struct crag_span *span)
 {
 	struct crag_region *region = *known;
 
-	if (region && region->key == sge.lkey) {
-		*span = (struct crag_span){region, sge.addr - region->iova};
-		return crag_range_within(sge.addr, sge.length, region->iova, region->length);
-	}
+	if (region && region->key == sge.lkey)
+		return crag_region_resolve(region, sge.addr, sge.length, span);
 
 	struct crag_span found;
 
@@ -54,17 +52,11 @@ resolve(const struct crag_qp *qp, struct crag_region **known, struct crag_sge sg
 }
 
 static inline struct crag_draft
-begin_anew(struct crag_qp *qp, uint64_t hop, uint8_t opcode, uint32_t psn, uint32_t size)
+begin_anew(struct crag_qp *qp, uint64_t hop, struct crag_sent sent)
 {
-	struct crag_bth bth = {
-		.qpn = qp->attr.dest_qpn,
-		.psn = psn,
-		.opcode = CRAG_RC | (opcode == IBV_WR_SEND ? CRAG_SEND_ONLY : CRAG_WRITE_ONLY),
-		.ack_request = true,
-	};
-
-	return crag_frame_begin(qp->worker, &qp->route, hop, bth, size,
-				crag_requester_blame(qp, psn));
+	return crag_frame_begin(qp->worker, &qp->route, hop,
+				crag_message_bth(qp, &sent, sent.psn, true), sent.length,
+				crag_requester_blame(qp, sent.psn));
 }
 
 static inline struct crag_draft
@@ -81,9 +73,8 @@ begin_like(struct crag_burst *burst, const struct crag_draft *model, uint32_t ps
 	frame->summed = false;
 	frame->blame.psn = psn;
 	memcpy(to, from, MOST_HEADERS);
-	crag_put32(draft.bth + 8, CRAG_BTH_ACK_REQUEST | (psn & CRAG_24_BITS));
-	if (draft.size & 3)
-		crag_put32(draft.payload + (draft.size & ~3u), 0);
+	crag_put_psn(draft.bth, psn, true);
+	crag_put_pad(draft.payload, draft.size);
 	return draft;
 }
 
@@ -112,19 +103,20 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		if ((opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_SEND) || size - 1 >= mtu ||
 		    (flags & (IBV_SEND_FENCE | IBV_SEND_SOLICITED)))
 			break;
-		if (flags & IBV_SEND_INLINE ? size > ring.stride - sizeof(slot.head)
-					    : slot.head.num_sge != 1 || !req->max_sge ||
-						      !resolve(qp, &known, slot.sge, &span))
+		if (flags & IBV_SEND_INLINE
+			    ? !crag_request_inline_fits(qp, size)
+			    : slot.head.num_sge != 1 || !crag_request_list_fits(qp, 1) ||
+				      !resolve(qp, &known, slot.sge, &span))
 			break;
 
+		struct crag_sent sent = {psn, size, opcode, flags};
 		uint64_t shape = (uint64_t)opcode << 32 | size;
 		struct crag_draft draft;
 
 		if (position != first && shape == model.shape)
 			draft = begin_like(&worker->burst, &model.draft, psn);
 		else
-			model = (struct model){shape,
-					       draft = begin_anew(qp, hop, opcode, psn, size)};
+			model = (struct model){shape, draft = begin_anew(qp, hop, sent)};
 		if (opcode == IBV_WR_RDMA_WRITE)
 			crag_put_reth(draft.extension, slot.head.remote.addr, slot.head.remote.rkey,
 				      size);
@@ -132,7 +124,7 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 			crag_frame_load(worker, &draft, span);
 		else
 			memcpy(draft.payload, &shared->sge, size);
-		*crag_sent_at(qp, position) = (struct crag_sent){psn, size, opcode, flags};
+		*crag_sent_at(qp, position) = sent;
 	}
 	if (position == first)
 		return false;

@@ -3,10 +3,10 @@
  * The requester of the connected transports: turns send requests into packets, for the first time
  * or again.
  */
-#include "roce/core/request.h"
 #include "roce/rc/express.h"
 #include "roce/rc/rc.h"
 #include "roce/rc/recovery.h"
+#include "roce/rc/rules.h"
 
 enum step {
 	STEP_DONE,    /* with this request */
@@ -38,16 +38,11 @@ advance(struct crag_qp *qp, uint32_t packets)
 }
 
 static inline __attribute__((always_inline)) struct crag_draft
-begin(const struct job *job, const struct crag_route *route, uint64_t hop, struct crag_bth bth,
-      uint32_t size)
+begin(const struct job *job, uint64_t hop, struct crag_bth bth, uint32_t size)
 {
 	struct crag_qp *qp = job->qp;
-	struct crag_blame blame = crag_requester_blame(qp, qp->req.psn);
-
-	bth.psn = qp->req.psn;
-	bth.opcode |= qp->transport;
-
-	struct crag_draft draft = crag_frame_begin(qp->worker, route, hop, bth, size, blame);
+	struct crag_blame blame = crag_requester_blame(qp, bth.psn);
+	struct crag_draft draft = crag_frame_begin(qp->worker, &qp->route, hop, bth, size, blame);
 	unsigned int flags = crag_opcodes[bth.opcode].flags;
 
 	if (qp->transport == CRAG_XRC)
@@ -66,43 +61,25 @@ put_reth(const struct job *job, const struct crag_draft *draft, uint32_t offset,
 		      job->request.head.remote.rkey, length);
 }
 
-static bool
-window_admits(const struct crag_requester *req, uint32_t packets)
-{
-	uint32_t in_flight = req->psn - req->unacked;
-
-	if (crag_unlikely(req->probing))
-		return req->psn == req->probe_psn;
-	return !in_flight || in_flight + packets <= req->window;
-}
-
 static enum step
 send_message(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
 	struct crag_requester *req = &qp->req;
 	const struct crag_sent *sent = job->sent;
-	const struct crag_request_type *type = &crag_request_types[sent->opcode];
-	bool is_write = type->kind == CRAG_REQUEST_WRITE;
+	bool is_write = crag_sent_kind(sent) == CRAG_REQUEST_WRITE;
 
 	for (; req->psn != job->end; advance(qp, 1)) {
-		if (!window_admits(req, 1) || req->fault.cause)
+		if (!crag_window_admits(qp, 1) || req->fault.cause)
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
 			return STEP_YIELD;
 
 		uint32_t offset = (req->psn - sent->psn) << qp->mtu_shift;
 		bool first = !offset, last = req->psn + 1 == job->end;
-		struct crag_bth bth = {
-			.qpn = qp->attr.dest_qpn,
-			.opcode = type->operation[first + 2 * last],
-			.solicited = last && (sent->flags & IBV_SEND_SOLICITED) &&
-				     sent->opcode != IBV_WR_RDMA_WRITE,
-			.ack_request = crag_qp_reliable(qp) &&
-				       (last || req->probing || !(req->psn & req->ask_mask)),
-		};
-		struct crag_draft draft = begin(job, &qp->route, hop, bth,
-						last ? sent->length - offset : crag_qp_mtu(qp));
+		struct crag_bth bth = crag_message_bth(qp, sent, req->psn, last);
+		struct crag_draft draft =
+			begin(job, hop, bth, last ? sent->length - offset : crag_qp_mtu(qp));
 
 		if (is_write && first)
 			put_reth(job, &draft, 0, sent->length);
@@ -150,7 +127,7 @@ send_question(const struct job *job, uint64_t hop, unsigned int limit)
 		bool is_new = req->psn == req->high;
 
 		/* As on hardware, a depth of 0 still allows one. */
-		if (!window_admits(req, packets) ||
+		if (!crag_window_admits(qp, packets) ||
 		    (is_new && req->reads && req->reads >= qp->attr.max_rd_atomic))
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
@@ -158,11 +135,12 @@ send_question(const struct job *job, uint64_t hop, unsigned int limit)
 
 		struct crag_bth bth = {
 			.qpn = qp->attr.dest_qpn,
-			.opcode = type->operation[0],
+			.psn = req->psn,
+			.opcode = qp->transport | type->operation[0],
 			.ack_request = true,
 		};
 		uint32_t size = type->kind == CRAG_REQUEST_ATOMIC_WRITE ? sent->length : 0;
-		struct crag_draft draft = begin(job, &qp->route, hop, bth, size);
+		struct crag_draft draft = begin(job, hop, bth, size);
 		uint32_t offset = index << qp->mtu_shift;
 
 		if (type->kind == CRAG_REQUEST_ATOMIC)

@@ -165,9 +165,8 @@ finish_frame(struct crag_frame *frame)
 {
 	if (frame->blame.fault && crag_blame_is_void(&frame->blame))
 		frame->way = CRAG_WAY_NONE;
-	else if (!frame->summed)
-		crag_frame_seal(frame, crag_icrc.sum(frame->bytes + frame->l3, frame->network,
-						     frame->end - frame->l3));
+	else
+		crag_frame_seal(frame);
 	if (crag_unlikely(frame->length < CRAG_MIN_FRAME)) {
 		memset(frame->bytes + frame->length, 0, CRAG_MIN_FRAME - frame->length);
 		frame->length = CRAG_MIN_FRAME;

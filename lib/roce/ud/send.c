@@ -20,10 +20,9 @@ build(struct crag_qp *qp, const struct crag_request *request, const struct crag_
 	};
 	struct crag_draft draft = crag_frame_begin(qp->worker, route, hop, bth, sent->length,
 						   crag_requester_blame(qp, bth.psn));
-	uint8_t *deth = draft.bth + CRAG_BTH_LEN;
 
-	crag_put32(deth, head->ud.qkey & QKEY_OF_QP ? qp->attr.qkey : head->ud.qkey);
-	crag_put32(deth + 4, qp->entry.number);
+	crag_put_deth(draft.bth + CRAG_BTH_LEN,
+		      head->ud.qkey & QKEY_OF_QP ? qp->attr.qkey : head->ud.qkey, qp->entry.number);
 	if (crag_opcodes[bth.opcode].flags & CRAG_HAS_IMM)
 		memcpy(draft.payload - CRAG_IMM_LEN, &head->imm, CRAG_IMM_LEN);
 	crag_request_put_payload(qp, sent, request, &draft, 0);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The rules for sending that the requester and its express path both follow. Those for fetching a
+ * request are in roce/core/request.h. Only the QP's engine may call these.
+ */
+#pragma once
+
+#include "roce/core/request.h"
+
+/* How many more PSNs the window allows to be in flight. */
+static inline uint32_t
+crag_window_room(const struct crag_qp *qp)
+{
+	uint32_t in_flight = qp->req.psn - qp->req.unacked;
+
+	return in_flight < qp->req.window ? qp->req.window - in_flight : 0;
+}
+
+/*
+ * Whether a packet that takes that many PSNs may be sent now. With nothing in flight, even a READ
+ * request that is larger than the window may. During a probe only the probe's packet may.
+ */
+static inline bool
+crag_window_admits(const struct crag_qp *qp, uint32_t packets)
+{
+	if (crag_unlikely(qp->req.probing))
+		return qp->req.psn == qp->req.probe_psn;
+	return packets <= crag_window_room(qp) || qp->req.psn == qp->req.unacked;
+}
+
+/* The BTH of a packet of a SEND or a WRITE. */
+static inline struct crag_bth
+crag_message_bth(const struct crag_qp *qp, const struct crag_sent *sent, uint32_t psn, bool last)
+{
+	bool first = psn == sent->psn;
+
+	return (struct crag_bth){
+		.qpn = qp->attr.dest_qpn,
+		.psn = psn,
+		.opcode = qp->transport |
+			  crag_request_types[sent->opcode].operation[first + 2 * last],
+		.solicited = last && (sent->flags & IBV_SEND_SOLICITED) &&
+			     sent->opcode != IBV_WR_RDMA_WRITE,
+		.ack_request = crag_qp_reliable(qp) &&
+			       (last || qp->req.probing || !(psn & qp->req.ask_mask)),
+	};
+}
