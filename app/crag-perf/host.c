@@ -132,5 +132,5 @@ perf_host_unacknowledged(uint32_t qpn)
 	const struct crag_qp *qp =
 		own ? crag_table_find(&crag_daemon_device(own, 0)->shared.qps, qpn) : NULL;
 
-	return qp && !qp->worker->index ? (int)(qp->req.high - qp->req.unacked) : -1;
+	return qp && !qp->worker->index ? (int)(qp->sq.high - qp->sq.unacked) : -1;
 }

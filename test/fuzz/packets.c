@@ -149,16 +149,16 @@ send_request(const struct crag_qp *inside, uint32_t ahead)
 static void
 send_response(const struct crag_qp *inside)
 {
-	const struct crag_requester *req = &inside->req;
-	const struct crag_sent *sent = &req->sent[req->acked & req->sent_mask];
-	uint32_t mtu = 1u << inside->mtu_shift, done = (req->unacked - sent->psn) * mtu;
+	const struct crag_sq *sq = &inside->sq;
+	const struct crag_sent *sent = &sq->sent[sq->acked & sq->sent_mask];
+	uint32_t mtu = 1u << inside->mtu_shift, done = (sq->unacked - sent->psn) * mtu;
 	uint32_t left = sent->length - done;
-	struct draft draft = {.opcode = CRAG_ACK, .qpn = qp->number, .psn = req->unacked};
+	struct draft draft = {.opcode = CRAG_ACK, .qpn = qp->number, .psn = sq->unacked};
 
 	if (rarely())
 		draft.opcode = CRAG_READ_FIRST + below(6);
 	else if (below(4) == 3)
-		draft.psn = req->high - 1;
+		draft.psn = sq->high - 1;
 	else if (sent->opcode == IBV_WR_RDMA_READ && left > mtu)
 		draft.opcode = done ? CRAG_READ_MIDDLE : CRAG_READ_FIRST;
 	else if (sent->opcode == IBV_WR_RDMA_READ)

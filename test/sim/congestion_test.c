@@ -211,7 +211,7 @@ Test(congestion, no_more_is_in_flight_than_the_setting_allows)
 		sim_post(qp, &(struct sim_request){.opcode = opcodes[i],
 						   .local = {sim_piece(local, 0, STORY_BUFFER)},
 						   .remote = sim_piece(remote, 0, STORY_BUFFER)});
-		sim_await((most = MAX(most, qp->qp.req.high - qp->qp.req.unacked),
+		sim_await((most = MAX(most, qp->qp.sq.high - qp->qp.sq.unacked),
 			   sim_poll(qp->send_cq, &cqe)),
 			  SIM_MS);
 		sim_assert(most >= 32 && most <= 40, "%u PSNs were in flight", most);

@@ -49,7 +49,7 @@ model(bool adds, const struct crag_wqe_masked *body, uint64_t before)
 static struct crag_send_wqe *
 next_request(struct sim_qp *qp, uint8_t opcode, uint8_t pieces)
 {
-	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.req.ring, qp->posted);
+	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.sq.ring, qp->posted);
 
 	*wqe = (struct crag_send_wqe){
 		.opcode = opcode, .flags = IBV_SEND_SIGNALED, .num_sge = pieces};

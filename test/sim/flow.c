@@ -229,7 +229,7 @@ plan(struct sim_flow *flow, uint32_t index)
 {
 	struct message *message = &flow->messages[index];
 	struct sim_request *request = &message->request;
-	uint32_t mask = flow->from->qp.req.ring.mask;
+	uint32_t mask = flow->from->qp.sq.ring.mask;
 
 	request->opcode = pick_opcode();
 	request->imm = sim_random();
@@ -354,7 +354,7 @@ sim_flow_advance(struct sim_flow *flow)
 		take_completion(flow, &cqe);
 	for (uint32_t n = sim_below(8);
 	     n && flow->posted < flow->count &&
-	     flow->posted - flow->completed <= flow->from->qp.req.ring.mask;
+	     flow->posted - flow->completed <= flow->from->qp.sq.ring.mask;
 	     n--)
 		sim_post(flow->from, &flow->messages[flow->posted++].request);
 	if (sim_chance(flow->eagerness))

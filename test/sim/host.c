@@ -2,6 +2,8 @@
 /* Hosts, whose workers are driven in rounds as an engine drives its own. */
 #include <stdlib.h>
 
+#include "roce/sched/invariants.h"
+#include "roce/sched/wait.h"
 #include "sim.h"
 
 #define ROUND_NS SIM_US
@@ -148,6 +150,22 @@ transmit(struct sim_host *host, struct crag_worker *worker)
 	return worked;
 }
 
+static void
+check_invariants(const struct sim_host *host)
+{
+	for (unsigned int i = 0; i < host->shared.worker_count; i++) {
+		const char *broken = crag_worker_check(host->shared.workers[i]);
+
+		sim_assert(!broken, "worker %u breaks the rule %s", i, broken);
+	}
+	for (const struct sim_qp *end = host->newest_qp; end; end = end->older) {
+		const char *broken = crag_qp_check(&end->qp);
+
+		sim_assert(!broken, "QP %u (%s) breaks the rule %s", end->qp.entry.number,
+			   crag_qp_wait_name(crag_qp_wait(&end->qp)), broken);
+	}
+}
+
 static bool
 run_host(struct sim_host *host)
 {
@@ -167,6 +185,7 @@ run_host(struct sim_host *host)
 	/* The workers share the port, so none may always be the first to fill it. */
 	for (unsigned int i = 0, first = sim_below(count); i < count; i++)
 		worked |= transmit(host, host->shared.workers[(first + i) % count]);
+	check_invariants(host);
 	return worked;
 }
 

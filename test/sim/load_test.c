@@ -156,7 +156,7 @@ feed(void *argument)
 
 	worker->burst.frames[0].bytes = frames[worker->index];
 	worker->burst.room = 1;
-	for (; qp->req.retired != FEED; worker->burst.count = 0)
+	for (; qp->sq.retired != FEED; worker->burst.count = 0)
 		crag_worker_transmit(worker);
 	return NULL;
 }

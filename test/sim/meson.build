@@ -7,7 +7,7 @@ sim = declare_dependency(
 		dependencies: sim_deps))
 
 foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'many_qps', 'mix',
-		'recovery', 'rubbish', 'service', 'stall', 'users', 'weight']
+		'recovery', 'rubbish', 'service', 'stall', 'users', 'wait', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach

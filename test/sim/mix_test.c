@@ -43,8 +43,8 @@ advance_all(struct sim_flow **flows, unsigned int count)
 static void
 note_pair(struct sim_pair pair, uint32_t first_psn)
 {
-	seen.wraps_24 += (pair.a->qp.req.high & CRAG_24_BITS) < (first_psn & CRAG_24_BITS);
-	seen.wraps_32 += pair.a->qp.req.high < first_psn;
+	seen.wraps_24 += (pair.a->qp.sq.high & CRAG_24_BITS) < (first_psn & CRAG_24_BITS);
+	seen.wraps_32 += pair.a->qp.sq.high < first_psn;
 }
 
 static void

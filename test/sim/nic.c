@@ -123,7 +123,7 @@ run(struct sim_host *host)
 void
 sim_nic(struct sim_qp *from, const struct sim_buffer *sink, const uint8_t *source)
 {
-	uint32_t psn = from->qp.req.psn;
+	uint32_t psn = from->qp.sq.psn;
 
 	nic = (struct nic){
 		.qp = &from->qp,

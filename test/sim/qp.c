@@ -46,8 +46,8 @@ add_queues(struct sim_qp *end, const struct sim_options *options)
 	qp->shared = &end->shared;
 	qp->space = &end->host->space;
 	qp->bell = &end->host->bells[qp->worker->index];
-	qp->req.ring = sim_ring(options->depth, sizeof(struct crag_send_wqe) + SIM_MAX_INLINE);
-	qp->req.max_sge = SIM_MAX_SGE;
+	qp->sq.ring = sim_ring(options->depth, sizeof(struct crag_send_wqe) + SIM_MAX_INLINE);
+	qp->sq.max_sge = SIM_MAX_SGE;
 	if (qp->type != IBV_QPT_XRC_SEND) {
 		qp->rq = &qp->own_rq;
 		end->receives = sim_rq(end->host, qp->rq, options->depth);

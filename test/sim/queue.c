@@ -68,7 +68,7 @@ put_body(struct crag_send_wqe *wqe, const struct sim_request *request)
 void
 sim_post(struct sim_qp *qp, const struct sim_request *request)
 {
-	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.req.ring, qp->posted);
+	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.sq.ring, qp->posted);
 
 	*wqe = (struct crag_send_wqe){
 		.opcode = request->opcode,
@@ -88,7 +88,7 @@ sim_post(struct sim_qp *qp, const struct sim_request *request)
 void
 sim_publish(struct sim_qp *qp)
 {
-	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.req.ring, qp->posted);
+	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.sq.ring, qp->posted);
 
 	wqe->seq = ++qp->posted;
 	crag_doorbell_ring(qp->qp.bell, &qp->shared, qp->qp.entry.number);

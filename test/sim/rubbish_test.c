@@ -147,7 +147,7 @@ harass(void (*harm)(struct stage *))
 		connect_victims(&stage);
 		move_to_own_domain(&stage);
 		for (int round = 0; round < 60; round++) {
-			if (stage.pair.a->posted - stage.pair.a->qp.req.retired < DEPTH)
+			if (stage.pair.a->posted - stage.pair.a->qp.sq.retired < DEPTH)
 				post_plausible(&stage);
 			harm(&stage);
 			discard_completions(stage.pair.a->send_cq);
@@ -164,7 +164,7 @@ scribble(struct stage *stage)
 {
 	struct sim_pair pair = stage->pair;
 
-	spoil_ring(&pair.a->qp.req.ring);
+	spoil_ring(&pair.a->qp.sq.ring);
 	spoil_ring(&pair.b->receives.rq->ring);
 	if (sim_chance(0.1))
 		spoil(&pair.a->shared.next, sizeof(pair.a->shared.next));
@@ -226,9 +226,9 @@ forge(struct stage *stage)
 	const uint32_t sizes[] = {0, 8, 256, 256, sim_below(257), sim_below(CRAG_MAX_MTU + 1)};
 
 	bth.qpn = to->qp.entry.number;
-	bth.psn = sim_chance(0.05) ? sim_random()
-				   : (to_responder ? to->qp.resp.psn : to->qp.req.unacked) +
-					     sim_below(9) - 4;
+	bth.psn = sim_chance(0.05)
+			  ? sim_random()
+			  : (to_responder ? to->qp.resp.psn : to->qp.sq.unacked) + sim_below(9) - 4;
 
 	struct crag_draft draft = crag_frame_begin(
 		worker, &route, to->host->hop.word, bth,

@@ -60,7 +60,7 @@ run_engine(void *argument)
 static void
 post_send(struct sim_qp *qp, struct crag_sge piece)
 {
-	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.req.ring, qp->posted);
+	struct crag_send_wqe *wqe = crag_ring_slot(&qp->qp.sq.ring, qp->posted);
 
 	wqe->opcode = IBV_WR_SEND;
 	wqe->flags = IBV_SEND_SIGNALED;

@@ -55,7 +55,7 @@ alloc_send_queue(struct crag_client_request *request, const struct crag_qp_caps 
 		 struct crag_held_qp *held)
 {
 	struct crag_qp_reply *reply = request->reply;
-	struct crag_requester *req = &held->qp.req;
+	struct crag_sq *sq = &held->qp.sq;
 
 	if (caps->max_send_wr > CRAG_MAX_WR || caps->max_send_sge > CRAG_MAX_SGE ||
 	    caps->max_inline_data > CRAG_MAX_INLINE)
@@ -64,19 +64,19 @@ alloc_send_queue(struct crag_client_request *request, const struct crag_qp_caps 
 				   "is too large: the limits are %u, %u and %u",
 				   caps->max_send_wr, caps->max_send_sge, caps->max_inline_data,
 				   CRAG_MAX_WR, CRAG_MAX_SGE, CRAG_MAX_INLINE);
-	req->max_sge = larger(caps->max_send_sge, 1);
+	sq->max_sge = larger(caps->max_send_sge, 1);
 
 	uint32_t headers = held->qp.type == IBV_QPT_RAW_PACKET
 				   ? ((const struct crag_qp_request *)request->body)->max_tso_header
 				   : 0;
 	uint32_t body = larger(sizeof(struct crag_wqe_atomic) +
-				       req->max_sge * sizeof(struct crag_sge) + headers,
+				       sq->max_sge * sizeof(struct crag_sge) + headers,
 			       caps->max_inline_data);
 	uint32_t stride = larger((sizeof(struct crag_send_wqe) + body + CRAG_CACHE_LINE - 1) &
 					 -CRAG_CACHE_LINE,
 				 MIN_SEND_STRIDE);
 	uint32_t room = stride - sizeof(struct crag_send_wqe);
-	int err = crag_ring_alloc(request, caps->max_send_wr, stride, &held->sq, &req->ring,
+	int err = crag_ring_alloc(request, caps->max_send_wr, stride, &held->sq, &sq->ring,
 				  &reply->sq);
 
 	if (!err)
@@ -84,7 +84,7 @@ alloc_send_queue(struct crag_client_request *request, const struct crag_qp_caps 
 	held->qp.shared = (struct crag_qp_shared *)held->shared.memory;
 	reply->shared = held->shared.place;
 	reply->caps.max_send_wr = reply->sq.slots;
-	reply->caps.max_send_sge = req->max_sge;
+	reply->caps.max_send_sge = sq->max_sge;
 	reply->caps.max_inline_data = room < CRAG_MAX_INLINE ? room : CRAG_MAX_INLINE;
 	return err;
 }

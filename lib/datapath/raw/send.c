@@ -44,7 +44,7 @@ static struct crag_frame *
 add_frame(struct turn *turn, uint32_t length, uint8_t way)
 {
 	struct crag_burst *burst = &turn->qp->worker->burst;
-	struct crag_requester *req = &turn->qp->req;
+	const struct crag_sq *sq = &turn->qp->sq;
 	struct crag_frame *frame = &burst->frames[burst->count++];
 
 	/* The network is the one whose header checksum the engine leaves alone. */
@@ -55,7 +55,7 @@ add_frame(struct turn *turn, uint32_t length, uint8_t way)
 		.network = CRAG_NET_GRH,
 		.way = way,
 		.summed = true,
-		.blame = crag_requester_blame(turn->qp, req->psn),
+		.blame = crag_requester_blame(turn->qp, sq->psn),
 	};
 	return frame;
 }
@@ -78,12 +78,6 @@ gather(const struct turn *turn, const struct crag_frame *frame, uint32_t at, uin
 	}
 }
 
-static void
-advance(struct crag_requester *req, uint32_t frames)
-{
-	req->unacked = req->high = req->psn += frames;
-}
-
 static enum ibv_wc_status
 send_frame(struct turn *turn, const struct crag_sent *sent)
 {
@@ -100,7 +94,7 @@ send_frame(struct turn *turn, const struct crag_sent *sent)
 		memcpy(frame->bytes, turn->request.body, sent->length);
 	else
 		gather(turn, frame, 0, 0);
-	advance(&turn->qp->req, 1);
+	crag_sq_send_unreliably(&turn->qp->sq, 1);
 	return IBV_WC_SUCCESS;
 }
 
@@ -108,7 +102,7 @@ static enum ibv_wc_status
 read_large_send(const struct turn *turn, struct large_send *large)
 {
 	const struct crag_qp *qp = turn->qp;
-	uint32_t room = qp->req.ring.stride - sizeof(struct crag_send_wqe);
+	uint32_t room = qp->sq.ring.stride - sizeof(struct crag_send_wqe);
 	uint32_t length = turn->request.head.tso.header_length;
 
 	if (length < CRAG_ETH_LEN || length > crag_min(room, sizeof(large->header)))
@@ -154,7 +148,7 @@ add_chain(struct turn *turn, struct crag_frame *head, struct crag_segment segmen
 static enum ibv_wc_status
 send_segments(struct turn *turn, const struct crag_sent *sent)
 {
-	struct crag_requester *req = &turn->qp->req;
+	struct crag_sq *sq = &turn->qp->sq;
 	struct crag_worker *worker = turn->qp->worker;
 	struct large_send large;
 	enum ibv_wc_status status = read_large_send(turn, &large);
@@ -166,16 +160,15 @@ send_segments(struct turn *turn, const struct crag_sent *sent)
 
 	uint32_t total = sent->length ? (sent->length - 1) / large.mss + 1 : 1;
 
-	if (req->psn == sent->psn)
-		req->next = sent->psn + total;
+	if (sq->psn == sent->psn)
+		crag_sq_resize_last(sq, total);
 	/* The client has changed the request since its first segment. */
-	if (req->next - sent->psn != total)
+	if (sq->next - sent->psn != total)
 		return IBV_WC_LOC_QP_OP_ERR;
-	while (req->psn != req->next && worker->burst.count < turn->limit) {
-		uint32_t count =
-			crag_min(segments_for_nic(turn, &large), req->next - req->psn) ?: 1;
-		struct crag_segment segment = {.index = req->psn - sent->psn,
-					       .last = req->psn + count == req->next};
+	while (sq->psn != sq->next && worker->burst.count < turn->limit) {
+		uint32_t count = crag_min(segments_for_nic(turn, &large), sq->next - sq->psn) ?: 1;
+		struct crag_segment segment = {.index = sq->psn - sent->psn,
+					       .last = sq->psn + count == sq->next};
 
 		segment.offset = segment.index * large.mss;
 		segment.size = crag_min(count * large.mss, sent->length - segment.offset);
@@ -190,7 +183,7 @@ send_segments(struct turn *turn, const struct crag_sent *sent)
 			gather(turn, frame, large.inet.payload, segment.offset);
 		else
 			add_chain(turn, frame, segment, large.mss);
-		advance(req, count);
+		crag_sq_send_unreliably(sq, count);
 	}
 	return IBV_WC_SUCCESS;
 }
@@ -200,12 +193,13 @@ static bool
 take_request(struct turn *turn)
 {
 	struct crag_requester *req = &turn->qp->req;
-	bool is_new = req->cursor == req->fetched;
+	struct crag_sq *sq = &turn->qp->sq;
+	bool is_new = sq->cursor == sq->fetched;
 
 	if (req->fault.cause || !crag_request_next(turn->qp, &turn->request))
 		return false;
 	if (is_new)
-		req->next = req->psn + 1;
+		crag_sq_resize_last(sq, 1);
 	return true;
 }
 
@@ -245,18 +239,18 @@ send_requests(struct crag_qp *qp, unsigned int limit)
 {
 	struct turn turn = {.qp = qp, .limit = limit};
 	struct crag_worker *worker = qp->worker;
-	struct crag_requester *req = &qp->req;
+	struct crag_sq *sq = &qp->sq;
 	unsigned int first = worker->burst.count;
 
 	while (worker->burst.count < limit && take_request(&turn)) {
-		const struct crag_sent *sent = crag_sent_at(qp, req->cursor);
+		const struct crag_sent *sent = crag_sq_record(sq, sq->cursor);
 		enum ibv_wc_status status = sent->opcode == IBV_WR_TSO ? send_segments(&turn, sent)
 								       : send_frame(&turn, sent);
 
 		if (status != IBV_WC_SUCCESS)
-			crag_request_fail(qp, req->cursor, status);
-		else if (req->psn == req->next)
-			req->acked = ++req->cursor;
+			crag_request_fail(qp, sq->cursor, status);
+		else if (sq->psn == sq->next)
+			crag_sq_advance(sq);
 	}
 	crag_copier_finish(&worker->copier);
 	for (unsigned int i = first; i < worker->burst.count && !worker->copier.deferring; i++)

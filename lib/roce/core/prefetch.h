@@ -47,9 +47,9 @@ crag_worker_expect(const struct crag_worker *worker, const uint8_t *frame)
 static inline void
 crag_qp_expect_request(const struct crag_qp *qp)
 {
-	const struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
-	__builtin_prefetch(crag_ring_slot(&req->ring, req->fetched));
-	__builtin_prefetch(crag_ring_slot(&req->ring, req->fetched + 1));
-	__builtin_prefetch(&req->sent[req->fetched & req->sent_mask]);
+	__builtin_prefetch(crag_ring_slot(&sq->ring, sq->fetched));
+	__builtin_prefetch(crag_ring_slot(&sq->ring, sq->fetched + 1));
+	__builtin_prefetch(&sq->sent[sq->fetched & sq->sent_mask]);
 }

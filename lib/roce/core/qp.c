@@ -8,7 +8,7 @@
 static uint32_t
 sent_records(const struct crag_qp *qp)
 {
-	return crag_min(qp->req.ring.mask + 1, CRAG_WINDOW_MAX);
+	return crag_min(qp->sq.ring.mask + 1, CRAG_WINDOW_MAX);
 }
 
 static uint32_t
@@ -34,8 +34,8 @@ crag_qp_init(struct crag_qp *qp, void *records)
 							 : CRAG_XRC;
 	qp->mtu_shift = __builtin_ctz(CRAG_MAX_MTU);
 	qp->resp.receive.sge = records;
-	qp->req.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_pieces(qp));
-	qp->req.sent_mask = sent_records(qp) - 1;
+	qp->sq.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_pieces(qp));
+	qp->sq.sent_mask = sent_records(qp) - 1;
 }
 
 void
@@ -55,7 +55,7 @@ crag_qp_query(const struct crag_qp *qp, struct crag_qp_attr *attr)
 {
 	*attr = qp->attr;
 	attr->state = attr->cur_state = qp->state;
-	attr->sq_psn = qp->req.high & CRAG_24_BITS;
+	attr->sq_psn = qp->sq.high & CRAG_24_BITS;
 	attr->rq_psn = qp->resp.psn & CRAG_24_BITS;
 }
 

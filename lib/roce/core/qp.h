@@ -8,7 +8,7 @@
 #pragma once
 
 #include "abi/control.h"
-#include "roce/core/psn.h"
+#include "roce/core/sq.h"
 #include "roce/core/worker.h"
 
 /* The `transport` of a raw packet QP. No opcode has it, so no RoCE packet is admitted. */
@@ -20,31 +20,7 @@
 /* A PSN without these bits asks for an ACK. So a full window always holds such a request. */
 #define CRAG_ASK_MASK (CRAG_WINDOW_MIN - 1)
 
-/* What the requester keeps of a request from fetching it to completing it. */
-struct crag_sent {
-	uint32_t psn;
-	uint32_t length;
-	uint8_t opcode;
-	uint8_t flags;
-};
-
 struct crag_requester {
-	struct crag_ring ring;
-	struct crag_sent *sent;
-	uint32_t sent_mask;
-	uint32_t max_sge;
-
-	/* Positions: retired <= acked <= cursor <= fetched. */
-	uint32_t retired;
-	uint32_t acked;
-	uint32_t cursor;
-	uint32_t fetched;
-	/* PSNs: unacked <= psn <= high <= next. */
-	uint32_t unacked;
-	uint32_t psn;  /* to send now */
-	uint32_t high; /* the first that was never sent */
-	uint32_t next; /* for the next request that is fetched */
-
 	uint16_t window;
 	uint16_t window_max;
 	uint16_t window_credit;
@@ -160,6 +136,7 @@ struct crag_qp {
 	struct crag_qp *next_touched;
 	struct crag_traffic tx, rx; /* the control thread may read them */
 	struct crag_timer timer;
+	struct crag_sq sq;
 	struct crag_requester req;
 	struct crag_responder resp;
 	struct crag_route route;

@@ -1,49 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/core/request.h"
 
-#define ON(transport) (1 << ((transport) >> 5))
-#define RELIABLE (ON(CRAG_RC) | ON(CRAG_XRC))
-#define CONNECTED (RELIABLE | ON(CRAG_UC))
-#define ANY (CONNECTED | ON(CRAG_UD))
-
-#define SEND(suffix)                                                                               \
-	{                                                                                          \
-		CRAG_SEND_MIDDLE, CRAG_SEND_FIRST, CRAG_SEND_LAST##suffix, CRAG_SEND_ONLY##suffix  \
-	}
-#define WRITE(suffix)                                                                              \
-	{                                                                                          \
-		CRAG_WRITE_MIDDLE, CRAG_WRITE_FIRST, CRAG_WRITE_LAST##suffix,                      \
-			CRAG_WRITE_ONLY##suffix                                                    \
-	}
-#define SINGLE(operation)                                                                          \
-	{                                                                                          \
-		operation, operation, operation, operation                                         \
-	}
-
-const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES] = {
-	[IBV_WR_SEND] = {CRAG_REQUEST_SEND, IBV_WC_SEND, ANY | ON(CRAG_RAW), SEND()},
-	[IBV_WR_TSO] = {CRAG_REQUEST_SEND, IBV_WC_TSO, ON(CRAG_RAW), {0}},
-	[IBV_WR_SEND_WITH_IMM] = {CRAG_REQUEST_SEND, IBV_WC_SEND, ANY, SEND(_IMM)},
-	[IBV_WR_SEND_WITH_INV] = {CRAG_REQUEST_SEND, IBV_WC_SEND, RELIABLE, SEND(_INV)},
-	[IBV_WR_RDMA_WRITE] = {CRAG_REQUEST_WRITE, IBV_WC_RDMA_WRITE, CONNECTED, WRITE()},
-	[IBV_WR_RDMA_WRITE_WITH_IMM] = {CRAG_REQUEST_WRITE, IBV_WC_RDMA_WRITE, CONNECTED,
-					WRITE(_IMM)},
-	[IBV_WR_RDMA_READ] = {CRAG_REQUEST_READ, IBV_WC_RDMA_READ, RELIABLE,
-			      SINGLE(CRAG_READ_REQUEST)},
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = {CRAG_REQUEST_ATOMIC, IBV_WC_COMP_SWAP, RELIABLE,
-				       SINGLE(CRAG_COMPARE_SWAP)},
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {CRAG_REQUEST_ATOMIC, IBV_WC_FETCH_ADD, RELIABLE,
-					 SINGLE(CRAG_FETCH_ADD)},
-	[IBV_WR_ATOMIC_WRITE] = {CRAG_REQUEST_ATOMIC_WRITE, IBV_WC_ATOMIC_WRITE, RELIABLE,
-				 SINGLE(CRAG_ATOMIC_WRITE)},
-	[CRAG_WR_MASKED_CMP_AND_SWP] = {CRAG_REQUEST_ATOMIC, IBV_WC_COMP_SWAP, ON(CRAG_RC),
-					SINGLE(CRAG_MASKED_COMPARE_SWAP)},
-	[CRAG_WR_MASKED_FETCH_AND_ADD] = {CRAG_REQUEST_ATOMIC, IBV_WC_FETCH_ADD, ON(CRAG_RC),
-					  SINGLE(CRAG_MASKED_FETCH_ADD)},
-	[IBV_WR_LOCAL_INV] = {CRAG_REQUEST_LOCAL, IBV_WC_LOCAL_INV, CONNECTED, {0}},
-	[IBV_WR_BIND_MW] = {CRAG_REQUEST_LOCAL, IBV_WC_BIND_MW, CONNECTED, {0}},
-};
-
 void
 crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status)
 {
@@ -138,7 +95,7 @@ accept_request(struct crag_qp *qp, const struct crag_request *request, struct cr
 	uint64_t length = 0;
 
 	if (opcode >= CRAG_REQUEST_TYPES ||
-	    !(crag_request_types[opcode].transports & ON(qp->transport)))
+	    !(crag_request_types[opcode].transports & CRAG_ON(qp->transport)))
 		return IBV_WC_LOC_QP_OP_ERR;
 	sent->opcode = opcode;
 
@@ -161,26 +118,26 @@ accept_request(struct crag_qp *qp, const struct crag_request *request, struct cr
 	if (qp->transport == CRAG_UD && length > qp->worker->shared->mtu)
 		return IBV_WC_LOC_LEN_ERR;
 	sent->length = length;
-	qp->req.next += crag_qp_packets(qp, length);
 	return IBV_WC_SUCCESS;
 }
 
 void
 crag_request_fetch(struct crag_qp *qp, const struct crag_request *request)
 {
-	struct crag_requester *req = &qp->req;
-	struct crag_sent *sent = crag_sent_at(qp, req->fetched);
+	struct crag_sq *sq = &qp->sq;
+	struct crag_sent *sent = crag_sq_record(sq, sq->fetched);
 
 	*sent = (struct crag_sent){
-		.psn = req->next,
+		.psn = sq->next,
 		.opcode = IBV_WR_SEND,
 		.flags = request->head.flags,
 	};
 
 	enum ibv_wc_status status = accept_request(qp, request, sent);
+	bool has_packets = status == IBV_WC_SUCCESS && crag_sent_kind(sent) != CRAG_REQUEST_LOCAL;
 
 	if (status != IBV_WC_SUCCESS)
-		crag_request_fail(qp, req->fetched, status);
-	req->fetched++;
-	__builtin_prefetch(crag_ring_slot(&req->ring, req->fetched + 1));
+		crag_request_fail(qp, sq->fetched, status);
+	crag_sq_fetch(sq, has_packets ? crag_qp_packets(qp, sent->length) : 0);
+	__builtin_prefetch(crag_ring_slot(&sq->ring, sq->fetched + 1));
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Send requests: what each opcode does, and reading one out of its ring. */
+/*
+ * Send requests: reading one out of its ring, checking it, and finding its bytes. Only the QP's
+ * engine may call these.
+ */
 #pragma once
 
 #include "roce/core/frame.h"
@@ -8,53 +11,6 @@
 /* The most PSNs of one READ request. Longer READs are split at multiples of this, or of
  * a smaller number if the window is smaller. */
 #define CRAG_READ_CHUNK 64
-
-enum crag_request_kind {
-	CRAG_REQUEST_INVALID,
-	CRAG_REQUEST_LOCAL, /* nothing goes on the wire */
-	CRAG_REQUEST_SEND,
-	CRAG_REQUEST_WRITE,
-	/* From here on an ACK is not enough: the request has an answer of its own. */
-	CRAG_REQUEST_READ,
-	CRAG_REQUEST_ATOMIC,
-	CRAG_REQUEST_ATOMIC_WRITE,
-};
-
-struct crag_request_type {
-	uint8_t kind;
-	uint8_t completion;   /* enum ibv_wc_opcode */
-	uint8_t transports;   /* a bit for each value of the opcode's high three bits */
-	uint8_t operation[4]; /* of a packet, by first + 2 * last */
-};
-
-#define CRAG_REQUEST_TYPES 32
-extern const struct crag_request_type crag_request_types[CRAG_REQUEST_TYPES];
-
-static inline struct crag_sent *
-crag_sent_at(const struct crag_qp *qp, uint32_t position)
-{
-	return &qp->req.sent[position & qp->req.sent_mask];
-}
-
-/* How many more requests may be fetched before one is retired. */
-static inline uint32_t
-crag_free_records(const struct crag_requester *req)
-{
-	return req->sent_mask + 1 - (req->fetched - req->retired);
-}
-
-static inline enum crag_request_kind
-crag_sent_kind(const struct crag_sent *sent)
-{
-	return crag_request_types[sent->opcode].kind;
-}
-
-/* The first PSN after a fetched request. */
-static inline uint32_t
-crag_sent_end(const struct crag_qp *qp, uint32_t position)
-{
-	return position + 1 == qp->req.fetched ? qp->req.next : crag_sent_at(qp, position + 1)->psn;
-}
 
 /* A copy of a request's head, and where the rest of it lies in the ring. */
 struct crag_request {
@@ -65,7 +21,7 @@ struct crag_request {
 static inline void
 crag_request_read(const struct crag_qp *qp, uint32_t position, struct crag_request *request)
 {
-	const struct crag_send_wqe *slot = crag_ring_slot(&qp->req.ring, position);
+	const struct crag_send_wqe *slot = crag_ring_slot(&qp->sq.ring, position);
 
 	CRAG_COPY_OUT(&request->head, slot);
 	request->body = (const uint8_t *)(slot + 1);
@@ -75,13 +31,13 @@ crag_request_read(const struct crag_qp *qp, uint32_t position, struct crag_reque
 static inline bool
 crag_request_list_fits(const struct crag_qp *qp, uint32_t entries)
 {
-	return entries <= qp->req.max_sge;
+	return entries <= qp->sq.max_sge;
 }
 
 static inline bool
 crag_request_inline_fits(const struct crag_qp *qp, uint32_t length)
 {
-	return length <= qp->req.ring.stride - sizeof(struct crag_send_wqe);
+	return length <= qp->sq.ring.stride - sizeof(struct crag_send_wqe);
 }
 
 /* The request's scatter list from `offset` on. It is empty if the client has overstated its size.
@@ -112,6 +68,13 @@ void crag_request_fetch(struct crag_qp *qp, const struct crag_request *request);
 /* Has the request at `position` complete with an error, unless an earlier one does. */
 void crag_request_fail(struct crag_qp *qp, uint32_t position, enum ibv_wc_status status);
 
+/* Whether the last fetched request is a bind or an invalidation that waits for other engines. */
+static inline bool
+crag_qp_awaits_epoch(const struct crag_qp *qp)
+{
+	return qp->req.epoch != 0;
+}
+
 /* Whether the state of the QP allows it to fetch more requests. */
 static inline bool
 crag_qp_may_fetch(const struct crag_qp *qp)
@@ -119,22 +82,29 @@ crag_qp_may_fetch(const struct crag_qp *qp)
 	return qp->state == IBV_QPS_RTS && !qp->req.failure && !qp->req.fault.cause;
 }
 
+static inline bool
+crag_request_is_fenced(const struct crag_qp *qp, const struct crag_request *request)
+{
+	return (request->head.flags & IBV_SEND_FENCE) && qp->req.reads;
+}
+
 static inline __attribute__((always_inline)) bool
 crag_request_try_fetch(struct crag_qp *qp, struct crag_request *request)
 {
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
 	if (!crag_qp_may_fetch(qp))
 		return false;
-	if (!crag_ring_has(&req->ring, req->fetched)) {
+	if (!crag_ring_has(&sq->ring, sq->fetched)) {
 		crag_qp_await_request(qp);
 		return false;
 	}
 	/* Retiring a request schedules the QP. */
-	if (!crag_free_records(req))
+	if (!crag_sq_free_records(sq))
 		return false;
-	crag_request_read(qp, req->fetched, request);
-	if ((request->head.flags & IBV_SEND_FENCE) && req->reads)
+	crag_request_read(qp, sq->fetched, request);
+	if (crag_request_is_fenced(qp, request))
 		return false;
 	/* Fetching carries a local request out, so the copies before it must have succeeded. */
 	if (crag_unlikely(request->head.opcode == IBV_WR_LOCAL_INV ||
@@ -157,12 +127,13 @@ static inline __attribute__((always_inline)) bool
 crag_request_next(struct crag_qp *qp, struct crag_request *request)
 {
 	const struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
-	if (req->cursor != req->fetched)
-		crag_request_read(qp, req->cursor, request);
+	if (sq->cursor != sq->fetched)
+		crag_request_read(qp, sq->cursor, request);
 	else if (!crag_request_try_fetch(qp, request))
 		return false;
-	return !req->failure || crag_before(req->cursor, req->failed_at);
+	return !req->failure || crag_before(sq->cursor, req->failed_at);
 }
 
 /* A failed access for the packet at `psn` completes its request with a protection error. */

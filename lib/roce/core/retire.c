@@ -35,13 +35,14 @@ explain(enum ibv_wc_status status)
 }
 
 static void
-complete(struct crag_qp *qp, const struct crag_sent *sent, enum ibv_wc_status status)
+complete(struct crag_qp *qp, uint32_t position, const struct crag_sent *sent,
+	 enum ibv_wc_status status)
 {
 	struct crag_cqe cqe = {
 		.queue = qp->handle,
 		.qp_num = qp->entry.number,
 		.byte_len = sent->length,
-		.tag = qp->req.retired,
+		.tag = position,
 		.opcode = crag_request_types[sent->opcode].completion,
 		.status = status,
 	};
@@ -55,14 +56,14 @@ flush_requests(struct crag_qp *qp)
 {
 	static const struct crag_sent unknown = {.opcode = IBV_WR_SEND};
 	struct crag_requester *req = &qp->req;
+	struct crag_sq *sq = &qp->sq;
+	uint32_t position = sq->retired;
 
-	for (uint32_t n = 0; n <= req->ring.mask && crag_ring_has(&req->ring, req->retired); n++) {
+	for (uint32_t n = 0; n <= sq->ring.mask && crag_ring_has(&sq->ring, position); n++) {
 		CRAG_COUNT(qp->worker, req_cqe_flush_error);
-		complete(qp, &unknown, IBV_WC_WR_FLUSH_ERR);
-		req->retired++;
+		complete(qp, position++, &unknown, IBV_WC_WR_FLUSH_ERR);
 	}
-	req->acked = req->cursor = req->fetched = req->retired;
-	req->unacked = req->psn = req->high = req->next;
+	crag_sq_restart(sq, position, sq->next);
 	req->failure = 0;
 	req->fault.cause = 0;
 	req->epoch = 0;
@@ -89,12 +90,9 @@ static void
 fail_faulted(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
-	uint32_t position = req->retired;
 
-	while (position + 1 != req->fetched &&
-	       !crag_before(req->fault.psn, crag_sent_end(qp, position)))
-		position++;
-	crag_request_fail(qp, position, req->fault.cause);
+	crag_request_fail(qp, crag_sq_find(&qp->sq, qp->sq.retired, req->fault.psn),
+			  req->fault.cause);
 	req->fault.cause = 0;
 }
 
@@ -102,35 +100,34 @@ void
 crag_requests_retire(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
-	bool was_full = !crag_free_records(req);
+	struct crag_sq *sq = &qp->sq;
+	bool was_full = !crag_sq_free_records(sq);
 
 	if (crag_unlikely(req->fault.cause))
 		fail_faulted(qp);
 
-	uint32_t end = req->failure && crag_before(req->failed_at, req->acked) ? req->failed_at
-									       : req->acked;
+	uint32_t end =
+		req->failure && crag_before(req->failed_at, sq->acked) ? req->failed_at : sq->acked;
 
-	if (was_full && req->retired != end)
+	if (was_full && sq->retired != end)
 		crag_qp_schedule(qp);
-	for (uint32_t position = req->retired; position != end; position++) {
-		const struct crag_sent *sent = crag_sent_at(qp, position);
+	for (uint32_t position = sq->retired; position != end; position++) {
+		const struct crag_sent *sent = crag_sq_record(sq, position);
 
-		if (sent->flags & IBV_SEND_SIGNALED) {
-			req->retired = position;
-			complete(qp, sent, IBV_WC_SUCCESS);
-		}
+		if (sent->flags & IBV_SEND_SIGNALED)
+			complete(qp, position, sent, IBV_WC_SUCCESS);
 	}
-	req->retired = end;
-	if (crag_unlikely(req->failure) && req->retired == req->failed_at) {
+	crag_sq_retire(sq, end);
+	if (crag_unlikely(req->failure) && sq->retired == req->failed_at) {
 		enum ibv_wc_status status = req->failure;
 
 		/* Whoever polls the error must find the QP in its new state. */
 		crag_qp_fail(qp, crag_qp_reliable(qp) ? IBV_QPS_ERR : IBV_QPS_SQE, explain(status));
 		CRAG_COUNT(qp->worker, req_cqe_error);
-		complete(qp, crag_sent_at(qp, req->retired), status);
-		req->retired++;
+		complete(qp, end, crag_sq_record(sq, end), status);
+		crag_sq_restart(sq, end + 1, sq->next);
 		crag_qp_flush(qp);
-	} else if (qp->attr.sq_draining && req->retired == req->fetched) {
+	} else if (qp->attr.sq_draining && sq->retired == sq->fetched) {
 		qp->attr.sq_draining = false;
 		if (qp->attr.notify_drained)
 			crag_qp_raise(qp, IBV_EVENT_SQ_DRAINED);

@@ -35,7 +35,7 @@ crag_worker_check_evicted(struct crag_worker *worker)
 	while (worker->evicted_count) {
 		struct crag_qp *qp = worker->evicted[--worker->evicted_count];
 
-		if (crag_ring_has(&qp->req.ring, qp->req.fetched))
+		if (crag_ring_has(&qp->sq.ring, qp->sq.fetched))
 			crag_qp_schedule(qp);
 		else
 			qp->dry = !qp->watch;
@@ -66,8 +66,8 @@ crag_qp_await_request(struct crag_qp *qp)
 			crag_qp_unwatch(watch->qp);
 		qp->watch = watch;
 	}
-	*qp->watch = (struct crag_watch){crag_ring_slot(&qp->req.ring, qp->req.fetched),
-					 qp->req.fetched + 1, qp};
+	*qp->watch = (struct crag_watch){crag_ring_slot(&qp->sq.ring, qp->sq.fetched),
+					 qp->sq.fetched + 1, qp};
 }
 
 void

@@ -4,56 +4,6 @@
 #include "roce/rc/rc.h"
 #include "roce/rc/recovery.h"
 
-/* Moves `acked` over the requests that are wholly acknowledged, local ones among them. */
-static void
-pass_finished(struct crag_qp *qp)
-{
-	struct crag_requester *req = &qp->req;
-
-	/* A bind that is waiting for other engines is the last that was fetched. */
-	uint32_t last = req->fetched - (req->epoch != 0);
-
-	while (req->acked != last && !crag_before(req->unacked, crag_sent_end(qp, req->acked)))
-		req->acked++;
-}
-
-/* The bulk of an ACK's work: passes the SENDs and WRITEs whose successors begin by `psn`. */
-static void
-pass_messages(struct crag_qp *qp, uint32_t psn)
-{
-	struct crag_requester *req = &qp->req;
-	const struct crag_sent *sent = req->sent;
-	uint32_t mask = req->sent_mask, acked = req->acked;
-
-	while (req->fetched - acked > 1 && !crag_before(psn, sent[(acked + 1) & mask].psn) &&
-	       crag_sent_kind(&sent[acked & mask]) < CRAG_REQUEST_READ)
-		acked++;
-	if (acked != req->acked && crag_before(req->unacked, sent[acked & mask].psn))
-		req->unacked = sent[acked & mask].psn;
-	req->acked = acked;
-}
-
-/* Takes all before `psn` as acknowledged. Returns false if it meets an unanswered READ or atomic.
- */
-static bool
-acknowledge(struct crag_qp *qp, uint32_t psn)
-{
-	struct crag_requester *req = &qp->req;
-
-	pass_messages(qp, psn);
-	pass_finished(qp);
-	while (req->unacked != psn) {
-		if (crag_sent_kind(crag_sent_at(qp, req->acked)) >= CRAG_REQUEST_READ)
-			return false;
-
-		uint32_t end = crag_sent_end(qp, req->acked);
-
-		req->unacked = crag_before(psn, end) ? psn : end;
-		pass_finished(qp);
-	}
-	return true;
-}
-
 static void
 take_nak(struct crag_qp *qp, uint8_t syndrome)
 {
@@ -79,7 +29,7 @@ take_nak(struct crag_qp *qp, uint8_t syndrome)
 		CRAG_COUNT(worker, req_remote_operation_errors);
 		status = IBV_WC_REM_OP_ERR;
 	}
-	crag_request_fail(qp, qp->req.acked, status);
+	crag_request_fail(qp, qp->sq.acked, status);
 }
 
 /* The part of the request at `acked` that the response at `unacked` answers. */
@@ -95,21 +45,22 @@ static struct expectation
 expect(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
-	const struct crag_sent *sent = crag_sent_at(qp, req->acked);
+	const struct crag_sq *sq = &qp->sq;
+	const struct crag_sent *sent = crag_sq_record(sq, sq->acked);
 	enum crag_request_kind kind = crag_sent_kind(sent);
-	uint32_t index = req->unacked - sent->psn;
+	uint32_t index = sq->unacked - sent->psn;
 	uint32_t offset = index << qp->mtu_shift;
 	struct crag_request request;
 
-	crag_request_read(qp, req->acked, &request);
+	crag_request_read(qp, sq->acked, &request);
 	return (struct expectation){
 		.kind = kind,
 		.size = kind == CRAG_REQUEST_READ ? crag_min(sent->length - offset, crag_qp_mtu(qp))
 						  : 0,
 		.ends_question = !((index + 1) & (req->read_chunk - 1)) ||
-				 req->unacked + 1 == crag_sent_end(qp, req->acked),
+				 sq->unacked + 1 == crag_sq_end_psn(sq, sq->acked),
 		.pieces = crag_request_pieces(qp, &request, kind, offset),
-		.blame = crag_requester_blame(qp, req->unacked),
+		.blame = crag_requester_blame(qp, sq->unacked),
 	};
 }
 
@@ -117,8 +68,7 @@ static void
 accept_answer(struct crag_qp *qp, const struct expectation *expected)
 {
 	qp->req.reads -= expected->ends_question;
-	qp->req.unacked++;
-	pass_finished(qp);
+	crag_sq_accept_response(&qp->sq, crag_qp_awaits_epoch(qp));
 }
 
 static void
@@ -130,7 +80,7 @@ take_answer(struct crag_qp *qp, const struct crag_packet *packet)
 
 	if (expected.kind < CRAG_REQUEST_READ ||
 	    is_atomic != (expected.kind == CRAG_REQUEST_ATOMIC) || packet->size != expected.size) {
-		crag_request_fail(qp, qp->req.acked, IBV_WC_BAD_RESP_ERR);
+		crag_request_fail(qp, qp->sq.acked, IBV_WC_BAD_RESP_ERR);
 		return;
 	}
 	if (is_atomic) {
@@ -168,9 +118,10 @@ void
 crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_requester *req = &qp->req;
-	uint32_t psn = crag_psn_widen(packet->psn, req->unacked);
-	uint32_t start = req->unacked;
-	bool in_flight = psn - start < req->high - start;
+	struct crag_sq *sq = &qp->sq;
+	uint32_t psn = crag_psn_widen(packet->psn, sq->unacked);
+	uint32_t start = sq->unacked;
+	bool in_flight = psn - start < sq->high - start;
 
 	if (in_flight && psn == start && !req->failure &&
 	    (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_READ_MIDDLE &&
@@ -178,7 +129,7 @@ crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 		return;
 	if (!crag_worker_verify(qp->worker, packet))
 		return;
-	if (!in_flight || (req->failure && !crag_before(req->acked, req->failed_at))) {
+	if (!in_flight || (req->failure && !crag_before(sq->acked, req->failed_at))) {
 		CRAG_COUNT(qp->worker, drop_stale_response);
 		return;
 	}
@@ -186,12 +137,13 @@ crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 	uint8_t syndrome = packet->op.flags & CRAG_HAS_AETH ? *crag_packet_extension(packet) : 0;
 	bool is_nak = (syndrome & CRAG_AETH_KIND_MASK) != CRAG_AETH_ACK;
 	bool is_answer = !is_nak && (packet->op.flags & (CRAG_IS_READ | CRAG_IS_ATOMIC));
-	bool in_order = acknowledge(qp, is_nak || is_answer ? psn : psn + 1);
+	bool in_order = crag_sq_acknowledge(sq, is_nak || is_answer ? psn : psn + 1,
+					    crag_qp_awaits_epoch(qp));
 
 	if (in_order && is_answer)
 		take_answer(qp, packet);
-	if (req->unacked != start)
-		crag_recovery_progress(qp, req->unacked - start);
+	if (sq->unacked != start)
+		crag_recovery_progress(qp, sq->unacked - start);
 	if (in_order && is_nak) {
 		take_nak(qp, syndrome);
 	} else if (!in_order && !req->rewound) {

@@ -36,7 +36,7 @@ shows_loss(const struct crag_qp *qp, const struct crag_packet *packet)
 	if (packet->op.flags & CRAG_IS_RESPONSE)
 		return (packet->op.flags & CRAG_IS_READ) && !qp->req.rewound &&
 		       (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_READ_MIDDLE &&
-		       crag_before(qp->req.unacked, crag_psn_widen(packet->psn, qp->req.unacked));
+		       crag_before(qp->sq.unacked, crag_psn_widen(packet->psn, qp->sq.unacked));
 	return !qp->resp.silent &&
 	       crag_before(qp->resp.psn, crag_psn_widen(packet->psn, qp->resp.psn));
 }

@@ -28,7 +28,8 @@ budget(const struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	if (!crag_qp_may_fetch(qp) || qp->req.probing || built >= limit ||
 	    (crag_hop_state(hop) != CRAG_HOP_READY && crag_hop_state(hop) != CRAG_HOP_LOCAL))
 		return 0;
-	return crag_min(crag_min(crag_window_room(qp), limit - built), crag_free_records(&qp->req));
+	return crag_min(crag_min(crag_window_room(qp), limit - built),
+			crag_sq_free_records(&qp->sq));
 }
 
 /* A request that names the same region as the one before, which is `known`, needs no look-up. */
@@ -81,12 +82,12 @@ begin_like(struct crag_burst *burst, const struct crag_draft *model, uint32_t ps
 bool
 crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
-	struct crag_requester *req = &qp->req;
+	struct crag_sq *sq = &qp->sq;
 	struct crag_worker *worker = qp->worker;
-	const struct crag_ring ring = req->ring;
-	const uint32_t first = req->fetched, end = first + budget(qp, hop, limit);
+	const struct crag_ring ring = sq->ring;
+	const uint32_t first = sq->fetched, end = first + budget(qp, hop, limit);
 	const uint32_t mtu = crag_qp_mtu(qp);
-	uint32_t position = first, psn = req->psn;
+	uint32_t position = first, psn = sq->psn;
 	struct crag_region *known = NULL;
 	struct model model = {0};
 
@@ -124,12 +125,11 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 			crag_frame_load(worker, &draft, span);
 		else
 			memcpy(draft.payload, &shared->sge, size);
-		*crag_sent_at(qp, position) = sent;
+		*crag_sq_record(sq, position) = sent;
 	}
 	if (position == first)
 		return false;
 	crag_recovery_sent(qp);
-	req->cursor = req->fetched = position;
-	req->psn = req->high = req->next = psn;
+	crag_sq_fetch_and_send(sq, position - first);
 	return worker->burst.count == limit && crag_ring_has(&ring, position);
 }

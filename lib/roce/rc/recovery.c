@@ -102,16 +102,17 @@ void
 crag_recovery_sent(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
-	if (req->psn != req->high) {
+	if (sq->psn != sq->high) {
 		CRAG_COUNT(qp->worker, retransmitted_packets);
 		return;
 	}
-	if (req->unacked == req->high)
+	if (sq->unacked == sq->high)
 		restart_timers(qp);
 	if (!req->timing) {
 		req->timing = true;
-		req->timed_psn = req->psn;
+		req->timed_psn = sq->psn;
 		req->timed_at = qp->worker->now;
 	}
 }
@@ -160,10 +161,7 @@ heard_nak(struct crag_qp *qp)
 static void
 go_back(struct crag_qp *qp)
 {
-	struct crag_requester *req = &qp->req;
-
-	req->psn = req->unacked;
-	req->cursor = req->acked;
+	crag_sq_rewind(&qp->sq);
 	crag_qp_schedule(qp);
 }
 
@@ -171,7 +169,7 @@ static void
 probe_first(struct crag_qp *qp, enum probe kind)
 {
 	qp->req.probing = kind;
-	qp->req.probe_psn = qp->req.unacked;
+	qp->req.probe_psn = qp->sq.unacked;
 	go_back(qp);
 }
 
@@ -180,21 +178,21 @@ static void
 probe_last(struct crag_qp *qp, uint32_t end)
 {
 	struct crag_requester *req = &qp->req;
+	struct crag_sq *sq = &qp->sq;
 
 	req->probing = PROBE_LAST;
-	req->psn = end - 1;
-	for (req->cursor = req->acked; !crag_before(req->psn, crag_sent_end(qp, req->cursor));)
-		req->cursor++;
+	crag_sq_seek(sq, end - 1);
 	/*
 	 * Of a READ, all that its last request still lacks. Once Soft-RoCE has been asked again for
 	 * a part, it ignores every request for what lies before that.
 	 */
-	if (crag_sent_kind(crag_sent_at(qp, req->cursor)) == CRAG_REQUEST_READ) {
-		uint32_t index = req->psn - crag_sent_at(qp, req->cursor)->psn;
+	if (crag_sent_kind(crag_sq_record(sq, sq->cursor)) == CRAG_REQUEST_READ) {
+		uint32_t index = sq->psn - crag_sq_record(sq, sq->cursor)->psn;
 
-		req->psn -= crag_min(index & (req->read_chunk - 1), req->psn - req->unacked);
+		crag_sq_seek(sq, sq->psn - crag_min(index & (req->read_chunk - 1),
+						    sq->psn - sq->unacked));
 	}
-	req->probe_psn = req->psn;
+	req->probe_psn = sq->psn;
 	crag_qp_schedule(qp);
 }
 
@@ -202,11 +200,12 @@ void
 crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
 {
 	struct crag_requester *req = &qp->req;
+	struct crag_sq *sq = &qp->sq;
 	bool guessed = req->probing == PROBE_FIRST && !req->rnr_until && !req->failure;
 
 	if (answers_probe(req, qp->worker->now))
 		req->timing = false;
-	if (req->timing && crag_before(req->timed_psn, req->unacked))
+	if (req->timing && crag_before(req->timed_psn, sq->unacked))
 		measure_round_trip(req, qp->worker->now);
 	if (crag_unlikely(req->window < req->window_max))
 		widen_window(req, packets);
@@ -218,15 +217,12 @@ crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
 	req->rnr_until = 0;
 	req->rewound = false;
 	req->probing = PROBE_NONE;
-	if (crag_before(req->psn, req->unacked))
-		req->psn = req->unacked;
-	if (crag_before(req->cursor, req->acked))
-		req->cursor = req->acked;
-	if (req->unacked != req->high) {
+	crag_sq_skip_acked(sq);
+	if (sq->unacked != sq->high) {
 		restart_timers(qp);
 		/* The rest may be on its way to a slow peer, so ask before sending it all again. */
-		if (crag_unlikely(guessed) && req->psn != req->high)
-			probe_last(qp, req->high);
+		if (crag_unlikely(guessed) && sq->psn != sq->high)
+			probe_last(qp, sq->high);
 	}
 	crag_qp_schedule(qp);
 }
@@ -267,13 +263,14 @@ void
 crag_recovery_rnr(struct crag_qp *qp, unsigned int code)
 {
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
 	if (req->rnr_until)
 		return;
 	CRAG_COUNT(qp->worker, rnr_nak_retry_err);
 	if (!req->rnr_retries) {
 		CRAG_COUNT(qp->worker, req_rnr_retries_exceeded);
-		crag_request_fail(qp, req->acked, IBV_WC_RNR_RETRY_EXC_ERR);
+		crag_request_fail(qp, sq->acked, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}
 	if (req->rnr_retries != ENDLESS_RNR_RETRIES)
@@ -288,11 +285,12 @@ static void
 time_out(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
 	CRAG_COUNT(qp->worker, local_ack_timeout_err);
 	if (!req->retries) {
 		CRAG_COUNT(qp->worker, req_transport_retries_exceeded);
-		crag_request_fail(qp, req->acked, IBV_WC_RETRY_EXC_ERR);
+		crag_request_fail(qp, sq->acked, IBV_WC_RETRY_EXC_ERR);
 		return;
 	}
 	req->retries--;
@@ -309,6 +307,7 @@ static void
 probe(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
 	CRAG_COUNT(qp->worker, early_resends);
 	req->probed_at = qp->worker->now;
@@ -319,10 +318,10 @@ probe(struct crag_qp *qp)
 		req->backoff++;
 	if (req->probing == PROBE_RESTART)
 		probe_first(qp, PROBE_RESTART);
-	else if (req->probing || req->rewound || req->failure || req->psn == req->unacked)
+	else if (req->probing || req->rewound || req->failure || sq->psn == sq->unacked)
 		probe_first(qp, PROBE_FIRST);
 	else
-		probe_last(qp, req->psn);
+		probe_last(qp, sq->psn);
 	set_probe(qp);
 	wake_for_deadlines(qp);
 }
@@ -330,19 +329,19 @@ probe(struct crag_qp *qp)
 static bool
 resend_waits(const struct crag_qp *qp)
 {
-	const struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 
-	return req->psn == req->unacked &&
-	       (qp->runnable || (qp->congested & CRAG_CONGESTION_PACED));
+	return sq->psn == sq->unacked && (qp->runnable || (qp->congested & CRAG_CONGESTION_PACED));
 }
 
 void
 crag_recovery_timer(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 	uint64_t now = qp->worker->now;
 
-	if (req->unacked == req->high)
+	if (sq->unacked == sq->high)
 		return;
 	if (req->rnr_until > now) {
 		crag_qp_wake_at(qp, req->rnr_until);

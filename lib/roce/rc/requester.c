@@ -25,16 +25,12 @@ struct job {
 static void
 advance(struct crag_qp *qp, uint32_t packets)
 {
-	struct crag_requester *req = &qp->req;
-
 	if (!crag_qp_reliable(qp)) {
-		req->unacked = req->high = req->psn += packets;
+		crag_sq_send_unreliably(&qp->sq, packets);
 		return;
 	}
 	crag_recovery_sent(qp);
-	req->psn += packets;
-	if (crag_before(req->high, req->psn))
-		req->high = req->psn;
+	crag_sq_send(&qp->sq, packets);
 }
 
 static inline __attribute__((always_inline)) struct crag_draft
@@ -66,18 +62,19 @@ send_message(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 	const struct crag_sent *sent = job->sent;
 	bool is_write = crag_sent_kind(sent) == CRAG_REQUEST_WRITE;
 
-	for (; req->psn != job->end; advance(qp, 1)) {
+	for (; sq->psn != job->end; advance(qp, 1)) {
 		if (!crag_window_admits(qp, 1) || req->fault.cause)
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
 			return STEP_YIELD;
 
-		uint32_t offset = (req->psn - sent->psn) << qp->mtu_shift;
-		bool first = !offset, last = req->psn + 1 == job->end;
-		struct crag_bth bth = crag_message_bth(qp, sent, req->psn, last);
+		uint32_t offset = (sq->psn - sent->psn) << qp->mtu_shift;
+		bool first = !offset, last = sq->psn + 1 == job->end;
+		struct crag_bth bth = crag_message_bth(qp, sent, sq->psn, last);
 		struct crag_draft draft =
 			begin(job, hop, bth, last ? sent->length - offset : crag_qp_mtu(qp));
 
@@ -108,34 +105,28 @@ put_atomic(const struct job *job, const struct crag_draft *draft)
 	}
 }
 
-/*
- * READs and atomics. A READ's chunks have fixed ends, so what is asked for again is always the tail
- * of a request that the responder remembers.
- */
 static enum step
 send_question(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
 	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 	const struct crag_sent *sent = job->sent;
 	const struct crag_request_type *type = &crag_request_types[sent->opcode];
 
-	while (req->psn != job->end) {
-		uint32_t index = req->psn - sent->psn;
-		uint32_t packets = crag_min(req->read_chunk - (index & (req->read_chunk - 1)),
-					    job->end - req->psn);
-		bool is_new = req->psn == req->high;
+	while (sq->psn != job->end) {
+		uint32_t index = sq->psn - sent->psn;
+		uint32_t packets = crag_rd_atomic_packets(qp, sent, job->end);
+		bool is_new = sq->psn == sq->high;
 
-		/* As on hardware, a depth of 0 still allows one. */
-		if (!crag_window_admits(qp, packets) ||
-		    (is_new && req->reads && req->reads >= qp->attr.max_rd_atomic))
+		if (!crag_window_admits(qp, packets) || (is_new && crag_rd_atomic_full(qp)))
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
 			return STEP_YIELD;
 
 		struct crag_bth bth = {
 			.qpn = qp->attr.dest_qpn,
-			.psn = req->psn,
+			.psn = sq->psn,
 			.opcode = qp->transport | type->operation[0],
 			.ack_request = true,
 		};
@@ -180,22 +171,22 @@ await_other_engines(struct crag_qp *qp)
 static enum step
 send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
-	struct crag_requester *req = &qp->req;
+	const struct crag_sq *sq = &qp->sq;
 	struct job job;
 
-	if (req->cursor == req->fetched && qp->transport == CRAG_RC &&
+	if (sq->cursor == sq->fetched && qp->transport == CRAG_RC &&
 	    crag_express_run(qp, hop, limit))
 		return STEP_YIELD;
 	if (!crag_request_next(qp, &job.request))
 		return STEP_BLOCKED;
 	job.qp = qp;
-	job.sent = crag_sent_at(qp, req->cursor);
-	job.end = crag_sent_end(qp, req->cursor);
+	job.sent = crag_sq_record(sq, sq->cursor);
+	job.end = crag_sq_end_psn(sq, sq->cursor);
 
 	enum crag_request_kind kind = crag_sent_kind(job.sent);
 
 	if (kind == CRAG_REQUEST_LOCAL)
-		return req->cursor + 1 == req->fetched ? await_other_engines(qp) : STEP_DONE;
+		return sq->cursor + 1 == sq->fetched ? await_other_engines(qp) : STEP_DONE;
 	if (kind >= CRAG_REQUEST_READ)
 		return send_question(&job, hop, limit);
 	return send_message(&job, hop, limit);
@@ -210,10 +201,7 @@ crag_requester_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	if (req->rnr_until)
 		return false;
 	/* The ring of records bounds this, whatever the client posts meanwhile. */
-	while ((step = send_next(qp, hop, limit)) == STEP_DONE) {
-		/* Local and unreliable requests wait for no ACK. */
-		if (req->acked == req->cursor++ && req->unacked == req->psn)
-			req->acked++;
-	}
+	while ((step = send_next(qp, hop, limit)) == STEP_DONE)
+		crag_sq_advance(&qp->sq);
 	return step == STEP_YIELD;
 }

@@ -11,7 +11,7 @@
 static inline uint32_t
 crag_window_room(const struct crag_qp *qp)
 {
-	uint32_t in_flight = qp->req.psn - qp->req.unacked;
+	uint32_t in_flight = qp->sq.psn - qp->sq.unacked;
 
 	return in_flight < qp->req.window ? qp->req.window - in_flight : 0;
 }
@@ -24,8 +24,27 @@ static inline bool
 crag_window_admits(const struct crag_qp *qp, uint32_t packets)
 {
 	if (crag_unlikely(qp->req.probing))
-		return qp->req.psn == qp->req.probe_psn;
-	return packets <= crag_window_room(qp) || qp->req.psn == qp->req.unacked;
+		return qp->sq.psn == qp->req.probe_psn;
+	return packets <= crag_window_room(qp) || qp->sq.psn == qp->sq.unacked;
+}
+
+/* Whether a new READ or atomic must wait. As on hardware, a depth of 0 still allows one. */
+static inline bool
+crag_rd_atomic_full(const struct crag_qp *qp)
+{
+	return qp->req.reads && qp->req.reads >= qp->attr.max_rd_atomic;
+}
+
+/*
+ * How many PSNs the next packet of the READ or atomic at the cursor takes. A READ's chunks have
+ * fixed ends, so a retransmitted request is always the tail of one that the responder remembers.
+ */
+static inline uint32_t
+crag_rd_atomic_packets(const struct crag_qp *qp, const struct crag_sent *sent, uint32_t end)
+{
+	uint32_t chunk = qp->req.read_chunk, index = qp->sq.psn - sent->psn;
+
+	return crag_min(chunk - (index & (chunk - 1)), end - qp->sq.psn);
 }
 
 /* The BTH of a packet of a SEND or a WRITE. */

@@ -57,21 +57,10 @@ crag_qp_detach(struct crag_qp *qp)
 static void
 reset(struct crag_qp *qp, struct crag_qp_change *change)
 {
-	uint32_t position = change->request.sq_position;
-	struct crag_requester *req = &qp->req;
-
 	stop(qp);
 	crag_qp_set_state(qp, IBV_QPS_RESET);
-	*req = (struct crag_requester){
-		.ring = req->ring,
-		.sent = req->sent,
-		.sent_mask = req->sent_mask,
-		.max_sge = req->max_sge,
-		.retired = position,
-		.acked = position,
-		.cursor = position,
-		.fetched = position,
-	};
+	crag_sq_restart(&qp->sq, change->request.sq_position, 0);
+	qp->req = (struct crag_requester){0};
 	change->answers = qp->resp.answers;
 	qp->resp = (struct crag_responder){.receive.sge = qp->resp.receive.sge};
 	qp->own_rq.position = change->request.rq_position;
@@ -144,7 +133,7 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 		qp->resp.ack_psn = attr->rq_psn - 1;
 	}
 	if (mask & IBV_QP_SQ_PSN) {
-		req->unacked = req->psn = req->high = req->next = attr->sq_psn;
+		crag_sq_restart(&qp->sq, qp->sq.fetched, attr->sq_psn);
 		crag_window_open(qp);
 	}
 	if (mask & IBV_QP_RETRY_CNT)

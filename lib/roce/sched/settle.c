@@ -10,7 +10,7 @@
 static void
 let_rest(struct crag_qp *qp)
 {
-	if (qp->req.retired != qp->req.fetched || crag_answers_pending(qp) || qp->congested)
+	if (qp->sq.retired != qp->sq.fetched || crag_answers_pending(qp) || qp->congested)
 		return;
 	crag_timer_cancel(&qp->worker->wheel, &qp->timer);
 	if (qp->runnable)

@@ -48,8 +48,8 @@ reply_goes_first(struct crag_qp *qp)
 	resp->ack_put_off = resp->owed == CRAG_ACK_NO_CREDITS && !resp->ack_put_off &&
 			    !qp->worker->runnable && !qp->worker->burst.count &&
 			    resp->answer_next == resp->answer_count && crag_qp_is_sending(qp) &&
-			    crag_ring_has(&qp->req.ring, qp->req.cursor) &&
-			    !crag_ring_has(&qp->req.ring, qp->req.cursor + 1);
+			    crag_ring_has(&qp->sq.ring, qp->sq.cursor) &&
+			    !crag_ring_has(&qp->sq.ring, qp->sq.cursor + 1);
 	return resp->ack_put_off;
 }
 
@@ -96,7 +96,7 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 	}
 	/* A long READ response leaves half of the turn to the QP's own requests. */
 	if (crag_answers_pending(qp)) {
-		bool shares = has_requests && crag_ring_has(&qp->req.ring, qp->req.cursor);
+		bool shares = has_requests && crag_ring_has(&qp->sq.ring, qp->sq.cursor);
 
 		more = crag_answers_run(qp, hop,
 					shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);

@@ -46,7 +46,6 @@ struct crag_stall {
 /* job.c: counts memory against the QP's context and user. A job's bytes are returned together. */
 void crag_stall_charge_owner(struct crag_qp *qp, ssize_t bytes);
 void crag_stall_charge_job(struct crag_stall *stall, ssize_t bytes);
-bool crag_stall_over_limit(const struct crag_qp *qp);
 /* Takes an empty stall from its QP. It is freed, unless the client still has its job. */
 void crag_stall_detach(struct crag_qp *qp);
 void crag_stall_free(struct crag_worker *worker, struct crag_stall *stall);

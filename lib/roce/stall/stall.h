@@ -27,6 +27,8 @@ void crag_stall_park(struct crag_qp *qp, unsigned int first);
 bool crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
 			     crag_packet_taker *take);
 bool crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more);
+/* Whether the QP must wait because its owner's stalled QPs hold too much memory. */
+bool crag_stall_over_limit(const struct crag_qp *qp);
 /* Takes the receive completions of stalled QPs out of the worker's queue. */
 void crag_stalls_keep_arrivals(struct crag_worker *worker);
 /* Gives a turn to each QP whose copies have been done. */

@@ -11,10 +11,10 @@ build(struct crag_qp *qp, const struct crag_request *request, const struct crag_
       uint64_t hop)
 {
 	const struct crag_send_wqe *head = &request->head;
-	const struct crag_sent *sent = crag_sent_at(qp, qp->req.cursor);
+	const struct crag_sent *sent = crag_sq_record(&qp->sq, qp->sq.cursor);
 	struct crag_bth bth = {
 		.qpn = route->multicast ? CRAG_QPN_MULTICAST : head->ud.qpn,
-		.psn = qp->req.psn,
+		.psn = qp->sq.psn,
 		.opcode = CRAG_UD | crag_request_types[sent->opcode].operation[3],
 		.solicited = sent->flags & IBV_SEND_SOLICITED,
 	};
@@ -39,7 +39,7 @@ crag_datagram_run(struct crag_qp *qp, unsigned int limit)
 			crag_table_find(&worker->shared->ahs, request.head.ud.ah);
 
 		if (!ah || ah->pd != qp->accessor.pd) {
-			crag_request_fail(qp, qp->req.cursor, IBV_WC_LOC_QP_OP_ERR);
+			crag_request_fail(qp, qp->sq.cursor, IBV_WC_LOC_QP_OP_ERR);
 			return false;
 		}
 
@@ -52,8 +52,8 @@ crag_datagram_run(struct crag_qp *qp, unsigned int limit)
 		if (worker->burst.count >= limit)
 			return true;
 		build(qp, &request, &ah->route, hop);
-		qp->req.unacked = qp->req.high = ++qp->req.psn;
-		qp->req.acked = ++qp->req.cursor;
+		crag_sq_send_unreliably(&qp->sq, 1);
+		crag_sq_advance(&qp->sq);
 	}
 	return false;
 }
