@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The client's part in the ways to its memory: it pins pages, and serves its relay when it likes.
+/*
+ * The client's part in the ways to its memory: it pins pages, and serves its relay when it likes.
  */
 #include <liburing.h>
 #include <sys/uio.h>

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory that is gone fails the request that meets it, on every way, and nothing later takes
- * effect. */
+/*
+ * Memory that is gone fails the request that meets it, on every way, and nothing later takes
+ * effect.
+ */
 #include "story.h"
 
 #define CUT (64 << 10)

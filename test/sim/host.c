@@ -140,7 +140,7 @@ transmit(struct sim_host *host, struct crag_worker *worker)
 	if (burst->count && host->sending_until < host->paused_until)
 		host->sending_until = host->paused_until;
 	for (unsigned int i = 0; i < burst->count; i++)
-		if (burst->frames[i].way & CRAG_WAY_WIRE)
+		if (burst->frames[i].egress & CRAG_EGRESS_WIRE)
 			sim_network_send(host, burst->frames[i].bytes, burst->frames[i].length);
 
 	bool worked =

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Far more QPs than an engine watches: no request is overlooked, and a QP at rest costs nothing. */
+/* Far more QPs than an engine watches: no request is overlooked, and an idle QP costs nothing. */
 #include "sim.h"
 
 #define QPS 200
@@ -13,7 +13,7 @@ static struct end {
 } ends[2 * QPS];
 
 static void
-gather_crowd(void)
+connect_all(void)
 {
 	struct sim_host *a = sim_host(1), *b = sim_host(1);
 	struct crag_sge here = sim_piece(sim_buffer(a, SIM_MAPPED, SIZE), 0, SIZE);
@@ -44,10 +44,10 @@ all_complete(void)
 	return all;
 }
 
-Test(crowd, every_request_completes_whenever_it_is_posted)
+Test(many_qps, every_request_completes_whenever_it_is_posted)
 {
 	sim_for_seeds(4) {
-		gather_crowd();
+		connect_all();
 		sim.network.loss = run % 2 ? 0.01 : 0;
 		for (int round = 0; round < 1000; round++) {
 			for (uint32_t n = sim_below(64); n; n--) {
@@ -65,10 +65,10 @@ Test(crowd, every_request_completes_whenever_it_is_posted)
 	}
 }
 
-Test(crowd, a_qp_whose_message_is_acknowledged_leaves_no_timer_and_takes_no_turn)
+Test(many_qps, a_qp_whose_message_is_acknowledged_leaves_no_timer_and_takes_no_turn)
 {
 	sim_for_seeds(1) {
-		gather_crowd();
+		connect_all();
 		for (int i = 0; i < QPS; i++)
 			sim_post(ends[i].qp, &ends[i].request);
 		sim_await(all_complete(), 10 * SIM_MS);

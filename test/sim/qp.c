@@ -88,14 +88,14 @@ start(struct sim_qp *end, const struct sim_qp *peer, const struct sim_options *o
 			    .attr = options->attr},
 		.from = IBV_QPS_RESET,
 		.route = sim_route(end->host, peer->host),
-		.answers = crag_qp_alloc_answers(options->attr.max_dest_rd_atomic),
+		.responses = crag_qp_alloc_responses(options->attr.max_dest_rd_atomic),
 	};
 
 	change.request.attr.state = IBV_QPS_RTS;
 	change.request.attr.dest_qpn = peer->qp.entry.number;
 	change.request.attr.sq_psn = change.request.attr.rq_psn = options->psn;
 	sim_equal(crag_qp_modify(&end->qp, &change), 0);
-	free(change.answers);
+	free(change.responses);
 }
 
 struct sim_pair

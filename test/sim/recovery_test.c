@@ -412,7 +412,8 @@ Test(recovery, no_ack_overtakes_a_read_response)
 	sim_equal(story.log[story.logged - 2].operation, CRAG_READ_LAST);
 }
 
-/* Its opcode makes a SEND's last packet pass for a middle one, which holds more than the message.
+/*
+ * Its opcode makes a SEND's last packet pass for a middle one, which holds more than the message.
  */
 Test(recovery, a_corrupt_packet_changes_nothing_beyond_a_receives_length)
 {

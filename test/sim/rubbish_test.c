@@ -232,7 +232,7 @@ forge(struct stage *stage)
 
 	struct crag_draft draft = crag_frame_begin(
 		worker, &route, to->host->hop.word, bth,
-		flags & CRAG_HAS_PAYLOAD ? sizes[sim_below(6)] : 0, (struct crag_blame){0});
+		flags & CRAG_HAS_PAYLOAD ? sizes[sim_below(6)] : 0, (struct crag_fault_target){0});
 	struct crag_frame *frame = draft.frame;
 
 	sim_fill(draft.bth + CRAG_BTH_LEN, draft.payload + draft.size - draft.bth - CRAG_BTH_LEN);

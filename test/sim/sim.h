@@ -73,7 +73,8 @@ struct sim_host {
 	uint64_t sending_until;
 	uint64_t receiving_until;
 	uint64_t paused_until; /* it runs no round before then, as when it has lost its core */
-	/* What its core spends on a round, and on each frame of 4 KiB in it. 0 unless a test says.
+	/*
+	 * What its core spends on a round, and on each frame of 4 KiB in it. 0 unless a test says.
 	 */
 	uint32_t round_ns;
 	uint32_t frame_ns;
@@ -194,7 +195,8 @@ struct sim_qp {
 	uint32_t posted;
 };
 
-/* A request is signalled unless it says otherwise. Its completion's tag counts the QP's requests.
+/*
+ * A request is signalled unless it says otherwise. Its completion's tag counts the QP's requests.
  */
 struct sim_request {
 	enum ibv_wr_opcode opcode;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A client that does not serve its relay holds up its own QPs, for as long as it likes, and no
- * other. */
+/*
+ * A client that does not serve its relay holds up its own QPs, for as long as it likes, and no
+ * other.
+ */
 #include <stdlib.h>
 
 #include "story.h"
@@ -32,7 +34,7 @@ move(struct sim_qp *end, enum ibv_qp_state state)
 					.from = end->qp.state};
 
 	sim_equal(crag_qp_modify(&end->qp, &change), 0);
-	free(change.answers);
+	free(change.responses);
 }
 
 static void

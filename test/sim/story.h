@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The stage of the directed tests: two hosts, a connection, a buffer each, and a log of the wire.
+/*
+ * The stage of the directed tests: two hosts, a connection, a buffer each, and a log of the wire.
  */
 #pragma once
 

@@ -134,7 +134,7 @@ Test(weight, the_vlan_priority_outlasts_a_new_route_but_not_a_reset)
 	sim_equal(crag_get16(qp->route.bytes + 14), 5 << 13 | 100);
 
 	sim_equal(crag_qp_modify(qp, &reset), 0);
-	free(reset.answers);
+	free(reset.responses);
 	route.from = IBV_QPS_RESET;
 	sim_equal(crag_qp_modify(qp, &route), 0);
 	sim_equal(crag_get16(qp->route.bytes + 14), 1 << 13 | 100);

@@ -226,7 +226,7 @@ prepare(struct crag_client_request *request, const struct crag_held_qp *held, st
 				"a connected QP cannot have a multicast peer: use a UD QP");
 	}
 	if (!err && (mask & IBV_QP_MAX_DEST_RD_ATOMIC) &&
-	    !(job->change.answers = crag_qp_alloc_answers(attr->max_dest_rd_atomic)))
+	    !(job->change.responses = crag_qp_alloc_responses(attr->max_dest_rd_atomic)))
 		err = -ENOMEM;
 	if (!err && job->hop)
 		err = crag_local_peer_check(request, held, job->hop,
@@ -290,7 +290,7 @@ crag_on_modify_qp(struct crag_client_request *request)
 		}
 		if (job.hop)
 			crag_net_hop_put(device->net, job.hop);
-		free(job.change.answers);
+		free(job.change.responses);
 	} while (err == -ESTALE);
 	return err;
 }

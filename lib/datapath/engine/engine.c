@@ -19,7 +19,7 @@ futex(_Atomic uint32_t *word, int operation, uint32_t value)
 }
 
 static bool
-answer_call(struct crag_engine *engine)
+serve_call(struct crag_engine *engine)
 {
 	if (!atomic_load_explicit(&engine->call.posted, memory_order_acquire))
 		return false;
@@ -55,13 +55,13 @@ run_engine(void *argument)
 		LIST_FOREACH(link, &engine->bells, link)
 			crag_worker_doorbell(&engine->io.worker, link->bell);
 		worked |= crag_io_transmit(&engine->io);
-		worked |= answer_call(engine);
+		worked |= serve_call(engine);
 		busy_since = worked ? now : 0;
 		if (crag_idle_round(&engine->idle, now, worked, engine->io.worker.completions,
-				    engine->io.worker.asked))
+				    engine->io.worker.rd_atomic_sent))
 			crag_engine_sleep(engine);
 		else if (unlikely(engine->sleep.announced))
-			crag_engine_rise(engine);
+			crag_engine_cancel_sleep(engine);
 	}
 	return 0;
 }

@@ -34,10 +34,10 @@
 /*
  * The scheduler repays a client for the time that its engine held the core, and the client's yields
  * switch to nobody meanwhile. So a wait for the peer's program is kept below the cost of two
- * switches. The answer to a READ or an atomic needs only the peer's engine, and is worth more.
+ * switches. The response to a READ or an atomic needs only the peer's engine, and is worth more.
  */
 #define EXPECT_AT_MOST (3 * US)
-#define EXPECT_ANSWER_AT_MOST (6 * US)
+#define EXPECT_RESPONSE_AT_MOST (6 * US)
 
 /* Naps grow with the time since the last work. */
 #define NAP_MIN (10 * US)
@@ -142,16 +142,17 @@ spin(struct crag_idle *idle, uint64_t now, uint64_t gap)
  * the engine stays for the packet that is due, which would else wait for two switches.
  */
 static bool
-expects_packet(const struct crag_idle *idle, uint64_t now, uint32_t completions, bool asked)
+expects_packet(const struct crag_idle *idle, uint64_t now, uint32_t completions,
+	       bool rd_atomic_sent)
 {
 	return completions == idle->completions && now - idle->last_work < EXPECT_AFTER_WORK &&
-	       now - idle->yielded < (asked ? EXPECT_ANSWER_AT_MOST : EXPECT_AT_MOST);
+	       now - idle->yielded < (rd_atomic_sent ? EXPECT_RESPONSE_AT_MOST : EXPECT_AT_MOST);
 }
 
 static void
-yield(struct crag_idle *idle, uint64_t before, uint32_t completions, bool asked)
+yield(struct crag_idle *idle, uint64_t before, uint32_t completions, bool rd_atomic_sent)
 {
-	if (expects_packet(idle, before, completions, asked))
+	if (expects_packet(idle, before, completions, rd_atomic_sent))
 		return;
 	sched_yield();
 
@@ -256,7 +257,8 @@ wake_up(struct crag_idle *idle, uint64_t now)
 }
 
 bool
-crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions, bool asked)
+crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions,
+		bool rd_atomic_sent)
 {
 	enum crag_idle_mode mode = atomic_load_explicit(&idle->mode, memory_order_relaxed);
 	uint64_t gap = now - idle->last_round;
@@ -278,7 +280,7 @@ crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t comp
 	if (mode == CRAG_IDLE_SPIN)
 		spin(idle, now, gap);
 	else if (!worked && mode == CRAG_IDLE_YIELD)
-		yield(idle, now, completions, asked);
+		yield(idle, now, completions, rd_atomic_sent);
 	else if (!worked)
 		nap(idle, now);
 	return false;

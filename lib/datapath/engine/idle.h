@@ -62,4 +62,4 @@ void crag_idle_reconsider(struct crag_idle *idle);
  * last of them. Returns whether to sleep.
  */
 bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions,
-		     bool asked);
+		     bool rd_atomic_sent);

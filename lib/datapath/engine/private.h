@@ -46,4 +46,4 @@ void crag_sleep_close(struct crag_engine *engine);
 /* After a round without work. It may return at once, to have another round look. */
 void crag_engine_sleep(struct crag_engine *engine);
 /* Takes back the announcement of a sleep. */
-void crag_engine_rise(struct crag_engine *engine);
+void crag_engine_cancel_sleep(struct crag_engine *engine);

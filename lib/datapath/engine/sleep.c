@@ -3,7 +3,7 @@
  * An engine's sleep, and all that ends it.
  *
  * Whoever brings work stores it, fences, and looks at a flag. The engine sets its flags, fences,
- * and runs one more round. So either that round finds the work, or its bringer finds the flag.
+ * and runs one more round. So either that round finds the work, or the other thread finds the flag.
  */
 #include <errno.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 
 #include "datapath/engine/private.h"
 
-/* While something can bring work in silence, naps grow with the time since the last work. */
+/* While work can arrive without a wake-up, naps grow with the time since the last work. */
 #define NAP_MIN_NS 20000
 #define NAP_MAX_NS 8000000
 /* Some drivers accept the calls for an interrupt that then never comes. */
@@ -111,7 +111,7 @@ must_poll(const struct crag_engine *engine)
 		if (!link->has_alarm)
 			return true;
 	return (engine->io.has_queue && engine->sleep.port.fd < 0) || engine->io.to_wire.count ||
-	       engine->io.to_self.count || engine->io.worker.runnable || !engine->io.stocked ||
+	       engine->io.to_self.count || engine->io.worker.runnable || !engine->io.has_buffers ||
 	       !TAILQ_EMPTY(&engine->io.worker.relays.unclaimed) ||
 	       !TAILQ_EMPTY(&engine->io.worker.relays.finished) ||
 	       (!engine->index && engine->all->hook);
@@ -158,7 +158,7 @@ crag_engine_sleep(struct crag_engine *engine)
 }
 
 void
-crag_engine_rise(struct crag_engine *engine)
+crag_engine_cancel_sleep(struct crag_engine *engine)
 {
 	struct crag_bell_link *link;
 

@@ -39,9 +39,9 @@ struct crag_io {
 	struct rte_ring *outbox;
 	struct crag_recorder *recorder; /* NULL unless a capture runs */
 
-	struct rte_mbuf *blanks[CRAG_BURST]; /* behind the worker's burst */
-	bool stocked;			     /* with all of them; else with none */
-	struct rte_mbuf *chain;		     /* a large send that is being put together */
+	struct rte_mbuf *tx_buffers[CRAG_BURST]; /* behind the worker's burst */
+	bool has_buffers;			 /* with all of them; else with none */
+	struct rte_mbuf *chain;			 /* a large send that is being put together */
 	struct crag_backlog to_wire;
 	struct crag_backlog to_self; /* for QPs of this device */
 	uint64_t stalled_since;	     /* 0 while the port takes frames */

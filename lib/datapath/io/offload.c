@@ -38,7 +38,7 @@ crag_io_offload(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_f
 	const struct crag_port *port = io->device->port;
 	struct crag_worker *worker = &io->worker;
 	struct rte_mbuf *head = io->chain ?: buffer;
-	bool more = frame->way & CRAG_WAY_MORE;
+	bool more = frame->egress & CRAG_EGRESS_MORE;
 
 	if (head == buffer) {
 		describe_headers(port, buffer, more ? frame->mss : 0);

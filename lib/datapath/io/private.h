@@ -10,7 +10,9 @@ void crag_io_take_mad(struct crag_io *io, const struct crag_packet *packet);
 /* Takes the frame, and drops it if the kernel is not keeping up. */
 void crag_io_to_kernel(struct crag_io *io, struct rte_mbuf *frame);
 
-/* Takes the buffer of a frame whose way is OFFLOAD. Returns what is ready for the port, or NULL. */
+/*
+ * Takes the buffer of a frame whose egress is OFFLOAD. Returns what is ready for the port, or NULL.
+ */
 struct rte_mbuf *crag_io_offload(struct crag_io *io, struct rte_mbuf *buffer,
 				 const struct crag_frame *frame);
 

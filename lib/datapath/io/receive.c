@@ -18,7 +18,7 @@ enum source {
 
 enum outcome {
 	USED,  /* free it once the worker has settled */
-	GONE,  /* it is someone else's now */
+	GONE,  /* another thread owns it now */
 	STUCK, /* its engine's inbox is full */
 };
 
@@ -131,8 +131,8 @@ take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum 
 
 	if (unlikely(io->recorder) && source == FROM_WIRE)
 		crag_recorder_take(io->recorder, frames, count, CRAG_CAPTURE_IN);
-	for (i = 0; unlikely(io->worker.crowded) && i < count; i++)
-		crag_worker_expect(&io->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
+	for (i = 0; unlikely(io->worker.prefetching) && i < count; i++)
+		crag_prefetch_frame_qp(&io->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
 	for (i = 0; i < count; i++) {
 		if (i + 1 < count)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i + 1], void *));
@@ -152,7 +152,7 @@ take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum 
 }
 
 static enum crag_pressure
-gauge(const struct crag_io *io, enum source source)
+measure_pressure(const struct crag_io *io, enum source source)
 {
 	if (source == FROM_WIRE)
 		return crag_port_pressure(io->device->port, io->index, io->long_bursts);
@@ -165,7 +165,7 @@ static inline unsigned int
 take_queued(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum source source)
 {
 	enum crag_pressure pressure =
-		count < CRAG_LONG_BURST ? CRAG_PRESSURE_NONE : gauge(io, source);
+		count < CRAG_LONG_BURST ? CRAG_PRESSURE_NONE : measure_pressure(io, source);
 
 	if (unlikely(pressure))
 		crag_worker_set_pressure(&io->worker, pressure);

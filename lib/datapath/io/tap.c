@@ -20,7 +20,8 @@ crag_io_to_kernel(struct crag_io *io, struct rte_mbuf *frame)
 		return;
 	}
 	CRAG_COUNT(&io->worker, rx_kernel_packets);
-	/* The exchange pairs with the fence between falling asleep and the last look at the ring.
+	/*
+	 * The exchange pairs with the fence between falling asleep and the last look at the ring.
 	 */
 	if (atomic_exchange(&device->tap_asleep, false))
 		eventfd_write(device->tap_wake, 1);

@@ -66,15 +66,15 @@ post(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_frame *frame
 	struct crag_worker *worker = &io->worker;
 
 	buffer->pkt_len = buffer->data_len = frame->length;
-	if (unlikely(frame->way & CRAG_WAY_OFFLOAD)) {
+	if (unlikely(frame->egress & CRAG_EGRESS_OFFLOAD)) {
 		buffer = crag_io_offload(io, buffer, frame);
 		if (buffer)
 			hold(io, &io->to_wire, buffer);
 		return;
 	}
-	if (frame->way & CRAG_WAY_LOCAL) {
+	if (frame->egress & CRAG_EGRESS_LOCAL) {
 		struct rte_mbuf *own =
-			frame->way == CRAG_WAY_LOCAL
+			frame->egress == CRAG_EGRESS_LOCAL
 				? buffer
 				: rte_pktmbuf_copy(buffer, port->pool, 0, frame->length);
 
@@ -84,14 +84,14 @@ post(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_frame *frame
 		else
 			CRAG_COUNT(worker, drop_tx_stalled);
 	}
-	if (frame->way & CRAG_WAY_WIRE) {
+	if (frame->egress & CRAG_EGRESS_WIRE) {
 		if (port->ipv4_checksum && frame->network == CRAG_NET_IPV4)
 			leave_checksum_to_nic(buffer, frame);
 		CRAG_COUNT(worker, tx_packets);
 		CRAG_COUNT_N(worker, tx_bytes, frame->length);
 		hold(io, &io->to_wire, buffer);
 	}
-	if (frame->way == CRAG_WAY_NONE)
+	if (frame->egress == CRAG_EGRESS_NONE)
 		rte_pktmbuf_free(buffer);
 }
 
@@ -106,8 +106,8 @@ post_plain(struct crag_io *io, unsigned int count)
 	unsigned int i, bytes = 0;
 
 	count = RTE_MIN(count, CRAG_BACKLOG_SIZE - backlog->count);
-	for (i = 0; i < count && frames[i].way == CRAG_WAY_WIRE; i++) {
-		struct rte_mbuf *buffer = waiting[i] = io->blanks[i];
+	for (i = 0; i < count && frames[i].egress == CRAG_EGRESS_WIRE; i++) {
+		struct rte_mbuf *buffer = waiting[i] = io->tx_buffers[i];
 
 		bytes += buffer->pkt_len = buffer->data_len = frames[i].length;
 		if (offload && frames[i].network == CRAG_NET_IPV4)
@@ -125,16 +125,16 @@ refill(struct crag_io *io, unsigned int used)
 {
 	struct rte_mempool *pool = io->device->port->pool;
 
-	if (!io->stocked)
+	if (!io->has_buffers)
 		used = CRAG_BURST;
-	if (rte_pktmbuf_alloc_bulk(pool, io->blanks, used)) {
-		rte_pktmbuf_free_bulk(io->blanks + used, CRAG_BURST - used);
-		io->stocked = false;
+	if (rte_pktmbuf_alloc_bulk(pool, io->tx_buffers, used)) {
+		rte_pktmbuf_free_bulk(io->tx_buffers + used, CRAG_BURST - used);
+		io->has_buffers = false;
 		return;
 	}
 	for (unsigned int i = 0; i < used; i++)
-		io->worker.burst.frames[i].bytes = rte_pktmbuf_mtod(io->blanks[i], uint8_t *);
-	io->stocked = true;
+		io->worker.burst.frames[i].bytes = rte_pktmbuf_mtod(io->tx_buffers[i], uint8_t *);
+	io->has_buffers = true;
 }
 
 /* Shows a capture what this round has added to the backlogs. */
@@ -167,15 +167,15 @@ crag_io_transmit(struct crag_io *io)
 	unsigned int built = burst->count;
 
 	for (unsigned int i = post_plain(io, built); i < built; i++)
-		post(io, io->blanks[i], &burst->frames[i]);
+		post(io, io->tx_buffers[i], &burst->frames[i]);
 	if (unlikely(io->recorder))
 		record(io, old_to_wire, old_to_self);
 	if (to_wire->count)
 		worked |= flush_to_wire(io);
 	worked |= built || (burst->room && io->worker.runnable);
-	if (built || !io->stocked)
+	if (built || !io->has_buffers)
 		refill(io, built);
 	burst->count = 0;
-	burst->room = io->stocked ? CRAG_BURST : 0;
+	burst->room = io->has_buffers ? CRAG_BURST : 0;
 	return worked;
 }

@@ -112,15 +112,14 @@ deliver(struct crag_qp *qp, const struct crag_packet *packet, uint8_t flags)
 		return;
 	}
 
-	struct crag_arrival *arrival = crag_arrival_prepare(qp, qp->rq, packet, length);
-	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+	struct crag_recv_cqe *recv_cqe = crag_recv_cqe_prepare(qp, qp->rq, packet, length);
+	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_RECEIVE_KEY);
 
-	arrival->solicited = false;
-	arrival->cqe.wc_flags = flags;
-	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), packet->payload, length,
-			  &blame);
+	recv_cqe->solicited = false;
+	recv_cqe->cqe.wc_flags = flags;
+	crag_sgl_store(worker, crag_receive_sgl(qp, qp->rq, 0), packet->payload, length, &on_fault);
 	CRAG_COUNT(worker, rx_raw_packets);
-	crag_arrival_commit(qp);
+	crag_recv_cqe_commit(qp);
 	resp->psn++;
 }
 

@@ -41,21 +41,21 @@ suits_nic(const uint8_t *frame, const struct crag_inet *inet)
 }
 
 static struct crag_frame *
-add_frame(struct turn *turn, uint32_t length, uint8_t way)
+add_frame(struct turn *turn, uint32_t length, uint8_t egress)
 {
 	struct crag_burst *burst = &turn->qp->worker->burst;
 	const struct crag_sq *sq = &turn->qp->sq;
 	struct crag_frame *frame = &burst->frames[burst->count++];
 
-	/* The network is the one whose header checksum the engine leaves alone. */
+	/* With CRAG_NET_GRH the engine does not treat the frame as having an IPv4 checksum. */
 	*frame = (struct crag_frame){
 		.bytes = frame->bytes,
 		.length = length,
 		.end = length,
 		.network = CRAG_NET_GRH,
-		.way = way,
+		.egress = egress,
 		.summed = true,
-		.blame = crag_requester_blame(turn->qp, sq->psn),
+		.on_fault = crag_requester_on_fault(turn->qp, sq->psn),
 	};
 	return frame;
 }
@@ -63,18 +63,18 @@ add_frame(struct turn *turn, uint32_t length, uint8_t way)
 static void
 gather(const struct turn *turn, const struct crag_frame *frame, uint32_t at, uint32_t offset)
 {
-	struct crag_pieces pieces =
-		crag_request_pieces(turn->qp, &turn->request, CRAG_REQUEST_SEND, offset);
+	struct crag_sgl sgl = crag_request_sgl(turn->qp, &turn->request, CRAG_REQUEST_SEND, offset);
 	struct crag_span span;
 
 	for (uint32_t size; at < frame->length; at += size) {
-		size = crag_pieces_next(&pieces, frame->length - at, &span);
+		size = crag_sgl_next(&sgl, frame->length - at, &span);
 		if (!size) {
-			crag_fault_raise(frame->blame.fault, frame->blame.psn, frame->blame.cause);
+			crag_fault_raise(frame->on_fault.fault, frame->on_fault.psn,
+					 frame->on_fault.cause);
 			return;
 		}
 		crag_span_load(&turn->qp->worker->copier, span, frame->bytes + at, size,
-			       &frame->blame);
+			       &frame->on_fault);
 	}
 }
 
@@ -87,7 +87,7 @@ send_frame(struct turn *turn, const struct crag_sent *sent)
 	    sent->length > worker->shared->link.mtu + CRAG_ETH_LEN + CRAG_VLAN_LEN)
 		return IBV_WC_LOC_LEN_ERR;
 
-	struct crag_frame *frame = add_frame(turn, sent->length, CRAG_WAY_WIRE);
+	struct crag_frame *frame = add_frame(turn, sent->length, CRAG_EGRESS_WIRE);
 
 	frame->needs_sums = sent->flags & IBV_SEND_IP_CSUM;
 	if (sent->flags & IBV_SEND_INLINE)
@@ -134,13 +134,13 @@ segments_for_nic(const struct turn *turn, const struct large_send *large)
 static void
 add_chain(struct turn *turn, struct crag_frame *head, struct crag_segment segment, uint32_t mss)
 {
-	head->way = CRAG_WAY_OFFLOAD | CRAG_WAY_MORE;
+	head->egress = CRAG_EGRESS_OFFLOAD | CRAG_EGRESS_MORE;
 	head->mss = mss;
 	for (uint32_t done = 0; done < segment.size; done += PIECE_SIZE) {
-		uint32_t rest = segment.size - done;
-		uint8_t way = CRAG_WAY_OFFLOAD | (rest > PIECE_SIZE ? CRAG_WAY_MORE : 0);
+		uint32_t left = segment.size - done;
+		uint8_t egress = CRAG_EGRESS_OFFLOAD | (left > PIECE_SIZE ? CRAG_EGRESS_MORE : 0);
 
-		gather(turn, add_frame(turn, crag_min(rest, PIECE_SIZE), way), 0,
+		gather(turn, add_frame(turn, crag_min(left, PIECE_SIZE), egress), 0,
 		       segment.offset + done);
 	}
 }
@@ -173,8 +173,9 @@ send_segments(struct turn *turn, const struct crag_sent *sent)
 		segment.offset = segment.index * large.mss;
 		segment.size = crag_min(count * large.mss, sent->length - segment.offset);
 
-		struct crag_frame *frame = add_frame(
-			turn, large.inet.payload + (count == 1 ? segment.size : 0), CRAG_WAY_WIRE);
+		struct crag_frame *frame =
+			add_frame(turn, large.inet.payload + (count == 1 ? segment.size : 0),
+				  CRAG_EGRESS_WIRE);
 
 		frame->needs_sums = count == 1;
 		memcpy(frame->bytes, large.header, large.inet.payload);
@@ -208,20 +209,20 @@ static void
 finish_frame(struct crag_worker *worker, struct crag_frame *frame)
 {
 	const struct crag_link_offer *link = &worker->shared->link;
-	const struct crag_blame *blame = &frame->blame;
+	const struct crag_fault_target *on_fault = &frame->on_fault;
 
-	if (frame->way != CRAG_WAY_WIRE || crag_fault_covers(blame->fault, blame->psn))
+	if (frame->egress != CRAG_EGRESS_WIRE || crag_fault_covers(on_fault->fault, on_fault->psn))
 		return;
 
 	struct crag_inet inet = crag_inet_dissect(frame->bytes, frame->length);
 
 	if (frame->length - inet.l3 > link->mtu) {
-		crag_fault_raise(blame->fault, blame->psn, IBV_WC_LOC_LEN_ERR);
+		crag_fault_raise(on_fault->fault, on_fault->psn, IBV_WC_LOC_LEN_ERR);
 		return;
 	}
 	CRAG_COUNT(worker, tx_raw_packets);
 	if (is_multicast(frame->bytes) && worker->shared->flows)
-		frame->way |= CRAG_WAY_LOCAL;
+		frame->egress |= CRAG_EGRESS_LOCAL;
 	if (!frame->needs_sums)
 		return;
 	crag_inet_sum_network(frame->bytes, &inet);
@@ -229,7 +230,7 @@ finish_frame(struct crag_worker *worker, struct crag_frame *frame)
 		return;
 	/* A NIC would sum what follows the datagram too. */
 	if (link->checksums && inet.end == frame->length && suits_nic(frame->bytes, &inet))
-		frame->way = CRAG_WAY_OFFLOAD;
+		frame->egress = CRAG_EGRESS_OFFLOAD;
 	else
 		crag_inet_sum_transport(frame->bytes, &inet);
 }

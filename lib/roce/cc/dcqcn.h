@@ -31,15 +31,15 @@ struct crag_congestion_config {
 	}
 
 enum crag_congestion_flag {
-	CRAG_CONGESTION_OWES_CNP = 1 << 0,
+	CRAG_CONGESTION_CNP_DUE = 1 << 0,
 	CRAG_CONGESTION_PACED = 1 << 1,
 };
 
 /* Of a QP, whose `congested` has the flags. It is not touched while there is no congestion. */
 struct crag_congestion {
 	struct crag_rate rate;
-	uint64_t send_at; /* when what has been sent is paid for */
-	uint64_t cnp_at;  /* no CNP is owed for a packet before then */
+	uint64_t send_at; /* the earliest time at which the rate allows another frame */
+	uint64_t cnp_at;  /* the earliest time for another CNP */
 };
 
 /* What an engine knows of the frames that are waiting for it. */

@@ -20,7 +20,7 @@
 /* For how many periods after a cut the bytes sent since tell what the QP needs. */
 #define RECENT_PERIODS 32
 
-/* Silence means little until a packet has left, and has had some time to meet the queue. */
+/* A period without CNPs counts only if a packet could leave in it and reach the queue. */
 static uint64_t
 period_of(const struct crag_rate *rate, const struct crag_rate_config *config)
 {
@@ -74,8 +74,8 @@ cut(struct crag_rate *rate, const struct crag_rate_config *config, uint64_t now)
 }
 
 /*
- * With more CNPs than frames, the queue gives back more than it gets. It takes a quarter more,
- * since a QP whose full window stands in the queue has about as many of each.
+ * More CNPs than frames sent means that the queue is shrinking. The margin of a quarter is for a QP
+ * whose whole window stands in the queue, which sees about as many of each.
  */
 static bool
 queue_drains(const struct crag_rate *rate, uint32_t frames)

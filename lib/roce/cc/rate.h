@@ -22,7 +22,7 @@ struct crag_rate {
 	uint32_t current; /* 0 for no limit */
 	uint32_t target;
 	uint16_t alpha;	     /* how congested the path has been of late, in 65,536ths */
-	uint16_t calm;	     /* periods since the last CNP that was weighed */
+	uint16_t calm;	     /* periods since the last CNP that counted */
 	uint32_t cnps;	     /* since that one */
 	uint32_t frames;     /* the QP's count of them, at that one */
 	uint32_t round_trip; /* ns, or 0. The QP keeps this up to date, and `bytes` too */

@@ -86,8 +86,10 @@ crag_cm_qp_attr(const struct crag_cm_id *id, uint32_t state, struct crag_cm_qp_a
 	if (state != IBV_QPS_INIT && !cm_is_datagram(id) && !knows_peer(id))
 		return CM_REFUSE(id, -EINVAL, "the id has no peer, or has lost it");
 	reply->mask = IBV_QP_STATE | mask_for(id, state);
-	/* min_rnr_timer is 0, the longest, as programs that count their RNR retries know it from
-	 * Linux. */
+	/*
+	 * min_rnr_timer is 0, the longest, as programs that count their RNR retries know it from
+	 * Linux.
+	 */
 	reply->attr = (struct crag_qp_attr){
 		.ah = crag_cm_ah_attr(&id->path),
 		.state = state,

@@ -69,7 +69,8 @@ struct crag_cm_host {
 	/* The extensions to offer, and the call that switches some of them on for a QP. */
 	uint32_t extensions;
 	int (*extend)(struct crag_cm_host *host, void *client, uint32_t qpn, uint32_t extensions);
-	/* These three may be NULL. A request is held from its coming until the client fetches it.
+	/*
+	 * These three may be NULL. A request is held from its coming until the client fetches it.
 	 */
 	bool (*may_bind_low_port)(struct crag_cm_host *host, void *client);
 	bool (*hold_request)(struct crag_cm_host *host, void *client);

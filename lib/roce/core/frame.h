@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Builds outgoing frames in the worker's burst. crag_worker_transmit sums those that are not. */
+/* Builds outgoing frames in the worker's burst. crag_worker_transmit adds any missing ICRC. */
 #pragma once
 
 #include "roce/core/sgl.h"
@@ -19,30 +19,30 @@ struct crag_draft {
 	uint32_t size;
 };
 
-static inline enum crag_way
-crag_frame_way(struct crag_worker *worker, const struct crag_route *route, uint64_t hop)
+static inline enum crag_egress
+crag_frame_egress(struct crag_worker *worker, const struct crag_route *route, uint64_t hop)
 {
 	switch (crag_hop_state(hop)) {
 	case CRAG_HOP_READY:
-		return route->multicast ? CRAG_WAY_WIRE | CRAG_WAY_LOCAL : CRAG_WAY_WIRE;
+		return route->multicast ? CRAG_EGRESS_WIRE | CRAG_EGRESS_LOCAL : CRAG_EGRESS_WIRE;
 	case CRAG_HOP_LOCAL:
-		return CRAG_WAY_LOCAL;
+		return CRAG_EGRESS_LOCAL;
 	case CRAG_HOP_NO_ROUTE:
 		CRAG_COUNT(worker, drop_no_route);
-		return CRAG_WAY_NONE;
+		return CRAG_EGRESS_NONE;
 	default:
 		CRAG_COUNT(worker, drop_no_neighbour);
-		return CRAG_WAY_NONE;
+		return CRAG_EGRESS_NONE;
 	}
 }
 
 /*
  * Adds a frame with `size` bytes of payload to the burst, which must have room, and writes it up to
- * the end of the BTH. The frame is withheld if the blamed fault comes to cover it.
+ * the end of the BTH. The frame is withheld if the fault of `on_fault` later cancels it.
  */
 static inline __attribute__((always_inline)) struct crag_draft
 crag_frame_begin(struct crag_worker *worker, const struct crag_route *route, uint64_t hop,
-		 struct crag_bth bth, uint32_t size, struct crag_blame blame)
+		 struct crag_bth bth, uint32_t size, struct crag_fault_target on_fault)
 {
 	struct crag_frame *frame = &worker->burst.frames[worker->burst.count++];
 	struct crag_opcode op = crag_opcodes[bth.opcode];
@@ -57,9 +57,9 @@ crag_frame_begin(struct crag_worker *worker, const struct crag_route *route, uin
 	frame->length = frame->end + CRAG_ICRC_LEN;
 	frame->l3 = route->l3;
 	frame->network = route->network;
-	frame->way = crag_frame_way(worker, route, hop);
+	frame->egress = crag_frame_egress(worker, route, hop);
 	frame->summed = false;
-	frame->blame = blame;
+	frame->on_fault = on_fault;
 	return (struct crag_draft){frame, at, at + op.extension, at + op.length, size};
 }
 
@@ -93,31 +93,32 @@ crag_frame_load(struct crag_worker *worker, const struct crag_draft *draft, stru
 
 	if (fuses && span.region->direct) {
 		crag_frame_fill(frame, crag_span_enter(span), draft->size);
-		crag_span_leave(span, &frame->blame);
+		crag_span_leave(span, &frame->on_fault);
 	} else if (!fuses || !span.region->bank ||
 		   !crag_span_load_staged(&worker->copier, span, crag_frame_fill, frame,
-					  draft->size, &frame->blame)) {
-		crag_span_load(&worker->copier, span, draft->payload, draft->size, &frame->blame);
+					  draft->size, &frame->on_fault)) {
+		crag_span_load(&worker->copier, span, draft->payload, draft->size,
+			       &frame->on_fault);
 	}
 }
 
 static inline void
-crag_frame_gather(struct crag_worker *worker, const struct crag_draft *draft,
-		  struct crag_pieces pieces)
+crag_frame_gather(struct crag_worker *worker, const struct crag_draft *draft, struct crag_sgl sgl)
 {
-	const struct crag_blame *blame = &draft->frame->blame;
+	const struct crag_fault_target *on_fault = &draft->frame->on_fault;
 
 	for (uint32_t done = 0, size; done < draft->size; done += size) {
 		struct crag_span span;
 
-		size = crag_pieces_next(&pieces, draft->size - done, &span);
+		size = crag_sgl_next(&sgl, draft->size - done, &span);
 		if (!size) {
-			crag_blame_raise(blame);
+			crag_fault_report(on_fault);
 			return;
 		}
 		if (size == draft->size)
 			crag_frame_load(worker, draft, span);
 		else
-			crag_span_load(&worker->copier, span, draft->payload + done, size, blame);
+			crag_span_load(&worker->copier, span, draft->payload + done, size,
+				       on_fault);
 	}
 }

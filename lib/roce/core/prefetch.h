@@ -8,11 +8,11 @@
 
 #include "roce/core/qp.h"
 
-/* A round that has served this many QPs makes its worker `crowded`. */
-#define CRAG_CROWD 8
+/* A round that has served this many QPs turns prefetching on for the next. */
+#define CRAG_PREFETCH_QPS 8
 
 static inline void
-crag_worker_expect_qp(const struct crag_worker *worker, uint32_t qpn)
+crag_prefetch_qp(const struct crag_worker *worker, uint32_t qpn)
 {
 	const struct crag_table *qps = &worker->shared->qps;
 	const char *qp = (const char *)atomic_load_explicit(&qps->slots[qpn & qps->mask],
@@ -28,7 +28,7 @@ crag_worker_expect_qp(const struct crag_worker *worker, uint32_t qpn)
 
 /* The frame's buffer must have room for RoCE's longest headers, whatever it holds. */
 static inline void
-crag_worker_expect(const struct crag_worker *worker, const uint8_t *frame)
+crag_prefetch_frame_qp(const struct crag_worker *worker, const uint8_t *frame)
 {
 	const uint8_t *l3 = frame + CRAG_ETH_LEN;
 
@@ -40,12 +40,12 @@ crag_worker_expect(const struct crag_worker *worker, const uint8_t *frame)
 				   : type == CRAG_ETHERTYPE_IPV6 ? CRAG_GRH_LEN + CRAG_UDP_LEN
 								 : CRAG_GRH_LEN);
 
-	crag_worker_expect_qp(worker, crag_get32(bth + 4));
+	crag_prefetch_qp(worker, crag_get32(bth + 4));
 }
 
 /* What a turn will need that lies outside the QP. */
 static inline void
-crag_qp_expect_request(const struct crag_qp *qp)
+crag_prefetch_request(const struct crag_qp *qp)
 {
 	const struct crag_sq *sq = &qp->sq;
 

@@ -4,7 +4,7 @@
 #include "roce/core/qp.h"
 #include "roce/core/watch.h"
 
-/* One more than a window of one-packet requests would be of no use. */
+/* A full window holds no more requests than it has PSNs. */
 static uint32_t
 sent_records(const struct crag_qp *qp)
 {
@@ -12,7 +12,7 @@ sent_records(const struct crag_qp *qp)
 }
 
 static uint32_t
-receive_pieces(const struct crag_qp *qp)
+receive_entries(const struct crag_qp *qp)
 {
 	return (qp->rq ? qp->rq->max_sge : CRAG_MAX_SGE) + 1;
 }
@@ -20,7 +20,7 @@ receive_pieces(const struct crag_qp *qp)
 size_t
 crag_qp_records_size(const struct crag_qp *qp)
 {
-	return receive_pieces(qp) * sizeof(struct crag_sge) +
+	return receive_entries(qp) * sizeof(struct crag_sge) +
 	       sent_records(qp) * sizeof(struct crag_sent);
 }
 
@@ -34,20 +34,20 @@ crag_qp_init(struct crag_qp *qp, void *records)
 							 : CRAG_XRC;
 	qp->mtu_shift = __builtin_ctz(CRAG_MAX_MTU);
 	qp->resp.receive.sge = records;
-	qp->sq.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_pieces(qp));
+	qp->sq.sent = (struct crag_sent *)(qp->resp.receive.sge + receive_entries(qp));
 	qp->sq.sent_mask = sent_records(qp) - 1;
 }
 
 void
 crag_qp_free(struct crag_qp *qp)
 {
-	free(qp->resp.answers);
+	free(qp->resp.responses);
 }
 
-struct crag_answer *
-crag_qp_alloc_answers(unsigned int max_dest_rd_atomic)
+struct crag_response *
+crag_qp_alloc_responses(unsigned int max_dest_rd_atomic)
 {
-	return calloc(crag_answer_slots(max_dest_rd_atomic), sizeof(struct crag_answer));
+	return calloc(crag_response_slots(max_dest_rd_atomic), sizeof(struct crag_response));
 }
 
 void

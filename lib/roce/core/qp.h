@@ -18,24 +18,25 @@
 #define CRAG_WINDOW_MAX 256
 #define CRAG_WINDOW_MIN 16
 /* A PSN without these bits asks for an ACK. So a full window always holds such a request. */
-#define CRAG_ASK_MASK (CRAG_WINDOW_MIN - 1)
+#define CRAG_ACK_REQ_MASK (CRAG_WINDOW_MIN - 1)
 
 struct crag_requester {
 	uint16_t window;
 	uint16_t window_max;
 	uint16_t window_credit;
 	uint8_t read_chunk; /* the most PSNs of one READ request: a power of two */
-	uint8_t ask_mask;
-	uint32_t reads;		 /* READs and atomics that are not yet answered */
+	uint8_t ack_req_mask;
+	uint32_t reads;		 /* READs and atomics that await their response */
 	struct crag_fault fault; /* its cause is a completion status */
 	uint32_t failed_at;	 /* the position that is to complete with `failure` */
 	uint8_t failure;
 	uint8_t retries;
 	uint8_t rnr_retries;
 	uint8_t backoff;
-	bool rewound;	 /* and no progress since, so more signs of the same loss are ignored */
-	uint8_t probing; /* if not 0, only the packet at `probe_psn` is sent, until there is
-			    progress */
+	/* It has gone back and made no progress since. Further signs of loss are then ignored. */
+	bool rewound;
+	/* If not 0, only the packet at `probe_psn` is sent until there is progress. */
+	uint8_t probing;
 	bool timing;
 	uint32_t probe_psn;
 	uint32_t timed_psn;
@@ -48,8 +49,10 @@ struct crag_requester {
 	uint64_t epoch;	    /* that all engines must reach before a bind completes; or 0 */
 };
 
-/* A READ or an atomic, kept to answer it and to answer it again. */
-struct crag_answer {
+/*
+ * The response to a READ or an atomic. It is kept after sending, in case the request is repeated.
+ */
+struct crag_response {
 	uint64_t addr; /* or an atomic's result */
 	uint32_t rkey;
 	uint32_t length;
@@ -69,13 +72,13 @@ struct crag_responder {
 	uint32_t psn; /* expected */
 	uint32_t msn;
 	uint16_t message;  /* CRAG_IS_SEND or CRAG_IS_WRITE while within one */
-	uint8_t owed;	   /* the syndrome of the ACK or NAK to send, or 0 */
-	bool silent;	   /* a NAK stands for all packets until the expected one comes */
+	uint8_t ack_due;   /* the syndrome of the ACK or NAK to send, or 0 */
+	bool nak_sent;	   /* packets are dropped until the expected one comes */
 	uint8_t naks_left; /* how often that NAK may be repeated */
-	bool ack_put_off;  /* for one round */
+	bool ack_delayed;  /* for one round */
 	bool established;
-	bool reported; /* a completion has told of `fault` */
-	bool left_srq; /* LAST_WQE_REACHED has been raised */
+	bool reported;	      /* a completion has reported `fault` */
+	bool last_wqe_raised; /* LAST_WQE_REACHED has been raised */
 	struct crag_fault fault;
 	uint32_t offset; /* in the message */
 	uint32_t length; /* of the WRITE, as are the key and the address */
@@ -85,13 +88,13 @@ struct crag_responder {
 	uint64_t addr;
 	struct crag_receive receive;
 
-	struct crag_answer *answers;
-	uint32_t answer_mask;
-	uint32_t answer_count; /* ever queued */
-	uint32_t answer_next;  /* none before it has anything to send */
+	struct crag_response *responses;
+	uint32_t response_mask;
+	uint32_t response_count; /* queued in total */
+	uint32_t response_next;	 /* the first that may have packets left to send */
 	/*
 	 * What an ACK names: the last PSN of a SEND or a WRITE. Soft-RoCE takes an ACK of a READ or
-	 * an atomic for its answer, and completes it without the bytes.
+	 * an atomic for its response, and completes it without the bytes.
 	 */
 	uint32_t ack_psn;
 };
@@ -126,8 +129,8 @@ struct crag_qp {
 	uint8_t priority; /* in the VLAN tag, outside lane 0 */
 	bool runnable;
 	bool touched;
-	bool armed; /* or on the doorbell's stack */
-	bool dry;   /* armed, and its send queue was empty after that */
+	bool armed;    /* its client is to ring the doorbell, or has rung it */
+	bool sq_empty; /* armed, and its send queue was empty after that */
 	bool overrun;
 	uint8_t congested;  /* enum crag_congestion_flag */
 	uint8_t extensions; /* those of CRAG_QP_EXTENSIONS that are on */
@@ -152,12 +155,13 @@ struct crag_qp {
 
 /*
  * Sets up the private parts of a QP whose type, queues and rings are filled in. Any thread may call
- * these for a QP that no engine knows. `records` is that many zero bytes, and stays the caller's.
+ * these for a QP that no engine knows. `records` is crag_qp_records_size zero bytes, and stays the
+ * caller's.
  */
 size_t crag_qp_records_size(const struct crag_qp *qp);
 void crag_qp_init(struct crag_qp *qp, void *records);
 void crag_qp_free(struct crag_qp *qp);
-struct crag_answer *crag_qp_alloc_answers(unsigned int max_dest_rd_atomic);
+struct crag_response *crag_qp_alloc_responses(unsigned int max_dest_rd_atomic);
 
 void crag_qp_query(const struct crag_qp *qp, struct crag_qp_attr *attr);
 
@@ -170,7 +174,7 @@ void crag_qp_fail(struct crag_qp *qp, enum ibv_qp_state state, const char *why);
 
 /* How many responses a responder remembers: `depth`, rounded up to a power of two. */
 static inline uint32_t
-crag_answer_slots(uint32_t depth)
+crag_response_slots(uint32_t depth)
 {
 	return depth > 1 ? 1u << (32 - __builtin_clz(depth - 1)) : 1u;
 }
@@ -200,9 +204,9 @@ crag_qp_is_sending(const struct crag_qp *qp)
 }
 
 static inline bool
-crag_answers_pending(const struct crag_qp *qp)
+crag_responses_pending(const struct crag_qp *qp)
 {
-	return qp->resp.owed || qp->resp.answer_next != qp->resp.answer_count;
+	return qp->resp.ack_due || qp->resp.response_next != qp->resp.response_count;
 }
 
 static inline void

@@ -64,7 +64,7 @@ crag_cq_push(struct crag_worker *worker, struct crag_cq *cq, const struct crag_c
 
 	crag_sharing_leave(&cq->sharing, locked);
 	worker->completions++;
-	worker->asked = false;
+	worker->rd_atomic_sent = false;
 	if (!err && cq->channel >= 0)
 		remember_notice(worker, cq, end, solicited || cqe->status != IBV_WC_SUCCESS);
 	return err;
@@ -88,7 +88,7 @@ crag_cq_notify(struct crag_worker *worker)
 		struct crag_cq *cq = notice->cq;
 		uint32_t wanted = CRAG_ARM_ANY | (notice->solicited ? CRAG_ARM_SOLICITED : 0);
 
-		/* Entries that were polled before the arming do not answer it. */
+		/* Entries that were polled before the arming raise no event. */
 		if (!(cq->shared->arm & wanted) ||
 		    cq->shared->armed_at - notice->end <= CRAG_MAX_CQE ||
 		    !atomic_exchange(&cq->shared->arm, 0) || crag_cq_send_event(cq))

@@ -10,8 +10,8 @@
 #include <stdbool.h>
 
 #include "abi/rings.h"
-#include "roce/memory/table.h"
 #include "roce/core/event.h"
+#include "roce/memory/table.h"
 
 struct crag_worker;
 
@@ -79,7 +79,8 @@ struct crag_cq {
 	struct crag_event_source events;
 };
 
-/* Adds a completion; crag_cq_notify must follow in the same round. Fails once the CQ has overrun.
+/*
+ * Adds a completion; crag_cq_notify must follow in the same round. Fails once the CQ has overrun.
  */
 int crag_cq_push(struct crag_worker *worker, struct crag_cq *cq, const struct crag_cqe *cqe,
 		 bool solicited);
@@ -118,5 +119,5 @@ struct crag_receive {
 	bool held;
 };
 
-/* Takes the next request. One with too many pieces is taken as having none. */
+/* Takes the next request. One with too many entries is taken as having none. */
 bool crag_rq_take(struct crag_worker *worker, struct crag_rq *rq, struct crag_receive *receive);

@@ -3,9 +3,8 @@
 
 struct refusal {
 	uint8_t syndrome;
-	uint8_t status; /* for the receive that the request was using; FLUSH if it has no part in it
-			 */
-	uint8_t event;	/* raised when no completion tells of it */
+	uint8_t status; /* of the receive in use; FLUSH if that is not at fault */
+	uint8_t event;	/* raised when no completion reports it */
 	uint8_t counter;
 	const char *why;
 };
@@ -63,18 +62,18 @@ cq_of(const struct crag_qp *qp, const struct crag_rq *rq)
 	return rq->cq ? rq->cq : qp->recv_cq;
 }
 
-struct crag_arrival *
-crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq, const struct crag_packet *packet,
-		     uint32_t length)
+struct crag_recv_cqe *
+crag_recv_cqe_prepare(struct crag_qp *qp, const struct crag_rq *rq,
+		      const struct crag_packet *packet, uint32_t length)
 {
-	struct crag_arrival *arrival = &qp->worker->arrivals[qp->worker->arrival_count];
-	struct crag_cqe *cqe = &arrival->cqe;
+	struct crag_recv_cqe *recv_cqe = &qp->worker->recv_cqes[qp->worker->recv_cqe_count];
+	struct crag_cqe *cqe = &recv_cqe->cqe;
 
-	arrival->qp = qp;
-	arrival->cq = cq_of(qp, rq);
-	arrival->psn = qp->resp.psn;
-	arrival->srqn = qp->resp.srqn;
-	arrival->solicited = packet->bth[1] & CRAG_BTH_SOLICITED;
+	recv_cqe->qp = qp;
+	recv_cqe->cq = cq_of(qp, rq);
+	recv_cqe->psn = qp->resp.psn;
+	recv_cqe->srqn = qp->resp.srqn;
+	recv_cqe->solicited = packet->bth[1] & CRAG_BTH_SOLICITED;
 	*cqe = cqe_of_held(qp, rq);
 	cqe->byte_len = length;
 	if (packet->op.flags & CRAG_IS_WRITE)
@@ -86,17 +85,17 @@ crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq, const struct 
 		cqe->wc_flags = IBV_WC_WITH_INV;
 		cqe->imm = crag_packet_imm(packet);
 	}
-	return arrival;
+	return recv_cqe;
 }
 
 void
-crag_arrival_commit(struct crag_qp *qp)
+crag_recv_cqe_commit(struct crag_qp *qp)
 {
 	qp->resp.receive.held = false;
-	qp->worker->arrival_count++;
+	qp->worker->recv_cqe_count++;
 }
 
-/* The first receive that a fault covers tells of it, if it can; the others are flushed. */
+/* The first receive that a fault covers reports it, if a status fits. The others are flushed. */
 static enum ibv_wc_status
 status_after_fault(struct crag_qp *qp)
 {
@@ -122,28 +121,28 @@ complete_with_error(struct crag_qp *qp, struct crag_cq *cq, struct crag_cqe *cqe
 }
 
 void
-crag_arrival_publish(struct crag_arrival *arrival)
+crag_recv_cqe_publish(struct crag_recv_cqe *recv_cqe)
 {
-	struct crag_qp *qp = arrival->qp;
+	struct crag_qp *qp = recv_cqe->qp;
 
-	if (crag_unlikely(crag_fault_covers(&qp->resp.fault, arrival->psn)))
-		complete_with_error(qp, arrival->cq, &arrival->cqe, status_after_fault(qp));
-	else if (crag_cq_push(qp->worker, arrival->cq, &arrival->cqe, arrival->solicited))
+	if (crag_unlikely(crag_fault_covers(&qp->resp.fault, recv_cqe->psn)))
+		complete_with_error(qp, recv_cqe->cq, &recv_cqe->cqe, status_after_fault(qp));
+	else if (crag_cq_push(qp->worker, recv_cqe->cq, &recv_cqe->cqe, recv_cqe->solicited))
 		qp->overrun = true;
 }
 
 void
-crag_arrival_flush(struct crag_arrival *arrival)
+crag_recv_cqe_flush(struct crag_recv_cqe *recv_cqe)
 {
-	complete_with_error(arrival->qp, arrival->cq, &arrival->cqe, IBV_WC_WR_FLUSH_ERR);
+	complete_with_error(recv_cqe->qp, recv_cqe->cq, &recv_cqe->cqe, IBV_WC_WR_FLUSH_ERR);
 }
 
 void
-crag_arrivals_publish(struct crag_worker *worker)
+crag_recv_cqes_publish(struct crag_worker *worker)
 {
-	for (unsigned int i = 0; i < worker->arrival_count; i++)
-		crag_arrival_publish(&worker->arrivals[i]);
-	worker->arrival_count = 0;
+	for (unsigned int i = 0; i < worker->recv_cqe_count; i++)
+		crag_recv_cqe_publish(&worker->recv_cqes[i]);
+	worker->recv_cqe_count = 0;
 }
 
 void

@@ -8,7 +8,7 @@
 
 #include "roce/core/sgl.h"
 
-/* Why a responder gives up: the cause in its fault. */
+/* Why a responder fails: the `cause` of its fault. */
 enum crag_refusal {
 	CRAG_REFUSE_NOTHING,
 	CRAG_REFUSE_SEQUENCE,
@@ -24,10 +24,10 @@ enum crag_refusal {
 	CRAG_REFUSE_RECEIVE_KEY,
 };
 
-static inline struct crag_blame
-crag_responder_blame(struct crag_qp *qp, enum crag_refusal cause)
+static inline struct crag_fault_target
+crag_responder_on_fault(struct crag_qp *qp, enum crag_refusal cause)
 {
-	return (struct crag_blame){&qp->resp.fault, qp->resp.psn, cause};
+	return (struct crag_fault_target){&qp->resp.fault, qp->resp.psn, cause};
 }
 
 /* Refuses the packet at the expected PSN. */
@@ -50,10 +50,10 @@ crag_responder_queue(const struct crag_qp *qp, uint32_t srqn)
 }
 
 /* The list of the responder's held receive, from `offset` on. */
-static inline struct crag_pieces
-crag_receive_pieces(const struct crag_qp *qp, const struct crag_rq *rq, uint32_t offset)
+static inline struct crag_sgl
+crag_receive_sgl(const struct crag_qp *qp, const struct crag_rq *rq, uint32_t offset)
 {
-	return (struct crag_pieces){
+	return (struct crag_sgl){
 		.keys = &qp->worker->shared->keys,
 		.who = {rq->pd, qp->accessor.qpn},
 		.next = qp->resp.receive.sge,
@@ -63,16 +63,18 @@ crag_receive_pieces(const struct crag_qp *qp, const struct crag_rq *rq, uint32_t
 	};
 }
 
-/* Prepares the completion of the held receive. crag_arrival_commit then queues it in the worker. */
-struct crag_arrival *crag_arrival_prepare(struct crag_qp *qp, const struct crag_rq *rq,
-					  const struct crag_packet *packet, uint32_t length);
-void crag_arrival_commit(struct crag_qp *qp);
+/*
+ * Prepares the completion of the held receive. crag_recv_cqe_commit then queues it in the worker.
+ */
+struct crag_recv_cqe *crag_recv_cqe_prepare(struct crag_qp *qp, const struct crag_rq *rq,
+					    const struct crag_packet *packet, uint32_t length);
+void crag_recv_cqe_commit(struct crag_qp *qp);
 
 /* Adds all that the worker has queued to their CQs. */
-void crag_arrivals_publish(struct crag_worker *worker);
+void crag_recv_cqes_publish(struct crag_worker *worker);
 /* The same for one that was set aside: as it is, or as flushed. */
-void crag_arrival_publish(struct crag_arrival *arrival);
-void crag_arrival_flush(struct crag_arrival *arrival);
+void crag_recv_cqe_publish(struct crag_recv_cqe *recv_cqe);
+void crag_recv_cqe_flush(struct crag_recv_cqe *recv_cqe);
 
 /*
  * Moves a QP whose responder has a fault to ERR, and tells the client by a completion or an event.

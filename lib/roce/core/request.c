@@ -47,8 +47,7 @@ run_local(struct crag_qp *qp, const struct crag_request *request)
 		if (!crag_window_bind(&shared->keys, &qp->accessor, &bind))
 			return IBV_WC_MW_BIND_ERR;
 	}
-	/* Another engine may have resolved the old key in its round, or any for a relayed access.
-	 */
+	/* Another engine, or a relayed access, may still be using the old key. */
 	if (shared->worker_count > 1 || qp->space->relays)
 		qp->req.epoch = ++shared->epoch;
 	return IBV_WC_SUCCESS;
@@ -71,7 +70,7 @@ measure(const struct crag_qp *qp, const struct crag_request *request, enum crag_
 	if (!crag_request_list_fits(qp, head->num_sge) || kind == CRAG_REQUEST_ATOMIC_WRITE)
 		return IBV_WC_LOC_QP_OP_ERR;
 
-	struct crag_pieces list = crag_request_pieces(qp, request, kind, 0);
+	struct crag_sgl list = crag_request_sgl(qp, request, kind, 0);
 	bool allowed = true;
 
 	for (unsigned int i = 0; i < list.left; i++) {

@@ -8,8 +8,10 @@
 #include "roce/core/frame.h"
 #include "roce/core/watch.h"
 
-/* The most PSNs of one READ request. Longer READs are split at multiples of this, or of
- * a smaller number if the window is smaller. */
+/*
+ * The most PSNs of one READ request. Longer READs are split at multiples of this, or of a smaller
+ * number if the window is smaller.
+ */
 #define CRAG_READ_CHUNK 64
 
 /* A copy of a request's head, and where the rest of it lies in the ring. */
@@ -40,15 +42,14 @@ crag_request_inline_fits(const struct crag_qp *qp, uint32_t length)
 	return length <= qp->sq.ring.stride - sizeof(struct crag_send_wqe);
 }
 
-/* The request's scatter list from `offset` on. It is empty if the client has overstated its size.
- */
-static inline struct crag_pieces
-crag_request_pieces(const struct crag_qp *qp, const struct crag_request *request,
-		    enum crag_request_kind kind, uint32_t offset)
+/* The request's list from `offset` on. It is empty if the client has overstated its size. */
+static inline struct crag_sgl
+crag_request_sgl(const struct crag_qp *qp, const struct crag_request *request,
+		 enum crag_request_kind kind, uint32_t offset)
 {
 	size_t lead = kind == CRAG_REQUEST_ATOMIC ? sizeof(struct crag_wqe_atomic) : 0;
 
-	return (struct crag_pieces){
+	return (struct crag_sgl){
 		.keys = &qp->worker->shared->keys,
 		.who = qp->accessor,
 		.next = (const struct crag_sge *)(request->body + lead),
@@ -137,10 +138,10 @@ crag_request_next(struct crag_qp *qp, struct crag_request *request)
 }
 
 /* A failed access for the packet at `psn` completes its request with a protection error. */
-static inline struct crag_blame
-crag_requester_blame(struct crag_qp *qp, uint32_t psn)
+static inline struct crag_fault_target
+crag_requester_on_fault(struct crag_qp *qp, uint32_t psn)
 {
-	return (struct crag_blame){&qp->req.fault, psn, IBV_WC_LOC_PROT_ERR};
+	return (struct crag_fault_target){&qp->req.fault, psn, IBV_WC_LOC_PROT_ERR};
 }
 
 /* Fills in a frame's payload, from `offset` in the message on. */
@@ -153,5 +154,5 @@ crag_request_put_payload(const struct crag_qp *qp, const struct crag_sent *sent,
 		memcpy(draft->payload, request->body + offset, draft->size);
 	else
 		crag_frame_gather(qp->worker, draft,
-				  crag_request_pieces(qp, request, CRAG_REQUEST_SEND, offset));
+				  crag_request_sgl(qp, request, CRAG_REQUEST_SEND, offset));
 }

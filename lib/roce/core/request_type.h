@@ -12,7 +12,7 @@ enum crag_request_kind {
 	CRAG_REQUEST_LOCAL, /* nothing goes on the wire */
 	CRAG_REQUEST_SEND,
 	CRAG_REQUEST_WRITE,
-	/* From here on an ACK is not enough: the request has an answer of its own. */
+	/* From here on an ACK is not enough: the request has a response of its own. */
 	CRAG_REQUEST_READ,
 	CRAG_REQUEST_ATOMIC,
 	CRAG_REQUEST_ATOMIC_WRITE,

@@ -18,8 +18,7 @@ explain(enum ibv_wc_status status)
 		return "a response did not fit its request: do both ends use the same path MTU?";
 	case IBV_WC_REM_INV_REQ_ERR:
 		return "the peer refused a request as invalid: a receive too small, another path "
-		       "MTU, "
-		       "a misaligned atomic, or too many READs";
+		       "MTU, a misaligned atomic, or too many READs";
 	case IBV_WC_REM_ACCESS_ERR:
 		return "the peer refused an rkey, a range or the kind of access";
 	case IBV_WC_REM_OP_ERR:
@@ -69,7 +68,7 @@ flush_requests(struct crag_qp *qp)
 	req->epoch = 0;
 }
 
-/* Arming comes first, so whatever is posted too late for this flush rings for the next. */
+/* The QP is armed first, so a request that is posted too late for this flush rings the doorbell. */
 void
 crag_qp_flush(struct crag_qp *qp)
 {
@@ -80,8 +79,8 @@ crag_qp_flush(struct crag_qp *qp)
 	if (qp->state != IBV_QPS_ERR)
 		return;
 	crag_receives_flush(qp);
-	if (qp->rq && qp->rq->is_srq && !qp->resp.left_srq) {
-		qp->resp.left_srq = true;
+	if (qp->rq && qp->rq->is_srq && !qp->resp.last_wqe_raised) {
+		qp->resp.last_wqe_raised = true;
 		crag_qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 	}
 }

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Walks a scatter list, checking each piece as it comes to it: the list may lie in a ring. */
+/*
+ * Walks a scatter/gather list. The list may lie in a client's ring, so each entry is copied and
+ * checked when it is used. Only an engine may call these.
+ */
 #pragma once
 
 #include "roce/core/qp.h"
 
-struct crag_pieces {
+struct crag_sgl {
 	const struct crag_table *keys;
 	struct crag_accessor who;
 	const struct crag_sge *next;
@@ -15,26 +18,26 @@ struct crag_pieces {
 
 /* Returns the next piece's size, at most `most`; or 0 if its key is wrong or the list has ended. */
 static inline uint32_t
-crag_pieces_next(struct crag_pieces *pieces, uint32_t most, struct crag_span *span)
+crag_sgl_next(struct crag_sgl *sgl, uint32_t most, struct crag_span *span)
 {
-	while (pieces->left) {
+	while (sgl->left) {
 		struct crag_sge sge;
 
-		CRAG_COPY_OUT(&sge, pieces->next);
-		pieces->next++;
-		pieces->left--;
-		if (pieces->skip >= sge.length) {
-			pieces->skip -= sge.length;
+		CRAG_COPY_OUT(&sge, sgl->next);
+		sgl->next++;
+		sgl->left--;
+		if (sgl->skip >= sge.length) {
+			sgl->skip -= sge.length;
 			continue;
 		}
-		if (!crag_key_resolve(pieces->keys, &pieces->who, sge.lkey, sge.addr, sge.length,
-				      pieces->access, span))
+		if (!crag_key_resolve(sgl->keys, &sgl->who, sge.lkey, sge.addr, sge.length,
+				      sgl->access, span))
 			return 0;
 
-		uint32_t size = crag_min(sge.length - pieces->skip, most);
+		uint32_t size = crag_min(sge.length - sgl->skip, most);
 
-		span->offset += pieces->skip;
-		pieces->skip = 0;
+		span->offset += sgl->skip;
+		sgl->skip = 0;
 		return size;
 	}
 	return 0;
@@ -42,18 +45,18 @@ crag_pieces_next(struct crag_pieces *pieces, uint32_t most, struct crag_span *sp
 
 /* A bad piece raises the fault. */
 static inline void
-crag_pieces_store(struct crag_worker *worker, struct crag_pieces pieces, const uint8_t *from,
-		  uint32_t length, const struct crag_blame *blame)
+crag_sgl_store(struct crag_worker *worker, struct crag_sgl sgl, const uint8_t *from,
+	       uint32_t length, const struct crag_fault_target *on_fault)
 {
 	while (length) {
 		struct crag_span span;
-		uint32_t size = crag_pieces_next(&pieces, length, &span);
+		uint32_t size = crag_sgl_next(&sgl, length, &span);
 
 		if (!size) {
-			crag_blame_raise(blame);
+			crag_fault_report(on_fault);
 			return;
 		}
-		crag_span_store(&worker->copier, span, from, size, false, blame);
+		crag_span_store(&worker->copier, span, from, size, false, on_fault);
 		from += size;
 		length -= size;
 	}
@@ -73,13 +76,13 @@ enum crag_drain {
  */
 static inline enum crag_drain
 crag_drain(struct crag_worker *worker, const struct crag_packet *packet, struct crag_span span,
-	   bool sure, const struct crag_blame *blame)
+	   bool sure, const struct crag_fault_target *on_fault)
 {
 	struct crag_copier *copier = &worker->copier;
 	const struct crag_bank *bank = span.region->bank;
 
 	if (copier->deferring ||
-	    !(bank || (span.region->direct && sure && crag_store_may_follow(copier, blame))))
+	    !(bank || (span.region->direct && sure && crag_store_may_follow(copier, on_fault))))
 		return CRAG_DRAIN_NOT_TRIED;
 
 	uint8_t *to = bank ? crag_copier_stage(copier, bank, packet->size) : crag_span_enter(span);
@@ -87,24 +90,24 @@ crag_drain(struct crag_worker *worker, const struct crag_packet *packet, struct 
 					to, packet->size);
 
 	if (!bank)
-		crag_span_leave(span, blame);
+		crag_span_leave(span, on_fault);
 	if (icrc != crag_packet_icrc(packet)) {
 		CRAG_COUNT(worker, rx_icrc_encapsulated);
 		return CRAG_DRAIN_CORRUPT;
 	}
 	if (bank)
-		crag_span_store_staged(copier, span, packet->size, false, blame);
+		crag_span_store_staged(copier, span, packet->size, false, on_fault);
 	return CRAG_DRAIN_STORED;
 }
 
 static inline enum crag_drain
-crag_pieces_drain(struct crag_worker *worker, const struct crag_packet *packet,
-		  struct crag_pieces pieces, bool sure, const struct crag_blame *blame)
+crag_sgl_drain(struct crag_worker *worker, const struct crag_packet *packet, struct crag_sgl sgl,
+	       bool sure, const struct crag_fault_target *on_fault)
 {
 	struct crag_span span;
-	uint32_t size = crag_pieces_next(&pieces, packet->size, &span);
+	uint32_t size = crag_sgl_next(&sgl, packet->size, &span);
 
 	if (!size || size != packet->size)
 		return CRAG_DRAIN_NOT_TRIED;
-	return crag_drain(worker, packet, span, sure, blame);
+	return crag_drain(worker, packet, span, sure, on_fault);
 }

@@ -27,7 +27,7 @@ crag_qp_unwatch(struct crag_qp *qp)
 	qp->watch = NULL;
 }
 
-/* The second half of crag_qp_arm and the last look, with one fence for all of them. */
+/* Finishes arming the evicted QPs with one fence for all, and looks at their queues again. */
 void
 crag_worker_check_evicted(struct crag_worker *worker)
 {
@@ -38,7 +38,7 @@ crag_worker_check_evicted(struct crag_worker *worker)
 		if (crag_ring_has(&qp->sq.ring, qp->sq.fetched))
 			crag_qp_schedule(qp);
 		else
-			qp->dry = !qp->watch;
+			qp->sq_empty = !qp->watch;
 	}
 }
 
@@ -78,18 +78,20 @@ crag_worker_doorbell(struct crag_worker *worker, struct crag_doorbell *bell)
 
 	struct crag_qp *qp;
 
-	for (unsigned int i = 0; i < CRAG_DOORBELL_HINTS && worker->crowded; i++)
-		crag_worker_expect_qp(worker,
-				      atomic_load_explicit(&bell->recent[i], memory_order_relaxed));
-	/* Each step clears a flag of the engine's own, so a stack with a loop in it still ends. */
+	for (unsigned int i = 0; i < CRAG_DOORBELL_HINTS && worker->prefetching; i++)
+		crag_prefetch_qp(worker,
+				 atomic_load_explicit(&bell->recent[i], memory_order_relaxed));
+	/*
+	 * Each step clears the QP's private `armed`, so the walk ends even if the stack has a loop.
+	 */
 	for (uint32_t qpn = atomic_exchange(&bell->top, 0);
 	     (qp = crag_table_find(&worker->shared->qps, qpn)) && qp->bell == bell && qp->armed;
 	     qpn = atomic_load_explicit(&qp->shared->next, memory_order_relaxed)) {
-		if (worker->crowded)
-			crag_worker_expect_qp(worker, atomic_load_explicit(&qp->shared->ahead,
-									   memory_order_relaxed));
-		crag_qp_expect_request(qp);
-		qp->armed = qp->dry = false;
+		if (worker->prefetching)
+			crag_prefetch_qp(worker, atomic_load_explicit(&qp->shared->ahead,
+								      memory_order_relaxed));
+		crag_prefetch_request(qp);
+		qp->armed = qp->sq_empty = false;
 		crag_qp_schedule(qp);
 	}
 }

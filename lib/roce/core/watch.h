@@ -45,5 +45,5 @@ crag_worker_poll_watches(struct crag_worker *worker)
 static inline bool
 crag_qp_awaits_doorbell(const struct crag_qp *qp)
 {
-	return qp->dry && qp->sq.cursor == qp->sq.fetched;
+	return qp->sq_empty && qp->sq.cursor == qp->sq.fetched;
 }

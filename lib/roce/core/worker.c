@@ -31,7 +31,7 @@ void
 crag_worker_set_pressure(struct crag_worker *worker, enum crag_pressure pressure)
 {
 	worker->pressure = pressure;
-	worker->calm_ecn = pressure ? 0 : CRAG_ECN_CAPABLE;
+	worker->max_plain_ecn = pressure ? 0 : CRAG_ECN_CAPABLE;
 }
 
 void

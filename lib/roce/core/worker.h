@@ -15,7 +15,7 @@
 #define crag_unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define CRAG_BURST 32
-#define CRAG_ARRIVALS (2 * CRAG_BURST)
+#define CRAG_RECV_CQES (2 * CRAG_BURST)
 #define CRAG_WATCHED_QPS 8
 #define CRAG_LANES 16
 /* The most QPs that lose their watch between two fences. */
@@ -72,14 +72,15 @@ struct crag_shared {
 	struct crag_atomic_locks atomics;
 };
 
-enum crag_way {
-	CRAG_WAY_NONE,
-	CRAG_WAY_WIRE = 1 << 0,
-	CRAG_WAY_LOCAL = 1 << 1, /* to QPs of this device */
+/* Where a frame goes. */
+enum crag_egress {
+	CRAG_EGRESS_NONE,
+	CRAG_EGRESS_WIRE = 1 << 0,
+	CRAG_EGRESS_LOCAL = 1 << 1, /* to QPs of this device */
 	/* In place of those: to the wire, with the NIC to fill in the TCP or UDP checksum. */
-	CRAG_WAY_OFFLOAD = 1 << 2,
+	CRAG_EGRESS_OFFLOAD = 1 << 2,
 	/* With OFFLOAD: a large send for the NIC to segment, which goes on in the next frame. */
-	CRAG_WAY_MORE = 1 << 3,
+	CRAG_EGRESS_MORE = 1 << 3,
 };
 
 struct crag_frame {
@@ -94,9 +95,9 @@ struct crag_frame {
 		bool needs_sums; /* a raw frame, whose IP and TCP or UDP checksums are to be made */
 	};
 	uint8_t network;
-	uint8_t way;
+	uint8_t egress;
 	bool summed;
-	struct crag_blame blame;
+	struct crag_fault_target on_fault;
 };
 
 struct crag_burst {
@@ -106,7 +107,7 @@ struct crag_burst {
 };
 
 /* A receive's completion, waiting for the round's copies. */
-struct crag_arrival {
+struct crag_recv_cqe {
 	struct crag_qp *qp;
 	struct crag_cq *cq;
 	struct crag_cqe cqe;
@@ -132,7 +133,7 @@ struct crag_watch {
 struct crag_share {
 	TAILQ_HEAD(, crag_qp) qps;
 	TAILQ_ENTRY(crag_share) link;
-	uint32_t frames; /* that it has sent since it last gave way */
+	uint32_t frames; /* sent since another user last had a turn */
 };
 
 /* What a worker keeps for one user. It begins as zeros, and must outlast that user's QPs. */
@@ -151,25 +152,27 @@ struct crag_lane {
 struct crag_worker {
 	struct crag_shared *shared;
 	unsigned int index;
-	uint8_t pressure; /* enum crag_pressure */
-	uint8_t calm_ecn;
+	uint8_t pressure;      /* enum crag_pressure */
+	uint8_t max_plain_ecn; /* a packet with a higher ECN field may signal congestion */
 	uint64_t now;
 	uint32_t runnable;	 /* a bit for each lane that holds a QP */
 	struct crag_qp *touched; /* a list of the QPs that crag_worker_settle must look at */
-	unsigned int arrival_count;
+	unsigned int recv_cqe_count;
 	unsigned int stall_count;
 	unsigned int notice_count;
 	unsigned int next_watch;
 	unsigned int evicted_count;
-	bool crowded;	      /* see crowd.h */
-	bool asked;	      /* a READ or an atomic has left since the last completion */
-	uint32_t completions; /* ever made */
-	/* The send queues that ran dry last. Polling them spares a busy client the doorbell. */
+	bool prefetching;     /* see prefetch.h */
+	bool rd_atomic_sent;  /* a READ or an atomic has left since the last completion */
+	uint32_t completions; /* in total */
+	/*
+	 * The send queues that became empty last. Polling them spares a busy client the doorbell.
+	 */
 	struct crag_watch watches[CRAG_WATCHED_QPS];
 	struct crag_lane lanes[CRAG_LANES];
 	struct crag_burst burst;
 	struct crag_counters counters;
-	struct crag_arrival arrivals[CRAG_ARRIVALS];
+	struct crag_recv_cqe recv_cqes[CRAG_RECV_CQES];
 	struct crag_notice notices[CRAG_BURST];
 	struct crag_qp *evicted[CRAG_EVICTED_QPS];
 	struct crag_copier copier;

@@ -9,7 +9,7 @@
 
 /* As much of the range as lies in its first slot. */
 static struct crag_copy
-copy_of(struct crag_span span, uint32_t length, const struct crag_blame *blame)
+copy_of(struct crag_span span, uint32_t length, const struct crag_fault_target *on_fault)
 {
 	uint64_t addr = crag_span_addr(span);
 
@@ -17,24 +17,24 @@ copy_of(struct crag_span span, uint32_t length, const struct crag_blame *blame)
 		.addr = addr,
 		.length = crag_slot_part(addr, length),
 		.slot = span.region->slot + crag_slot_index(span.region->addr, addr),
-		.blame = *blame,
+		.on_fault = *on_fault,
 	};
 }
 
 void
 crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-		     const struct crag_blame *blame)
+		     const struct crag_fault_target *on_fault)
 {
 	if (span.region->parts) {
-		crag_parts_load(copier, span.region->parts, to, length, blame);
+		crag_parts_load(copier, span.region->parts, to, length, on_fault);
 		return;
 	}
 	if (!span.region->bank) {
-		crag_defer_load(copier, span, to, length, blame);
+		crag_defer_load(copier, span, to, length, on_fault);
 		return;
 	}
 	while (length) {
-		struct crag_copy copy = copy_of(span, length, blame);
+		struct crag_copy copy = copy_of(span, length, on_fault);
 
 		copy.to = to;
 		crag_copier_add_load(copier, span.region->bank, &copy);
@@ -47,9 +47,9 @@ crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to
 bool
 crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
 		      void (*deliver)(void *to, const uint8_t *staged, uint32_t length), void *to,
-		      uint32_t length, const struct crag_blame *blame)
+		      uint32_t length, const struct crag_fault_target *on_fault)
 {
-	struct crag_copy copy = copy_of(span, length, blame);
+	struct crag_copy copy = copy_of(span, length, on_fault);
 
 	if (copy.length != length)
 		return false;
@@ -61,12 +61,12 @@ crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
 
 void
 crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32_t length,
-		       bool last, const struct crag_blame *blame)
+		       bool last, const struct crag_fault_target *on_fault)
 {
 	uint32_t tail = last ? crag_last_word(crag_span_addr(span), length) : 0;
 
 	while (length) {
-		struct crag_copy copy = copy_of(span, length - tail ?: tail, blame);
+		struct crag_copy copy = copy_of(span, length - tail ?: tail, on_fault);
 
 		copy.apart = length == tail;
 		crag_copier_add_store(copier, &copy);
@@ -77,21 +77,22 @@ crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32
 
 void
 crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		      uint32_t length, bool last, const struct crag_blame *blame)
+		      uint32_t length, bool last, const struct crag_fault_target *on_fault)
 {
 	if (span.region->parts) {
-		crag_parts_store(copier, span.region->parts, from, length, last, blame);
+		crag_parts_store(copier, span.region->parts, from, length, last, on_fault);
 	} else if (!span.region->bank || copier->deferring) {
-		crag_defer_store(copier, span, from, length, last, blame);
+		crag_defer_store(copier, span, from, length, last, on_fault);
 	} else {
 		memcpy(crag_copier_stage(copier, span.region->bank, length), from, length);
-		crag_span_store_staged(copier, span, length, last, blame);
+		crag_span_store_staged(copier, span, length, last, on_fault);
 	}
 }
 
 /* The CPU's own atomics, so that the client's threads may use theirs on the same word. */
 static uint64_t
-direct_atomic(uint64_t *word, const struct crag_atomic *atomic, const struct crag_blame *blame)
+direct_atomic(uint64_t *word, const struct crag_atomic *atomic,
+	      const struct crag_fault_target *on_fault)
 {
 	uint64_t before = atomic->compare, after;
 
@@ -106,22 +107,23 @@ direct_atomic(uint64_t *word, const struct crag_atomic *atomic, const struct cra
 		    __atomic_compare_exchange_n(word, &before, after, false, __ATOMIC_SEQ_CST,
 						__ATOMIC_SEQ_CST))
 			return before;
-	crag_blame_raise(blame);
+	crag_fault_report(on_fault);
 	return 0;
 }
 
 static uint64_t
 pinned_atomic(struct crag_copier *copier, struct crag_span span, const struct crag_atomic *atomic,
-	      const struct crag_blame *blame)
+	      const struct crag_fault_target *on_fault)
 {
 	uint64_t before = 0, after;
 
 	if (atomic->op != CRAG_ATOMIC_SET) {
-		crag_span_queue_load(copier, span, &before, sizeof(before), blame);
+		crag_span_queue_load(copier, span, &before, sizeof(before), on_fault);
 		crag_copier_run(copier);
 	}
 	if (crag_atomic_outcome(atomic, before, &after)) {
-		crag_span_queue_store(copier, span, (uint8_t *)&after, sizeof(after), true, blame);
+		crag_span_queue_store(copier, span, (uint8_t *)&after, sizeof(after), true,
+				      on_fault);
 		crag_copier_run(copier);
 	}
 	return before;
@@ -130,13 +132,13 @@ pinned_atomic(struct crag_copier *copier, struct crag_span span, const struct cr
 bool
 crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
 		     struct crag_span span, const struct crag_atomic *atomic,
-		     const struct crag_blame *blame, uint64_t *before)
+		     const struct crag_fault_target *on_fault, uint64_t *before)
 {
 	struct crag_lock *lock = crag_atomic_lock_of(locks, crag_span_addr(span));
 
 	if (crag_region_is_relayed(span.region))
 		return false;
-	if (!crag_store_may_follow(copier, blame))
+	if (!crag_store_may_follow(copier, on_fault))
 		return true;
 	crag_lock(lock);
 
@@ -146,10 +148,10 @@ crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks
 
 	claim->atomics += !claimed;
 	if (!claimed && span.region->direct) {
-		*before = direct_atomic((uint64_t *)crag_span_enter(span), atomic, blame);
-		crag_span_leave(span, blame);
+		*before = direct_atomic((uint64_t *)crag_span_enter(span), atomic, on_fault);
+		crag_span_leave(span, on_fault);
 	} else if (!claimed) {
-		*before = pinned_atomic(copier, span, atomic, blame);
+		*before = pinned_atomic(copier, span, atomic, on_fault);
 	}
 	crag_unlock(lock);
 	return !claimed;
@@ -157,11 +159,12 @@ crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks
 
 uint64_t
 crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks, struct crag_span span,
-		 const struct crag_atomic *atomic, const struct crag_blame *blame)
+		 const struct crag_atomic *atomic, const struct crag_fault_target *on_fault)
 {
 	uint64_t before = 0;
 
-	if (copier->deferring || !crag_span_try_atomic(copier, locks, span, atomic, blame, &before))
-		crag_defer_atomic(copier, span, atomic, blame);
+	if (copier->deferring ||
+	    !crag_span_try_atomic(copier, locks, span, atomic, on_fault, &before))
+		crag_defer_atomic(copier, span, atomic, on_fault);
 	return before;
 }

@@ -2,9 +2,10 @@
 /*
  * Loads, stores and atomics on a span, by whichever way its region takes. Engines call these.
  *
- * Stores take effect in the order of the calls, across all ways. A failure raises the blamed fault:
- * at once, when the copier runs, or when a deferred access ends. After a call that leaves the
- * copier `deferring`, the caller must make a job of its accesses: see roce/memory/relay.h.
+ * Stores take effect in the order of the calls, across all ways. A failure is reported to
+ * `on_fault`: at once, when the copier runs, or when a deferred access ends. After a call that
+ * leaves the copier `deferring`, the caller must make a job of its accesses: see
+ * roce/memory/relay.h.
  */
 #pragma once
 
@@ -28,18 +29,18 @@ crag_span_enter(struct crag_span span)
 }
 
 static inline void
-crag_span_leave(struct crag_span span, const struct crag_blame *blame)
+crag_span_leave(struct crag_span span, const struct crag_fault_target *on_fault)
 {
 	if (!crag_mapping_intact(&span.region->mapping))
-		crag_blame_raise(blame);
+		crag_fault_report(on_fault);
 }
 
 /* Finishes the pending copies, which a direct store must not overtake. False if one failed. */
 static inline bool
-crag_store_may_follow(struct crag_copier *copier, const struct crag_blame *blame)
+crag_store_may_follow(struct crag_copier *copier, const struct crag_fault_target *on_fault)
 {
 	crag_copier_finish(copier);
-	return !crag_blame_is_void(blame);
+	return !crag_fault_cancels(on_fault);
 }
 
 /* How many bytes at the end of a range make an aligned word of 1, 2, 4 or 8. */
@@ -76,9 +77,9 @@ crag_store_word(uint8_t *to, const uint8_t *from, uint32_t size)
 
 /* As crag_span_load and crag_span_store, where the daemon does not copy at once. */
 void crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to,
-			  uint32_t length, const struct crag_blame *blame);
+			  uint32_t length, const struct crag_fault_target *on_fault);
 void crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-			   uint32_t length, bool last, const struct crag_blame *blame);
+			   uint32_t length, bool last, const struct crag_fault_target *on_fault);
 
 /*
  * For a pinned region, so that the caller can sum the bytes as it moves them. The first returns
@@ -87,32 +88,32 @@ void crag_span_queue_store(struct crag_copier *copier, struct crag_span span, co
  */
 bool crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
 			   void (*deliver)(void *to, const uint8_t *staged, uint32_t length),
-			   void *to, uint32_t length, const struct crag_blame *blame);
+			   void *to, uint32_t length, const struct crag_fault_target *on_fault);
 void crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32_t length,
-			    bool last, const struct crag_blame *blame);
+			    bool last, const struct crag_fault_target *on_fault);
 
 static inline void
 crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-	       const struct crag_blame *blame)
+	       const struct crag_fault_target *on_fault)
 {
 	if (!span.region->direct) {
-		crag_span_queue_load(copier, span, to, length, blame);
+		crag_span_queue_load(copier, span, to, length, on_fault);
 		return;
 	}
 	memcpy(to, crag_span_enter(span), length);
-	crag_span_leave(span, blame);
+	crag_span_leave(span, on_fault);
 }
 
 /* `length` is not 0. With `last`, the last word is stored whole and once, after all the others. */
 static inline void
 crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		uint32_t length, bool last, const struct crag_blame *blame)
+		uint32_t length, bool last, const struct crag_fault_target *on_fault)
 {
 	if (!span.region->direct || copier->deferring) {
-		crag_span_queue_store(copier, span, from, length, last, blame);
+		crag_span_queue_store(copier, span, from, length, last, on_fault);
 		return;
 	}
-	if (!crag_store_may_follow(copier, blame))
+	if (!crag_store_may_follow(copier, on_fault))
 		return;
 
 	uint8_t *to = crag_span_enter(span);
@@ -121,7 +122,7 @@ crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t
 	memcpy(to, from, body);
 	if (last)
 		crag_store_word(to + body, from + body, length - body);
-	crag_span_leave(span, blame);
+	crag_span_leave(span, on_fault);
 }
 
 /*
@@ -130,8 +131,8 @@ crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t
  */
 bool crag_span_try_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
 			  struct crag_span span, const struct crag_atomic *atomic,
-			  const struct crag_blame *blame, uint64_t *before);
+			  const struct crag_fault_target *on_fault, uint64_t *before);
 /* Returns the value before, unless it defers the atomic: the job then has that value. */
 uint64_t crag_span_atomic(struct crag_copier *copier, struct crag_atomic_locks *locks,
 			  struct crag_span span, const struct crag_atomic *atomic,
-			  const struct crag_blame *blame);
+			  const struct crag_fault_target *on_fault);

@@ -69,7 +69,8 @@ crag_atomic_outcome(const struct crag_atomic *atomic, uint64_t before, uint64_t 
 		*after = before + operand;
 		return true;
 	case CRAG_ATOMIC_MASKED_ADD:
-		/* With its top bit clear no field can overflow; that bit is added without a carry.
+		/*
+		 * With its top bit clear no field can overflow; that bit is added without a carry.
 		 */
 		*after = ((before & ~mask) + (operand & ~mask)) ^ ((before ^ operand) & mask);
 		return true;

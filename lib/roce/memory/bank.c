@@ -151,7 +151,8 @@ crag_bank_refresh(struct crag_bank_caches *caches, struct crag_bank *bank, int *
 
 	int err = clone_buffers(*spare, bank->lent);
 
-	/* The regions that the holder has must stay. A client that has spoilt its ring loses them.
+	/*
+	 * The regions that the holder has must stay. A client that has spoilt its ring loses them.
 	 */
 	if (err == -ENOMEM)
 		return err;

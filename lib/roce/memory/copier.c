@@ -101,7 +101,7 @@ run_some(struct crag_copier *copier, unsigned int first, uint32_t *offset)
 
 		if (!RANGES_KEEP_ORDER && copy->apart && end != first)
 			break;
-		if (!crag_blame_is_void(&copy->blame))
+		if (!crag_fault_cancels(&copy->on_fault))
 			plan_copy(&plan, copy, *offset, takes_lists);
 	}
 	if (plan.count)
@@ -112,10 +112,10 @@ run_some(struct crag_copier *copier, unsigned int first, uint32_t *offset)
 
 		while (n < plan.count && at >= plan.transfers[n].offset + plan.transfers[n].length)
 			n++;
-		if (n == plan.count || crag_blame_is_void(&copy->blame))
+		if (n == plan.count || crag_fault_cancels(&copy->on_fault))
 			continue;
 		if (plan.transfers[n].failed)
-			crag_blame_raise(&copy->blame);
+			crag_fault_report(&copy->on_fault);
 		else if (copy->deliver)
 			copy->deliver(copy->to, staging + at, copy->length);
 		else if (copy->to)

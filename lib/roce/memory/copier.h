@@ -15,7 +15,7 @@ struct crag_copy {
 	uint32_t length;
 	uint16_t slot;
 	bool apart; /* it begins only when the copies before it have ended */
-	struct crag_blame blame;
+	struct crag_fault_target on_fault;
 	/* Of a load. If there is a `deliver`, it puts the staged bytes in their place. */
 	void *to;
 	void (*deliver)(void *to, const uint8_t *staged, uint32_t length);
@@ -27,8 +27,10 @@ STAILQ_HEAD(crag_accesses, crag_access);
 
 struct crag_copier {
 	unsigned int count;
-	/* While this is set, stores and atomics of any way join `deferred`: see
-	 * roce/memory/relay.h. */
+	/*
+	 * While this is set, stores and atomics of any way join `deferred`: see
+	 * roce/memory/relay.h.
+	 */
 	bool deferring;
 	bool stores;
 	uint32_t staged;

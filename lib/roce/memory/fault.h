@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How an access to client memory tells of its failure, which may be known only later. */
+/* How an access to client memory reports its failure, which may be known only later. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,22 +24,22 @@ crag_fault_raise(struct crag_fault *fault, uint32_t psn, uint8_t cause)
 		*fault = (struct crag_fault){psn, cause};
 }
 
-/* Who is told if an access to memory fails, and what. */
-struct crag_blame {
+/* The fault that an access to memory raises if it fails, and with which PSN and cause. */
+struct crag_fault_target {
 	struct crag_fault *fault;
 	uint32_t psn;
 	uint8_t cause;
 };
 
 static inline void
-crag_blame_raise(const struct crag_blame *blame)
+crag_fault_report(const struct crag_fault_target *on_fault)
 {
-	crag_fault_raise(blame->fault, blame->psn, blame->cause);
+	crag_fault_raise(on_fault->fault, on_fault->psn, on_fault->cause);
 }
 
-/* Whether an earlier failure has made the access void. */
+/* Whether an earlier failure has cancelled the access. */
 static inline bool
-crag_blame_is_void(const struct crag_blame *blame)
+crag_fault_cancels(const struct crag_fault_target *on_fault)
 {
-	return crag_fault_covers(blame->fault, blame->psn);
+	return crag_fault_covers(on_fault->fault, on_fault->psn);
 }

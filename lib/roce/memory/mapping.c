@@ -175,7 +175,8 @@ crag_mapping_add_piece(struct crag_mapping *mapping, uint8_t *at, int fd, uint64
 		return false;
 	mapping->count++;
 	mappings++;
-	/* A MAP_FIXED that fails may leave a hole or not, and another thread may be given a hole.
+	/*
+	 * A MAP_FIXED that fails may leave a hole or not, and another thread may be given a hole.
 	 */
 	if (map_file(at, MAP_FIXED_NOREPLACE, fd, offset, length, writable) == at)
 		return guard(at, length);

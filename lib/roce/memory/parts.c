@@ -28,21 +28,21 @@ crag_parts_find(const struct crag_part *parts, uint64_t offset, uint64_t length)
 
 void
 crag_parts_load(struct crag_copier *copier, const struct crag_part *parts, uint8_t *to,
-		uint32_t length, const struct crag_blame *blame)
+		uint32_t length, const struct crag_fault_target *on_fault)
 {
 	for (uint32_t done = 0, size; done < length; done += size, parts++) {
 		size = MIN(parts->length, length - done);
-		crag_span_load(copier, parts->span, to + done, size, blame);
+		crag_span_load(copier, parts->span, to + done, size, on_fault);
 	}
 }
 
 void
 crag_parts_store(struct crag_copier *copier, const struct crag_part *parts, const uint8_t *from,
-		 uint32_t length, bool last, const struct crag_blame *blame)
+		 uint32_t length, bool last, const struct crag_fault_target *on_fault)
 {
 	for (uint32_t done = 0, size; done < length; done += size, parts++) {
 		size = MIN(parts->length, length - done);
 		crag_span_store(copier, parts->span, from + done, size,
-				last && done + size == length, blame);
+				last && done + size == length, on_fault);
 	}
 }

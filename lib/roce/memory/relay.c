@@ -11,12 +11,12 @@
 
 static struct crag_access *
 defer(struct crag_copier *copier, struct crag_span span, enum crag_access_kind kind,
-      uint32_t length, size_t room, const struct crag_blame *blame)
+      uint32_t length, size_t room, const struct crag_fault_target *on_fault)
 {
 	struct crag_access *access = malloc(sizeof(*access) + room);
 
 	if (!access) {
-		crag_blame_raise(blame);
+		crag_fault_report(on_fault);
 		return NULL;
 	}
 	*access = (struct crag_access){.serial = span.region->serial,
@@ -24,7 +24,7 @@ defer(struct crag_copier *copier, struct crag_span span, enum crag_access_kind k
 				       .key = span.region->key,
 				       .length = length,
 				       .kind = kind,
-				       .blame = *blame};
+				       .on_fault = *on_fault};
 	if (STAILQ_EMPTY(&copier->deferred))
 		STAILQ_INIT(&copier->deferred);
 	STAILQ_INSERT_TAIL(&copier->deferred, access, link);
@@ -34,9 +34,9 @@ defer(struct crag_copier *copier, struct crag_span span, enum crag_access_kind k
 
 void
 crag_defer_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-		const struct crag_blame *blame)
+		const struct crag_fault_target *on_fault)
 {
-	struct crag_access *access = defer(copier, span, CRAG_ACCESS_LOAD, length, 0, blame);
+	struct crag_access *access = defer(copier, span, CRAG_ACCESS_LOAD, length, 0, on_fault);
 
 	if (access)
 		access->to = to;
@@ -44,9 +44,10 @@ crag_defer_load(struct crag_copier *copier, struct crag_span span, void *to, uin
 
 void
 crag_defer_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		 uint32_t length, bool last, const struct crag_blame *blame)
+		 uint32_t length, bool last, const struct crag_fault_target *on_fault)
 {
-	struct crag_access *access = defer(copier, span, CRAG_ACCESS_STORE, length, length, blame);
+	struct crag_access *access =
+		defer(copier, span, CRAG_ACCESS_STORE, length, length, on_fault);
 
 	if (access) {
 		access->last = last;
@@ -56,10 +57,10 @@ crag_defer_store(struct crag_copier *copier, struct crag_span span, const uint8_
 
 void
 crag_defer_atomic(struct crag_copier *copier, struct crag_span span,
-		  const struct crag_atomic *atomic, const struct crag_blame *blame)
+		  const struct crag_atomic *atomic, const struct crag_fault_target *on_fault)
 {
-	struct crag_access *access =
-		defer(copier, span, CRAG_ACCESS_ATOMIC, sizeof(uint64_t), sizeof(*atomic), blame);
+	struct crag_access *access = defer(copier, span, CRAG_ACCESS_ATOMIC, sizeof(uint64_t),
+					   sizeof(*atomic), on_fault);
 
 	if (access)
 		memcpy(access->bytes, atomic, sizeof(*atomic));
@@ -80,7 +81,7 @@ void
 crag_accesses_fail(struct crag_accesses *accesses)
 {
 	for (; !STAILQ_EMPTY(accesses); end_first(accesses))
-		crag_blame_raise(&STAILQ_FIRST(accesses)->blame);
+		crag_fault_report(&STAILQ_FIRST(accesses)->on_fault);
 }
 
 void
@@ -153,7 +154,8 @@ confirm_load(struct crag_access *access)
 	return access->holds_claim;
 }
 
-/* The copy that is being put together. The ring gets it when it is whole, and is never read back.
+/*
+ * The copy that is being put together. The ring gets it when it is whole, and is never read back.
  */
 struct submission {
 	struct crag_relay *relay;
@@ -216,8 +218,8 @@ submit(const struct crag_relays *relays, struct crag_relay *relay, struct crag_r
 		struct crag_span span = find(relays, access);
 
 		if (relay_of(relays, span.region) != relay ||
-		    access->blame.fault != first->blame.fault ||
-		    crag_blame_is_void(&access->blame) ||
+		    access->on_fault.fault != first->on_fault.fault ||
+		    crag_fault_cancels(&access->on_fault) ||
 		    (access != first && (access->kind == CRAG_ACCESS_ATOMIC || first->claim)) ||
 		    !add_access(&submission, access, span))
 			break;
@@ -267,10 +269,10 @@ do_here(const struct crag_relays *relays, struct crag_relay_job *job, struct cra
 
 	if (access->kind == CRAG_ACCESS_ATOMIC)
 		return crag_span_try_atomic(relays->copier, relays->locks, span,
-					    (const void *)access->bytes, &access->blame,
+					    (const void *)access->bytes, &access->on_fault,
 					    &job->before);
 	crag_span_store(relays->copier, span, access->bytes, access->length, access->last,
-			&access->blame);
+			&access->on_fault);
 	return true;
 }
 
@@ -284,10 +286,10 @@ advance(struct crag_relays *relays, struct crag_relay_job *job, bool has_waited)
 
 		if (relay || !span.region)
 			crag_copier_finish(relays->copier);
-		if (job->cancelled || crag_blame_is_void(&access->blame))
+		if (job->cancelled || crag_fault_cancels(&access->on_fault))
 			continue;
 		if (!span.region) {
-			crag_blame_raise(&access->blame);
+			crag_fault_report(&access->on_fault);
 			continue;
 		}
 		if (relay &&
@@ -359,7 +361,7 @@ take_answers(struct crag_relay *relay, struct crag_relay_job *job, bool answered
 
 		if (!job->cancelled) {
 			if (!answered || done < access->lead + access->length)
-				crag_blame_raise(&access->blame);
+				crag_fault_report(&access->on_fault);
 			else if (access->kind == CRAG_ACCESS_LOAD)
 				memcpy(access->to, bytes, access->length);
 			else if (access->kind == CRAG_ACCESS_ATOMIC &&

@@ -25,9 +25,10 @@ struct crag_access {
 	uint32_t length;
 	uint8_t kind;
 	bool last;
-	struct crag_blame blame;
+	struct crag_fault_target on_fault;
 	uint8_t *to; /* of a load; it must last as long as the job */
-	/* Of a relayed atomic: its word's claim and lock, and the count of atomics before its load.
+	/*
+	 * Of a relayed atomic: its word's claim and lock, and the count of atomics before its load.
 	 */
 	struct crag_claim *claim;
 	struct crag_lock *lock;
@@ -81,11 +82,11 @@ struct crag_relays {
 };
 
 void crag_defer_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-		     const struct crag_blame *blame);
+		     const struct crag_fault_target *on_fault);
 void crag_defer_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		      uint32_t length, bool last, const struct crag_blame *blame);
+		      uint32_t length, bool last, const struct crag_fault_target *on_fault);
 void crag_defer_atomic(struct crag_copier *copier, struct crag_span span,
-		       const struct crag_atomic *atomic, const struct crag_blame *blame);
+		       const struct crag_atomic *atomic, const struct crag_fault_target *on_fault);
 /* Raises the fault of each, and frees it. */
 void crag_accesses_fail(struct crag_accesses *accesses);
 

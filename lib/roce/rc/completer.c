@@ -32,13 +32,13 @@ take_nak(struct crag_qp *qp, uint8_t syndrome)
 	crag_request_fail(qp, qp->sq.acked, status);
 }
 
-/* The part of the request at `acked` that the response at `unacked` answers. */
+/* The part of the request at `acked` that belongs to the response at `unacked`. */
 struct expectation {
 	enum crag_request_kind kind;
 	uint32_t size;
-	bool ends_question;
-	struct crag_pieces pieces;
-	struct crag_blame blame;
+	bool ends_request;
+	struct crag_sgl sgl;
+	struct crag_fault_target on_fault;
 };
 
 static struct expectation
@@ -57,22 +57,22 @@ expect(struct crag_qp *qp)
 		.kind = kind,
 		.size = kind == CRAG_REQUEST_READ ? crag_min(sent->length - offset, crag_qp_mtu(qp))
 						  : 0,
-		.ends_question = !((index + 1) & (req->read_chunk - 1)) ||
-				 sq->unacked + 1 == crag_sq_end_psn(sq, sq->acked),
-		.pieces = crag_request_pieces(qp, &request, kind, offset),
-		.blame = crag_requester_blame(qp, sq->unacked),
+		.ends_request = !((index + 1) & (req->read_chunk - 1)) ||
+				sq->unacked + 1 == crag_sq_end_psn(sq, sq->acked),
+		.sgl = crag_request_sgl(qp, &request, kind, offset),
+		.on_fault = crag_requester_on_fault(qp, sq->unacked),
 	};
 }
 
 static void
-accept_answer(struct crag_qp *qp, const struct expectation *expected)
+accept_response(struct crag_qp *qp, const struct expectation *expected)
 {
-	qp->req.reads -= expected->ends_question;
+	qp->req.reads -= expected->ends_request;
 	crag_sq_accept_response(&qp->sq, crag_qp_awaits_epoch(qp));
 }
 
 static void
-take_answer(struct crag_qp *qp, const struct crag_packet *packet)
+take_response(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_worker *worker = qp->worker;
 	struct expectation expected = expect(qp);
@@ -86,13 +86,13 @@ take_answer(struct crag_qp *qp, const struct crag_packet *packet)
 	if (is_atomic) {
 		uint64_t before = crag_get64(crag_packet_extension(packet) + CRAG_AETH_LEN);
 
-		crag_pieces_store(worker, expected.pieces, (const uint8_t *)&before, sizeof(before),
-				  &expected.blame);
+		crag_sgl_store(worker, expected.sgl, (const uint8_t *)&before, sizeof(before),
+			       &expected.on_fault);
 	} else {
-		crag_pieces_store(worker, expected.pieces, packet->payload, packet->size,
-				  &expected.blame);
+		crag_sgl_store(worker, expected.sgl, packet->payload, packet->size,
+			       &expected.on_fault);
 	}
-	accept_answer(qp, &expected);
+	accept_response(qp, &expected);
 }
 
 static enum crag_drain
@@ -100,15 +100,15 @@ drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct expectation expected = expect(qp);
 
-	if (expected.kind != CRAG_REQUEST_READ || expected.ends_question ||
+	if (expected.kind != CRAG_REQUEST_READ || expected.ends_request ||
 	    packet->size != expected.size)
 		return CRAG_DRAIN_NOT_TRIED;
 
 	enum crag_drain result =
-		crag_pieces_drain(qp->worker, packet, expected.pieces, true, &expected.blame);
+		crag_sgl_drain(qp->worker, packet, expected.sgl, true, &expected.on_fault);
 
 	if (result == CRAG_DRAIN_STORED) {
-		accept_answer(qp, &expected);
+		accept_response(qp, &expected);
 		crag_recovery_progress(qp, 1);
 	}
 	return result;
@@ -136,12 +136,12 @@ crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 
 	uint8_t syndrome = packet->op.flags & CRAG_HAS_AETH ? *crag_packet_extension(packet) : 0;
 	bool is_nak = (syndrome & CRAG_AETH_KIND_MASK) != CRAG_AETH_ACK;
-	bool is_answer = !is_nak && (packet->op.flags & (CRAG_IS_READ | CRAG_IS_ATOMIC));
-	bool in_order = crag_sq_acknowledge(sq, is_nak || is_answer ? psn : psn + 1,
+	bool has_result = !is_nak && (packet->op.flags & (CRAG_IS_READ | CRAG_IS_ATOMIC));
+	bool in_order = crag_sq_acknowledge(sq, is_nak || has_result ? psn : psn + 1,
 					    crag_qp_awaits_epoch(qp));
 
-	if (in_order && is_answer)
-		take_answer(qp, packet);
+	if (in_order && has_result)
+		take_response(qp, packet);
 	if (sq->unacked != start)
 		crag_recovery_progress(qp, sq->unacked - start);
 	if (in_order && is_nak) {

@@ -12,9 +12,9 @@
 #define CREDIT_NS (2ull << CRAG_TICK_SHIFT)
 
 /* A paced QP asks for an ACK about this often, so that its timers see no silence. */
-#define ASK_NS 32000
+#define ACK_REQ_NS 32000
 
-/* A longer one tells of a peer that has lost its core, and not of a queue. */
+/* A longer round trip means that the peer has lost its core, not that a queue has grown. */
 #define LONGEST_ROUND_TRIP_NS 8000000
 
 void
@@ -37,7 +37,7 @@ shows_loss(const struct crag_qp *qp, const struct crag_packet *packet)
 		return (packet->op.flags & CRAG_IS_READ) && !qp->req.rewound &&
 		       (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_READ_MIDDLE &&
 		       crag_before(qp->sq.unacked, crag_psn_widen(packet->psn, qp->sq.unacked));
-	return !qp->resp.silent &&
+	return !qp->resp.nak_sent &&
 	       crag_before(qp->resp.psn, crag_psn_widen(packet->psn, qp->resp.psn));
 }
 
@@ -49,14 +49,14 @@ crag_congestion_notice(struct crag_qp *qp, const struct crag_packet *packet)
 
 	if (packet->network == CRAG_NET_GRH)
 		return;
-	if (crag_congestion_suspected(packet, CRAG_ECN_CAPABLE))
+	if (crag_ecn_above(packet, CRAG_ECN_CAPABLE))
 		CRAG_COUNT(worker, np_ecn_marked_roce_packets);
 	else if (worker->pressure != CRAG_PRESSURE_HIGH && !shows_loss(qp, packet))
 		return;
 	if (!config->dcqcn || worker->now < qp->congestion.cnp_at || !crag_packet_intact(packet))
 		return;
 	qp->congestion.cnp_at = worker->now + config->cnp_interval_ns;
-	qp->congested |= CRAG_CONGESTION_OWES_CNP;
+	qp->congested |= CRAG_CONGESTION_CNP_DUE;
 	crag_qp_schedule(qp);
 }
 
@@ -75,7 +75,7 @@ crag_congestion_take_cnp(struct crag_worker *worker, struct crag_qp *qp,
 	if (!crag_worker_verify(worker, packet))
 		return;
 	if (!config->dcqcn || !qp || !qp->route.hop || qp->state < IBV_QPS_RTR ||
-	    qp->state == IBV_QPS_ERR || !crag_route_answered_by(&qp->route, packet)) {
+	    qp->state == IBV_QPS_ERR || !crag_route_is_from_peer(&qp->route, packet)) {
 		CRAG_COUNT(worker, rp_cnp_ignored);
 		return;
 	}
@@ -95,23 +95,23 @@ send_cnp(struct crag_qp *qp, uint64_t hop)
 	crag_route_set_priority(&route, config->cnp_priority);
 
 	struct crag_draft draft =
-		crag_frame_begin(qp->worker, &route, hop, bth, 0, (struct crag_blame){0});
+		crag_frame_begin(qp->worker, &route, hop, bth, 0, (struct crag_fault_target){0});
 
 	draft.bth[4] = BTH_BECN;
 	memset(draft.bth + CRAG_BTH_LEN, 0, draft.payload - draft.bth - CRAG_BTH_LEN);
 	CRAG_COUNT(qp->worker, np_cnp_sent);
-	qp->congested &= ~CRAG_CONGESTION_OWES_CNP;
+	qp->congested &= ~CRAG_CONGESTION_CNP_DUE;
 }
 
-/* How many full frames the QP may send now. The last of them may leave it in debt. */
+/* How many full frames the QP may send now. The last of them may exceed its credit. */
 static uint32_t
 allowance(struct crag_qp *qp)
 {
 	struct crag_congestion *congestion = &qp->congestion;
 	uint64_t now = qp->worker->now, each = time_to_send(qp, crag_qp_mtu(qp)) + 1;
 
-	while (qp->req.ask_mask && each * (qp->req.ask_mask + 1) > ASK_NS)
-		qp->req.ask_mask /= 2;
+	while (qp->req.ack_req_mask && each * (qp->req.ack_req_mask + 1) > ACK_REQ_NS)
+		qp->req.ack_req_mask /= 2;
 	if (congestion->send_at > now)
 		return 0;
 	if (now - congestion->send_at > CREDIT_NS)
@@ -120,7 +120,7 @@ allowance(struct crag_qp *qp)
 	uint32_t frames = (now - congestion->send_at) / each + 1;
 
 	/* A turn of one frame would always go to the READ responses, and never to a request. */
-	return frames == 1 && crag_answers_pending(qp) ? 2 : frames;
+	return frames == 1 && crag_responses_pending(qp) ? 2 : frames;
 }
 
 unsigned int
@@ -128,18 +128,18 @@ crag_congestion_begin_turn(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
 	struct crag_worker *worker = qp->worker;
 
-	if ((qp->congested & CRAG_CONGESTION_OWES_CNP) && worker->burst.count < limit)
+	if ((qp->congested & CRAG_CONGESTION_CNP_DUE) && worker->burst.count < limit)
 		send_cnp(qp, hop);
 	qp->congestion.rate.round_trip = MIN(qp->req.round_trip, LONGEST_ROUND_TRIP_NS);
 	crag_rate_recover(&qp->congestion.rate, &worker->shared->congestion.rate, worker->now);
-	qp->req.ask_mask = CRAG_ASK_MASK;
+	qp->req.ack_req_mask = CRAG_ACK_REQ_MASK;
 	if (!qp->congestion.rate.current) {
 		qp->congested &= ~CRAG_CONGESTION_PACED;
 		return limit;
 	}
 	/* An ACK waits only for the READ responses before it. */
-	if (qp->resp.answer_next == qp->resp.answer_count)
-		crag_answers_run(qp, hop, limit);
+	if (qp->resp.response_next == qp->resp.response_count)
+		crag_responses_run(qp, hop, limit);
 	return crag_min(limit, worker->burst.count + allowance(qp));
 }
 
@@ -159,5 +159,5 @@ crag_congestion_end_turn(struct crag_qp *qp, unsigned int first, bool more)
 	if (!more || congestion->send_at <= qp->worker->now)
 		return more;
 	crag_qp_wake_at(qp, congestion->send_at);
-	return qp->resp.owed && qp->resp.answer_next == qp->resp.answer_count;
+	return qp->resp.ack_due && qp->resp.response_next == qp->resp.response_count;
 }

@@ -8,11 +8,11 @@
 #include "roce/core/qp.h"
 #include "roce/wire/ecn.h"
 
-/* `calm` is the worker's: the highest ECN field that needs no look from the next function. */
+/* Whether the packet's ECN field is higher than `ecn`. */
 static inline bool
-crag_congestion_suspected(const struct crag_packet *packet, uint8_t calm)
+crag_ecn_above(const struct crag_packet *packet, uint8_t ecn)
 {
-	return (crag_traffic_class(packet->l3, packet->network) & CRAG_ECN_MASK) > calm;
+	return (crag_traffic_class(packet->l3, packet->network) & CRAG_ECN_MASK) > ecn;
 }
 
 /* Before the packet is executed. It has come from the QP's peer, and its ICRC is unchecked. */
@@ -27,7 +27,7 @@ void crag_congestion_adopt_route(struct crag_qp *qp);
 
 /*
  * Around the turn of a QP that is `congested`. The first sends what is never held back, and lowers
- * `limit` to what the rate allows. The second pays for the frames from `first` on, and returns
+ * `limit` to what the rate allows. The second charges the frames from `first` on, and returns
  * whether the QP may go on at once.
  */
 unsigned int crag_congestion_begin_turn(struct crag_qp *qp, uint64_t hop, unsigned int limit);

@@ -23,7 +23,8 @@ budget(const struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
 	uint32_t built = qp->worker->burst.count;
 
-	/* A frame that cannot be sent must be counted, which copying the one before would not do.
+	/*
+	 * A frame that cannot be sent must be counted, which copying the one before would not do.
 	 */
 	if (!crag_qp_may_fetch(qp) || qp->req.probing || built >= limit ||
 	    (crag_hop_state(hop) != CRAG_HOP_READY && crag_hop_state(hop) != CRAG_HOP_LOCAL))
@@ -57,7 +58,7 @@ begin_anew(struct crag_qp *qp, uint64_t hop, struct crag_sent sent)
 {
 	return crag_frame_begin(qp->worker, &qp->route, hop,
 				crag_message_bth(qp, &sent, sent.psn, true), sent.length,
-				crag_requester_blame(qp, sent.psn));
+				crag_requester_on_fault(qp, sent.psn));
 }
 
 static inline struct crag_draft
@@ -72,7 +73,7 @@ begin_like(struct crag_burst *burst, const struct crag_draft *model, uint32_t ps
 	*frame = *model->frame;
 	frame->bytes = to;
 	frame->summed = false;
-	frame->blame.psn = psn;
+	frame->on_fault.psn = psn;
 	memcpy(to, from, MOST_HEADERS);
 	crag_put_psn(draft.bth, psn, true);
 	crag_put_pad(draft.payload, draft.size);

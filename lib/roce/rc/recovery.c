@@ -43,7 +43,7 @@ crag_window_open(struct crag_qp *qp)
 		packets < CRAG_WINDOW_MIN ? CRAG_WINDOW_MIN : crag_min(packets, CRAG_WINDOW_MAX);
 	req->window = req->window_max;
 	req->read_chunk = crag_min(1u << (31 - __builtin_clz(req->window)), CRAG_READ_CHUNK);
-	req->ask_mask = CRAG_ASK_MASK;
+	req->ack_req_mask = CRAG_ACK_REQ_MASK;
 }
 
 static void
@@ -132,13 +132,13 @@ measure_round_trip(struct crag_requester *req, uint64_t now)
 }
 
 /*
- * An ACK that comes promptly after an early resend is probably the answer to it. Timing that from
- * the first transmission would lengthen the next wait, and so the next sample, without end. The
- * back-off stays instead, until a packet is acknowledged that was sent only once. An ACK that comes
- * later shows a slow peer, and is worth learning from.
+ * An ACK that comes promptly after an early resend is probably the ACK of that resend. Timing that
+ * from the first transmission would lengthen the next wait, and so the next sample, without end.
+ * The back-off stays instead, until a packet is acknowledged that was sent only once. An ACK that
+ * comes later shows a slow peer, and is worth learning from.
  */
 static bool
-answers_probe(const struct crag_requester *req, uint64_t now)
+acks_probe(const struct crag_requester *req, uint64_t now)
 {
 	return req->probing && req->round_trip && now - req->probed_at <= 2 * req->round_trip;
 }
@@ -148,7 +148,7 @@ answers_probe(const struct crag_requester *req, uint64_t now)
  * estimate, and shows that the wait has been long enough.
  */
 static void
-heard_nak(struct crag_qp *qp)
+note_nak(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 
@@ -173,7 +173,7 @@ probe_first(struct crag_qp *qp, enum probe kind)
 	go_back(qp);
 }
 
-/* Whatever the responder lacks, this draws an ACK or a NAK that tells, unless it has sent one. */
+/* Resends the packet before `end`. The ACK or NAK for it shows what the responder lacks. */
 static void
 probe_last(struct crag_qp *qp, uint32_t end)
 {
@@ -183,8 +183,8 @@ probe_last(struct crag_qp *qp, uint32_t end)
 	req->probing = PROBE_LAST;
 	crag_sq_seek(sq, end - 1);
 	/*
-	 * Of a READ, all that its last request still lacks. Once Soft-RoCE has been asked again for
-	 * a part, it ignores every request for what lies before that.
+	 * For a READ, resend all that its last request still lacks. Once Soft-RoCE has been asked
+	 * again for a part, it ignores every request for what lies before that.
 	 */
 	if (crag_sent_kind(crag_sq_record(sq, sq->cursor)) == CRAG_REQUEST_READ) {
 		uint32_t index = sq->psn - crag_sq_record(sq, sq->cursor)->psn;
@@ -203,7 +203,7 @@ crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
 	struct crag_sq *sq = &qp->sq;
 	bool guessed = req->probing == PROBE_FIRST && !req->rnr_until && !req->failure;
 
-	if (answers_probe(req, qp->worker->now))
+	if (acks_probe(req, qp->worker->now))
 		req->timing = false;
 	if (req->timing && crag_before(req->timed_psn, sq->unacked))
 		measure_round_trip(req, qp->worker->now);
@@ -220,7 +220,7 @@ crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
 	crag_sq_skip_acked(sq);
 	if (sq->unacked != sq->high) {
 		restart_timers(qp);
-		/* The rest may be on its way to a slow peer, so ask before sending it all again. */
+		/* The rest may be on its way to a slow peer, so probe before resending it all. */
 		if (crag_unlikely(guessed) && sq->psn != sq->high)
 			probe_last(qp, sq->high);
 	}
@@ -242,7 +242,7 @@ resend_window(struct crag_qp *qp)
 void
 crag_recovery_loss(struct crag_qp *qp)
 {
-	heard_nak(qp);
+	note_nak(qp);
 	resend_window(qp);
 	set_probe(qp);
 	wake_for_deadlines(qp);
@@ -276,7 +276,7 @@ crag_recovery_rnr(struct crag_qp *qp, unsigned int code)
 	if (req->rnr_retries != ENDLESS_RNR_RETRIES)
 		req->rnr_retries--;
 	req->retries = qp->attr.retry_cnt;
-	heard_nak(qp);
+	note_nak(qp);
 	req->rnr_until = qp->worker->now + rnr_delay(code);
 	crag_qp_wake_at(qp, req->rnr_until);
 }
@@ -351,7 +351,7 @@ crag_recovery_timer(struct crag_qp *qp)
 		probe_first(qp, PROBE_RESTART);
 		restart_timers(qp);
 	} else if (resend_waits(qp)) {
-		/* The resend is still waiting for its turn, so the peer is not to blame. */
+		/* The resend is still waiting for its turn, so the peer is not late. */
 		restart_timers(qp);
 	} else if (req->timeout_at <= now) {
 		time_out(qp);
@@ -363,17 +363,17 @@ crag_recovery_timer(struct crag_qp *qp)
 }
 
 /*
- * A gap draws one NAK. But a PSN that is not beyond the last shows that the requester has gone back
- * and the resend is lost too, or that it is asking because the NAK was.
+ * A gap normally gets one NAK. It gets another if a PSN is no higher than the one before. Then the
+ * requester has gone back and its resend was lost too, or it is probing because the NAK was lost.
  */
 bool
 crag_recovery_gap(struct crag_responder *resp, uint32_t psn)
 {
-	bool is_new = !resp->silent, again = resp->naks_left && !crag_before(resp->ahead, psn);
+	bool is_new = !resp->nak_sent, again = resp->naks_left && !crag_before(resp->ahead, psn);
 
 	resp->naks_left = is_new ? NAK_REPEATS : resp->naks_left - again;
 	resp->ahead = psn;
-	resp->silent = true;
+	resp->nak_sent = true;
 	return is_new || again;
 }
 

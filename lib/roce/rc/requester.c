@@ -37,8 +37,9 @@ static inline __attribute__((always_inline)) struct crag_draft
 begin(const struct job *job, uint64_t hop, struct crag_bth bth, uint32_t size)
 {
 	struct crag_qp *qp = job->qp;
-	struct crag_blame blame = crag_requester_blame(qp, bth.psn);
-	struct crag_draft draft = crag_frame_begin(qp->worker, &qp->route, hop, bth, size, blame);
+	struct crag_fault_target on_fault = crag_requester_on_fault(qp, bth.psn);
+	struct crag_draft draft =
+		crag_frame_begin(qp->worker, &qp->route, hop, bth, size, on_fault);
 	unsigned int flags = crag_opcodes[bth.opcode].flags;
 
 	if (qp->transport == CRAG_XRC)
@@ -106,7 +107,7 @@ put_atomic(const struct job *job, const struct crag_draft *draft)
 }
 
 static enum step
-send_question(const struct job *job, uint64_t hop, unsigned int limit)
+send_rd_atomic(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
 	struct crag_requester *req = &qp->req;
@@ -142,7 +143,7 @@ send_question(const struct job *job, uint64_t hop, unsigned int limit)
 		if (size)
 			crag_request_put_payload(qp, sent, &job->request, &draft, 0);
 		req->reads += is_new;
-		qp->worker->asked = true;
+		qp->worker->rd_atomic_sent = true;
 		advance(qp, packets);
 	}
 	return STEP_DONE;
@@ -188,7 +189,7 @@ send_next(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	if (kind == CRAG_REQUEST_LOCAL)
 		return sq->cursor + 1 == sq->fetched ? await_other_engines(qp) : STEP_DONE;
 	if (kind >= CRAG_REQUEST_READ)
-		return send_question(&job, hop, limit);
+		return send_rd_atomic(&job, hop, limit);
 	return send_message(&job, hop, limit);
 }
 

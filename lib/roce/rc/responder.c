@@ -11,13 +11,13 @@
 #define MESSAGE_KINDS (CRAG_IS_SEND | CRAG_IS_WRITE)
 
 static void
-owe(struct crag_qp *qp, uint8_t syndrome)
+queue_ack(struct crag_qp *qp, uint8_t syndrome)
 {
-	qp->resp.owed = syndrome;
+	qp->resp.ack_due = syndrome;
 	crag_qp_schedule(qp);
 }
 
-/* UC has no way to object: it forgets the message, and keeps its receive for the next. */
+/* UC cannot send a NAK. It drops the message, and keeps its receive for the next. */
 static void
 reject(struct crag_qp *qp, enum crag_refusal cause)
 {
@@ -39,15 +39,15 @@ accept_packet(struct crag_qp *qp, const struct crag_packet *packet)
 
 	resp->ack_psn = resp->psn++;
 	resp->offset += packet->size;
-	resp->silent = false;
+	resp->nak_sent = false;
 	resp->message = packet->op.flags & MESSAGE_KINDS;
 	if (packet->op.flags & CRAG_IS_LAST) {
 		resp->message = 0;
 		resp->msn++;
 	}
-	/* A NAK that has not left yet is out of date, but it also stood for an ACK. */
-	if ((packet->ack_request || resp->owed) && crag_qp_reliable(qp))
-		owe(qp, CRAG_ACK_NO_CREDITS);
+	/* An unsent NAK is now out of date. It also acknowledged packets, so an ACK replaces it. */
+	if ((packet->ack_request || resp->ack_due) && crag_qp_reliable(qp))
+		queue_ack(qp, CRAG_ACK_NO_CREDITS);
 }
 
 static bool
@@ -57,9 +57,9 @@ hold_receive(struct crag_qp *qp, struct crag_rq *rq)
 		return true;
 	CRAG_COUNT(qp->worker, out_of_buffer);
 	if (crag_qp_reliable(qp)) {
-		qp->resp.silent = true;
+		qp->resp.nak_sent = true;
 		qp->resp.naks_left = 0;
-		owe(qp, CRAG_AETH_RNR | qp->attr.min_rnr_timer);
+		queue_ack(qp, CRAG_AETH_RNR | qp->attr.min_rnr_timer);
 	} else {
 		qp->resp.message = 0;
 	}
@@ -70,9 +70,9 @@ hold_receive(struct crag_qp *qp, struct crag_rq *rq)
 static bool
 invalidate(struct crag_qp *qp, const struct crag_rq *rq, const struct crag_packet *packet)
 {
-	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_INVALIDATE);
+	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_INVALIDATE);
 
-	if (crag_store_may_follow(&qp->worker->copier, &blame) &&
+	if (crag_store_may_follow(&qp->worker->copier, &on_fault) &&
 	    crag_window_invalidate(&qp->worker->shared->keys,
 				   &(struct crag_accessor){rq->pd, qp->accessor.qpn},
 				   crag_packet_imm(packet), true))
@@ -85,7 +85,7 @@ static void
 take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *packet)
 {
 	struct crag_responder *resp = &qp->resp;
-	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_RECEIVE_KEY);
 	uint32_t total = resp->offset + packet->size;
 
 	if (!hold_receive(qp, rq))
@@ -96,17 +96,17 @@ take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pack
 	}
 	if ((packet->op.flags & CRAG_HAS_IETH) && !invalidate(qp, rq, packet))
 		return;
-	crag_pieces_store(qp->worker, crag_receive_pieces(qp, rq, resp->offset), packet->payload,
-			  packet->size, &blame);
+	crag_sgl_store(qp->worker, crag_receive_sgl(qp, rq, resp->offset), packet->payload,
+		       packet->size, &on_fault);
 	if (packet->op.flags & CRAG_IS_LAST) {
-		crag_arrival_prepare(qp, rq, packet, total);
+		crag_recv_cqe_prepare(qp, rq, packet, total);
 		CRAG_COUNT(qp->worker, rx_send_requests);
-		crag_arrival_commit(qp);
+		crag_recv_cqe_commit(qp);
 	}
 	accept_packet(qp, packet);
 }
 
-/* Checks all that is left of the WRITE, so its first packet answers for the whole range. */
+/* Checks all that is left of the WRITE, so the first packet checks the whole range. */
 static bool
 resolve_write(const struct crag_qp *qp, struct crag_span *span)
 {
@@ -120,7 +120,7 @@ static void
 take_write(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *packet)
 {
 	struct crag_responder *resp = &qp->resp;
-	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_UNMAPPED);
+	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_UNMAPPED);
 	bool last = packet->op.flags & CRAG_IS_LAST, has_imm = packet->op.flags & CRAG_HAS_IMM;
 	struct crag_span span;
 
@@ -146,16 +146,16 @@ take_write(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pac
 		return;
 	if (left)
 		crag_span_store(&qp->worker->copier, span, packet->payload, packet->size, last,
-				&blame);
+				&on_fault);
 	if (has_imm) {
-		crag_arrival_prepare(qp, rq, packet, resp->length);
-		crag_arrival_commit(qp);
+		crag_recv_cqe_prepare(qp, rq, packet, resp->length);
+		crag_recv_cqe_commit(qp);
 	}
 	CRAG_COUNT_N(qp->worker, rx_write_requests, last);
 	accept_packet(qp, packet);
 }
 
-/* The tuned twin of the full row of checks, for the expected middle packet of an RC message. */
+/* The fast path for the expected middle packet of an RC message. */
 static enum crag_drain
 drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 {
@@ -164,16 +164,18 @@ drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 	struct crag_span span;
 
 	if (resp->message == CRAG_IS_WRITE) {
-		struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_UNMAPPED);
+		struct crag_fault_target on_fault =
+			crag_responder_on_fault(qp, CRAG_REFUSE_UNMAPPED);
 
 		if (packet->size < resp->length - resp->offset && resolve_write(qp, &span))
-			result = crag_drain(qp->worker, packet, span, true, &blame);
+			result = crag_drain(qp->worker, packet, span, true, &on_fault);
 	} else if (resp->offset < CRAG_MAX_MESSAGE) {
-		struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+		struct crag_fault_target on_fault =
+			crag_responder_on_fault(qp, CRAG_REFUSE_RECEIVE_KEY);
 
-		result = crag_pieces_drain(qp->worker, packet,
-					   crag_receive_pieces(qp, qp->rq, resp->offset), false,
-					   &blame);
+		result = crag_sgl_drain(qp->worker, packet,
+					crag_receive_sgl(qp, qp->rq, resp->offset), false,
+					&on_fault);
 	}
 	if (result == CRAG_DRAIN_STORED)
 		accept_packet(qp, packet);
@@ -196,14 +198,14 @@ take_unexpected(struct crag_qp *qp, const struct crag_packet *packet, uint32_t p
 	if (!crag_before(psn, resp->psn)) {
 		CRAG_COUNT(qp->worker, out_of_sequence);
 		if (crag_recovery_gap(resp, psn))
-			owe(qp, CRAG_NAK_SEQUENCE);
+			queue_ack(qp, CRAG_NAK_SEQUENCE);
 		return false;
 	}
 	CRAG_COUNT(qp->worker, duplicate_request);
 	if (!(packet->op.flags & MESSAGE_KINDS))
-		crag_answer_again(qp, packet, psn);
-	else if (!resp->owed)
-		owe(qp, CRAG_ACK_NO_CREDITS);
+		crag_response_replay(qp, packet, psn);
+	else if (!resp->ack_due)
+		queue_ack(qp, CRAG_ACK_NO_CREDITS);
 	return false;
 }
 
@@ -262,5 +264,5 @@ crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet)
 	else if (flags & CRAG_IS_SEND)
 		take_send(qp, rq, packet);
 	else
-		crag_answer_request(qp, packet);
+		crag_response_queue(qp, packet);
 }

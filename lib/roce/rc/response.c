@@ -3,24 +3,25 @@
 #include "roce/core/frame.h"
 #include "roce/core/runqueue.h"
 
-#define ANSWER_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
+#define RESPONSE_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
 
-static struct crag_answer *
-answer_at(const struct crag_responder *resp, uint32_t index)
+static struct crag_response *
+response_at(const struct crag_responder *resp, uint32_t index)
 {
-	return &resp->answers[index & resp->answer_mask];
+	return &resp->responses[index & resp->response_mask];
 }
 
 static enum crag_refusal
-check_read(const struct crag_qp *qp, const struct crag_answer *answer)
+check_read(const struct crag_qp *qp, const struct crag_response *response)
 {
 	struct crag_span span;
 
-	if (answer->length > 2u * CRAG_MAX_MESSAGE)
+	if (response->length > 2u * CRAG_MAX_MESSAGE)
 		return CRAG_REFUSE_LENGTH;
-	if (answer->length ? crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr,
-						    answer->length, IBV_ACCESS_REMOTE_READ, &span)
-			   : qp->attr.access & IBV_ACCESS_REMOTE_READ)
+	if (response->length
+		    ? crag_responder_resolve(qp, response->srqn, response->rkey, response->addr,
+					     response->length, IBV_ACCESS_REMOTE_READ, &span)
+		    : qp->attr.access & IBV_ACCESS_REMOTE_READ)
 		return CRAG_REFUSE_NOTHING;
 	return CRAG_REFUSE_ACCESS;
 }
@@ -46,10 +47,10 @@ read_atomic(const struct crag_packet *packet)
 }
 
 static enum crag_refusal
-run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_answer *answer)
+run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_response *response)
 {
 	const uint8_t *header = crag_packet_extension(packet);
-	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_UNMAPPED);
+	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_UNMAPPED);
 	struct crag_atomic atomic = {.op = CRAG_ATOMIC_SET};
 	uint32_t access = IBV_ACCESS_REMOTE_WRITE;
 	struct crag_span span;
@@ -57,7 +58,7 @@ run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_ans
 	if ((packet->op.flags & CRAG_HAS_MASKS) &&
 	    !(qp->extensions & CRAG_EXTENSION_MASKED_ATOMICS))
 		return CRAG_REFUSE_EXTENSION;
-	if (answer->kind == CRAG_IS_ATOMIC) {
+	if (response->kind == CRAG_IS_ATOMIC) {
 		atomic = read_atomic(packet);
 		access = IBV_ACCESS_REMOTE_ATOMIC;
 	} else if (packet->size == sizeof(uint64_t) &&
@@ -66,37 +67,37 @@ run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_ans
 	} else {
 		return CRAG_REFUSE_LENGTH;
 	}
-	if (answer->addr % sizeof(uint64_t))
+	if (response->addr % sizeof(uint64_t))
 		return CRAG_REFUSE_MISALIGNED;
-	if (!crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr, sizeof(uint64_t),
-				    access, &span))
+	if (!crag_responder_resolve(qp, response->srqn, response->rkey, response->addr,
+				    sizeof(uint64_t), access, &span))
 		return CRAG_REFUSE_ACCESS;
 	/* A region's own address may be aligned otherwise than its iova, or than its file. */
 	if (span.region->parts || crag_span_addr(span) % sizeof(uint64_t) ||
 	    (span.region->direct &&
 	     (uintptr_t)(span.region->direct + span.offset) % sizeof(uint64_t)))
 		return CRAG_REFUSE_MISALIGNED;
-	answer->addr = crag_span_atomic(&qp->worker->copier, &qp->worker->shared->atomics, span,
-					&atomic, &blame);
+	response->addr = crag_span_atomic(&qp->worker->copier, &qp->worker->shared->atomics, span,
+					  &atomic, &on_fault);
 	return CRAG_REFUSE_NOTHING;
 }
 
-/* Whether the request that is `depth` before the next one has been answered once in full. */
+/* Whether the request that is `depth` before the next one has had its whole response. */
 static bool
 has_room(const struct crag_responder *resp, uint32_t depth)
 {
-	const struct crag_answer *oldest = answer_at(resp, resp->answer_count - depth);
+	const struct crag_response *oldest = response_at(resp, resp->response_count - depth);
 
 	return oldest->psn == oldest->end || oldest->replay;
 }
 
 void
-crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
+crag_response_queue(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_responder *resp = &qp->resp;
 	const uint8_t *header = crag_packet_extension(packet);
 	bool is_read = packet->op.flags & CRAG_IS_READ;
-	struct crag_answer answer = {
+	struct crag_response response = {
 		.addr = crag_get64(header),
 		.rkey = crag_get32(header + 8),
 		.length = is_read ? crag_get32(header + 12) : 0,
@@ -105,12 +106,12 @@ crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
 		.origin = resp->psn,
 		.msn = resp->msn + 1,
 		.srqn = resp->srqn,
-		.kind = packet->op.flags & ANSWER_KINDS,
+		.kind = packet->op.flags & RESPONSE_KINDS,
 	};
 	enum crag_refusal refusal = CRAG_REFUSE_TOO_MANY_READS;
 
 	if (qp->attr.max_dest_rd_atomic && has_room(resp, qp->attr.max_dest_rd_atomic))
-		refusal = is_read ? check_read(qp, &answer) : run_atomic(qp, packet, &answer);
+		refusal = is_read ? check_read(qp, &response) : run_atomic(qp, packet, &response);
 	if (refusal) {
 		crag_responder_refuse(qp, refusal);
 		return;
@@ -119,15 +120,15 @@ crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
 		CRAG_COUNT(qp->worker, rx_read_requests);
 	else
 		CRAG_COUNT(qp->worker, rx_atomic_requests);
-	answer.end = answer.limit = resp->psn + crag_qp_packets(qp, answer.length);
-	*answer_at(resp, resp->answer_count++) = answer;
-	if (resp->answer_count - resp->answer_next > resp->answer_mask)
-		resp->answer_next = resp->answer_count - resp->answer_mask - 1;
-	resp->psn = answer.end;
+	response.end = response.limit = resp->psn + crag_qp_packets(qp, response.length);
+	*response_at(resp, resp->response_count++) = response;
+	if (resp->response_count - resp->response_next > resp->response_mask)
+		resp->response_next = resp->response_count - resp->response_mask - 1;
+	resp->psn = response.end;
 	resp->msn++;
-	resp->silent = false;
-	/* The answer acknowledges all before it. */
-	resp->owed = 0;
+	resp->nak_sent = false;
+	/* The response acknowledges all earlier requests. */
+	resp->ack_due = 0;
 	crag_qp_schedule(qp);
 }
 
@@ -136,20 +137,20 @@ crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet)
  * is remembered, or whose key or memory fails, is ignored and ends no connection.
  */
 void
-crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn)
+crag_response_replay(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn)
 {
 	struct crag_responder *resp = &qp->resp;
 
-	for (uint32_t back = 1; resp->answers && back <= resp->answer_mask + 1; back++) {
-		uint32_t index = resp->answer_count - back;
-		struct crag_answer *answer = answer_at(resp, index), again = *answer;
+	for (uint32_t back = 1; resp->responses && back <= resp->response_mask + 1; back++) {
+		uint32_t index = resp->response_count - back;
+		struct crag_response *response = response_at(resp, index), again = *response;
 
-		if (psn - answer->origin >= answer->limit - answer->origin)
+		if (psn - response->origin >= response->limit - response->origin)
 			continue;
-		if (answer->kind != (packet->op.flags & ANSWER_KINDS) ||
-		    (answer->psn != answer->end && !crag_before(psn, answer->psn)))
+		if (response->kind != (packet->op.flags & RESPONSE_KINDS) ||
+		    (response->psn != response->end && !crag_before(psn, response->psn)))
 			return;
-		again.replay |= answer->psn == answer->end;
+		again.replay |= response->psn == response->end;
 		again.replay_fault.cause = 0;
 		again.first = again.psn = psn;
 		if (packet->op.flags & CRAG_IS_READ) {
@@ -159,12 +160,12 @@ crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t
 			again.rkey = crag_get32(reth + 8);
 			again.length = crag_get32(reth + 12);
 			again.end = psn + crag_qp_packets(qp, again.length);
-			if (check_read(qp, &again) || again.end - psn > answer->limit - psn)
+			if (check_read(qp, &again) || again.end - psn > response->limit - psn)
 				return;
 		}
-		*answer = again;
-		if (crag_before(index, resp->answer_next))
-			resp->answer_next = index;
+		*response = again;
+		if (crag_before(index, resp->response_next))
+			resp->response_next = index;
 		crag_qp_schedule(qp);
 		return;
 	}
@@ -176,8 +177,9 @@ begin(struct crag_qp *qp, uint64_t hop, uint8_t operation, uint32_t psn, uint32_
 {
 	struct crag_bth bth = {
 		.qpn = qp->attr.dest_qpn, .psn = psn, .opcode = qp->transport | operation};
-	struct crag_blame blame = {fault, psn, CRAG_REFUSE_UNMAPPED};
-	struct crag_draft draft = crag_frame_begin(qp->worker, &qp->route, hop, bth, size, blame);
+	struct crag_fault_target on_fault = {fault, psn, CRAG_REFUSE_UNMAPPED};
+	struct crag_draft draft =
+		crag_frame_begin(qp->worker, &qp->route, hop, bth, size, on_fault);
 
 	if (operation != CRAG_READ_MIDDLE)
 		crag_put32(draft.extension, aeth);
@@ -191,92 +193,93 @@ aeth_of(uint8_t syndrome, uint32_t msn)
 }
 
 static void
-send_packet(struct crag_qp *qp, uint64_t hop, struct crag_answer *answer)
+send_packet(struct crag_qp *qp, uint64_t hop, struct crag_response *response)
 {
 	static const uint8_t operations[] = {CRAG_READ_MIDDLE, CRAG_READ_FIRST, CRAG_READ_LAST,
 					     CRAG_READ_ONLY};
-	uint32_t psn = answer->psn++, aeth = aeth_of(CRAG_ACK_NO_CREDITS, answer->msn);
-	struct crag_fault *fault = answer->replay ? &answer->replay_fault : &qp->resp.fault;
+	uint32_t psn = response->psn++, aeth = aeth_of(CRAG_ACK_NO_CREDITS, response->msn);
+	struct crag_fault *fault = response->replay ? &response->replay_fault : &qp->resp.fault;
 
-	if (answer->kind == CRAG_IS_ATOMIC) {
+	if (response->kind == CRAG_IS_ATOMIC) {
 		struct crag_draft draft = begin(qp, hop, CRAG_ATOMIC_ACK, psn, 0, aeth, fault);
 
-		crag_put64(draft.extension + CRAG_AETH_LEN, answer->addr);
+		crag_put64(draft.extension + CRAG_AETH_LEN, response->addr);
 		return;
 	}
 
-	uint32_t offset = (psn - answer->first) << qp->mtu_shift;
-	uint32_t size = crag_min(answer->length - offset, crag_qp_mtu(qp));
+	uint32_t offset = (psn - response->first) << qp->mtu_shift;
+	uint32_t size = crag_min(response->length - offset, crag_qp_mtu(qp));
 	struct crag_span span;
 
-	if (size && !crag_responder_resolve(qp, answer->srqn, answer->rkey, answer->addr + offset,
-					    size, IBV_ACCESS_REMOTE_READ, &span)) {
+	if (size &&
+	    !crag_responder_resolve(qp, response->srqn, response->rkey, response->addr + offset,
+				    size, IBV_ACCESS_REMOTE_READ, &span)) {
 		crag_fault_raise(fault, psn, CRAG_REFUSE_ACCESS);
-		answer->psn = answer->end;
+		response->psn = response->end;
 		return;
 	}
 
 	struct crag_draft draft =
-		begin(qp, hop, operations[!offset + 2 * (answer->psn == answer->end)], psn, size,
-		      aeth, fault);
+		begin(qp, hop, operations[!offset + 2 * (response->psn == response->end)], psn,
+		      size, aeth, fault);
 
 	if (size)
 		crag_frame_load(qp->worker, &draft, span);
 }
 
 bool
-crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
+crag_responses_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
 	struct crag_responder *resp = &qp->resp;
 	const struct crag_burst *burst = &qp->worker->burst;
 
-	for (; resp->answer_next != resp->answer_count; resp->answer_next++) {
-		struct crag_answer *answer = answer_at(resp, resp->answer_next);
+	for (; resp->response_next != resp->response_count; resp->response_next++) {
+		struct crag_response *response = response_at(resp, resp->response_next);
 
-		while (answer->psn != answer->end) {
+		while (response->psn != response->end) {
 			if (burst->count >= limit)
 				return true;
-			send_packet(qp, hop, answer);
+			send_packet(qp, hop, response);
 		}
 	}
-	if (!resp->owed)
+	if (!resp->ack_due)
 		return false;
 	if (burst->count >= limit)
 		return true;
 	/* A NAK names the PSN that was not taken. */
-	begin(qp, hop, CRAG_ACK, resp->owed == CRAG_ACK_NO_CREDITS ? resp->ack_psn : resp->psn, 0,
-	      aeth_of(resp->owed, resp->msn), &resp->fault);
-	resp->owed = 0;
+	begin(qp, hop, CRAG_ACK, resp->ack_due == CRAG_ACK_NO_CREDITS ? resp->ack_psn : resp->psn,
+	      0, aeth_of(resp->ack_due, resp->msn), &resp->fault);
+	resp->ack_due = 0;
 	return false;
 }
 
 void
-crag_answer_complete(struct crag_qp *qp, uint64_t before)
+crag_response_complete(struct crag_qp *qp, uint64_t before)
 {
-	struct crag_answer *answer = answer_at(&qp->resp, qp->resp.answer_count - 1);
+	struct crag_response *response = response_at(&qp->resp, qp->resp.response_count - 1);
 
-	answer->addr = before;
+	response->addr = before;
 }
 
 void
-crag_answer_not_ready(struct crag_qp *qp, uint32_t psn, uint8_t timer)
+crag_response_send_rnr(struct crag_qp *qp, uint32_t psn, uint8_t timer)
 {
 	begin(qp, crag_hop_load(qp->route.hop), CRAG_ACK, psn, 0,
 	      aeth_of(CRAG_AETH_RNR | timer, qp->resp.msn), NULL);
 }
 
 void
-crag_answers_abort(struct crag_qp *qp, uint8_t syndrome)
+crag_responses_abort(struct crag_qp *qp, uint8_t syndrome)
 {
 	struct crag_responder *resp = &qp->resp;
 
-	for (uint32_t i = resp->answer_next; i != resp->answer_count; i++) {
-		struct crag_answer *answer = &resp->answers[i & resp->answer_mask];
+	for (uint32_t i = resp->response_next; i != resp->response_count; i++) {
+		struct crag_response *response = &resp->responses[i & resp->response_mask];
 
-		if (crag_fault_covers(&resp->fault, answer->psn))
-			answer->psn = answer->end;
+		if (crag_fault_covers(&resp->fault, response->psn))
+			response->psn = response->end;
 	}
 	resp->psn = resp->fault.psn;
-	resp->owed = syndrome;
+	resp->ack_due = syndrome;
 	crag_qp_schedule(qp);
 }

@@ -8,22 +8,22 @@
 #include "roce/core/recv_cqe.h"
 
 /* Executes the expected READ or atomic, and queues its response. */
-void crag_answer_request(struct crag_qp *qp, const struct crag_packet *packet);
+void crag_response_queue(struct crag_qp *qp, const struct crag_packet *packet);
 /* For a duplicate of one: queues the remembered response again. */
-void crag_answer_again(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn);
+void crag_response_replay(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn);
 /* Gives its result to the newest response, which is that of a deferred atomic. */
-void crag_answer_complete(struct crag_qp *qp, uint64_t before);
+void crag_response_complete(struct crag_qp *qp, uint64_t before);
 
 /* Sends until the burst holds `limit` frames. Returns whether there is more to send. */
-bool crag_answers_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
+bool crag_responses_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
 /* Adds an RNR NAK to the burst, which must have room. */
-void crag_answer_not_ready(struct crag_qp *qp, uint32_t psn, uint8_t timer);
+void crag_response_send_rnr(struct crag_qp *qp, uint32_t psn, uint8_t timer);
 
 /*
  * Replaces the responses that the responder's fault covers with a NAK. That NAK and the earlier
  * responses are still sent, though the QP is in ERR.
  */
-void crag_answers_abort(struct crag_qp *qp, uint8_t syndrome);
+void crag_responses_abort(struct crag_qp *qp, uint8_t syndrome);
 
 /* Checks a peer's key and range against the QP's rights and the key's. */
 static inline bool

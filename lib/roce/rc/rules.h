@@ -61,6 +61,6 @@ crag_message_bth(const struct crag_qp *qp, const struct crag_sent *sent, uint32_
 		.solicited = last && (sent->flags & IBV_SEND_SOLICITED) &&
 			     sent->opcode != IBV_WR_RDMA_WRITE,
 		.ack_request = crag_qp_reliable(qp) &&
-			       (last || qp->req.probing || !(psn & qp->req.ask_mask)),
+			       (last || qp->req.probing || !(psn & qp->req.ack_req_mask)),
 	};
 }

@@ -11,7 +11,7 @@ crag_qp_take(struct crag_qp *qp, const struct crag_packet *packet, crag_packet_t
 {
 	struct crag_worker *worker = qp->worker;
 
-	if (crag_unlikely(worker->arrival_count == CRAG_ARRIVALS))
+	if (crag_unlikely(worker->recv_cqe_count == CRAG_RECV_CQES))
 		crag_worker_settle(worker);
 	if (crag_unlikely(worker->stall_count) && crag_stall_keeps_packet(qp, packet, take))
 		return;

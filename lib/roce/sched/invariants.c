@@ -12,7 +12,7 @@
 const char *
 crag_worker_check(const struct crag_worker *worker)
 {
-	REQUIRE(!worker->touched && !worker->arrival_count && !worker->notice_count);
+	REQUIRE(!worker->touched && !worker->recv_cqe_count && !worker->notice_count);
 	REQUIRE(!worker->evicted_count);
 	REQUIRE(!worker->copier.count && !worker->copier.deferring);
 	for (unsigned int i = 0; i < CRAG_LANES; i++)
@@ -88,7 +88,7 @@ check_wait(const struct crag_qp *qp)
 		REQUIRE(qp->sq.unacked != qp->sq.high);
 		break;
 	case CRAG_WAIT_IDLE:
-		REQUIRE(!crag_answers_pending(qp) || qp->timer.tick);
+		REQUIRE(!crag_responses_pending(qp) || qp->timer.tick);
 		REQUIRE(!qp->shared || qp->state != IBV_QPS_RTS || notices_request(qp) ||
 			qp->timer.tick);
 		break;
@@ -104,7 +104,7 @@ crag_qp_check(const struct crag_qp *qp)
 	const struct crag_responder *resp = &qp->resp;
 
 	REQUIRE(!qp->touched);
-	REQUIRE(!qp->dry || qp->armed);
-	REQUIRE(resp->answer_count - resp->answer_next <= resp->answer_mask + 1);
+	REQUIRE(!qp->sq_empty || qp->armed);
+	REQUIRE(resp->response_count - resp->response_next <= resp->response_mask + 1);
 	return check_send_queue(&qp->sq) ?: (crag_qp_is_sending(qp) ? check_requester(qp) : NULL) ?: check_wait(qp);
 }

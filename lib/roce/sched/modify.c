@@ -10,14 +10,14 @@
 #include "roce/stall/stall.h"
 
 /*
- * A program may end its QP as soon as it has polled a receive. The ACK that is still owed for that
+ * A program may end its QP as soon as it has polled a receive. The ACK that is still due for that
  * message would then never leave, and the peer's send would fail.
  */
 static void
-send_parting_ack(struct crag_qp *qp)
+send_final_ack(struct crag_qp *qp)
 {
-	if (qp->resp.owed && qp->resp.answer_next == qp->resp.answer_count)
-		crag_answers_run(qp, crag_hop_load(qp->route.hop), qp->worker->burst.room);
+	if (qp->resp.ack_due && qp->resp.response_next == qp->resp.response_count)
+		crag_responses_run(qp, crag_hop_load(qp->route.hop), qp->worker->burst.room);
 }
 
 static void
@@ -28,9 +28,9 @@ stop(struct crag_qp *qp)
 
 	if (qp->stall)
 		crag_stall_abandon(qp);
-	send_parting_ack(qp);
+	send_final_ack(qp);
 	if (worker->burst.count != before)
-		worker->burst.frames[before].blame.fault = NULL;
+		worker->burst.frames[before].on_fault.fault = NULL;
 	/* An SRQ's request goes back to the library by a completion; the QP's own are discarded. */
 	if (qp->rq != &qp->own_rq)
 		crag_receive_release(qp, IBV_WC_WR_FLUSH_ERR);
@@ -61,7 +61,7 @@ reset(struct crag_qp *qp, struct crag_qp_change *change)
 	crag_qp_set_state(qp, IBV_QPS_RESET);
 	crag_sq_restart(&qp->sq, change->request.sq_position, 0);
 	qp->req = (struct crag_requester){0};
-	change->answers = qp->resp.answers;
+	change->responses = qp->resp.responses;
 	qp->resp = (struct crag_responder){.receive.sge = qp->resp.receive.sge};
 	qp->own_rq.position = change->request.rq_position;
 	qp->route = (struct crag_route){0};
@@ -92,22 +92,22 @@ copy_attributes(struct crag_qp_attr *to, const struct crag_qp_attr *from, uint32
 #undef COPY
 }
 
-/* Keeps the newest answers, which a peer may still ask for again. */
+/* Keeps the newest responses, which a peer may still ask for again. */
 static void
-swap_answers(struct crag_qp *qp, struct crag_qp_change *change)
+swap_responses(struct crag_qp *qp, struct crag_qp_change *change)
 {
 	struct crag_responder *resp = &qp->resp;
-	struct crag_answer *old = resp->answers;
-	uint32_t mask = crag_answer_slots(qp->attr.max_dest_rd_atomic) - 1;
-	uint32_t kept = old ? crag_min(mask, resp->answer_mask) + 1 : 0;
+	struct crag_response *old = resp->responses;
+	uint32_t mask = crag_response_slots(qp->attr.max_dest_rd_atomic) - 1;
+	uint32_t kept = old ? crag_min(mask, resp->response_mask) + 1 : 0;
 
-	for (uint32_t i = resp->answer_count - kept; i != resp->answer_count; i++)
-		change->answers[i & mask] = old[i & resp->answer_mask];
-	if (resp->answer_count - resp->answer_next > kept)
-		resp->answer_next = resp->answer_count - kept;
-	resp->answers = change->answers;
-	resp->answer_mask = mask;
-	change->answers = old;
+	for (uint32_t i = resp->response_count - kept; i != resp->response_count; i++)
+		change->responses[i & mask] = old[i & resp->response_mask];
+	if (resp->response_count - resp->response_next > kept)
+		resp->response_next = resp->response_count - kept;
+	resp->responses = change->responses;
+	resp->response_mask = mask;
+	change->responses = old;
 }
 
 static void
@@ -127,7 +127,7 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu_shift = attr->path_mtu - IBV_MTU_256 + 8;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
-		swap_answers(qp, change);
+		swap_responses(qp, change);
 	if (mask & IBV_QP_RQ_PSN) {
 		qp->resp.psn = attr->rq_psn;
 		qp->resp.ack_psn = attr->rq_psn - 1;

@@ -12,7 +12,8 @@ struct crag_qp_change {
 	struct crag_modify_request request;
 	uint32_t from; /* the state against which it was checked */
 	struct crag_route route;
-	struct crag_answer *answers; /* from crag_qp_alloc_answers; swapped for the old ones */
+	struct crag_response
+		*responses; /* from crag_qp_alloc_responses; swapped for the old ones */
 };
 
 /* Returns -ESTALE, and changes nothing, if the QP has left the state `from` meanwhile. */
@@ -30,6 +31,7 @@ void crag_qp_set_service(struct crag_qp *qp, struct crag_service service);
 /* Lasts until the QP is reset. */
 void crag_qp_set_extensions(struct crag_qp *qp, uint32_t extensions);
 
-/* After this the worker holds no pointer to the QP. Remove it from the table straight afterwards.
+/*
+ * After this the worker holds no pointer to the QP. Remove it from the table straight afterwards.
  */
 void crag_qp_detach(struct crag_qp *qp);

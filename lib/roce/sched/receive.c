@@ -38,11 +38,11 @@ dispatch(struct crag_qp *qp, const struct crag_packet *packet)
 		crag_datagram_receive(qp, packet);
 		return;
 	}
-	if (!crag_route_answered_by(&qp->route, packet)) {
+	if (!crag_route_is_from_peer(&qp->route, packet)) {
 		CRAG_COUNT(qp->worker, drop_address);
 		return;
 	}
-	if (crag_unlikely(crag_congestion_suspected(packet, qp->worker->calm_ecn)))
+	if (crag_unlikely(crag_ecn_above(packet, qp->worker->max_plain_ecn)))
 		crag_congestion_notice(qp, packet);
 	if (packet->op.flags & CRAG_IS_RESPONSE)
 		crag_completer_receive(qp, packet);

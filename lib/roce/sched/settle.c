@@ -6,11 +6,11 @@
 #include "roce/sched/round.h"
 #include "roce/stall/stall.h"
 
-/* Spares a QP that has nothing left to do another turn, and a timer that would find it cold. */
+/* A QP with nothing left to do loses its turn and its timer, which would only cost cache misses. */
 static void
-let_rest(struct crag_qp *qp)
+release_idle(struct crag_qp *qp)
 {
-	if (qp->sq.retired != qp->sq.fetched || crag_answers_pending(qp) || qp->congested)
+	if (qp->sq.retired != qp->sq.fetched || crag_responses_pending(qp) || qp->congested)
 		return;
 	crag_timer_cancel(&qp->worker->wheel, &qp->timer);
 	if (qp->runnable)
@@ -23,7 +23,7 @@ fail_responder(struct crag_qp *qp)
 	uint8_t syndrome = crag_responder_report_fault(qp);
 
 	if (crag_qp_reliable(qp))
-		crag_answers_abort(qp, syndrome);
+		crag_responses_abort(qp, syndrome);
 	qp->resp.fault.cause = 0;
 	crag_qp_flush(qp);
 }
@@ -34,7 +34,7 @@ settle_qp(struct crag_qp *qp)
 	if (crag_qp_is_sending(qp))
 		crag_requests_retire(qp);
 	if (crag_qp_awaits_doorbell(qp) && crag_qp_is_sending(qp))
-		let_rest(qp);
+		release_idle(qp);
 	if (crag_unlikely(qp->resp.fault.cause))
 		fail_responder(qp);
 	if (crag_unlikely(qp->overrun) && qp->state != IBV_QPS_ERR) {
@@ -52,8 +52,8 @@ crag_worker_settle(struct crag_worker *worker)
 
 	crag_copier_finish(&worker->copier);
 	if (crag_unlikely(worker->stall_count))
-		crag_stalls_keep_arrivals(worker);
-	crag_arrivals_publish(worker);
+		crag_stalls_keep_recv_cqes(worker);
+	crag_recv_cqes_publish(worker);
 	for (struct crag_qp *qp; (qp = worker->touched); count++) {
 		worker->touched = qp->next_touched;
 		qp->touched = false;
@@ -64,7 +64,7 @@ crag_worker_settle(struct crag_worker *worker)
 			crag_qp_schedule(qp);
 		}
 	}
-	worker->crowded = count >= CRAG_CROWD;
+	worker->prefetching = count >= CRAG_PREFETCH_QPS;
 	if (worker->notice_count)
 		crag_cq_notify(worker);
 }

@@ -37,20 +37,20 @@ run_timers(struct crag_worker *worker)
 }
 
 /*
- * In a ping-pong only the reply is waited for. It leaves in a burst of its own, and the ACK in the
- * next round, so that neither end handles the ACK on the reply's time.
+ * In a ping-pong the program waits only for the reply. So the reply leaves in a burst of its own
+ * and the ACK follows in the next round, where handling it delays neither end.
  */
 static bool
 reply_goes_first(struct crag_qp *qp)
 {
 	struct crag_responder *resp = &qp->resp;
 
-	resp->ack_put_off = resp->owed == CRAG_ACK_NO_CREDITS && !resp->ack_put_off &&
+	resp->ack_delayed = resp->ack_due == CRAG_ACK_NO_CREDITS && !resp->ack_delayed &&
 			    !qp->worker->runnable && !qp->worker->burst.count &&
-			    resp->answer_next == resp->answer_count && crag_qp_is_sending(qp) &&
+			    resp->response_next == resp->response_count && crag_qp_is_sending(qp) &&
 			    crag_ring_has(&qp->sq.ring, qp->sq.cursor) &&
 			    !crag_ring_has(&qp->sq.ring, qp->sq.cursor + 1);
-	return resp->ack_put_off;
+	return resp->ack_delayed;
 }
 
 static inline bool
@@ -95,19 +95,18 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 		return true;
 	}
 	/* A long READ response leaves half of the turn to the QP's own requests. */
-	if (crag_answers_pending(qp)) {
+	if (crag_responses_pending(qp)) {
 		bool shares = has_requests && crag_ring_has(&qp->sq.ring, qp->sq.cursor);
 
-		more = crag_answers_run(qp, hop,
-					shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
+		more = crag_responses_run(
+			qp, hop, shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
 	}
 	if (has_requests)
 		more |= send_requests(qp, hop, limit);
 	return congested ? crag_congestion_end_turn(qp, first, more) : more;
 }
 
-/* Within a lane the users take turns, and within a user's share its QPs. Returns the turn's bytes.
- */
+/* Users take turns within a lane, and QPs within a user. Returns the turn's bytes. */
 static uint32_t
 serve_lane(struct crag_worker *worker, struct crag_lane *lane)
 {
@@ -152,19 +151,19 @@ serve_by_weight(struct crag_worker *worker)
 {
 	struct crag_lane *next = &worker->lanes[__builtin_ctz(worker->runnable)];
 
-	for (uint32_t rest = worker->runnable; rest; rest &= rest - 1)
-		if (worker->lanes[__builtin_ctz(rest)].lead < next->lead)
-			next = &worker->lanes[__builtin_ctz(rest)];
-	for (uint32_t rest = worker->runnable, least = next->lead; rest; rest &= rest - 1)
-		worker->lanes[__builtin_ctz(rest)].lead -= least;
+	for (uint32_t left = worker->runnable; left; left &= left - 1)
+		if (worker->lanes[__builtin_ctz(left)].lead < next->lead)
+			next = &worker->lanes[__builtin_ctz(left)];
+	for (uint32_t left = worker->runnable, least = next->lead; left; left &= left - 1)
+		worker->lanes[__builtin_ctz(left)].lead -= least;
 	next->lead = serve_lane(worker, next) * LEAD_SCALE / next->weight;
 }
 
 static void
 finish_frame(struct crag_frame *frame)
 {
-	if (frame->blame.fault && crag_blame_is_void(&frame->blame))
-		frame->way = CRAG_WAY_NONE;
+	if (frame->on_fault.fault && crag_fault_cancels(&frame->on_fault))
+		frame->egress = CRAG_EGRESS_NONE;
 	else
 		crag_frame_seal(frame);
 	if (crag_unlikely(frame->length < CRAG_MIN_FRAME)) {

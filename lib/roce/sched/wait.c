@@ -55,7 +55,7 @@ is_paced(const struct crag_qp *qp)
 static bool
 has_work(const struct crag_qp *qp)
 {
-	return qp->sq.cursor != qp->sq.fetched || crag_answers_pending(qp) ||
+	return qp->sq.cursor != qp->sq.fetched || crag_responses_pending(qp) ||
 	       (qp->shared && crag_qp_may_fetch(qp) && crag_ring_has(&qp->sq.ring, qp->sq.fetched));
 }
 

@@ -5,15 +5,16 @@
 #include "roce/stall/private.h"
 
 static void
-adopt_blame(struct crag_stall *stall, struct crag_blame *blame)
+adopt_fault(struct crag_stall *stall, struct crag_fault_target *on_fault)
 {
 	const struct crag_qp *qp = stall->qp;
 
-	if (!blame->fault || blame->fault == &qp->req.fault || blame->fault == &qp->resp.fault)
+	if (!on_fault->fault || on_fault->fault == &qp->req.fault ||
+	    on_fault->fault == &qp->resp.fault)
 		return;
-	if (crag_blame_is_void(blame))
-		crag_fault_raise(&stall->replay_fault, blame->psn, blame->cause);
-	blame->fault = &stall->replay_fault;
+	if (crag_fault_cancels(on_fault))
+		crag_fault_raise(&stall->replay_fault, on_fault->psn, on_fault->cause);
+	on_fault->fault = &stall->replay_fault;
 }
 
 /* The loads come in the order of their frames. */
@@ -35,12 +36,12 @@ move_frames(struct crag_stall *stall, const struct crag_frame *frames, unsigned 
 			memcpy(bytes + done, frame->bytes + done, at - done);
 			done = at + load->length;
 			load->to = bytes + at;
-			adopt_blame(stall, &load->blame);
+			adopt_fault(stall, &load->on_fault);
 		}
 		memcpy(bytes + done, frame->bytes + done, frame->length - done);
 		*parked = *frame;
 		parked->bytes = bytes;
-		adopt_blame(stall, &parked->blame);
+		adopt_fault(stall, &parked->on_fault);
 		bytes += frame->length;
 	}
 }
@@ -81,7 +82,7 @@ chain_length(const struct crag_frame *frame)
 {
 	unsigned int length = 1;
 
-	while (frame[length - 1].way & CRAG_WAY_MORE)
+	while (frame[length - 1].egress & CRAG_EGRESS_MORE)
 		length++;
 	return length;
 }
@@ -104,10 +105,11 @@ crag_stall_send_frames(struct crag_stall *stall, unsigned int limit)
 
 			*frame = *parked;
 			frame->bytes = bytes;
-			if (frame->blame.fault == &stall->replay_fault) {
-				frame->way = crag_blame_is_void(&frame->blame) ? CRAG_WAY_NONE
-									       : frame->way;
-				frame->blame.fault = NULL;
+			if (frame->on_fault.fault == &stall->replay_fault) {
+				frame->egress = crag_fault_cancels(&frame->on_fault)
+							? CRAG_EGRESS_NONE
+							: frame->egress;
+				frame->on_fault.fault = NULL;
 			}
 			if (stall->qp->raw)
 				stall->qp->raw->finish(worker, frame);

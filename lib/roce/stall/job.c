@@ -89,9 +89,9 @@ crag_stall_collect(struct crag_qp *qp)
 	}
 	STAILQ_FOREACH(access, &copier->deferred, link)
 	{
-		if (!stall->holds_responder && access->blame.fault == &qp->resp.fault) {
+		if (!stall->holds_responder && access->on_fault.fault == &qp->resp.fault) {
 			stall->holds_responder = true;
-			stall->first_psn = access->blame.psn;
+			stall->first_psn = access->on_fault.psn;
 		}
 		stall->has_atomic |= access->kind == CRAG_ACCESS_ATOMIC;
 		crag_stall_charge_job(stall, (ssize_t)(sizeof(*access) + access->length));

@@ -11,7 +11,7 @@
  * After a stall this long, a peer's requests get RNR NAKs, so that the peer does not run out of
  * retries. The NAKs do not come sooner because they fail a peer that allows no RNR retries.
  */
-#define PATIENCE_NS 200000000
+#define RNR_AFTER_NS 200000000
 
 static void
 hold(struct crag_stall *stall, const struct crag_packet *packet, crag_packet_taker *take)
@@ -59,9 +59,9 @@ calls_for_nak(const struct crag_stall *stall, const struct crag_packet *packet)
 {
 	const struct crag_qp *qp = stall->qp;
 
-	return stall->phase == STALL_WAITING && qp->worker->now - stall->since > PATIENCE_NS &&
+	return stall->phase == STALL_WAITING && qp->worker->now - stall->since > RNR_AFTER_NS &&
 	       crag_qp_reliable(qp) && !(packet->op.flags & CRAG_IS_RESPONSE) &&
-	       crag_route_answered_by(&qp->route, packet);
+	       crag_route_is_from_peer(&qp->route, packet);
 }
 
 bool
@@ -85,19 +85,20 @@ crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
 		return true;
 	}
 	CRAG_COUNT(qp->worker, drop_memory_stalled);
-	stall->owes_nak = true;
+	stall->nak_due = true;
 	crag_qp_schedule(qp);
 	return true;
 }
 
-/* The worker must not settle in the middle of a burst, so this ends where the arrivals are full. */
+/* The worker must not settle in the middle of a burst, so this stops when `recv_cqes` is full. */
 void
 crag_stall_replay(struct crag_qp *qp)
 {
 	struct crag_stall *stall = qp->stall;
 	struct crag_worker *worker = qp->worker;
 
-	for (unsigned int n = 0; n < CRAG_ARRIVALS && worker->arrival_count < CRAG_ARRIVALS; n++) {
+	for (unsigned int n = 0; n < CRAG_RECV_CQES && worker->recv_cqe_count < CRAG_RECV_CQES;
+	     n++) {
 		const struct held_packet *held = STAILQ_FIRST(&stall->held);
 
 		if (!held || (stall->phase == STALL_COLLECTING && !may_join(stall, &held->packet)))

@@ -28,19 +28,19 @@ struct crag_stall {
 	bool holds_responder; /* from `first_psn` on */
 	uint32_t first_psn;
 	bool sends_next; /* in STALL_OPEN, sending and receiving take turns */
-	bool owes_nak;
+	bool nak_due;
 	uint64_t since;
 	size_t job_bytes;
 	unsigned int held_count;
 	STAILQ_HEAD(, held_packet) held;
-	/* Stands in for those of the answers, which may be moved meanwhile. */
+	/* Replaces the `replay_fault` of each response, since the responses may move. */
 	struct crag_fault replay_fault;
 	uint8_t *frame_bytes;
 	unsigned int frame_count;
 	unsigned int frames_sent;
-	unsigned int arrival_count;
+	unsigned int recv_cqe_count;
 	struct crag_frame frames[CRAG_BURST];
-	struct crag_arrival arrivals[CRAG_ARRIVALS];
+	struct crag_recv_cqe recv_cqes[CRAG_RECV_CQES];
 };
 
 /* job.c: counts memory against the QP's context and user. A job's bytes are returned together. */

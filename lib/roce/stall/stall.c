@@ -11,23 +11,23 @@
 #define RNR_TIMER 28
 
 void
-crag_stalls_keep_arrivals(struct crag_worker *worker)
+crag_stalls_keep_recv_cqes(struct crag_worker *worker)
 {
 	unsigned int left = 0;
 
-	for (unsigned int i = 0; i < worker->arrival_count; i++) {
-		const struct crag_arrival *arrival = &worker->arrivals[i];
-		struct crag_stall *stall = arrival->qp->stall;
+	for (unsigned int i = 0; i < worker->recv_cqe_count; i++) {
+		const struct crag_recv_cqe *recv_cqe = &worker->recv_cqes[i];
+		struct crag_stall *stall = recv_cqe->qp->stall;
 
 		if (stall && stall->phase == STALL_COLLECTING)
-			stall->arrivals[stall->arrival_count++] = *arrival;
+			stall->recv_cqes[stall->recv_cqe_count++] = *recv_cqe;
 		else
-			worker->arrivals[left++] = *arrival;
+			worker->recv_cqes[left++] = *recv_cqe;
 	}
-	worker->arrival_count = left;
+	worker->recv_cqe_count = left;
 }
 
-/* The wheel leaves a stalled QP alone, so that it sees its held ACKs before its timeouts. */
+/* Timers skip a stalled QP, so that it handles its held ACKs before any timeout. */
 static void
 check_deadlines(struct crag_qp *qp)
 {
@@ -91,30 +91,30 @@ static bool
 has_requests(const struct crag_stall *stall)
 {
 	for (unsigned int i = 0; i < stall->frame_count; i++)
-		if (stall->frames[i].blame.fault == &stall->qp->req.fault)
+		if (stall->frames[i].on_fault.fault == &stall->qp->req.fault)
 			return true;
 	return false;
 }
 
-/* The job's arrivals from PSN `flushed` on did not get their bytes. */
+/* The job's receives from PSN `flushed` on did not get their bytes. */
 static void
-publish_arrivals(struct crag_stall *stall, uint32_t flushed)
+publish_recv_cqes(struct crag_stall *stall, uint32_t flushed)
 {
-	for (unsigned int i = 0; i < stall->arrival_count; i++) {
-		struct crag_arrival *arrival = &stall->arrivals[i];
-		const struct crag_rq *rq = crag_responder_queue(stall->qp, arrival->srqn);
+	for (unsigned int i = 0; i < stall->recv_cqe_count; i++) {
+		struct crag_recv_cqe *recv_cqe = &stall->recv_cqes[i];
+		const struct crag_rq *rq = crag_responder_queue(stall->qp, recv_cqe->srqn);
 
-		if (!rq || (rq->cq && rq->cq != arrival->cq))
+		if (!rq || (rq->cq && rq->cq != recv_cqe->cq))
 			continue;
-		if (crag_before(arrival->psn, flushed))
-			crag_arrival_publish(arrival);
+		if (crag_before(recv_cqe->psn, flushed))
+			crag_recv_cqe_publish(recv_cqe);
 		else
-			crag_arrival_flush(arrival);
+			crag_recv_cqe_flush(recv_cqe);
 	}
-	stall->arrival_count = 0;
+	stall->recv_cqe_count = 0;
 }
 
-/* Nothing that the job was to bring about is reported, or acknowledged; but what came before is. */
+/* Completes and acknowledges only what came before the job. */
 static void
 undo_job(struct crag_stall *stall)
 {
@@ -122,20 +122,20 @@ undo_job(struct crag_stall *stall)
 	struct crag_responder *resp = &qp->resp;
 	uint32_t undone = first_undone(stall);
 
-	publish_arrivals(stall, undone);
+	publish_recv_cqes(stall, undone);
 	crag_stall_drop_frames(stall);
 	if (!crag_before(resp->ack_psn, undone))
 		resp->ack_psn = undone - 1;
-	resp->owed = crag_qp_reliable(qp) && resp->established && !resp->fault.cause &&
-				     resp->answer_next == resp->answer_count
-			     ? CRAG_ACK_NO_CREDITS
-			     : 0;
-	resp->answer_next = resp->answer_count;
+	resp->ack_due = crag_qp_reliable(qp) && resp->established && !resp->fault.cause &&
+					resp->response_next == resp->response_count
+				? CRAG_ACK_NO_CREDITS
+				: 0;
+	resp->response_next = resp->response_count;
 }
 
 /* Returns whether frames are left. */
 static bool
-show_results(struct crag_stall *stall, unsigned int limit)
+publish_results(struct crag_stall *stall, unsigned int limit)
 {
 	struct crag_qp *qp = stall->qp;
 
@@ -149,10 +149,10 @@ show_results(struct crag_stall *stall, unsigned int limit)
 	if (has_requests(stall))
 		crag_recovery_postpone(qp, qp->worker->now - stall->since);
 	if (stall->has_atomic)
-		crag_answer_complete(qp, stall->job.before);
-	publish_arrivals(stall, qp->resp.psn);
+		crag_response_complete(qp, stall->job.before);
+	publish_recv_cqes(stall, qp->resp.psn);
 	crag_stall_drop_frames(stall);
-	stall->has_atomic = stall->holds_responder = stall->owes_nak = false;
+	stall->has_atomic = stall->holds_responder = stall->nak_due = false;
 	stall->phase = STALL_SETTLING;
 	crag_qp_touch(qp);
 	return false;
@@ -169,11 +169,11 @@ crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more)
 			return false;
 		crag_qp_wake_at(qp, qp->worker->now + RETRY_NS);
 	} else if (stall->phase == STALL_WAITING) {
-		if (stall->owes_nak && !stall->job.cancelled)
-			crag_answer_not_ready(qp, first_undone(stall), RNR_TIMER);
-		stall->owes_nak = false;
+		if (stall->nak_due && !stall->job.cancelled)
+			crag_response_send_rnr(qp, first_undone(stall), RNR_TIMER);
+		stall->nak_due = false;
 	} else if (stall->phase == STALL_SENDING) {
-		*more = show_results(stall, limit);
+		*more = publish_results(stall, limit);
 	} else if (stall->phase == STALL_OPEN) {
 		stall->sends_next = !stall->sends_next;
 		if (!stall->sends_next)

@@ -30,7 +30,7 @@ bool crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more);
 /* Whether the QP must wait because its owner's stalled QPs hold too much memory. */
 bool crag_stall_over_limit(const struct crag_qp *qp);
 /* Takes the receive completions of stalled QPs out of the worker's queue. */
-void crag_stalls_keep_arrivals(struct crag_worker *worker);
+void crag_stalls_keep_recv_cqes(struct crag_worker *worker);
 /* Gives a turn to each QP whose copies have been done. */
 void crag_stalls_poll(struct crag_worker *worker);
 

@@ -27,22 +27,22 @@ crag_datagram_deliver(struct crag_qp *qp, const struct crag_packet *packet)
 		return;
 	}
 
-	struct crag_arrival *arrival =
-		crag_arrival_prepare(qp, qp->rq, packet, CRAG_GRH_LEN + packet->size);
+	struct crag_recv_cqe *recv_cqe =
+		crag_recv_cqe_prepare(qp, qp->rq, packet, CRAG_GRH_LEN + packet->size);
 
-	arrival->cqe.wc_flags |= IBV_WC_GRH;
-	arrival->cqe.src_qp = (uint32_t)network_codes[packet->network] << 24 |
-			      (crag_get32(deth + 4) & CRAG_24_BITS);
+	recv_cqe->cqe.wc_flags |= IBV_WC_GRH;
+	recv_cqe->cqe.src_qp = (uint32_t)network_codes[packet->network] << 24 |
+			       (crag_get32(deth + 4) & CRAG_24_BITS);
 
-	struct crag_blame blame = crag_responder_blame(qp, CRAG_REFUSE_RECEIVE_KEY);
+	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_RECEIVE_KEY);
 	uint8_t grh[CRAG_GRH_LEN];
 
 	crag_packet_grh(packet, grh);
-	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, 0), grh, CRAG_GRH_LEN, &blame);
-	crag_pieces_store(worker, crag_receive_pieces(qp, qp->rq, CRAG_GRH_LEN), packet->payload,
-			  packet->size, &blame);
+	crag_sgl_store(worker, crag_receive_sgl(qp, qp->rq, 0), grh, CRAG_GRH_LEN, &on_fault);
+	crag_sgl_store(worker, crag_receive_sgl(qp, qp->rq, CRAG_GRH_LEN), packet->payload,
+		       packet->size, &on_fault);
 	CRAG_COUNT(worker, rx_send_requests);
-	crag_arrival_commit(qp);
+	crag_recv_cqe_commit(qp);
 	/* A datagram's PSN means nothing. This count only orders the QP's faults. */
 	resp->psn++;
 }

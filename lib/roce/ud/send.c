@@ -19,7 +19,7 @@ build(struct crag_qp *qp, const struct crag_request *request, const struct crag_
 		.solicited = sent->flags & IBV_SEND_SOLICITED,
 	};
 	struct crag_draft draft = crag_frame_begin(qp->worker, route, hop, bth, sent->length,
-						   crag_requester_blame(qp, bth.psn));
+						   crag_requester_on_fault(qp, bth.psn));
 
 	crag_put_deth(draft.bth + CRAG_BTH_LEN,
 		      head->ud.qkey & QKEY_OF_QP ? qp->attr.qkey : head->ud.qkey, qp->entry.number);

@@ -67,7 +67,7 @@ crag_route_write(const struct crag_route *route, uint64_t hop, uint8_t *frame, u
 
 /* Whether the packet came from this route's destination to its source. */
 static inline bool
-crag_route_answered_by(const struct crag_route *route, const struct crag_packet *packet)
+crag_route_is_from_peer(const struct crag_route *route, const struct crag_packet *packet)
 {
 	const uint8_t *ours = route->bytes + route->l3, *theirs = packet->l3;
 

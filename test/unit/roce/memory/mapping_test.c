@@ -23,7 +23,7 @@ static struct crag_region mapped = {.space = &space};
 static struct crag_copier copier;
 static struct crag_atomic_locks locks;
 static struct crag_fault fault;
-static const struct crag_blame blame = {&fault, 5, 1};
+static const struct crag_fault_target on_fault = {&fault, 5, 1};
 
 /* The region begins LEAD bytes into the client's memory. */
 static void
@@ -45,7 +45,7 @@ static void
 store(struct crag_region *region, uint64_t offset, const char *text)
 {
 	crag_span_store(&copier, (struct crag_span){region, offset}, (const uint8_t *)text,
-			strlen(text), true, &blame);
+			strlen(text), true, &on_fault);
 }
 
 Test(mapping, refuses_what_is_not_all_there_or_may_not_be_written)
@@ -84,12 +84,12 @@ Test(mapping, pieces_follow_each_other_and_keep_their_alignment)
 static void
 expect_broken(void)
 {
-	cr_expect(fault.cause == blame.cause && fault.psn == blame.psn);
+	cr_expect(fault.cause == on_fault.cause && fault.psn == on_fault.psn);
 
 	/* The first page is still the client's, but no longer the mapping's. */
 	fault.cause = 0;
 	store(&mapped, 0, "lost");
-	cr_expect_eq(fault.cause, blame.cause);
+	cr_expect_eq(fault.cause, on_fault.cause);
 	cr_expect_eq(client[LEAD], 0);
 	crag_mapping_close(&mapped.mapping);
 }
@@ -107,7 +107,7 @@ Test(mapping, a_load_survives_truncation)
 
 	cr_assert_eq(ftruncate(file, SIZE / 2), 0);
 	crag_span_load(&copier, (struct crag_span){&mapped, SIZE / 2}, bytes, sizeof(bytes),
-		       &blame);
+		       &on_fault);
 	expect_broken();
 }
 
@@ -115,7 +115,7 @@ Test(mapping, an_atomic_survives_truncation)
 {
 	cr_assert_eq(ftruncate(file, SIZE / 2), 0);
 	crag_span_atomic(&copier, &locks, (struct crag_span){&mapped, SIZE / 2},
-			 &(struct crag_atomic){.op = CRAG_ATOMIC_ADD, .operand = 1}, &blame);
+			 &(struct crag_atomic){.op = CRAG_ATOMIC_ADD, .operand = 1}, &on_fault);
 	expect_broken();
 }
 

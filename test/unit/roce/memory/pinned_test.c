@@ -24,7 +24,7 @@ static struct crag_space space = {.claims = &claims};
 static struct crag_region pinned, mapped;
 static struct crag_copier copiers[ENGINES], *copier = copiers;
 static struct crag_fault fault;
-static const struct crag_blame blame = {&fault, 5, CAUSE};
+static const struct crag_fault_target on_fault = {&fault, 5, CAUSE};
 static uint8_t *client, noise[SIZE], model[SIZE];
 
 static int
@@ -71,7 +71,7 @@ static void
 store(struct crag_region *region, uint64_t offset, const char *text)
 {
 	crag_span_store(copier, (struct crag_span){region, offset}, (const uint8_t *)text,
-			strlen(text), true, &blame);
+			strlen(text), true, &on_fault);
 }
 
 Test(pinned, copies_take_effect_in_their_order)
@@ -86,10 +86,10 @@ Test(pinned, copies_take_effect_in_their_order)
 		if (random() % 2 || span.offset + length > SIZE)
 			span.offset = SIZE / 2 - random() % 4096;
 		if (i > 2 * CRAG_COPIER_SIZE && random() % 3 == 0) {
-			crag_span_load(copier, span, loaded[i], length, &blame);
+			crag_span_load(copier, span, loaded[i], length, &on_fault);
 			memcpy(expected[i], model + span.offset, length);
 		} else {
-			crag_span_store(copier, span, noise + i, length, random() % 2, &blame);
+			crag_span_store(copier, span, noise + i, length, random() % 2, &on_fault);
 			memcpy(model + span.offset, noise + i, length);
 		}
 		span.offset += length;
@@ -108,7 +108,7 @@ Test(pinned, the_last_word_is_a_copy_of_its_own)
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
 		crag_span_store(copier, (struct crag_span){&pinned, cases[i].offset}, noise,
-				cases[i].length, true, &blame);
+				cases[i].length, true, &on_fault);
 
 		const struct crag_copy *last = &copier->copies[copier->count - 1];
 
@@ -133,9 +133,9 @@ Test(pinned, a_slot_that_was_emptied_fails_its_copies_and_gives_no_bytes)
 	crag_copier_finish(copier);
 	crag_bank_clear(&bank, 1, 1);
 	cr_assert_eq(crag_bank_refresh(caches, &bank, &spare), 0);
-	crag_span_load(copier, (struct crag_span){&pinned, 0}, bytes, sizeof(bytes), &blame);
+	crag_span_load(copier, (struct crag_span){&pinned, 0}, bytes, sizeof(bytes), &on_fault);
 	crag_copier_finish(copier);
-	cr_expect(fault.cause == CAUSE && fault.psn == blame.psn && !bytes[0]);
+	cr_expect(fault.cause == CAUSE && fault.psn == on_fault.psn && !bytes[0]);
 
 	store(&pinned, SIZE / 2, "too late");
 	crag_copier_finish(copier);
@@ -181,7 +181,7 @@ add_often(void *argument)
 	for (int i = 0; i < ADDS; i++)
 		crag_span_atomic(own, &locks, (struct crag_span){i % 3 ? &pinned : &mapped, 0},
 				 &(struct crag_atomic){.op = CRAG_ATOMIC_ADD, .operand = 1},
-				 &(struct crag_blame){&none, 0, 1});
+				 &(struct crag_fault_target){&none, 0, 1});
 	return NULL;
 }
 

@@ -64,9 +64,9 @@ parse_back(enum crag_network network, uint16_t vlan)
 	cr_assert_eq(parse(length), CRAG_PARSE_ROCE);
 	cr_expect(packet.network == network && packet.vlan == vlan && packet.size == 100);
 	cr_expect(!memcmp(frame, macs, sizeof(macs)));
-	cr_expect(crag_route_answered_by(&back, &packet));
-	cr_expect(!crag_route_answered_by(&route, &packet));
-	cr_expect(!crag_route_answered_by(&elsewhere, &packet));
+	cr_expect(crag_route_is_from_peer(&back, &packet));
+	cr_expect(!crag_route_is_from_peer(&route, &packet));
+	cr_expect(!crag_route_is_from_peer(&elsewhere, &packet));
 	if (vlan != CRAG_NO_VLAN)
 		cr_expect_eq(frame[14] >> 5, 5);
 	if (network == CRAG_NET_IPV4)
