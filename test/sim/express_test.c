@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Holds the two requesters equal: the tuned one sends a small message, the plain one resends it. */
+#include "roce/rc/express.h"
 #include "story.h"
 
 #define MESSAGES 24
@@ -10,6 +11,19 @@ static struct {
 	uint8_t bytes[CRAG_MAX_FRAME];
 } originals[MESSAGES];
 static unsigned int compared;
+static unsigned int built_by_express;
+
+__typeof__(crag_express_run) __real_crag_express_run, __wrap_crag_express_run;
+
+bool
+__wrap_crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
+{
+	unsigned int before = qp->worker->burst.count;
+	bool more = __real_crag_express_run(qp, hop, limit);
+
+	built_by_express += qp->worker->burst.count - before;
+	return more;
+}
 
 /* Loses each original. */
 static bool
@@ -43,7 +57,7 @@ Test(express, a_resent_frame_equals_its_original)
 		story_begin(NULL, sim_below(SIM_WAYS));
 		sim.network.filter = compare;
 		memset(originals, 0, sizeof(originals));
-		compared = 0;
+		compared = built_by_express = 0;
 		for (uint32_t i = 0; i < MESSAGES; i++) {
 			/* Frames of one shape are copied from each other. */
 			if (sim_chance(0.3)) {
@@ -63,6 +77,8 @@ Test(express, a_resent_frame_equals_its_original)
 			story_delivers(i * MTU, length);
 		}
 		story_complete(MESSAGES);
+		/* Every original, and none of the copies. */
+		sim_equal(built_by_express, MESSAGES);
 		sim_check(compared >= MESSAGES);
 		while (receives--)
 			sim_expect(story.b->receives.cq, IBV_WC_SUCCESS);

@@ -6,11 +6,15 @@ sim = declare_dependency(
 	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['congestion', 'express', 'extension', 'fault', 'load', 'many_qps', 'mix',
+foreach name : ['congestion', 'extension', 'fault', 'load', 'many_qps', 'mix',
 		'recovery', 'rubbish', 'service', 'stall', 'users', 'wait', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach
+
+test('sim-express', executable('express-test', 'express_test.c', dependencies: sim,
+		link_args: '-Wl,--wrap=crag_express_run'),
+	suite: 'sim', timeout: 300)
 
 executable('sim-figures', 'figures.c', sim_core, sim_scenes, c_args: '-DSIM_WITHOUT_CRITERION',
 	dependencies: [transport, threads, cc.find_library('m')])
