@@ -8,6 +8,6 @@ port = declare_dependency(
 	include_directories: includes,
 	dependencies: port_deps,
 	link_with: static_library('crag_port',
-		pci_binding, 'bond.c', 'kernel.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c', 'port.c', 'quirks.c',
-		'wakeup.c',
+		pci_binding, 'bond.c', 'kernel.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c',
+		'port.c', 'query.c', 'quirks.c', 'refuse.c', 'wakeup.c',
 		include_directories: includes, dependencies: port_deps))

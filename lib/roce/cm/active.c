@@ -127,25 +127,6 @@ crag_cm_establish(struct crag_cm_id *id)
 	return 0;
 }
 
-/*
- * A port that the same program is still connected to may be between two listeners, also of two port
- * spaces. perftest -R races its own server in that way, and crashes if it wins.
- */
-bool
-crag_cm_await_listener(struct crag_cm_id *id)
-{
-	const struct crag_cm_id *other;
-
-	if (id->exchange.tries > CM_RELISTEN_TRIES)
-		return false;
-	LIST_FOREACH(other, &id->cm->ids, all)
-		if (other->state == CM_ESTABLISHED && other->owner.client == id->owner.client &&
-		    other->destination.port == id->destination.port &&
-		    crag_gid_equal(&other->path.destination, &id->path.destination))
-			return true;
-	return false;
-}
-
 bool
 crag_cm_on_sidr_rep(struct crag_cm_id *id, const struct cm_message *message)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways in which a connection ends, or fails to begin: rejection, disconnection and silence. */
+/*
+ * The ways in which a connection ends, or fails to begin: rejection, disconnection, silence, the
+ * loss of its address, and the destruction of its id.
+ */
 #include "roce/cm/private.h"
 
 static bool
@@ -66,6 +69,25 @@ crag_cm_reject(struct crag_cm_id *id, const struct crag_cm_param *param)
 	if (!err)
 		send_refusal(id, &mad);
 	return err;
+}
+
+/*
+ * A port that the same program is still connected to may be between two listeners, also of two port
+ * spaces. perftest -R races its own server in that way, and crashes if it wins.
+ */
+bool
+crag_cm_await_listener(struct crag_cm_id *id)
+{
+	const struct crag_cm_id *other;
+
+	if (id->exchange.tries > CM_RELISTEN_TRIES)
+		return false;
+	LIST_FOREACH(other, &id->cm->ids, all)
+		if (other->state == CM_ESTABLISHED && other->owner.client == id->owner.client &&
+		    other->destination.port == id->destination.port &&
+		    crag_gid_equal(&other->path.destination, &id->path.destination))
+			return true;
+	return false;
 }
 
 bool
@@ -198,8 +220,9 @@ crag_cm_claim_peer_qp(struct crag_cm_id *id, uint64_t guid, uint32_t qpn)
 	return true;
 }
 
-void
-crag_cm_hang_up(struct crag_cm_id *id)
+/* Tells the peer that the program has left, in whatever way the state calls for. */
+static void
+hang_up(struct crag_cm_id *id)
 {
 	if (id->state == CM_REQ_SENT)
 		crag_cm_send_rej(id, CRAG_REJECT_TIMEOUT);
@@ -223,5 +246,82 @@ crag_cm_give_up(struct crag_cm_id *id, int status)
 	} else if (id->state == CM_ESTABLISHED || id->state == CM_DREQ_SENT) {
 		crag_cm_raise(id, RDMA_CM_EVENT_DISCONNECTED, status);
 		finish(id);
+	}
+}
+
+static void
+abandon(struct crag_cm_id *id)
+{
+	struct crag_cm *cm = id->cm;
+
+	if (id->state == CM_RESOLVING)
+		crag_cm_resolve_end(id, -ECANCELED);
+	crag_cm_groups_leave(id);
+	hang_up(id);
+	crag_cm_port_give(id);
+	for (struct crag_cm_notice *notice = TAILQ_FIRST(&id->notices), *next; notice;
+	     notice = next) {
+		next = TAILQ_NEXT(notice, of_id);
+		crag_cm_notice_drop(notice);
+	}
+	if (!id->timer.place) {
+		crag_cm_id_free(id);
+		return;
+	}
+	id->channel = NULL;
+	id->owner = (struct crag_cm_owner){0};
+	TAILQ_INSERT_TAIL(&cm->orphans, id, queue);
+	if (++cm->orphan_count > CM_MAX_ORPHANS)
+		crag_cm_id_free(TAILQ_FIRST(&cm->orphans));
+}
+
+void
+crag_cm_id_destroy(struct crag_cm_id *id)
+{
+	for (struct crag_cm_id *request = TAILQ_FIRST(&id->unclaimed), *next; request;
+	     request = next) {
+		next = TAILQ_NEXT(request, queue);
+		crag_cm_id_claim(request);
+		abandon(request);
+	}
+	abandon(id);
+}
+
+/* A last DREQ goes from the lost address by its old hop, or the peer would wait for ever. */
+static void
+lose_address(struct crag_cm_id *id)
+{
+	id->address_lost = true;
+	if (id->state == CM_RESOLVING) {
+		crag_cm_resolve_end(id, -EADDRNOTAVAIL);
+		return;
+	}
+	if (id->state == CM_ESTABLISHED && id->last_hop) {
+		struct crag_mad dreq = crag_cm_draft(id, CRAG_MAD_DREQ);
+
+		crag_cm_send_on(id->cm, &id->path, id->last_hop, &dreq);
+	}
+	if (id->state != CM_CLOSED && id->state != CM_TIME_WAITING)
+		crag_cm_raise(id, RDMA_CM_EVENT_ADDR_CHANGE, 0);
+	crag_cm_give_up(id, -EADDRNOTAVAIL);
+}
+
+void
+crag_cm_gids_changed(struct crag_cm *cm)
+{
+	struct crag_cm_id *id;
+
+	LIST_FOREACH(id, &cm->ids, all) {
+		const struct crag_net_gid *source = &id->path.source;
+
+		if (!id->has_device)
+			continue;
+
+		int index = crag_cm_gid_find(cm, &source->gid, source->ifindex, source->roce_v1);
+
+		if (index >= 0)
+			crag_cm_use_gid(id, index);
+		else if (!id->address_lost)
+			lose_address(id);
 	}
 }

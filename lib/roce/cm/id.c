@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of an id, and its options. */
+/* Makes and frees ids, and sets their options. */
 #include <stdlib.h>
 
 #include "roce/cm/private.h"
@@ -100,44 +100,6 @@ crag_cm_id_create(struct crag_cm *cm, struct crag_cm_channel *channel,
 	id->qp_type = type;
 	*created = id;
 	return 0;
-}
-
-static void
-abandon(struct crag_cm_id *id)
-{
-	struct crag_cm *cm = id->cm;
-
-	if (id->state == CM_RESOLVING)
-		crag_cm_resolve_end(id, -ECANCELED);
-	crag_cm_groups_leave(id);
-	crag_cm_hang_up(id);
-	crag_cm_port_give(id);
-	for (struct crag_cm_notice *notice = TAILQ_FIRST(&id->notices), *next; notice;
-	     notice = next) {
-		next = TAILQ_NEXT(notice, of_id);
-		crag_cm_notice_drop(notice);
-	}
-	if (!id->timer.place) {
-		crag_cm_id_free(id);
-		return;
-	}
-	id->channel = NULL;
-	id->owner = (struct crag_cm_owner){0};
-	TAILQ_INSERT_TAIL(&cm->orphans, id, queue);
-	if (++cm->orphan_count > CM_MAX_ORPHANS)
-		crag_cm_id_free(TAILQ_FIRST(&cm->orphans));
-}
-
-void
-crag_cm_id_destroy(struct crag_cm_id *id)
-{
-	for (struct crag_cm_id *request = TAILQ_FIRST(&id->unclaimed), *next; request;
-	     request = next) {
-		next = TAILQ_NEXT(request, queue);
-		crag_cm_id_claim(request);
-		abandon(request);
-	}
-	abandon(id);
 }
 
 static bool

@@ -245,8 +245,6 @@ struct crag_cm_id *crag_cm_listener_find(struct crag_cm *cm, uint64_t service_id
 /* resolve.c */
 void crag_cm_resolve_end(struct crag_cm_id *id, int status);
 void crag_cm_classify(struct crag_cm_id *id);
-/* Moves the id's path to the other version of RoCE, if that leads to the peer too. */
-void crag_cm_switch_version(struct crag_cm_id *id);
 void crag_cm_report_silence(struct crag_cm_id *id);
 
 /* attributes.c */
@@ -269,6 +267,8 @@ void crag_cm_tell(struct crag_cm_id *id, const struct crag_mad *mad);
 void crag_cm_repeat(struct crag_cm_id *id);
 /* Sends the message until the state changes or the retries run out. */
 void crag_cm_ask(struct crag_cm_id *id, enum cm_state state, const struct crag_mad *mad);
+/* Moves the id's path to the other version of RoCE, if that leads to the peer too. */
+void crag_cm_switch_version(struct crag_cm_id *id);
 /* Returns false when the retries have run out. */
 bool crag_cm_retry(struct crag_cm_id *id);
 /* Ends the wait of the state that it leaves. */
@@ -282,20 +282,18 @@ struct crag_cm_id *crag_cm_request_find(struct crag_cm *cm, const struct cm_mess
 /* active.c and passive.c. Those that take an id return whether it had a use for the message. */
 bool crag_cm_on_rep(struct crag_cm_id *id, const struct cm_message *message);
 bool crag_cm_on_sidr_rep(struct crag_cm_id *id, const struct cm_message *message);
-/* The peer has no listener. Returns whether the request is left to be repeated all the same. */
-bool crag_cm_await_listener(struct crag_cm_id *id);
 void crag_cm_on_request(struct crag_cm *cm, const struct cm_message *message);
 bool crag_cm_on_rtu(struct crag_cm_id *id, const struct cm_message *message);
 
 /* ending.c */
+/* The peer has no listener. Returns whether the request is left to be repeated all the same. */
+bool crag_cm_await_listener(struct crag_cm_id *id);
 bool crag_cm_on_rej(struct crag_cm_id *id, const struct cm_message *message);
 bool crag_cm_on_dreq(struct crag_cm_id *id, const struct cm_message *message);
 bool crag_cm_on_drep(struct crag_cm_id *id, const struct cm_message *message);
 /* Notes the peer's QP as live, or disconnects what already has it and returns false. */
 bool crag_cm_claim_peer_qp(struct crag_cm_id *id, uint64_t guid, uint32_t qpn);
 void crag_cm_send_rej(struct crag_cm_id *id, enum crag_reject_reason reason);
-/* Tells the peer that the program has left, in whatever way the state calls for. */
-void crag_cm_hang_up(struct crag_cm_id *id);
 /* The peer will not be heard from again. */
 void crag_cm_give_up(struct crag_cm_id *id, int status);
 

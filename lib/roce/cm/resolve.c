@@ -215,17 +215,3 @@ crag_cm_resolve_route(struct crag_cm_id *id)
 	crag_cm_raise(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
 	return 0;
 }
-
-void
-crag_cm_switch_version(struct crag_cm_id *id)
-{
-	const struct crag_net_gid *source = &id->path.source;
-	int index = crag_cm_gid_find(id->cm, &source->gid, source->ifindex, !source->roce_v1);
-	struct crag_hop *hop;
-
-	if (index < 0 || CM_HOST(id->cm, hop_get, index, &id->path.destination, &hop))
-		return;
-	crag_cm_id_put_hop(id);
-	id->hop = hop;
-	crag_cm_use_gid(id, index);
-}

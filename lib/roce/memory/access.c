@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/memory/access.h"
 
-#include "roce/memory/parts.h"
+#include <sys/param.h>
+
 #include "roce/memory/relay.h"
 
 /* A client whose threads never leave a word alone must not hold the engine for ever. */
@@ -21,14 +22,10 @@ copy_of(struct crag_span span, uint32_t length, const struct crag_fault_target *
 	};
 }
 
-void
-crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-		     const struct crag_fault_target *on_fault)
+static inline void
+queue_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+	   const struct crag_fault_target *on_fault)
 {
-	if (span.region->parts) {
-		crag_parts_load(copier, span.region->parts, to, length, on_fault);
-		return;
-	}
 	if (!span.region->bank) {
 		crag_defer_load(copier, span, to, length, on_fault);
 		return;
@@ -41,6 +38,25 @@ crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to
 		to = (uint8_t *)to + copy.length;
 		span.offset += copy.length;
 		length -= copy.length;
+	}
+}
+
+void
+crag_span_queue_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+		     const struct crag_fault_target *on_fault)
+{
+	const struct crag_part *part = span.region->parts;
+
+	if (!part) {
+		queue_load(copier, span, to, length, on_fault);
+		return;
+	}
+	for (uint32_t done = 0, size; done < length; done += size, part++) {
+		size = MIN(part->length, length - done);
+		if (part->span.region->direct)
+			crag_span_load_direct(part->span, (uint8_t *)to + done, size, on_fault);
+		else
+			queue_load(copier, part->span, (uint8_t *)to + done, size, on_fault);
 	}
 }
 
@@ -75,17 +91,38 @@ crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32
 	}
 }
 
-void
-crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		      uint32_t length, bool last, const struct crag_fault_target *on_fault)
+static inline void
+queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from, uint32_t length,
+	    bool last, const struct crag_fault_target *on_fault)
 {
-	if (span.region->parts) {
-		crag_parts_store(copier, span.region->parts, from, length, last, on_fault);
-	} else if (!span.region->bank || copier->deferring) {
+	if (!span.region->bank || copier->deferring) {
 		crag_defer_store(copier, span, from, length, last, on_fault);
 	} else {
 		memcpy(crag_copier_stage(copier, span.region->bank, length), from, length);
 		crag_span_store_staged(copier, span, length, last, on_fault);
+	}
+}
+
+void
+crag_span_queue_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		      uint32_t length, bool last, const struct crag_fault_target *on_fault)
+{
+	const struct crag_part *part = span.region->parts;
+
+	if (!part) {
+		queue_store(copier, span, from, length, last, on_fault);
+		return;
+	}
+	for (uint32_t done = 0, size; done < length; done += size, part++) {
+		size = MIN(part->length, length - done);
+
+		bool ends = last && done + size == length;
+
+		if (part->span.region->direct && !copier->deferring)
+			crag_span_store_direct(copier, part->span, from + done, size, ends,
+					       on_fault);
+		else
+			queue_store(copier, part->span, from + done, size, ends, on_fault);
 	}
 }
 

@@ -92,27 +92,19 @@ bool crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
 void crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32_t length,
 			    bool last, const struct crag_fault_target *on_fault);
 
+/* As the two after them, for a region that the daemon maps. */
 static inline void
-crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
-	       const struct crag_fault_target *on_fault)
+crag_span_load_direct(struct crag_span span, void *to, uint32_t length,
+		      const struct crag_fault_target *on_fault)
 {
-	if (!span.region->direct) {
-		crag_span_queue_load(copier, span, to, length, on_fault);
-		return;
-	}
 	memcpy(to, crag_span_enter(span), length);
 	crag_span_leave(span, on_fault);
 }
 
-/* `length` is not 0. With `last`, the last word is stored whole and once, after all the others. */
 static inline void
-crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
-		uint32_t length, bool last, const struct crag_fault_target *on_fault)
+crag_span_store_direct(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		       uint32_t length, bool last, const struct crag_fault_target *on_fault)
 {
-	if (!span.region->direct || copier->deferring) {
-		crag_span_queue_store(copier, span, from, length, last, on_fault);
-		return;
-	}
 	if (!crag_store_may_follow(copier, on_fault))
 		return;
 
@@ -123,6 +115,27 @@ crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t
 	if (last)
 		crag_store_word(to + body, from + body, length - body);
 	crag_span_leave(span, on_fault);
+}
+
+static inline void
+crag_span_load(struct crag_copier *copier, struct crag_span span, void *to, uint32_t length,
+	       const struct crag_fault_target *on_fault)
+{
+	if (span.region->direct)
+		crag_span_load_direct(span, to, length, on_fault);
+	else
+		crag_span_queue_load(copier, span, to, length, on_fault);
+}
+
+/* `length` is not 0. With `last`, the last word is stored whole and once, after all the others. */
+static inline void
+crag_span_store(struct crag_copier *copier, struct crag_span span, const uint8_t *from,
+		uint32_t length, bool last, const struct crag_fault_target *on_fault)
+{
+	if (span.region->direct && !copier->deferring)
+		crag_span_store_direct(copier, span, from, length, last, on_fault);
+	else
+		crag_span_queue_store(copier, span, from, length, last, on_fault);
 }
 
 /*

@@ -1,5 +1,6 @@
 memory = declare_dependency(
 	dependencies: [abi, uring],
 	link_with: static_library('crag_memory',
-		'access.c', 'bank.c', 'copier.c', 'keys.c', 'mapping.c', 'parts.c', 'relay.c', 'table.c',
+		'access.c', 'bank.c', 'copier.c', 'defer.c', 'keys.c', 'mapping.c', 'parts.c',
+		'relay.c', 'table.c',
 		dependencies: [abi, uring]))

@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/memory/parts.h"
 
-#include <sys/param.h>
-
-#include "roce/memory/access.h"
-
 struct crag_span
 crag_parts_find(const struct crag_part *parts, uint64_t offset, uint64_t length)
 {
@@ -24,25 +20,4 @@ crag_parts_find(const struct crag_part *parts, uint64_t offset, uint64_t length)
 		copy[i] = parts[i];
 	joined.parts = copy;
 	return (struct crag_span){&joined, 0};
-}
-
-void
-crag_parts_load(struct crag_copier *copier, const struct crag_part *parts, uint8_t *to,
-		uint32_t length, const struct crag_fault_target *on_fault)
-{
-	for (uint32_t done = 0, size; done < length; done += size, parts++) {
-		size = MIN(parts->length, length - done);
-		crag_span_load(copier, parts->span, to + done, size, on_fault);
-	}
-}
-
-void
-crag_parts_store(struct crag_copier *copier, const struct crag_part *parts, const uint8_t *from,
-		 uint32_t length, bool last, const struct crag_fault_target *on_fault)
-{
-	for (uint32_t done = 0, size; done < length; done += size, parts++) {
-		size = MIN(parts->length, length - done);
-		crag_span_store(copier, parts->span, from + done, size,
-				last && done + size == length, on_fault);
-	}
 }

@@ -13,10 +13,3 @@
  * copy, which a later bind cannot change, and which lasts until this thread's next call.
  */
 struct crag_span crag_parts_find(const struct crag_part *parts, uint64_t offset, uint64_t length);
-
-/* As crag_span_load and crag_span_store, from the start of such a span. */
-void crag_parts_load(struct crag_copier *copier, const struct crag_part *parts, uint8_t *to,
-		     uint32_t length, const struct crag_fault_target *on_fault);
-void crag_parts_store(struct crag_copier *copier, const struct crag_part *parts,
-		      const uint8_t *from, uint32_t length, bool last,
-		      const struct crag_fault_target *on_fault);

@@ -30,6 +30,8 @@ struct crag_icrc_tables {
 extern struct crag_icrc_tables crag_icrc_tables __attribute__((visibility("hidden")));
 extern const struct crag_icrc_kernel crag_icrc_128, crag_icrc_256, crag_icrc_512;
 
+void crag_icrc_make_tables(void);
+
 /*
  * The factors for consecutive 64-bit words, of which the first starts `distance` bytes before the
  * packet's end. A word's factor is x^(8 * distance - 33) mod P: the carry-less product of the two

@@ -1,4 +1,4 @@
-icrc_sources = files('icrc.c')
+icrc_sources = files('icrc.c', 'icrc_tables.c')
 if host_machine.cpu_family() == 'x86_64'
 	icrc_sources += files('icrc_128.c', 'icrc_256.c', 'icrc_512.c')
 endif
