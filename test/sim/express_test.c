@@ -85,3 +85,34 @@ Test(express, a_resent_frame_equals_its_original)
 		story_check();
 	}
 }
+
+static uint32_t solicited; /* a bit for each PSN */
+
+static bool
+note_solicited(const struct sim_host *from, const struct crag_packet *packet)
+{
+	if (from == story.a->host && (packet->bth[1] & CRAG_BTH_SOLICITED))
+		solicited |= 1u << ((packet->psn - story.first_psn) & CRAG_24_BITS);
+	return true;
+}
+
+Test(express, a_frame_does_not_inherit_the_solicited_bit_of_the_one_before)
+{
+	const uint32_t wanted = 0x34;
+
+	sim_for_seeds(1) {
+		story_begin(NULL, SIM_MAPPED);
+		sim.network.filter = note_solicited;
+		solicited = built_by_express = 0;
+		for (uint32_t i = 0; i < 8; i++) {
+			struct sim_request send = story_request(IBV_WR_SEND, 0, 8);
+
+			send.flags = wanted >> i & 1 ? IBV_SEND_SOLICITED : 0;
+			story_receive(0, 8);
+			sim_post(story.a, &send);
+		}
+		story_complete(8);
+		sim_check(built_by_express);
+		sim_equal(solicited, wanted);
+	}
+}

@@ -6,7 +6,7 @@ sim = declare_dependency(
 	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['congestion', 'extension', 'fault', 'load', 'many_qps', 'mix',
+foreach name : ['congestion', 'extension', 'fault', 'guard', 'load', 'many_qps', 'mix',
 		'recovery', 'rubbish', 'service', 'stall', 'users', 'wait', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)

@@ -228,6 +228,20 @@ Test(recovery, n_rnr_retries_are_n_plus_one_sends)
 	}
 }
 
+Test(recovery, each_message_has_all_the_rnr_retries)
+{
+	struct sim_options options = sim_defaults();
+
+	options.attr.rnr_retry = 1;
+	story_begin(&options, SIM_MAPPED);
+	for (unsigned int naks = 1; naks <= 3; naks++) {
+		story_post(IBV_WR_SEND, 0, 8);
+		sim_await(sim_counter(NULL, rnr_nak_retry_err) == naks, SOON);
+		story_receive(0, 8);
+		story_complete(1);
+	}
+}
+
 Test(recovery, an_rnr_nak_is_waited_out_for_the_time_of_its_code)
 {
 	static const uint32_t micros[32] = {
