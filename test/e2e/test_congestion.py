@@ -31,10 +31,15 @@ def test_data_stays_right_under_all_faults(lab):
                  options="--dcqcn-period 10000 --dcqcn-step 1 --dcqcn-min-rate 50")
 @pytest.mark.parametrize("operation", ["write", "read"])
 def test_marks_bring_standard_cnps_that_empty_the_queue(lab, tmp_path, operation):
-    """A sender that did not slow down would have all but the first 5 of its 4096 packets marked."""
+    """Up to 1,500 packets are marked while the rate falls to the link's and the queue drains.
+
+    Few of the others may be. A sender that did not slow down would have nearly all marked.
+    """
+    messages = 512
+    packets = messages * 65536 // 4096
     with lab.capture(tmp_path / "wire"):
-        sender, receiver = stream(lab, operation, messages=256)
-    assert 0 < receiver["np_ecn_marked_roce_packets"] < 3600
+        sender, receiver = stream(lab, operation, messages=messages)
+    assert 0 < receiver["np_ecn_marked_roce_packets"] < 0.3 * packets
     assert 0 < sender["rp_cnp_handled"] <= receiver["np_cnp_sent"]
 
     rows = decode(tmp_path / "wire", "infiniband.bth.opcode", "ip.dsfield.dscp", "ip.dsfield.ecn",
