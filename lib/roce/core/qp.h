@@ -49,9 +49,7 @@ struct crag_requester {
 	uint64_t epoch;	    /* that all engines must reach before a bind completes; or 0 */
 };
 
-/*
- * The response to a READ or an atomic. It is kept after sending, in case the request is repeated.
- */
+/* The response to a READ or an atomic. It is kept in case the request is repeated. */
 struct crag_response {
 	uint64_t addr; /* or an atomic's result */
 	uint32_t rkey;

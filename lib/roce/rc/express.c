@@ -23,9 +23,7 @@ budget(const struct crag_qp *qp, uint64_t hop, unsigned int limit)
 {
 	uint32_t built = qp->worker->burst.count;
 
-	/*
-	 * A frame that cannot be sent must be counted, which copying the one before would not do.
-	 */
+	/* Without a usable hop, requester.c counts each frame as dropped. */
 	if (!crag_qp_may_fetch(qp) || qp->req.probing || built >= limit ||
 	    (crag_hop_state(hop) != CRAG_HOP_READY && crag_hop_state(hop) != CRAG_HOP_LOCAL))
 		return 0;

@@ -27,9 +27,7 @@ struct crag_worker *crag_worker_receive(struct crag_worker *worker,
 
 void crag_worker_settle(struct crag_worker *worker);
 
-/* Adds to the burst, and finishes every frame in it. A frame whose egress is NONE is not to be
- * sent.
- */
+/* Adds to the burst, and finishes its frames. One whose egress is NONE is not to be sent. */
 void crag_worker_transmit(struct crag_worker *worker);
 
 /*

@@ -12,10 +12,9 @@
 typedef void crag_packet_taker(struct crag_qp *qp, const struct crag_packet *packet);
 
 /*
- * One of the next two must follow a packet or a turn that leaves the copier deferring.
+ * Must follow a packet that leaves the copier deferring. It adds the deferred accesses to the QP's
+ * job. Returns NULL if there are none, or there is no memory.
  */
-
-/* Adds the deferred accesses to its job. Returns NULL if there are none, or there is no memory. */
 struct crag_stall *crag_stall_collect(struct crag_qp *qp);
 /* The same after a turn, whose frames from `first` on are taken out of the burst. */
 void crag_stall_park(struct crag_qp *qp, unsigned int first);
