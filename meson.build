@@ -40,6 +40,12 @@ subdir('drivers')
 subdir('lib/datapath')
 subdir('lib/daemon')
 subdir('app')
+# It runs whenever any of the product has been built anew.
+custom_target('layers', output: 'layers.checked', capture: true, build_by_default: true,
+	command: [find_program('python3'), files('scripts/layers.py'), meson.project_source_root(),
+		meson.project_build_root()],
+	depend_files: 'doc/architecture.md',
+	depends: [crag, cragd, crag_perf, libibverbs, librdmacm, loader])
 subdir('config')
 subdir('doc')
 if get_option('tests').allowed()

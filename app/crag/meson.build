@@ -6,7 +6,7 @@ crag_views = declare_dependency(
 		'listing.c', 'device.c', 'layout.c', 'rates.c', 'report.c',
 		dependencies: [abi, jansson]))
 
-executable('crag',
+crag = executable('crag',
 	'main.c', 'devices.c', 'env.c', 'library_path.c', 'run.c', 'stats.c', 'status.c', 'sysfs.c',
 	'options.c', 'prometheus.c', 'qps.c', 'snapshot.c',
 	'capture.c', 'pcapng.c', 'top.c',

@@ -33,7 +33,7 @@ crag_port_choose_raw_offloads(struct crag_port *port, const struct rte_eth_dev_i
 }
 
 int
-crag_port_overhear(const struct crag_port *port, bool on)
+crag_port_set_promiscuous(const struct crag_port *port, bool on)
 {
 	if (port->promiscuous || port->quirks->software)
 		return 0;

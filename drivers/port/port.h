@@ -123,7 +123,7 @@ bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
 bool crag_port_accept_vlans(struct crag_port *port);
 
 /* Has the port take frames for other hosts too, or stop that. */
-int crag_port_overhear(const struct crag_port *port, bool on);
+int crag_port_set_promiscuous(const struct crag_port *port, bool on);
 
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);

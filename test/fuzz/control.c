@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "abi/monitor.h"
 #include "client.h"

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-shared_library('crag-sysfs', 'open.c',
+loader = shared_library('crag-sysfs', 'open.c',
 	dependencies: [abi, verbs_headers],
 	link_args: '-Wl,--exclude-libs,ALL',
 	install: true,

@@ -27,7 +27,7 @@ struct rcm_id {
 	bool synchronous;
 	bool inherited; /* through fork */
 	bool owed_removal;
-	bool failed;	   /* has had CONNECT_ERROR, after which the peer's farewell is no news */
+	bool failed;	   /* has had CONNECT_ERROR, after which the peer's DREQ is no news */
 	bool disconnected; /* has had DISCONNECTED */
 	uint64_t events_given;
 	uint64_t events_acked;

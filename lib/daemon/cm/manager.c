@@ -243,14 +243,14 @@ crag_manager_disconnect_all(struct crag_device *device)
 {
 	struct crag_manager *manager = device->manager;
 
-	for (int sent = 1; crag_cm_is_parting(manager->cm); sent++) {
+	for (int sent = 1; crag_cm_is_disconnecting(manager->cm); sent++) {
 		uint64_t until = now(&manager->host) + DREQ_INTERVAL_NS;
 
-		while (crag_cm_is_parting(manager->cm) && now(&manager->host) < until)
+		while (crag_cm_is_disconnecting(manager->cm) && now(&manager->host) < until)
 			crag_loop_step(device->loop);
 		if (sent == DREQ_TRIES)
 			return;
-		crag_cm_repeat_farewells(manager->cm);
+		crag_cm_repeat_dreqs(manager->cm);
 	}
 }
 

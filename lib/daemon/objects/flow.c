@@ -10,7 +10,7 @@
 struct flow_object {
 	struct crag_object object;
 	struct crag_object *queues[CRAG_MAX_RSS_TABLE];
-	bool overhears;
+	bool needs_promiscuous;
 	struct crag_flow flow;
 };
 
@@ -99,12 +99,12 @@ open_filter(struct crag_client_request *request, struct flow_object *made, bool 
 	    (!memcmp(made->flow.mask.dst_mac, any, MAC_LEN) || (mac[0] & 1) ||
 	     !memcmp(mac, device->port.mac, MAC_LEN)))
 		return 0;
-	if (!device->objects->overhearing_flows && crag_port_overhear(&device->port, true))
+	if (!device->objects->promiscuous_flows && crag_port_set_promiscuous(&device->port, true))
 		return crag_refuse(request, -EOPNOTSUPP,
 				   "the port cannot turn promiscuous: match its own MAC, or trust "
 				   "this virtual function on its host");
-	device->objects->overhearing_flows++;
-	made->overhears = true;
+	device->objects->promiscuous_flows++;
+	made->needs_promiscuous = true;
 	return 0;
 }
 
@@ -176,8 +176,8 @@ release_flow(struct crag_object *object)
 
 	for (uint32_t i = 0; i < CRAG_MAX_RSS_TABLE && flow->queues[i]; i++)
 		flow->queues[i]->users--;
-	if (flow->overhears && !--device->objects->overhearing_flows)
-		crag_port_overhear(&device->port, false);
+	if (flow->needs_promiscuous && !--device->objects->promiscuous_flows)
+		crag_port_set_promiscuous(&device->port, false);
 }
 
 const struct crag_object_type crag_flow_type = {

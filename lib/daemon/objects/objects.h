@@ -26,7 +26,7 @@ struct crag_objects {
 	LIST_HEAD(crag_qp_list, crag_held_qp) local_peers[CRAG_PEER_BUCKETS]; /* by peer QPN */
 	LIST_HEAD(, crag_domain) domains;				      /* of XRC */
 	LIST_HEAD(, crag_member) members; /* of multicast groups */
-	uint32_t overhearing_flows;	  /* for which the port is promiscuous */
+	uint32_t promiscuous_flows;	  /* for which the port is promiscuous */
 	uint32_t engine_qps[CRAG_MAX_ENGINES];
 	struct crag_arenas qp_memory;
 	struct crag_failure failures[CRAG_KEPT_FAILURES];

@@ -103,8 +103,8 @@ void crag_cm_hops_changed(struct crag_cm *cm);
 void crag_cm_gids_changed(struct crag_cm *cm);
 
 /* For a host that cannot stay for the timers: whether a DREQ is unanswered, and repeating all. */
-bool crag_cm_is_parting(const struct crag_cm *cm);
-void crag_cm_repeat_farewells(struct crag_cm *cm);
+bool crag_cm_is_disconnecting(const struct crag_cm *cm);
+void crag_cm_repeat_dreqs(struct crag_cm *cm);
 
 /* Why the latest call that failed did. */
 const char *crag_cm_why(const struct crag_cm *cm);

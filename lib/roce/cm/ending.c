@@ -117,7 +117,7 @@ send_dreq(struct crag_cm_id *id)
 }
 
 void
-crag_cm_repeat_farewells(struct crag_cm *cm)
+crag_cm_repeat_dreqs(struct crag_cm *cm)
 {
 	struct crag_cm_id *id;
 
@@ -130,7 +130,7 @@ crag_cm_repeat_farewells(struct crag_cm *cm)
 }
 
 bool
-crag_cm_is_parting(const struct crag_cm *cm)
+crag_cm_is_disconnecting(const struct crag_cm *cm)
 {
 	const struct crag_cm_id *id;
 

@@ -10,7 +10,7 @@ dial_with(uint32_t option, uint32_t value, uint16_t port)
 	struct crag_cm_id *id = create(&a, RDMA_PS_TCP);
 
 	cr_assert_eq(crag_cm_set_option(id, option, value), 0);
-	aim(&a, id, "192.0.2.2", port);
+	resolve_to(&a, id, "192.0.2.2", port);
 	cr_assert_eq(crag_cm_connect(id, &(struct crag_cm_param){.qpn = QPN_A + a.owned_count}), 0);
 	return id;
 }
@@ -34,7 +34,7 @@ Test(connect, terms_are_clamped_swapped_and_given_to_both_qps)
 
 	a.mtu = 1024;
 	listen_on(&b, RDMA_PS_TCP, "0.0.0.0", PORT);
-	aim(&a, active, "192.0.2.2", PORT);
+	resolve_to(&a, active, "192.0.2.2", PORT);
 	cr_assert_eq(crag_cm_connect(active, &asked), -EINVAL);
 	asked.data_size--;
 	cr_assert_eq(crag_cm_connect(active, &asked), 0);
@@ -76,7 +76,7 @@ Test(connect, each_kind_of_address_uses_its_own_gid)
 		struct crag_cm_id *id = create(&a, RDMA_PS_TCP);
 		struct crag_cm_info ours;
 
-		aim(&a, id, peers[index], PORT);
+		resolve_to(&a, id, peers[index], PORT);
 		cr_assert_eq(crag_cm_connect(id, &(struct crag_cm_param){.qpn = QPN_A + index}), 0);
 		complete(id);
 		crag_cm_query(id, &ours);

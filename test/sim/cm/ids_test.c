@@ -77,7 +77,7 @@ Test(ids, afonly_leaves_ipv4_to_another_listener)
 	for (int has_v4 = 0; has_v4 <= 1; has_v4++) {
 		struct crag_cm_id *id = create(&a, RDMA_PS_TCP);
 
-		aim(&a, id, "127.0.0.1", PORT);
+		resolve_to(&a, id, "127.0.0.1", PORT);
 		cr_assert_eq(crag_cm_connect(id, &(struct crag_cm_param){0}), 0);
 		if (has_v4)
 			break;

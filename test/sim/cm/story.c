@@ -61,7 +61,7 @@ listen_on(struct host *host, enum rdma_port_space space, const char *text, uint1
 }
 
 void
-aim(struct host *host, struct crag_cm_id *id, const char *text, uint16_t port)
+resolve_to(struct host *host, struct crag_cm_id *id, const char *text, uint16_t port)
 {
 	union crag_cm_address peer = address(text, port);
 
@@ -76,7 +76,7 @@ dial(enum rdma_port_space space, uint32_t qpn)
 {
 	struct crag_cm_id *id = create(&a, space);
 
-	aim(&a, id, "192.0.2.2", PORT);
+	resolve_to(&a, id, "192.0.2.2", PORT);
 	cr_assert_eq(crag_cm_connect(id, &(struct crag_cm_param){.qpn = qpn}), 0);
 	return id;
 }

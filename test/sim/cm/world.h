@@ -91,7 +91,7 @@ void destroy(struct host *host, struct crag_cm_id *id);
 struct crag_cm_id *listen_on(struct host *host, enum rdma_port_space space, const char *text,
 			     uint16_t port);
 /* Resolves the address and the route. */
-void aim(struct host *host, struct crag_cm_id *id, const char *text, uint16_t port);
+void resolve_to(struct host *host, struct crag_cm_id *id, const char *text, uint16_t port);
 /* A new id of a that has sent its request to b's IPv4 address. */
 struct crag_cm_id *dial(enum rdma_port_space space, uint32_t qpn);
 
