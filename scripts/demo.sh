@@ -5,7 +5,7 @@ set -euo pipefail
 PATH=$1:$PATH
 
 listening() {
-	[[ $(ip netns exec crag-a ss -Hltn 'sport = 18515') ]]
+	[[ $(ip netns exec "crag${CRAG_LAB:+-$CRAG_LAB}-a" ss -Hltn 'sport = 18515') ]]
 }
 
 # Runs a perftest program as a server on host a and a client on host b.

@@ -25,7 +25,11 @@ HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 # Engines reach pinned pages from Linux 6.12 on.
 KERNEL = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
 HEAP_WAY = "pinned" if KERNEL >= [6, 12] else "relayed"
-ON_SWITCH = ("ip", "netns", "exec", "crag-switch")
+# What crag-lab adds to the names of this process's lab.
+SUFFIX = f"-{os.environ['CRAG_LAB']}" if os.environ.get("CRAG_LAB") else ""
+STATE = Path(f"/run/crag/lab{SUFFIX}")
+SWITCH = f"crag{SUFFIX}-switch"
+ON_SWITCH = ("ip", "netns", "exec", SWITCH)
 
 # A string is split as a shell would split it, and is never given to one.
 Command = str | Sequence[object]
@@ -172,8 +176,9 @@ def installed() -> Iterator[Path]:
 
 
 def leftovers() -> list[Path]:
-    """The files and namespaces of a lab, if there are any."""
-    return [*Path("/run/netns").glob("crag-*"), *Path("/run/crag").glob("lab")]
+    """The files and namespaces of this process's lab, if there are any."""
+    return [*Path("/run/netns").glob(f"crag{SUFFIX}-?"), *Path("/run/netns").glob(SWITCH),
+            *STATE.parent.glob(STATE.name)]
 
 
 @dataclass(frozen=True)
@@ -189,9 +194,15 @@ class Shape:
 class Host:
     def __init__(self, name: str, number: int) -> None:
         self.name = name
+        self.namespace = f"crag{SUFFIX}-{name}"
         self.address = f"192.0.2.{number}"
         self.address6 = f"2001:db8::{number}"
         self.processes: list[Process] = []
+
+    @property
+    def socket(self) -> Path:
+        """Where the daemon of its first device listens."""
+        return Path(f"/run/crag/net-{os.stat(f'/run/netns/{self.namespace}').st_ino}.sock")
 
     def start(self, command: Command, user: str | None = None, **options: Any) -> Process:
         """Starts a program under `crag run`. It is killed when the test ends."""
@@ -207,7 +218,7 @@ class Host:
     def ip(self, *commands: str) -> None:
         """Runs each as the arguments of ip(8)."""
         for command in commands:
-            run(["ip", "-n", f"crag-{self.name}", *words(command)])
+            run(["ip", "-n", self.namespace, *words(command)])
 
     def _report(self, name: str) -> Any:
         process = run(["crag-lab", "exec", self.name, "crag", name, "--json"], check=False)

@@ -45,10 +45,6 @@ class Refusal(OSError):
     pass
 
 
-def socket_path(host):
-    return f"/run/crag/net-{os.stat(f'/run/netns/crag-{host.name}').st_ino}.sock"
-
-
 def gid(address):
     return bytes(10) + b"\xff\xff" + socket.inet_aton(address)
 
@@ -141,7 +137,7 @@ class Client:
         self.arenas = {}
         self.relay = None
         self.regions = []
-        path, own = socket_path(host), os.geteuid()
+        path, own = str(host.socket), os.geteuid()
         os.seteuid(uid)
         try:
             self.sock.connect(path)

@@ -16,8 +16,8 @@ crag-lab - make Crag hosts on one machine, with no NIC
 
 The hosts a, b, ... are the network namespaces crag-a, crag-b, ..., each with a
 *cragd*(8), and with the addresses 192.0.2.1, .2, ... and 2001:db8::1, ::2, ...
-One lab can be up at a time. It needs root, and any local user may open its
-devices.
+A lab needs root, and any local user may open its devices. Several labs can be
+up at once if they have different names: see *ENVIRONMENT*.
 
 *up* returns when the hosts can talk. *exec* is *crag run* on a host. *stop*,
 *start* and *log* act on one host's daemon. *down* ends all that runs on the
@@ -41,10 +41,37 @@ hosts, and removes them.
 *--impair* _key_=_value_,...
 	Spoil what each host receives, as in loss=1%,delay=50us.
 
-# EXAMPLE
+# ENVIRONMENT
+
+*CRAG_LAB*
+	The name of the lab that a command acts on: up to 32 letters, digits, hyphens
+	and underscores. The namespaces of a lab named _name_ are crag-_name_-a,
+	crag-_name_-b, ... and crag-_name_-switch. If the variable is unset or empty,
+	the command acts on the lab that has no name.
+
+	Labs use the same addresses, but no frame passes from one to another, and
+	*down* removes only its own. They share the machine's CPUs and its free
+	hugepages. With *\-- --idle sleep*, an idle lab leaves the CPUs to the others.
+
+# FILES
+
+/run/crag/lab, /run/crag/lab-_name_
+	The lab's state and its memif socket, and a folder for each host with the
+	daemon's log and DPDK's runtime files.
+
+# EXAMPLES
 
 ```
 crag-lab up
+crag-lab exec b crag ping 192.0.2.1
+crag-lab down
+```
+
+A second lab, beside the first:
+
+```
+export CRAG_LAB=lossy
+crag-lab up --impair loss=1%
 crag-lab exec b crag ping 192.0.2.1
 crag-lab down
 ```

@@ -12,7 +12,7 @@ from typing import Any
 from bench import builds
 from bench.crag import average_bandwidth, calibrated, typical_latency
 from bench.machine import add_namespace
-from lab import ON_SWITCH, PERFTEST_PORT, run
+from lab import ON_SWITCH, PERFTEST_PORT, SWITCH, run
 
 # The tests' own helper, which has no types.
 guest: Any = import_module("interop.guest")
@@ -25,7 +25,7 @@ BOOTED: dict[builds.Build, list[Any]] = {}
 def booted() -> Iterator[None]:
     guest.fetch_kernel()
     with ExitStack() as stack:
-        add_namespace(ON_SWITCH[-1], stack)
+        add_namespace(SWITCH, stack)
         run([*ON_SWITCH, "ip", "link", "add", "br0", "mtu", guest.MTU, "up", "type", "bridge"])
         stack.callback(BOOTED.clear)
         for pair, build in enumerate(builds.ALL):

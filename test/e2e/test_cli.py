@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import PERFTEST_PORT, Process, leftovers, run, wait_for
+from lab import PERFTEST_PORT, STATE, Process, leftovers, run, wait_for
 
 
 def with_env(**settings):
@@ -96,7 +96,7 @@ def test_without_a_lab(no_lab):
     refused = run("crag-lab exec a true", check=False)
 
     assert refused.returncode == 1
-    assert "no lab is up" in refused.stderr
+    assert re.search("no lab .*is up", refused.stderr)
 
 
 def test_up_needs_root(no_lab):
@@ -116,8 +116,7 @@ def test_a_failed_up_shows_the_log_and_leaves_nothing(no_lab):
 
 @pytest.mark.lab(link="veth", nodes=3, ports=2)
 def test_down_ends_what_runs_on_the_hosts_and_nothing_else(lab, labs):
-    sockets = [Path(f"/run/crag/net-{os.stat(f'/run/netns/crag-{host.name}').st_ino}.{end}")
-               for host in lab.hosts for end in ("sock", "sock.1")]
+    sockets = [Path(f"{host.socket}{end}") for host in lab.hosts for end in ("", ".1")]
     assert all(socket.exists() for socket in sockets)
     stubborn = lab.a.start(["sh", "-c", "trap '' TERM; echo ready; exec sleep 600"])
     stubborn.wait_for_output("ready")
@@ -125,7 +124,7 @@ def test_down_ends_what_runs_on_the_hosts_and_nothing_else(lab, labs):
 
     with Process("sleep 600") as bystander:
         # As if the dead daemon's pid had been given to another process.
-        record = Path("/run/crag/lab/b/pid")
+        record = STATE / "b/pid"
         record.write_text(f"{bystander.pid} {record.read_text().split()[1]}\n")
         run("crag-lab down")
         assert bystander.returncode is None
@@ -173,7 +172,7 @@ def test_status_fails_while_the_link_is_down(lab):
 
 
 @pytest.mark.parametrize("command, complaint", [
-    ("up", "a lab is already up"),
+    ("up", "is already up"),
     ("exec c true", "no host 'c': this lab has a b"),
     ("exec --user no-such-user a true", "no user 'no-such-user'"),
     ("start a", "already running"),

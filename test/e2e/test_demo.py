@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import BUILD, ROOT, Process, leftovers, run
+from lab import BUILD, ROOT, STATE, Process, leftovers, run
 
 DEMO = [ROOT / "dev", "demo"]
 BUILD_TIMEOUT = 300
@@ -37,7 +37,7 @@ def test_demo_prints_both_figures(no_lab):
 
 
 @pytest.mark.parametrize("moment", [
-    lambda demo: Path("/run/crag/lab/a/pid").exists(),
+    lambda demo: (STATE / "a/pid").exists(),
     lambda demo: "$ ib_write_bw" in demo.stdout,
 ], ids=["starting", "measuring"])
 def test_ctrl_c_leaves_nothing(no_lab, moment):
@@ -58,5 +58,5 @@ def test_demo_leaves_another_lab_alone(lab):
     refused = run(DEMO, BUILD_TIMEOUT, check=False)
 
     assert refused.returncode == 1
-    assert "a lab is already up" in refused.stderr
+    assert "is already up" in refused.stderr
     assert lab.a.status()["pid"] == daemon

@@ -5,7 +5,6 @@ import ipaddress
 import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -29,10 +28,6 @@ def finish(*checks):
         os.kill(each.client.pid, signal.SIGUSR1)
     for each in checks:
         assert each.finish()["mix"]
-
-
-def socket_of(host):
-    return f"/run/crag/net-{Path(f'/run/netns/crag-{host.name}').stat().st_ino}.sock"
 
 
 def test_every_test_that_the_table_names_exists():
@@ -78,7 +73,7 @@ def test_16_clients_at_once_and_a_dpdk_program_among_them(lab, tmp_path):
 @pytest.mark.parametrize("memory", ["heap", "memfd"])
 def test_a_client_in_a_container_needs_only_the_socket(lab, namespaces, memory):
     hide = ("mount -t tmpfs none /mnt; touch /mnt/rdma; "
-            f"mount --bind {socket_of(lab.a)} /mnt/rdma; "
+            f"mount --bind {lab.a.socket} /mnt/rdma; "
             "mount -t tmpfs none /run; mount -t tmpfs none /sys")
     program = (f"env CRAG_SOCKET=/mnt/rdma VERBS_MEMORY={memory} crag run -- "
                "verbs-api --jobs 1 --color=never --filter builders/*")
@@ -91,7 +86,7 @@ def test_a_client_in_a_container_needs_only_the_socket(lab, namespaces, memory):
 
 def test_a_rootless_container_trusts_no_socket_that_it_merely_finds(lab):
     script = ("mount --rbind /run /mnt; mount -t tmpfs none /run; "
-              f"CRAG_SOCKET={socket_of(lab.a).replace('/run', '/mnt')} crag status")
+              f"CRAG_SOCKET=/mnt/crag/{lab.a.socket.name} crag status")
 
     refused = run(f"{AS_NOBODY} unshare --map-root-user --mount sh -ec '{script}'", check=False)
 
@@ -172,7 +167,7 @@ def test_the_advertised_flags_are_those_that_are_tested(lab):
 def test_every_gid_of_a_host_without_ipv6_is_usable(lab, labs):
     for host in lab.hosts:
         host.stop_daemon()
-        run(f"ip netns exec crag-{host.name} sysctl -w net.ipv6.conf.default.disable_ipv6=1")
+        run(f"ip netns exec {host.namespace} sysctl -w net.ipv6.conf.default.disable_ipv6=1")
         host.start_daemon()
     lab.a.ip("address add 192.0.2.101/24 dev crag0")
     wait_for(lambda: len(gids(lab.a)) > 1, "the second address")

@@ -9,8 +9,7 @@ import socket
 
 import pytest
 
-from lab import PERFTEST_PORT, ROOT, run, wait_for
-from protocol import socket_path
+from lab import PERFTEST_PORT, ROOT, STATE, run, wait_for
 from watching import hold_qps, load, qps
 
 # Each with what it must come out as.
@@ -44,7 +43,7 @@ def telemetry(host, tmp_path, *commands):
     (tmp_path / "commands").write_text("".join(f"{command}\n" for command in commands))
     with open(tmp_path / "commands") as stdin:
         output = run("/usr/bin/python3 /usr/bin/dpdk-telemetry.py", stdin=stdin,
-                     env={**os.environ, "RUNTIME_DIRECTORY": f"/run/crag/lab/{host.name}"}).stdout
+                     env={**os.environ, "RUNTIME_DIRECTORY": str(STATE / host.name)}).stdout
     return [next(iter(json.loads(line).values())) for line in output.splitlines()]
 
 
@@ -140,7 +139,7 @@ def fill_backlog(host):
     """As the earlier checks of a daemon that has long been stopped would."""
     while True:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK) as caller:
-            if caller.connect_ex(socket_path(host)):
+            if caller.connect_ex(str(host.socket)):
                 return
 
 

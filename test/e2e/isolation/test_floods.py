@@ -104,11 +104,11 @@ def test_one_users_refusals_neither_fill_the_log_nor_drown_anothers(lab, connect
 
 def test_a_clients_name_stays_plain_text(lab):
     python(lab.a, r"""if True:
-        import contextlib, types, protocol
+        import contextlib, lab, protocol
         with open("/proc/self/comm", "wb") as name:
             name.write(b"a\n\x1b[2J%s\xc2\x9b\r\x7fz")
         with contextlib.suppress(protocol.Refusal):
-            protocol.Client(types.SimpleNamespace(name="a"), 62002).call(protocol.ALLOC_PD)
+            protocol.Client(lab.Host("a", 1), 62002).call(protocol.ALLOC_PD)
         """).wait()
 
     assert "refused a??[2J%s????z (pid " in lab.a.log()

@@ -77,9 +77,9 @@ def test_what_needs_a_capability_in_linux_needs_it_here(lab, script, capability,
 
 # Opens the device as a user, hands the connection to the test, and waits.
 HAND_OVER = """if True:
-    import os, socket, sys, types
-    import protocol
-    client = protocol.Client(types.SimpleNamespace(name="a"), int(sys.argv[1]))
+    import os, socket, sys
+    import lab, protocol
+    client = protocol.Client(lab.Host("a", 1), int(sys.argv[1]))
     client.call(protocol.OPEN)
     socket.send_fds(socket.socket(fileno=os.dup(0)), [b"."], [client.sock.fileno()])
     os.read(0, 1)

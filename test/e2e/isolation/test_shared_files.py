@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import protocol as p
-from lab import Process, wait_for
+from lab import STATE, Process, wait_for
 from users import ALICE, BOB, SHARED_LAB, SHORT_OF, daemon_folder, field
 
 pytestmark = SHARED_LAB
@@ -131,7 +131,7 @@ def test_a_close_that_never_ends_does_not_keep_a_successor_out(lab, connect, tmp
     with stalled_close(lab, connect(ALICE), tmp_path) as daemon:
         os.kill(int(daemon.name), signal.SIGTERM)
         wait_for(lambda: field(daemon / "status", "State") == "Z", "its main thread to end")
-        os.unlink("/run/crag/lab/a/pid")
+        (STATE / "a/pid").unlink()
         lab.a.start_daemon()
 
         assert connect(BOB).works()

@@ -91,9 +91,9 @@ def test_a_qp_cannot_pose_as_the_peer_of_anothers_qp(alice, bob):
 
 
 HOLD_A_QP = """if True:
-    import signal, sys, types
-    import protocol
-    client = protocol.Client(types.SimpleNamespace(name="a"), int(sys.argv[1])).open()
+    import signal, sys
+    import lab, protocol
+    client = protocol.Client(lab.Host("a", 1), int(sys.argv[1])).open()
     print(client.qp(client.cq()).qpn)
     signal.pause()
 """
