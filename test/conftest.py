@@ -4,21 +4,33 @@ Fixtures for the tests that run whole programs.
 
 A test that takes `lab` gets two hosts on memif, or the Shape that its mark describes:
 @pytest.mark.lab(link="veth", engines=2). A test that takes `no_lab` runs with none up.
+
+Each pytest process has a lab with a name of its own, so that tests can run side by side. A test
+that is marked `alone` waits until the other processes have ended.
 """
 
+import fcntl
 import os
 import signal
 
 import pytest
 
-from lab import BUILD, Lab, Shape, installed
+os.environ["CRAG_LAB"] = f"test{os.getpid()}"
+
+from lab import BUILD, Lab, Shape, installed, locked  # noqa: E402 (it reads CRAG_LAB)
+
+# The groups that start first, so that no process is left with a long one when the others are done.
+LONGEST = ["test_install", "dpdk_guest", "test_api", "test_memory", "test_scale", "test_softroce",
+           "test_service", "test_data", "test_programs", "test_reclaim", "test_pyverbs"]
 
 
 class Labs:
-    """Keeps the machine's one lab up for as long as the tests ask for the same shape."""
+    """Keeps this process's lab up for as long as the tests of a group ask for the same shape."""
 
     def __init__(self):
         self.current = None
+        self.group = None
+        self.guest = None  # one that a test has put on the lab's bridge, and that ends with the lab
 
     def get(self, shape):
         if not self.current or self.current.shape != shape:
@@ -27,7 +39,9 @@ class Labs:
         return self.current
 
     def down(self):
-        lab, self.current = self.current, None
+        lab, guest, self.current, self.guest = self.current, self.guest, None, None
+        if guest:
+            guest.stop()
         if lab:
             lab.down()
 
@@ -39,8 +53,46 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def group_of(item):
+    """The tests of a group run in one process, in order, and so share labs and guests."""
+    if item.get_closest_marker("alone"):
+        return "alone"
+    mark = item.get_closest_marker("xdist_group")
+    return mark.args[0] if mark else item.path.stem
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def place(item):
+        group = group_of(item)
+        rank = LONGEST.index(group) if group in LONGEST else len(LONGEST)
+        return group == "alone", rank, group
+
+    items.sort(key=place)
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+@pytest.fixture(scope="session")
+def machine():
+    """A lock that all pytest processes share, except while tests run that are marked `alone`."""
+    with locked("/run", fcntl.LOCK_SH) as lock:
+        yield lock
+
+
+@pytest.fixture(autouse=True)
+def turn(request, machine, labs):
+    """A group starts with a new lab, so that it makes no difference which group ran before it."""
+    group = group_of(request.node)
+    if group != labs.group:
+        labs.down()
+        labs.group = group
+        fcntl.flock(machine, fcntl.LOCK_EX if group == "alone" else fcntl.LOCK_SH)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def prefix():
+def prefix(machine):
     """The installation under test. Its bin folder is on PATH, and holds the test programs too."""
     if os.geteuid() != 0 or not (BUILD / "stage").is_dir():
         pytest.exit("these tests need root and a build: run them with ./dev test", 1)
@@ -64,7 +116,7 @@ def no_lab(labs):
 def lab(request, labs):
     """Every daemon must run at the end: a test that stops one starts it again."""
     mark = request.node.get_closest_marker("lab")
-    lab = labs.get(Shape(**mark.kwargs) if mark else Shape())
+    lab = labs.get(Shape(**{"idle": "sleep", **(mark.kwargs if mark else {})}))
     yield lab
     lab.end_programs()
     if labs.current is not lab:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Drives crag-lab and the programs on its hosts, for the tests and the benchmark."""
 
+import fcntl
 import json
 import os
 import re
@@ -141,20 +142,34 @@ def run(command: Command, timeout: float = TIMEOUT, check: bool = True, **option
 
 
 @contextmanager
+def locked(path: Path | str, kind: int = fcntl.LOCK_EX) -> Iterator[int]:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, kind)
+        yield fd
+    finally:
+        os.close(fd)
+
+
+@contextmanager
 def hugepages(wanted: int) -> Iterator[None]:
-    """Makes sure of that many free 2 MiB pages."""
+    """
+    Makes sure of that many free 2 MiB pages, for one caller at a time. Any daemon that starts
+    meanwhile helps itself to 64 or more, so a test that wants so many is marked `alone`.
+    """
     def read(name: str) -> int:
         return int((HUGEPAGES / name).read_text())
 
-    before = read("nr_hugepages")
-    try:
-        lacking = max(0, wanted - read("free_hugepages"))
-        (HUGEPAGES / "nr_hugepages").write_text(str(before + lacking))
-        if read("free_hugepages") < wanted:
-            raise OSError(f"cannot reserve {wanted} hugepages of 2 MiB: free some memory")
-        yield
-    finally:
-        (HUGEPAGES / "nr_hugepages").write_text(str(before))
+    with locked(HUGEPAGES):
+        before = read("nr_hugepages")
+        try:
+            lacking = max(0, wanted - read("free_hugepages"))
+            (HUGEPAGES / "nr_hugepages").write_text(str(before + lacking))
+            if read("free_hugepages") < wanted:
+                raise OSError(f"cannot reserve {wanted} hugepages of 2 MiB: free some memory")
+            yield
+        finally:
+            (HUGEPAGES / "nr_hugepages").write_text(str(before))
 
 
 @contextmanager
@@ -162,7 +177,9 @@ def installed() -> Iterator[Path]:
     """Puts a copy of the build on PATH that every user can read, as the checkout may not be."""
     with tempfile.TemporaryDirectory(prefix="crag-") as folder:
         prefix = Path(folder)
-        shutil.copytree(BUILD / "stage", prefix, symlinks=True, dirs_exist_ok=True)
+        # ./dev holds this lock while it builds or installs.
+        with locked(BUILD, fcntl.LOCK_SH):
+            shutil.copytree(BUILD / "stage", prefix, symlinks=True, dirs_exist_ok=True)
         for program in (*BUILD.glob("test/e2e/*"), *BUILD.glob("test/apps/*")):
             if program.is_file() and os.access(program, os.X_OK):
                 shutil.copy(program, prefix / "bin")
@@ -189,6 +206,7 @@ class Shape:
     options: str = ""  # of cragd
     ports: int = 1
     impair: str = ""  # net_impair's arguments
+    idle: str = ""  # cragd's --idle, if not its default
 
 
 class Host:
@@ -259,7 +277,7 @@ class Lab:
         up = Process(["crag-lab", "up", "--link", shape.link, "--nodes", shape.nodes,
                       "--engines", shape.engines, "--ports", shape.ports,
                       *(["--impair", shape.impair] if shape.impair else []),
-                      "--", *words(shape.options)])
+                      "--", *(["--idle", shape.idle] if shape.idle else []), *words(shape.options)])
         try:
             up.popen.wait()
         except KeyboardInterrupt:

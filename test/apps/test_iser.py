@@ -29,11 +29,8 @@ def tools(tmp_path):
 @pytest.fixture
 def guest(lab, labs, tmp_path):
     fetch_kernel()
-    booted = Guest(lab, tmp_path)
-    yield booted
-    booted.stop()
-    # The guest's tap is still on the bridge.
-    labs.down()
+    labs.guest = Guest(lab, tmp_path)
+    return labs.guest
 
 
 def serve(host, tools, disk):

@@ -33,10 +33,11 @@ def booted() -> Iterator[None]:
             for number in (2 * pair, 2 * pair + 1):
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="crag-bench-"))
                 with builds.using(build):
-                    BOOTED[build].append(guest.Guest(None, Path(folder), (NIC,), number))
+                    BOOTED[build].append(guest.Guest(None, Path(folder), (NIC,), number, ()))
                 stack.callback(BOOTED[build][-1].stop)
             with ThreadPoolExecutor() as pool:
-                for starting in [pool.submit(each.crag_host, NIC) for each in BOOTED[build]]:
+                for starting in [pool.submit(each.crag_host, NIC, idle="nap")
+                                 for each in BOOTED[build]]:
                     starting.result()
         yield
 

@@ -39,6 +39,7 @@ def status(folder):
                           check=False).stdout)
 
 
+@pytest.mark.alone
 def test_the_file_chooses_port_cores_hugepages_and_addresses(tmp_path):
     with hugepages(64), daemon(tmp_path, f"""
             port = net_null0,no-rx=1

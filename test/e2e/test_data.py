@@ -30,6 +30,7 @@ def test_every_kind_of_memory(lab, memory):
     check(lab.a, lab.b, f"--memory {memory} --mtu 4096 --qps 2")
 
 
+@pytest.mark.alone
 def test_daemons_and_regions_on_hugepages(no_lab):
     with ExitStack() as stack:
         try:
@@ -66,6 +67,7 @@ def test_the_most_qps_across_the_psn_wrap(lab):
     check(lab.a, lab.b, "--scenarios mix --qps 64 --rounds 10 --psn 0xffffe0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["heap", "memfd"])
 def test_messages_of_1_gib(lab, memory):
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 3 << 30:

@@ -10,6 +10,8 @@ import pytest
 
 from lab import BUILD, ROOT, STATE, Process, leftovers, run
 
+pytestmark = pytest.mark.alone
+
 DEMO = [ROOT / "dev", "demo"]
 BUILD_TIMEOUT = 300
 

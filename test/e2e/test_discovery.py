@@ -33,6 +33,7 @@ def test_other_files_open_as_ever_and_other_preloads_stay(prefix, tmp_path):
     assert (tmp_path / "made").stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.alone
 @pytest.mark.lab(link="veth")
 @pytest.mark.parametrize("signal", ["TERM", "KILL"])
 def test_the_node_lasts_until_the_last_daemon_ends(lab, labs, signal):

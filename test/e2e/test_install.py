@@ -34,7 +34,10 @@ def check_use(output):
 
 @pytest.fixture(scope="module")
 def package():
-    return ROOT / run([ROOT / "dev", "package"], BUILD_TIMEOUT).stdout.splitlines()[-1]
+    """The code is that of a release. Only its debug information is less, and is not packed."""
+    built = run(["env", "DEB_BUILD_OPTIONS=noautodbgsym", "DEB_CFLAGS_APPEND=-g1", ROOT / "dev",
+                 "package"], BUILD_TIMEOUT)
+    return ROOT / built.stdout.splitlines()[-1]
 
 
 def test_lintian_has_no_error(package):

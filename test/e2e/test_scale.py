@@ -14,7 +14,7 @@ from lab import wait_for
 from usage import cpu_seconds, private_bytes
 
 # A sleeping engine uses no time, and leaves its core to the thousands of calls.
-pytestmark = pytest.mark.lab(link="veth", nodes=1, engines=1, options="--idle sleep")
+pytestmark = pytest.mark.lab(link="veth", nodes=1, engines=1)
 
 PATIENCE = 240
 # The daemon keeps a record for each slot of the send queue, and these are counted too.

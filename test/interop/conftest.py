@@ -1,39 +1,33 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Guests on the lab's bridge. The tests of a module share one boot."""
+"""Guests on the lab's bridge. The tests of a group share one boot, until one of them fails."""
 
 import pytest
 
 from guest import DPDK_NICS, Guest, fetch_kernel
 
 
-@pytest.fixture(scope="module")
-def guests():
-    fetch_kernel()
-    booted = []
-    yield booted
-    for guest in booted:
-        guest.stop()
+@pytest.fixture
+def boot(lab, labs, tmp_path_factory):
+    def booted(dpdk_nics=()):
+        if not labs.guest:
+            fetch_kernel()
+            labs.guest = Guest(lab, tmp_path_factory.mktemp("guest"), dpdk_nics)
+            labs.guest.start("true").wait(timeout=300)
+        assert labs.guest.dpdk_nics == dpdk_nics, "the tests of a group must want the same guest"
+        return labs.guest
 
-
-def boot(lab, guests, folders, dpdk_nics):
-    """The same one for every test, unless a failure has taken its lab down."""
-    if not guests or guests[-1].lab is not lab or guests[-1].dpdk_nics != dpdk_nics:
-        while guests:
-            guests.pop().stop()
-        guests.append(Guest(lab, folders.mktemp("guest"), dpdk_nics))
-        guests[-1].start("true").wait(timeout=180)
-    return guests[-1]
+    return booted
 
 
 @pytest.fixture
-def guest(lab, guests, tmp_path_factory):
-    return boot(lab, guests, tmp_path_factory, ())
+def guest(boot):
+    return boot()
 
 
 @pytest.fixture
-def dpdk_guest(lab, guests, tmp_path_factory):
+def dpdk_guest(boot):
     """A guest that also has NICs for cragd: see Guest.crag_host."""
-    guest = boot(lab, guests, tmp_path_factory, DPDK_NICS)
+    guest = boot(DPDK_NICS)
     yield guest
     for host in guest.crag_hosts.values():
         print(f"log of the daemon on {host.name}:\n{host.log()}")

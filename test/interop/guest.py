@@ -2,7 +2,6 @@
 """A Linux guest with Soft-RoCE on the lab's bridge. It boots once and runs many programs."""
 
 import json
-import os
 import shlex
 import signal
 from pathlib import Path
@@ -10,11 +9,13 @@ from pathlib import Path
 from lab import ON_SWITCH, TIMEOUT, Host, Process, run, words
 
 HERE = Path(__file__).resolve().parent
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softroce-guest"
 MTU = 4200
-LIFETIME = 600
+LIFETIME = 1800
 IPV4_GID, IPV6_GID = 1, 2
 DPDK_NICS = ("virtio-net-pci", "e1000e")
+# QEMU translates code anew for each address at which it finds it, so it pays to load the libraries
+# at the same address in every process. Nor need the kernel clear all that it allocates.
+QUICKLY = ("--append", "norandmaps init_on_alloc=0")
 # DPDK loads every driver that it finds, which takes ten seconds under emulation.
 FEW_DRIVERS = """
     for folder in /usr/lib/*/dpdk/pmds-*; do
@@ -80,7 +81,7 @@ class Job:
 class Guest:
     """Guests that are up together differ in `number`, which adds ten to their addresses."""
 
-    def __init__(self, lab, folder, dpdk_nics=(), number=0):
+    def __init__(self, lab, folder, dpdk_nics=(), number=0, options=QUICKLY):
         self.base = 100 + 10 * number
         self.address, self.address6 = f"192.0.2.{self.base}", f"2001:db8::{self.base}"
         self.lab, self.folder, self.jobs, self.dpdk_nics = lab, folder, 0, dpdk_nics
@@ -94,9 +95,9 @@ class Guest:
         self.qemu = Process([
             *ON_SWITCH, HERE / "softroce-guest", "--tap", self.taps[0], "--mtu", MTU, *for_dpdk,
             "--ip", f"{self.address}/24", "--ip", f"{self.address6}/64", "--share", folder,
-            "--timeout", LIFETIME, HERE / "run-jobs", folder])
+            "--timeout", LIFETIME, *options, HERE / "run-jobs", folder])
 
-    def crag_host(self, nic=DPDK_NICS[0], own_namespace=True, idle="nap"):
+    def crag_host(self, nic=DPDK_NICS[0], own_namespace=True, idle="sleep"):
         """cragd on one of the guest's `dpdk_nics`. The first call for a NIC starts it."""
         if nic not in self.crag_hosts:
             self.crag_hosts[nic] = CragHost(self, self.dpdk_nics.index(nic), own_namespace, idle)
@@ -158,5 +159,4 @@ class CragHost(Host):
 
 def fetch_kernel():
     """The first boot downloads a kernel, which cannot be done from within the lab."""
-    if not any(CACHE.glob("initramfs-*")):
-        run([HERE / "softroce-guest", "true"], timeout=LIFETIME)
+    run([HERE / "softroce-guest", "--fetch"], timeout=LIFETIME)

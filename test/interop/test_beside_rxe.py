@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from guest import HERE, fetch_kernel
+from guest import HERE, QUICKLY, fetch_kernel
 from lab import run
 
 LIMIT = 240
@@ -18,8 +18,8 @@ def test_rxe0_stays_listed_and_usable_beside_crag0(no_lab, tmp_path):
         return (tmp_path / name).read_text()
 
     fetch_kernel()
-    run([HERE / "softroce-guest", "--share", tmp_path, "--timeout", LIMIT, HERE / "beside-rxe",
-         tmp_path], timeout=LIMIT + 10)
+    run([HERE / "softroce-guest", *QUICKLY, "--share", tmp_path, "--timeout", LIMIT,
+         HERE / "beside-rxe", tmp_path], timeout=LIMIT + 10)
 
     assert re.findall(r"(\w+)\s+[0-9a-f]{16}$", left("devices"), re.M) == ["crag0", "rxe0"]
     assert left("sysfs").split() == ["crag0", "rxe0"]

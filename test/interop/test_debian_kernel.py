@@ -7,7 +7,7 @@ from lab import PERFTEST_PORT
 from memory_cases import AS_NOBODY, NEITHER, NO_IO_URING, STALLS, run_mpi, run_suite, run_ucx
 from perftest import sizes_measured
 
-pytestmark = [pytest.mark.lab(link="veth"), pytest.mark.slow]
+pytestmark = [pytest.mark.lab(link="veth"), pytest.mark.slow, pytest.mark.xdist_group("dpdk_guest")]
 
 # Each case takes seconds here, so these are the ones that depend most on the kernel.
 SOME = [

@@ -5,7 +5,7 @@ import pytest
 
 from lab import wait_for
 
-pytestmark = [pytest.mark.lab(link="veth"), pytest.mark.slow]
+pytestmark = [pytest.mark.lab(link="veth"), pytest.mark.slow, pytest.mark.xdist_group("dpdk_guest")]
 
 PINGS = 10
 
@@ -17,7 +17,7 @@ def interrupts(guest):
 
 
 def test_each_frame_for_a_sleeping_engine_raises_an_interrupt(lab, dpdk_guest):
-    host = dpdk_guest.crag_host(idle="sleep")
+    host = dpdk_guest.crag_host()
     wait_for(lambda: host.status()["engines"][0]["idle"] == "sleep", "the engine to sleep")
     assert host.status()["engines"][0]["wakeup"] == "interrupt"
     before = interrupts(dpdk_guest)

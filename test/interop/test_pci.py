@@ -13,7 +13,7 @@ from probe import QKEY, Echo, datagrams, gid_index
 from raw_packets import check_corruption, check_offloads
 from verbs_check import check
 
-pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth")]
+pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth"), pytest.mark.xdist_group("dpdk_guest")]
 
 SLOW = "--events --ack-timeout 18 --max-size 70000 --rounds 1 --timeout 45"
 

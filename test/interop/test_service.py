@@ -10,7 +10,7 @@ import signal
 
 import pytest
 
-from guest import FEW_DRIVERS, HERE, Guest
+from guest import FEW_DRIVERS, HERE
 from lab import Host, words
 from verbs_check import Check, check
 
@@ -66,13 +66,11 @@ class Server(Host):
 
 
 @pytest.fixture
-def server(lab, guests, prefix, tmp_path_factory):
-    if not guests or guests[-1].lab is not lab:
-        while guests:
-            guests.pop().stop()
-        guests.append(Guest(lab, tmp_path_factory.mktemp("guest"), ("virtio-net-pci",) * 2))
-        guests[-1].server = Server(guests[-1], prefix)
-    return guests[-1].server
+def server(boot, prefix):
+    guest = boot(("virtio-net-pci",) * 2)
+    if not hasattr(guest, "server"):
+        guest.server = Server(guest, prefix)
+    return guest.server
 
 
 def test_the_unit_does_not_start_unconfigured(server):

@@ -9,7 +9,7 @@ import protocol as p
 from lab import wait_for
 from usage import private_bytes
 
-pytestmark = pytest.mark.lab(link="veth", nodes=1, engines=1, options="--idle sleep")
+pytestmark = pytest.mark.lab(link="veth", nodes=1, engines=1)
 
 WINDOW = 100
 
