@@ -9,13 +9,16 @@ import pytest
 
 from connections import run_program
 from lab import wait_for
-from usage import cpu_seconds, wakeups
+from usage import cpu_seconds, threads, wakeups
 from verbs_check import check
 
-SLEEP = "--idle sleep"
 # On veth nothing bounds a sleep, so a lost wake-up is a hang.
-ON_VETH = pytest.mark.lab(link="veth", engines=2, options=SLEEP)
-ON_MEMIF = pytest.mark.lab(options=SLEEP)
+ON_VETH = pytest.mark.lab(link="veth", engines=2, idle="sleep")
+ON_MEMIF = pytest.mark.lab(engines=1, idle="sleep")
+
+LONGEST_NAP = 0.008
+OTHER_WAKEUPS = 20  # a second, of the control and tap threads
+MOST_OF_A_CORE = 0.01
 
 
 def await_sleep(*hosts):
@@ -24,22 +27,31 @@ def await_sleep(*hosts):
                  "the engines to sleep")
 
 
-# The most of a core, and of wake-ups a second. What polling's wake-ups cost depends on the machine,
-# so there it is the benchmark that holds the daemon to 2%.
-LIMITS = {"socket": (0.02, 100), "polling": (0.1, 1000)}
-
-
 def assert_rests(host, wakeup):
-    most_of_a_core, most_wakeups = LIMITS[wakeup]
+    """
+    Other load adds neither to a daemon's wake-ups nor to its CPU time. What a wake-up costs does
+    depend on the machine, so this thread wakes as often as the daemon may, and that is allowed for.
+    """
     await_sleep(host)
-    pid = host.status()["pid"]
-    used, woken, began = cpu_seconds(pid), wakeups(pid), time.monotonic()
-    time.sleep(1)
-    used, woken = cpu_seconds(pid) - used, wakeups(pid) - woken
-    seconds = time.monotonic() - began
-    print(f"the daemon used {used / seconds:.2%} of a core, and woke {woken} times")
-    assert used / seconds < most_of_a_core
-    assert woken / seconds <= most_wakeups
+    pid, naps = host.status()["pid"], round(1 / LONGEST_NAP) if wakeup == "polling" else 1
+
+    def rests_for_a_second():
+        running = threads(pid)
+        used, woken, own = cpu_seconds(pid), wakeups(pid), time.thread_time()
+        began = time.monotonic()
+        for _ in range(naps):
+            time.sleep(1 / naps)
+        own = time.thread_time() - own
+        used, woken = cpu_seconds(pid) - used, wakeups(pid) - woken
+        seconds = time.monotonic() - began
+        print(f"in {seconds:.2f} s the daemon woke {woken} times and used {used * 1e3:.1f} ms; "
+              f"{naps} naps cost {own * 1e3:.1f} ms")
+        # A thread that ends takes its counts with it.
+        return (threads(pid) == running and woken <= (naps + OTHER_WAKEUPS) * seconds
+                and used - own < MOST_OF_A_CORE * seconds)
+
+    # A frame of the kernel's, such as a router solicitation, spoils a second now and then.
+    wait_for(rests_for_a_second, "a second of rest", 20)
 
 
 @pytest.mark.parametrize("wakeup", [pytest.param("polling", marks=ON_MEMIF),
@@ -92,3 +104,12 @@ def test_it_sleeps_while_its_interface_is_down(lab):
 
     wait_for(lambda: not lab.b.run(f"ping -c 1 -W 1 {lab.a.address}", check=False).returncode,
              "an answer")
+
+
+@pytest.mark.parametrize("modes", [
+    pytest.param(modes, marks=pytest.mark.lab(idle=idle), id=idle or "default")
+    for idle, modes in [("", {"spin", "yield", "nap"}), ("yield", {"yield"}), ("nap", {"nap"})]])
+def test_the_other_modes_carry_data_and_never_sleep(lab, modes):
+    check(lab.a, lab.b, "--scenarios mix,atomics,rnr --qps 2 --memory mix")
+
+    assert {engine["idle"] for engine in lab.a.status()["engines"]} <= modes
