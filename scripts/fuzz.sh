@@ -10,7 +10,7 @@ fuzz_build() {
 	CC=clang configure "$fuzz_folder" -Dtests=enabled -Db_sanitize=address,undefined \
 		-Db_lundef=false -Doptimization=1 \
 		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only' &&
-		quietly meson compile -C "$fuzz_folder" "${@/#/fuzz-}"
+		compile "$fuzz_folder" "${@/#/test/fuzz/fuzz-}"
 }
 
 # fuzz_one TARGET SECONDS: without seconds, the same inputs each time.

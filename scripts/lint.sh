@@ -24,12 +24,16 @@ lint_types() {
 		scripts/*.py test/lab.py test/bench
 }
 
+# Some of gcc's warnings come only with optimisation, so this is the build that the tests run. It
+# keeps -Werror from then on.
 lint_gcc() {
-	CC=gcc compile build/gcc --werror -Dtests=enabled
+	compile_main -Dtests=enabled -Dwerror=true
 }
 
+# clang's warnings do not depend on optimisation.
 lint_clang() {
-	CC=clang compile build/clang --werror -Dtests=enabled
+	CC=clang configure build/clang -Dtests=enabled -Dwerror=true -Dbuildtype=plain -Ddebug=false &&
+		compile build/clang
 }
 
 # This runs the static analyser too: see .clang-tidy.
