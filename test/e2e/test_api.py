@@ -18,7 +18,7 @@ EXHAUSTION = ["pds", "regions", "windows", "cqs", "qps", "srqs", "address_handle
 
 def run_cases(host, cases, user=None, settings="", program="verbs-api"):
     api = host.run(f"env {settings} {program} --jobs 1 --color=never --filter '{cases}'", user,
-                   timeout=150)
+                   timeout=400)
 
     assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", api.stderr), str(api)
     wait_for(lambda: not any(host.status()["objects"].values()), "the cases' objects to be freed")

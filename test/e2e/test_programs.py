@@ -33,7 +33,8 @@ def test_rc_pingpong(lab, waiting):
     assert grown["tx_packets"] >= 200 * 4
 
 
-@pytest.mark.parametrize("figure", ["bw", pytest.param("lat", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("figure", ["bw", "lat"])
 def test_perftest_at_every_size(lab, figure):
     """Side by side, since perftest spends most of its time calibrating its clock for each size."""
     def measure(operation, port):

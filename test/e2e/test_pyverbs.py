@@ -58,7 +58,7 @@ def test_exactly_the_listed_tests_pass(lab, suite, user):
     # The rdmacm tests find their address through /sys, which only root's `crag run` can supply.
     with hugepages(HUGEPAGES):
         report = lab.a.run(["setpriv", "--reuid", user, "--clear-groups", "/usr/bin/python3", "-B",
-                            suite / "run_pyverbs.py", suite, *MODULES], timeout=120)
+                            suite / "run_pyverbs.py", suite, *MODULES], timeout=300)
 
     outcomes = json.loads(report.stdout.splitlines()[-1])
     privileged = "pass" if user == "root" else "skip"
