@@ -36,10 +36,11 @@ lint_clang() {
 		compile build/clang
 }
 
-# This runs the static analyser too: see .clang-tidy.
+# This runs the static analyser too: see .clang-tidy. With -O3 it reads the system's headers as
+# the real build does.
 lint_tidy() {
 	code_files -name '*.c' | xargs -0 -n 1 -P "$(nproc)" \
-		clang-tidy --quiet -p build/clang --extra-arg="-I$PWD/include" 2>&1 |
+		clang-tidy --quiet -p build/clang --extra-arg=-O3 --extra-arg="-I$PWD/include" 2>&1 |
 		sed '/^[0-9]* warnings\? generated\.$/d'
 }
 

@@ -20,8 +20,8 @@ os.environ["CRAG_LAB"] = f"test{os.getpid()}"
 from lab import BUILD, Lab, Shape, installed, locked  # noqa: E402 (it reads CRAG_LAB)
 
 # The groups that start first, so that no process is left with a long one when the others are done.
-LONGEST = ["test_install", "dpdk_guest", "test_api", "test_memory", "test_scale", "test_softroce",
-           "test_service", "test_data", "test_programs", "test_reclaim", "test_pyverbs"]
+LONGEST = ["test_install", "dpdk_guest", "test_api", "test_memory", "test_softroce", "test_service",
+           "test_data", "test_programs", "test_reclaim", "test_pyverbs"]
 
 
 class Labs:
