@@ -47,7 +47,7 @@ def included(root: Path, file: Path) -> Iterator[tuple[str, Path]]:
             continue
         if match[1].startswith("rte_"):
             yield f"{file}:{number}", Path(DPDK, match[1])
-        for folder in (str(file.parent), *INCLUDE_PATH):
+        for folder in [str(file.parent)] + list(INCLUDE_PATH):
             if (header := root / folder / match[1]).is_file():
                 yield f"{file}:{number}", header.resolve().relative_to(root)
                 break

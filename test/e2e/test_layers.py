@@ -47,11 +47,11 @@ def test_a_forbidden_include_is_named(tree, folder, header, complaint):
 
 def test_a_call_upwards_needs_no_include_to_be_noticed(tree):
     (tree / "lib/abi/low.c").write_text("void high(void); void low(void) { high(); }\n")
-    (tree / "lib/roce/wire/high.c").write_text("void low(void); void high(void) { low(); }\n")
+    (tree / "lib/roce/memory/high.c").write_text("void low(void); void high(void) { low(); }\n")
 
-    line, = check(tree, ["lib/abi/low.c", "lib/roce/wire/high.c"]).splitlines()
+    line, = check(tree, ["lib/abi/low.c", "lib/roce/memory/high.c"]).splitlines()
 
-    assert line.startswith("lib/abi/low.c: high: lib/abi may not use lib/roce/wire")
+    assert line.startswith("lib/abi/low.c: high: lib/abi may not use lib/roce/memory")
 
 
 def test_a_new_folder_needs_a_row_and_the_rows_cannot_form_a_circle(tree):
