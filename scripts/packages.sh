@@ -5,7 +5,7 @@
 # libdpdk-dev depends on every DPDK driver, among them memif, af_packet and the ring mempool,
 # whose own package names change with each release.
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
-	libcap-dev libinih-dev libjansson-dev libmnl-dev libncurses-dev librdmacm-dev liburing-dev
+	libcap-dev libjansson-dev libmnl-dev libncurses-dev librdmacm-dev liburing-dev
 	scdoc)
 demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)

@@ -24,9 +24,9 @@ client_connect(struct client *client, uid_t user)
 	require(!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends),
 		"cannot make a socket");
 	system_peer = user;
-	crag_client_accept(device, ends[1]);
+	crag_client_accept(crag0, ends[1]);
 	*client = (struct client){.socket = ends[0],
-				  .inside = LIST_FIRST(&device->sessions->clients),
+				  .inside = LIST_FIRST(&crag0->sessions->clients),
 				  .memory = client->memory};
 }
 

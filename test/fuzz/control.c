@@ -77,7 +77,7 @@ static void
 draft_modification(struct crag_msg *msg)
 {
 	const struct thing *qp = some(client, CRAG_KIND_QP);
-	const struct crag_qp *inside = crag_table_find(&device->shared.qps, qp->number);
+	const struct crag_qp *inside = crag_table_find(&crag0->shared.qps, qp->number);
 	uint32_t state = inside && below(4) != 3 ? inside->state + 1u : below(IBV_QPS_ERR + 1);
 	struct crag_modify_request *body = (void *)msg->body;
 
@@ -175,7 +175,7 @@ draft_verb(struct crag_msg *msg)
 		break;
 	case CRAG_OP_LISTING:
 		first = below(4);
-		BODY(listing_cursor, below(2) ? device->sessions->last_client_id : 0, first, 0);
+		BODY(listing_cursor, below(2) ? crag0->sessions->last_client_id : 0, first, 0);
 		break;
 	case CRAG_OP_CAPTURE:
 		first = take(1);

@@ -27,7 +27,7 @@
 #define FORGETTING_STEPS 64
 #define FORGETTING_STEP (20000 * MS)
 
-struct crag_device *device;
+struct crag_device *crag0;
 static struct crag_control control;
 struct course paths[NETWORKS];
 bool port_blocked;
@@ -52,7 +52,7 @@ drain(struct rte_ring *ring, bool show)
 void
 daemon_serve(void)
 {
-	for (struct epoll_event event; epoll_wait(device->loop, &event, 1, 0) == 1;)
+	for (struct epoll_event event; epoll_wait(crag0->loop, &event, 1, 0) == 1;)
 		system_serve(event.data.ptr);
 }
 
@@ -66,7 +66,7 @@ daemon_run(unsigned int rounds)
 			if (!port_blocked)
 				drain(from_daemon[i], true);
 		}
-		drain(device->engines->io.to_kernel, false);
+		drain(crag0->engines->io.to_kernel, false);
 	}
 }
 
@@ -74,8 +74,8 @@ void
 daemon_wait(uint64_t ns)
 {
 	system_now += ns;
-	crag_cm_run_timers(device->manager->cm);
-	crag_manager_release_held(device->manager, false);
+	crag_cm_run_timers(crag0->manager->cm);
+	crag_manager_release_held(crag0->manager, false);
 	daemon_run(1);
 }
 
@@ -119,7 +119,7 @@ count_descriptors(void)
 static uint32_t
 count_buffers(void)
 {
-	return rte_mempool_in_use_count(device->port.pool) + rte_mempool_in_use_count(arrivals);
+	return rte_mempool_in_use_count(crag0->port.pool) + rte_mempool_in_use_count(arrivals);
 }
 
 static uint32_t
@@ -128,7 +128,7 @@ count_charges(void)
 	const struct crag_account *account;
 	uint32_t sum = 0;
 
-	LIST_FOREACH(account, &device->sessions->accounts, link)
+	LIST_FOREACH(account, &crag0->sessions->accounts, link)
 		for (int quota = 0; quota < CRAG_QUOTA_END; quota++)
 			sum += account->quota[quota].used;
 	return sum;
@@ -137,7 +137,7 @@ count_charges(void)
 struct holdings
 daemon_settle(void)
 {
-	const struct crag_shared *shared = &device->shared;
+	const struct crag_shared *shared = &crag0->shared;
 	struct holdings held = {0};
 
 	port_blocked = false;
@@ -146,21 +146,21 @@ daemon_settle(void)
 	for (int i = 0; i < 3 * QUEUE_SIZE && count_buffers() > ENGINES * CRAG_BURST; i++)
 		daemon_run(1);
 	daemon_serve();
-	for (int i = 0; i < FORGETTING_STEPS && crag_cm_id_count(device->manager->cm); i++) {
+	for (int i = 0; i < FORGETTING_STEPS && crag_cm_id_count(crag0->manager->cm); i++) {
 		daemon_wait(FORGETTING_STEP);
 		daemon_serve();
 	}
-	if (device->manager->held_count)
+	if (crag0->manager->held_count)
 		daemon_wait(FORGETTING_STEP);
 	for (int i = 0; i < 3 * QUEUE_SIZE && count_buffers() > ENGINES * CRAG_BURST; i++)
 		daemon_run(1);
-	crag_accounts_collect(&device->sessions->accounts);
+	crag_accounts_collect(&crag0->sessions->accounts);
 	for (int kind = 0; kind < CRAG_KIND_END; kind++)
-		held.objects += device->sessions->object_counts[kind];
+		held.objects += crag0->sessions->object_counts[kind];
 	held.numbers =
 		shared->keys.count + shared->qps.count + shared->srqs.count + shared->ahs.count;
-	held.ids = crag_cm_id_count(device->manager->cm);
-	held.hops = device->net->hops.count;
+	held.ids = crag_cm_id_count(crag0->manager->cm);
+	held.hops = crag0->net->hops.count;
 	held.buffers = count_buffers();
 	held.descriptors = count_descriptors();
 	held.charges = count_charges();
@@ -205,10 +205,10 @@ lay_path(enum network network, const char *own, const char *peer, const char *gr
 
 	*path = (struct course){.own = gid_of(own), .peer = gid_of(peer), .group = gid_of(group)};
 
-	int index = crag_gids_find(device->net, &path->own, 0, network == NETWORK_V1);
+	int index = crag_gids_find(crag0->net, &path->own, 0, network == NETWORK_V1);
 
 	/* Holding the hop spares each input the kernel's routing. */
-	require(index >= 0 && !crag_net_hop_get(device->net, index, &path->peer, &hop),
+	require(index >= 0 && !crag_net_hop_get(crag0->net, index, &path->peer, &hop),
 		"no path leads from %s to %s", own, peer);
 	path->gid_index = index;
 }
@@ -261,18 +261,18 @@ daemon_open(void)
 	/* Clients come by socket pairs. */
 	remove_socket();
 	require(!err, "the device did not open (%s): run as root", strerror(-err));
-	device = control.device;
-	system_adopt(device->engines);
+	crag0 = control.device;
+	system_adopt(crag0->engines);
 	/* These follow the real clock. */
-	crag_source_close(device->loop, &control.tick);
-	crag_source_close(device->loop, &device->manager->timer);
-	crag_link_refresh(device, CRAG_NET_GIDS_CHANGED);
+	crag_source_close(crag0->loop, &control.tick);
+	crag_source_close(crag0->loop, &crag0->manager->timer);
+	crag_link_refresh(crag0, CRAG_NET_GIDS_CHANGED);
 	system_ip("address add 192.0.2.1/24 dev crag0\n"
 		  "address add 2001:db8::1/64 dev crag0 nodad\n"
 		  "neighbour add 192.0.2.2 lladdr " PEER_MAC " dev crag0\n"
 		  "neighbour add 2001:db8::2 lladdr " PEER_MAC " dev crag0\n");
-	crag_link_catch_up(device);
-	crag_source_close(device->loop, &device->net_events);
+	crag_link_catch_up(crag0);
+	crag_source_close(crag0->loop, &crag0->net_events);
 	lay_path(NETWORK_IPV4, "::ffff:192.0.2.1", "::ffff:192.0.2.2", "::ffff:239.1.1.1");
 	lay_path(NETWORK_IPV6, "2001:db8::1", "2001:db8::2", "ff0e::1");
 	lay_path(NETWORK_V1, "::ffff:192.0.2.1", "::ffff:192.0.2.2", "ff0e::2");

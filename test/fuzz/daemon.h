@@ -28,7 +28,7 @@ struct course {
 	struct crag_gid own, peer, group;
 };
 
-extern struct crag_device *device;
+extern struct crag_device *crag0;
 extern struct course paths[NETWORKS];
 /* While this is set, the port's transmit rings are left to fill. */
 extern bool port_blocked;

@@ -53,7 +53,7 @@ send_draft(const struct draft *draft)
 					/* ECN's "congestion experienced". */
 					.traffic_class = flags % 8 == 7 ? 3 : 0,
 					.roce_v1 = qp->network == NETWORK_V1});
-	crag_route_write(&route, crag_hop_word(CRAG_HOP_READY, device->port.mac), frame, length);
+	crag_route_write(&route, crag_hop_word(CRAG_HOP_READY, crag0->port.mac), frame, length);
 
 	uint8_t *bth = frame + route.bth;
 
@@ -216,7 +216,7 @@ send_other(void)
 static void
 act(void)
 {
-	const struct crag_qp *inside = crag_table_find(&device->shared.qps, qp->number);
+	const struct crag_qp *inside = crag_table_find(&crag0->shared.qps, qp->number);
 	unsigned int choice = below(32);
 	bool roce = inside && qp->type != IBV_QPT_RAW_PACKET;
 

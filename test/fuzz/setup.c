@@ -148,8 +148,8 @@ setup_qp(struct client *client, enum ibv_qp_type type, enum network network)
 	qp->network = network;
 	/* As if the port were a NIC that sums and segments. */
 	if (is_raw && below(2)) {
-		device->shared.link.checksums = true;
-		device->shared.link.tso_buffers = 8;
+		crag0->shared.link.checksums = true;
+		crag0->shared.link.tso_buffers = 8;
 	}
 	if (type == IBV_QPT_UD)
 		add_datagram_needs(client, qp);

@@ -18,12 +18,11 @@ check_frame(const uint8_t *bytes, uint32_t length)
 	struct crag_packet packet;
 
 	require(length >= CRAG_MIN_FRAME &&
-			length <= device->port.mtu + CRAG_ETH_LEN + CRAG_VLAN_LEN,
+			length <= crag0->port.mtu + CRAG_ETH_LEN + CRAG_VLAN_LEN,
 		"a frame of %u bytes has left", length);
 	secret_forbid(bytes, length, "a frame");
 	/* Only a raw packet QP may send what is not RoCE, and it never has the device's address. */
-	if (!memcmp(bytes + 6, device->port.mac, 6) &&
-	    crag_get16(bytes + 12) != CRAG_ETHERTYPE_VLAN)
+	if (!memcmp(bytes + 6, crag0->port.mac, 6) && crag_get16(bytes + 12) != CRAG_ETHERTYPE_VLAN)
 		require(crag_packet_parse(bytes, length, &packet) == CRAG_PARSE_ROCE &&
 				crag_packet_intact(&packet),
 			"a packet that has left is malformed, or has a wrong ICRC");
@@ -56,8 +55,8 @@ stage_begin(const uint8_t *data, size_t size)
 	input_begin(data, size);
 	daemon_seed(1);
 	guards_exposed = false;
-	device->shared.link.checksums = false;
-	device->shared.link.tso_buffers = 0;
+	crag0->shared.link.checksums = false;
+	crag0->shared.link.tso_buffers = 0;
 }
 
 static void

@@ -185,9 +185,20 @@ __wrap_mmap64(void *address, size_t size, int protection, int flags, int fd, off
 	return mapped;
 }
 
+static void
+drop_redzone(unsigned int index)
+{
+	ASAN_UNPOISON_MEMORY_REGION(redzones[index].start, CRAG_CACHE_LINE);
+	redzones[index] = redzones[--redzone_count];
+}
+
+/* Some blocks are never freed, and last as long as their arena. */
 int
 __wrap_munmap(void *address, size_t size)
 {
+	for (unsigned int i = redzone_count; i--;)
+		if ((uintptr_t)redzones[i].block - (uintptr_t)address < size)
+			drop_redzone(i);
 	system_mappings--;
 	return __real_munmap(address, size);
 }
@@ -228,8 +239,7 @@ __wrap_crag_block_free(struct crag_arenas *arenas, struct crag_block *block)
 	}
 	for (unsigned int i = 0; i < redzone_count; i++) {
 		if (redzones[i].block == block->memory) {
-			ASAN_UNPOISON_MEMORY_REGION(redzones[i].start, CRAG_CACHE_LINE);
-			redzones[i] = redzones[--redzone_count];
+			drop_redzone(i);
 			break;
 		}
 	}

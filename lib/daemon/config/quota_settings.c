@@ -104,7 +104,7 @@ parse_quota(struct settings *settings, const char *text)
 	return true;
 }
 
-/* A line for each, since the file's reader takes none that is long. */
+/* A line for each. */
 static void
 show_quota(SHOW)
 {

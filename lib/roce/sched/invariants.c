@@ -57,7 +57,7 @@ check_requester(const struct crag_qp *qp)
 
 	REQUIRE(req->window >= CRAG_WINDOW_MIN && req->window <= req->window_max);
 	REQUIRE(in_flight <= (crag_qp_reliable(qp) ? req->window_max : 0));
-	REQUIRE(req->reads <= in_flight && req->reads <= (qp->attr.max_rd_atomic ?: 1));
+	REQUIRE(req->reads <= in_flight && req->reads <= (qp->attr.max_rd_atomic ?: 1u));
 	/* Whatever is in flight may be lost. A stall sets the timer again when it ends. */
 	REQUIRE(!in_flight || qp->timer.tick || qp->stall);
 	return NULL;
