@@ -6,6 +6,7 @@ import json
 import pytest
 
 from lab import wait_for
+from protocol import VERSION
 from raw_packets import PORT, TCP, UDP, Frame, Receiver, check_corruption, check_offloads, send
 
 # With two engines, every other QP is not on the one that receives its frames.
@@ -21,7 +22,7 @@ from socket import *
 daemon = socket(AF_UNIX, SOCK_SEQPACKET)
 daemon.connect(f"/run/crag/net-{os.stat('/proc/self/ns/net').st_ino}.sock")
 def call(op, body=b"", fds=()):
-    send_fds(daemon, [struct.pack("HHIiI", 2, op, len(body), 0, 0) + body], fds)
+    send_fds(daemon, [struct.pack("HHIiI", int(sys.argv[2]), op, len(body), 0, 0) + body], fds)
     return struct.unpack_from("8xi4xI", daemon.recv(2000) + bytes(4))
 call(6)
 pd = call(9)[1]
@@ -145,4 +146,4 @@ def test_a_user_without_cap_net_raw_is_refused(lab):
 @pytest.mark.parametrize("proof, status", [("packet", 0), ("none", -1), ("inet", -1),
                                            ("elsewhere", -1)])
 def test_only_a_packet_socket_of_the_daemons_namespace_is_proof(lab, proof, status):
-    assert int(lab.a.run(["/usr/bin/python3", "-c", FORGER, proof]).stdout) == status
+    assert int(lab.a.run(["/usr/bin/python3", "-c", FORGER, proof, VERSION]).stdout) == status
