@@ -137,6 +137,7 @@ class Client:
         self.arenas = {}
         self.relay = None
         self.regions = []
+        self.hop_limit = 64
         path, own = str(host.socket), os.geteuid()
         os.seteuid(uid)
         try:
@@ -253,7 +254,7 @@ class Client:
                           receives=self.queue(words[0], words[8:10], words[14:18]))
 
     def path_to(self, address):
-        return struct.pack("16sI8B", gid(address), 0, 0, 64, 0, 0, 1, 1, 0, 0)
+        return struct.pack("16sI8B", gid(address), 0, 0, self.hop_limit, 0, 0, 1, 1, 0, 0)
 
     def modify(self, qp, state, mask, peer="0.0.0.0", peer_qpn=0, qkey=0, timeout=14):
         attr = self.path_to(peer) + struct.pack("8IH10B", state, 0, 3, qkey, 0, 0, peer_qpn,

@@ -3,11 +3,12 @@
 
 import re
 import signal
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
 
+import protocol
 from connections import run_program
 from lab import ON_SWITCH, decode, run, wait_for
 from probe import Echo, Events, gid_index, gids
@@ -128,10 +129,22 @@ def test_a_traffic_class_overrides_the_default_dscp(lab, tmp_path):
         lab.pair(f"{write} --tclass {26 << 2}", f"{write} {lab.a.address}")
 
     rows = decode(tmp_path / "wire", "ip.src", "ip.dsfield.dscp", "ipv6.tclass.dscp")
-    # An answer takes the class of its question.
+    # A reply takes the class of its request.
     assert [int(v4 or v6) for _, v4, v6 in rows[:8]] == [DEFAULT_DSCP] * 4 + [46] * 4
     assert {(source, int(dscp)) for source, dscp, _ in rows[8:]} == {
         (lab.a.address, 26), (lab.b.address, DEFAULT_DSCP)}
+
+
+def test_a_hop_limit_that_would_pass_no_router_becomes_the_default(lab, tmp_path):
+    with closing(protocol.Client(lab.a).open()) as client, lab.capture(tmp_path / "wire"):
+        cq, region = client.cq(), client.register_memfd()
+        for client.hop_limit in 0, 1, 2:
+            qp = client.qp(cq)
+            client.connect(qp, 100 + client.hop_limit, lab.b.address, timeout=10)
+            assert client.perform(cq, qp, protocol.WRITE, region, region) == protocol.RETRY_EXC_ERR
+
+    rows = decode(tmp_path / "wire", "infiniband.bth.destqp", "ip.ttl")
+    assert {(int(qpn, 0) - 100, int(ttl)) for qpn, ttl in rows} == {(0, 64), (1, 64), (2, 2)}
 
 
 def test_v1_and_v2_run_side_by_side(lab, tmp_path):

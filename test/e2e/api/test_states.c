@@ -120,6 +120,7 @@ Test(states, a_value_out_of_range_is_refused)
 	succeeds(qp_step(a.qp, good, IBV_QPS_INIT));
 
 	REFUSES_VALUE(IBV_QPS_RTR, path_mtu, 0);
+	REFUSES_VALUE(IBV_QPS_RTR, min_rnr_timer, 32);
 	REFUSES_VALUE(IBV_QPS_RTR, path_mtu, IBV_MTU_4096 + 1);
 	REFUSES_VALUE(IBV_QPS_RTR, ah_attr.is_global, 0);
 	REFUSES_VALUE(IBV_QPS_RTR, ah_attr.grh.sgid_index, 255);
@@ -128,6 +129,8 @@ Test(states, a_value_out_of_range_is_refused)
 	succeeds(qp_step(a.qp, good, IBV_QPS_RTR));
 
 	REFUSES_VALUE(IBV_QPS_RTS, timeout, 32);
+	REFUSES_VALUE(IBV_QPS_RTS, retry_cnt, 8);
+	REFUSES_VALUE(IBV_QPS_RTS, rnr_retry, 8);
 	REFUSES_VALUE(IBV_QPS_RTS, max_rd_atomic, host.limits.max_qp_init_rd_atom + 1);
 	good.max_rd_atomic = host.limits.max_qp_init_rd_atom;
 	succeeds(qp_step(a.qp, good, IBV_QPS_RTS));

@@ -108,6 +108,19 @@ def test_a_client_without_the_library_sends_and_receives(connect):
         assert sink.memory[:8] == b"%8d" % lap
 
 
+def test_a_destroyed_qp_no_longer_counts_as_load_on_its_engine(connect):
+    client = connect(ALICE)
+    cq = client.cq()
+
+    def load():
+        return sum(engine["qps"] for engine in client.status()["engines"])
+
+    before, qp = load(), client.qp(cq)
+    assert load() == before + 1
+    client.destroy(p.QP, qp.handle)
+    assert load() == before
+
+
 def test_a_short_request_is_filled_with_zeros_and_not_with_the_one_before(connect):
     client = connect(ALICE)
 

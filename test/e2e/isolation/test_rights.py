@@ -44,6 +44,13 @@ BIND = """if True:
     address = struct.pack("=H", socket.AF_INET) + struct.pack("!H12x", 1023)
     print(ctypes.get_errno() if cm.rdma_bind_addr(made, address) else 0)
 """
+# As after running a program with file capabilities: a user whose capabilities are only effective.
+NOT_INHERITABLE = f"""if True:
+    import ctypes, os, pyverbs.qp
+    PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP = 28, 4
+    assert not ctypes.CDLL(None).prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0)
+    os.setuid({ALICE})
+"""
 SET_QKEY = """if True:
     from pyverbs import cq, device, enums, pd, qp, pyverbs_error
     context = device.Context(name="crag0")
@@ -73,6 +80,7 @@ def test_what_needs_a_capability_in_linux_needs_it_here(lab, script, capability,
     }
     assert {who: int(lab.a.run([*who.split(), "/usr/bin/python3", "-c", script]).stdout)
             for who in expected} == expected
+    assert int(lab.a.run(["/usr/bin/python3", "-c", NOT_INHERITABLE + script]).stdout) == code
 
 
 # Opens the device as a user, hands the connection to the test, and waits.

@@ -202,6 +202,18 @@ def test_a_stale_key_does_not_reach_its_successor(alice):
     assert alice.attempt(p.WRITE, alice.region, replace(stale, key=heir.key)) == p.SUCCESS
 
 
+def test_a_stale_handle_does_not_name_its_successor(connect):
+    client = connect(ALICE)
+    gone = client.make(p.ALLOC_PD)
+    client.destroy(p.PD, gone)
+    heir = client.make(p.ALLOC_PD)
+    assert heir != gone and (heir ^ gone) & 0xffff == 0
+
+    with refused(errno.EINVAL, "no such protection domain"):
+        client.destroy(p.PD, gone)
+    client.destroy(p.PD, heir)
+
+
 def test_a_stale_qp_number_does_not_reach_its_successor(lab, alice):
     client = alice.client
     sender, gone = client.pair(alice.cq, timeout=8)
