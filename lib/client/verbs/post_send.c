@@ -145,10 +145,8 @@ vb_bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 		err = vb_send_begin(qp, head, bind->wr_id, IBV_WR_BIND_MW, bind->send_flags, &wqe);
 	if (!err)
 		err = vb_send_set_bind(qp, wqe, mw, IBV_MW_TYPE_1, rkey, &bind->bind_info);
-	if (!err) {
-		mw->rkey = rkey;
+	if (!err)
 		vb_send_publish(qp, head + 1);
-	}
 	vb_unlock(&qp->sq.lock);
 	return vb_as_errno(err);
 }

@@ -11,6 +11,7 @@ struct vb_batch {
 	struct crag_send_wqe
 		*wqe; /* the one being built; NULL before the first and after an error */
 	bool needs_address;
+	struct vb_undo *last_bind;
 	int err;
 };
 

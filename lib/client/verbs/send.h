@@ -99,9 +99,9 @@ vb_send_set_tso(const struct vb_qp *qp, struct crag_send_wqe *wqe, const void *h
 	return 0;
 }
 
-/* `type` is the type of window that the verb in use can bind. */
+/* `type` is the type of window that the verb in use can bind. The window takes its new key now. */
 static inline int
-vb_send_set_bind(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct ibv_mw *mw,
+vb_send_set_bind(const struct vb_qp *qp, struct crag_send_wqe *wqe, struct ibv_mw *mw,
 		 enum ibv_mw_type type, uint32_t rkey, const struct ibv_mw_bind_info *info)
 {
 	if (!mw || mw->type != type || mw->context != qp->ibv.context ||
@@ -115,6 +115,8 @@ vb_send_set_bind(const struct vb_qp *qp, struct crag_send_wqe *wqe, const struct
 				       .lkey = info->mr ? info->mr->lkey : 0,
 				       .access = info->mw_access_flags,
 				       .type = type};
+	/* A bind can change only the low byte. The rest names the window. */
+	mw->rkey = (mw->rkey & ~0xffu) | (rkey & 0xff);
 	return 0;
 }
 

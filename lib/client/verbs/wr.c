@@ -6,6 +6,13 @@
 #include "client/base/convention.h"
 #include "client/verbs/send.h"
 
+/* Lies in the unused part of a bind's slot, for the case that the batch is discarded. */
+struct vb_undo {
+	struct vb_undo *earlier;
+	struct ibv_mw *mw;
+	uint32_t rkey;
+};
+
 static inline struct vb_qp *
 from_ex(struct ibv_qp_ex *ex)
 {
@@ -154,6 +161,13 @@ wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey,
 
 	if (wqe)
 		note(qp, vb_send_set_bind(qp, wqe, mw, IBV_MW_TYPE_2, rkey, info));
+	if (!wqe || qp->batch.err)
+		return;
+
+	struct vb_undo *undo = (struct vb_undo *)(vb_send_body(wqe) + sizeof(struct crag_wqe_bind));
+
+	*undo = (struct vb_undo){qp->batch.last_bind, mw, wqe->imm};
+	qp->batch.last_bind = undo;
 }
 
 static void
@@ -219,8 +233,16 @@ wr_start(struct ibv_qp_ex *ex)
 }
 
 static void
+undo_binds(const struct vb_qp *qp)
+{
+	for (const struct vb_undo *undo = qp->batch.last_bind; undo; undo = undo->earlier)
+		undo->mw->rkey = undo->rkey;
+}
+
+static void
 wr_abort(struct ibv_qp_ex *ex)
 {
+	undo_binds(from_ex(ex));
 	vb_unlock(&from_ex(ex)->sq.lock);
 }
 
@@ -233,7 +255,9 @@ wr_complete(struct ibv_qp_ex *ex)
 
 	int err = qp->batch.err;
 
-	if (!err)
+	if (err)
+		undo_binds(qp);
+	else
 		vb_send_publish(qp, qp->batch.head);
 	vb_unlock(&qp->sq.lock);
 	return vb_as_errno(err);

@@ -248,7 +248,7 @@ crag_on_destroy(struct crag_client_request *request)
 	struct crag_object *object = crag_object_find(request, body->kind, body->handle);
 
 	if (!object)
-		return -EINVAL;
+		return -ENOENT;
 	if (object->users || (type->withdraw && type->withdraw(object)))
 		return crag_refuse(
 			request, -EBUSY,

@@ -101,14 +101,14 @@ deliver(struct crag_qp *qp, const struct crag_packet *packet, uint8_t flags)
 		CRAG_COUNT(worker, drop_qp_state);
 		return;
 	}
-	if (!crag_rq_take(worker, qp->rq, &resp->receive)) {
+	if (!crag_receive_hold(qp, qp->rq)) {
 		CRAG_COUNT(worker, out_of_buffer);
 		return;
 	}
 	crag_qp_touch(qp);
 	crag_traffic_add(&qp->rx, 1, length);
 	if (length > resp->receive.room) {
-		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
+		CRAG_COUNT(worker, resp_local_length_error);
 		return;
 	}
 

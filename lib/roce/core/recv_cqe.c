@@ -14,11 +14,15 @@ struct refusal {
 		CRAG_NAK_INVALID, IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR,                    \
 			CRAG_COUNTER_resp_invalid_request, why                                     \
 	}
-#define ACCESS(why)                                                                                \
+#define ACCESS(status, why)                                                                        \
 	{                                                                                          \
-		CRAG_NAK_ACCESS, IBV_WC_WR_FLUSH_ERR, IBV_EVENT_QP_ACCESS_ERR,                     \
+		CRAG_NAK_ACCESS, IBV_WC_##status, IBV_EVENT_QP_ACCESS_ERR,                         \
 			CRAG_COUNTER_resp_remote_access_errors, why                                \
 	}
+
+static const char wrong_key[] =
+	"the peer named a wrong rkey, or a range or an access that is not allowed";
+static const char unmapped[] = "the memory under a region is gone";
 
 static const struct refusal refusals[] = {
 	[CRAG_REFUSE_SEQUENCE] = INVALID("the peer's packets were out of order within a message"),
@@ -30,10 +34,12 @@ static const struct refusal refusals[] = {
 	[CRAG_REFUSE_SRQ] = INVALID("the peer named an SRQ that is not in this QP's XRC domain"),
 	[CRAG_REFUSE_EXTENSION] =
 		INVALID("the peer sent a masked atomic: call cragdv_enable_qp at this end too"),
-	[CRAG_REFUSE_INVALIDATE] = INVALID("the peer may not invalidate the key that it named"),
-	[CRAG_REFUSE_ACCESS] =
-		ACCESS("the peer named a wrong rkey, or a range or an access that is not allowed"),
-	[CRAG_REFUSE_UNMAPPED] = ACCESS("the memory under a region is gone"),
+	[CRAG_REFUSE_INVALIDATE] =
+		ACCESS(REM_INV_REQ_ERR, "the peer may not invalidate the key that it named"),
+	[CRAG_REFUSE_ACCESS] = ACCESS(WR_FLUSH_ERR, wrong_key),
+	[CRAG_REFUSE_UNMAPPED] = ACCESS(WR_FLUSH_ERR, unmapped),
+	[CRAG_REFUSE_ACCESS_WITH_IMM] = ACCESS(LOC_ACCESS_ERR, wrong_key),
+	[CRAG_REFUSE_UNMAPPED_WITH_IMM] = ACCESS(LOC_ACCESS_ERR, unmapped),
 	[CRAG_REFUSE_TOO_LONG] = {CRAG_NAK_INVALID, IBV_WC_LOC_LEN_ERR, IBV_EVENT_QP_REQ_ERR,
 				  CRAG_COUNTER_resp_local_length_error,
 				  "a message was longer than its receive"},

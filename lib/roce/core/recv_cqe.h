@@ -20,6 +20,9 @@ enum crag_refusal {
 	CRAG_REFUSE_INVALIDATE,
 	CRAG_REFUSE_ACCESS,
 	CRAG_REFUSE_UNMAPPED,
+	/* The same two for a WRITE with immediate data, whose receive reports them. */
+	CRAG_REFUSE_ACCESS_WITH_IMM,
+	CRAG_REFUSE_UNMAPPED_WITH_IMM,
 	CRAG_REFUSE_TOO_LONG,
 	CRAG_REFUSE_RECEIVE_KEY,
 };
@@ -47,6 +50,13 @@ crag_responder_queue(const struct crag_qp *qp, uint32_t srqn)
 	struct crag_rq *srq = crag_table_find(&qp->worker->shared->srqs, srqn);
 
 	return srq && srq->xrcd == qp->xrcd ? srq : NULL;
+}
+
+/* Takes a receive, unless one is still held from a message that was dropped. */
+static inline bool
+crag_receive_hold(struct crag_qp *qp, struct crag_rq *rq)
+{
+	return qp->resp.receive.held || crag_rq_take(qp->worker, rq, &qp->resp.receive);
 }
 
 /* The list of the responder's held receive, from `offset` on. */

@@ -27,6 +27,8 @@ reject(struct crag_qp *qp, enum crag_refusal cause)
 	}
 	if (cause == CRAG_REFUSE_ACCESS)
 		CRAG_COUNT(qp->worker, resp_remote_access_errors);
+	else if (cause == CRAG_REFUSE_TOO_LONG)
+		CRAG_COUNT(qp->worker, resp_local_length_error);
 	else
 		CRAG_COUNT(qp->worker, resp_invalid_request);
 	qp->resp.message = 0;
@@ -53,7 +55,7 @@ accept_packet(struct crag_qp *qp, const struct crag_packet *packet)
 static bool
 hold_receive(struct crag_qp *qp, struct crag_rq *rq)
 {
-	if (qp->resp.receive.held || crag_rq_take(qp->worker, rq, &qp->resp.receive))
+	if (crag_receive_hold(qp, rq))
 		return true;
 	CRAG_COUNT(qp->worker, out_of_buffer);
 	if (crag_qp_reliable(qp)) {
@@ -91,7 +93,7 @@ take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pack
 	if (!hold_receive(qp, rq))
 		return;
 	if (total > resp->receive.room || total > CRAG_MAX_MESSAGE) {
-		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
+		reject(qp, CRAG_REFUSE_TOO_LONG);
 		return;
 	}
 	if ((packet->op.flags & CRAG_HAS_IETH) && !invalidate(qp, rq, packet))
@@ -120,8 +122,9 @@ static void
 take_write(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *packet)
 {
 	struct crag_responder *resp = &qp->resp;
-	struct crag_fault_target on_fault = crag_responder_on_fault(qp, CRAG_REFUSE_UNMAPPED);
 	bool last = packet->op.flags & CRAG_IS_LAST, has_imm = packet->op.flags & CRAG_HAS_IMM;
+	struct crag_fault_target on_fault = crag_responder_on_fault(
+		qp, has_imm ? CRAG_REFUSE_UNMAPPED_WITH_IMM : CRAG_REFUSE_UNMAPPED);
 	struct crag_span span;
 
 	if (packet->op.flags & CRAG_IS_FIRST) {
@@ -139,7 +142,9 @@ take_write(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pac
 		return;
 	}
 	if (left ? !resolve_write(qp, &span) : !(qp->attr.access & IBV_ACCESS_REMOTE_WRITE)) {
-		reject(qp, CRAG_REFUSE_ACCESS);
+		bool has_receive = has_imm && crag_qp_reliable(qp) && crag_receive_hold(qp, rq);
+
+		reject(qp, has_receive ? CRAG_REFUSE_ACCESS_WITH_IMM : CRAG_REFUSE_ACCESS);
 		return;
 	}
 	if (has_imm && !hold_receive(qp, rq))

@@ -18,12 +18,13 @@ crag_datagram_deliver(struct crag_qp *qp, const struct crag_packet *packet)
 		CRAG_COUNT(worker, drop_qkey);
 		return;
 	}
-	if (!crag_rq_take(worker, qp->rq, &resp->receive)) {
+	if (!crag_receive_hold(qp, qp->rq)) {
 		CRAG_COUNT(worker, out_of_buffer);
 		return;
 	}
+	/* Any sender could otherwise end the QP. The receive waits for the next datagram. */
 	if (CRAG_GRH_LEN + packet->size > resp->receive.room) {
-		crag_responder_refuse(qp, CRAG_REFUSE_TOO_LONG);
+		CRAG_COUNT(worker, resp_local_length_error);
 		return;
 	}
 

@@ -128,7 +128,6 @@ Test(builders, a_window_is_bound_invalidated_and_bound_again)
 	struct work write = work_between(&b, &a, IBV_WR_RDMA_WRITE, 100);
 
 	ibv_wr_bind_mw(next_request(), window, first, &range);
-	window->rkey = first;
 	ibv_wr_local_inv(next_request(), first);
 	ibv_wr_bind_mw(next_request(), window, second, &range);
 	complete_all();
@@ -212,4 +211,24 @@ Test(builders, a_parent_domain_protects_like_its_pd_and_keeps_its_parts)
 	succeeds(ibv_destroy_qp(a.qp));
 	succeeds(ibv_dealloc_pd(parent));
 	succeeds(ibv_dealloc_td(parts.td));
+}
+
+Test(builders, a_discarded_bind_leaves_the_window_its_key)
+{
+	open_for(IBV_QPT_RC, IBV_QP_EX_WITH_BIND_MW);
+
+	struct ibv_mw *window = made(ibv_alloc_mw(host.pd, IBV_MW_TYPE_2));
+	struct ibv_mw_bind_info range = {a.mr, (uintptr_t)a.bytes, 100, IBV_ACCESS_REMOTE_WRITE};
+	uint32_t key = window->rkey;
+
+	ibv_wr_bind_mw(next_request(), window, ibv_inc_rkey(window->rkey), &range);
+	ibv_wr_bind_mw(next_request(), window, ibv_inc_rkey(window->rkey), &range);
+	ibv_wr_abort(qp);
+	require_eq(window->rkey, key);
+
+	ibv_wr_start(qp);
+	ibv_wr_bind_mw(next_request(), window, ibv_inc_rkey(key), &range);
+	ibv_wr_bind_mw(next_request(), NULL, key, &range);
+	require_eq(ibv_wr_complete(qp), EINVAL);
+	require_eq(window->rkey, key);
 }

@@ -80,6 +80,37 @@ Test(protection, a_flawed_target_fails_both_sides)
 	}
 }
 
+Test(protection, a_write_with_immediate_data_reports_a_flawed_target_in_its_receive)
+{
+	for (enum flaw flaw = 0; flaw < FLAWS; flaw++) {
+		in_case("%s", flaw_names[flaw]);
+		pair_open(IBV_QPT_RC);
+
+		struct ibv_sge target = flawed_piece(&b, 64, flaw, IBV_ACCESS_REMOTE_WRITE);
+
+		receive(&b, 0);
+		receive(&b, 0);
+		perform(work_at(IBV_WR_RDMA_WRITE_WITH_IMM, 64, target.addr, target.lkey),
+			IBV_WC_REM_ACCESS_ERR);
+		expect_receive(&b, IBV_WC_LOC_ACCESS_ERR);
+		expect_receive(&b, IBV_WC_WR_FLUSH_ERR);
+		expect_untouched(&b);
+	}
+}
+
+Test(protection, without_a_receive_or_immediate_data_an_event_reports_it)
+{
+	pair_open(IBV_QPT_RC);
+	perform(work_at(IBV_WR_RDMA_WRITE_WITH_IMM, 64, 0, b.mr->rkey), IBV_WC_REM_ACCESS_ERR);
+	expect_event(IBV_EVENT_QP_ACCESS_ERR, b.qp);
+
+	pair_open(IBV_QPT_RC);
+	receive(&b, 0);
+	perform(work_at(IBV_WR_RDMA_WRITE, 64, 0, b.mr->rkey), IBV_WC_REM_ACCESS_ERR);
+	expect_receive(&b, IBV_WC_WR_FLUSH_ERR);
+	expect_event(IBV_EVENT_QP_ACCESS_ERR, b.qp);
+}
+
 Test(protection, a_flawed_source_completes_with_an_error_even_if_unsignalled)
 {
 	const uint32_t lengths[] = {16, LONG_MESSAGE};

@@ -81,15 +81,77 @@ Test(unreliable, a_message_that_finds_no_receive_is_lost_and_the_next_arrives)
 	}
 }
 
-Test(unreliable, a_datagram_needs_room_for_its_grh)
+Test(unreliable, a_message_that_is_too_long_is_dropped_and_its_receive_takes_the_next)
 {
-	const uint32_t room = GRH_SIZE + 7;
+	for (int i = 0; i < 4; i++) {
+		enum ibv_qp_type type = i % 2 ? IBV_QPT_UC : IBV_QPT_UD;
+		uint32_t header = type == IBV_QPT_UD ? GRH_SIZE : 0, room = header + 7;
 
+		in_case("QP type %d, %s an SRQ", type, i < 2 ? "without" : "with");
+		OPEN(&a, .qp_type = type);
+		OPEN(&b, .qp_type = type, .srq = i < 2 ? NULL : new_srq(DEPTH));
+		ends_connect(&a, &b);
+		receive(&b, room);
+		perform(work(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+		perform(work(IBV_WR_SEND, type == IBV_QPT_UC ? LONG_MESSAGE : 200), IBV_WC_SUCCESS);
+		perform(work(IBV_WR_SEND, 7), IBV_WC_SUCCESS);
+		require_eq(expect_receive(&b, IBV_WC_SUCCESS).byte_len, room);
+		expect_bytes(b.bytes + header, 7, a.pattern, 0);
+		expect_bytes(b.bytes + room, BUFFER_SIZE - room, b.pattern, room);
+		expect_state(&b, IBV_QPS_RTS);
+	}
+}
+
+Test(unreliable, a_receive_that_outlived_a_dropped_datagram_is_flushed)
+{
 	pair_open(IBV_QPT_UD);
-	receive(&b, room);
+	receive(&b, GRH_SIZE);
+	receive(&b, GRH_SIZE);
 	perform(work(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
-	expect_receive(&b, IBV_WC_LOC_LEN_ERR);
-	expect_bytes(b.bytes + room, BUFFER_SIZE - room, b.pattern, room);
+	expect_empty(b.recv_cq);
+	succeeds(move_to(b.qp, IBV_QPS_ERR));
+	expect_receive(&b, IBV_WC_WR_FLUSH_ERR);
+	expect_receive(&b, IBV_WC_WR_FLUSH_ERR);
+}
+
+Test(unreliable, a_senders_own_fault_stops_only_its_send_queue)
+{
+	const enum ibv_qp_type types[] = {IBV_QPT_UC, IBV_QPT_UD};
+
+	for (size_t i = 0; i < COUNT(types); i++) {
+		in_case("QP type %d", types[i]);
+		pair_open(types[i]);
+
+		struct work bad = work(IBV_WR_SEND, 512);
+
+		bad.sge.lkey ^= 1;
+		perform(bad, IBV_WC_LOC_PROT_ERR);
+		expect_state(&a, IBV_QPS_SQE);
+		perform(work(IBV_WR_SEND, 8), IBV_WC_WR_FLUSH_ERR);
+		expect_working(&b, &a);
+		succeeds(move_to(a.qp, IBV_QPS_RTS));
+		expect_working(&a, &b);
+	}
+}
+
+Test(unreliable, a_receive_with_a_wrong_key_fails_its_qp_and_not_the_sender)
+{
+	const enum ibv_qp_type types[] = {IBV_QPT_UC, IBV_QPT_UD};
+
+	for (size_t i = 0; i < COUNT(types); i++) {
+		in_case("QP type %d", types[i]);
+		pair_open(types[i]);
+
+		struct ibv_sge bad = piece_of(&b, 0, BUFFER_SIZE);
+
+		bad.lkey ^= 1;
+		succeeds(try_receive(&b, bad));
+		perform(work(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+		expect_receive(&b, IBV_WC_LOC_PROT_ERR);
+		expect_state(&b, IBV_QPS_ERR);
+		expect_state(&a, IBV_QPS_RTS);
+		expect_untouched(&b);
+	}
 }
 
 Test(unreliable, a_datagram_is_at_most_one_mtu)

@@ -31,11 +31,10 @@ try_bind(struct ibv_mw_bind_info range)
 	bind.wr.bind_mw.rkey = ibv_inc_rkey(window->rkey);
 	bind.wr.bind_mw.bind_info = range;
 
-	/* Posting reads the old key from the window, and leaves it to us to record the new one. */
 	int error = try_post(&b, bind);
 
 	if (!error)
-		window->rkey = bind.wr.bind_mw.rkey;
+		require_eq(window->rkey, bind.wr.bind_mw.rkey);
 	return error;
 }
 
@@ -252,8 +251,8 @@ Test(windows, type_1_cannot_be_invalidated)
 	struct work write = write_through(window->rkey);
 
 	receive(&b, 0);
-	post(&a, invalidation(IBV_WR_SEND_WITH_INV));
-	require(next_completion(a.send_cq).status != IBV_WC_SUCCESS, "it was invalidated");
+	perform(invalidation(IBV_WR_SEND_WITH_INV), IBV_WC_REM_ACCESS_ERR);
+	expect_receive(&b, IBV_WC_REM_INV_REQ_ERR);
 	pair_open(IBV_QPT_RC);
 	perform(write, IBV_WC_SUCCESS);
 }

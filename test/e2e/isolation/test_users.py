@@ -65,7 +65,7 @@ def test_anothers_handles_name_nothing(connect, alice):
              (p.DESTROY, [p.MR, alice.region.handle]), (p.DESTROY, [p.CM_ID, cm_id])]
 
     for op, words in calls:
-        with refused(errno.EINVAL):
+        with refused(errno.ENOENT if op == p.DESTROY else errno.EINVAL):
             stranger.call(op, struct.pack(f"{len(words)}I", *words))
     domain = stranger.make(p.OPEN_XRCD, struct.pack("I", os.O_CREAT))
     with refused(errno.EINVAL):
@@ -209,7 +209,7 @@ def test_a_stale_handle_does_not_name_its_successor(connect):
     heir = client.make(p.ALLOC_PD)
     assert heir != gone and (heir ^ gone) & 0xffff == 0
 
-    with refused(errno.EINVAL, "no such protection domain"):
+    with refused(errno.ENOENT, "no such protection domain"):
         client.destroy(p.PD, gone)
     client.destroy(p.PD, heir)
 
