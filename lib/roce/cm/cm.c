@@ -68,7 +68,7 @@ on_mra(struct crag_cm_id *id, const struct cm_message *message)
 	}
 	id->exchange.extended = true;
 	crag_cm_wait(id, cm_time_ns(cm_min(mra->sender_timeout, CM_LONGEST_SERVICE_TIME)) +
-				 cm_time_ns(id->exchange.interval));
+				 crag_cm_interval(id));
 	return true;
 }
 

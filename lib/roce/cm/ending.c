@@ -111,8 +111,6 @@ send_dreq(struct crag_cm_id *id)
 {
 	struct crag_mad dreq = crag_cm_draft(id, CRAG_MAD_DREQ);
 
-	id->exchange.interval = CM_RESPONSE_TIME;
-	id->exchange.retries = CM_RETRIES;
 	crag_cm_ask(id, CM_DREQ_SENT, &dreq);
 }
 

@@ -42,8 +42,6 @@ crag_cm_exchange_open(struct crag_cm_id *id)
 	crag_cm_index_add(&cm->local_ids, &id->by_local_id, id, 0, id->local_id);
 	id->terms.receive_psn = CM_HOST(cm, random) & CRAG_24_BITS;
 	id->exchange.transaction = id->local_id;
-	id->exchange.interval = CM_RESPONSE_TIME;
-	id->exchange.retries = CM_RETRIES;
 }
 
 struct crag_mad
@@ -98,12 +96,26 @@ crag_cm_tell(struct crag_cm_id *id, const struct crag_mad *mad)
 	crag_cm_repeat(id);
 }
 
+uint64_t
+crag_cm_interval(const struct crag_cm_id *id)
+{
+	return cm_time_ns(id->exchange.tries <= CM_QUICK_TRIES ? CM_QUICK_TIME : CM_RESPONSE_TIME);
+}
+
+/*
+ * Each try lags by chance, by up to half an interval. Requests that were sent together would
+ * otherwise come again together, and a listener would take only its backlog's worth each time.
+ */
 static void
 await_answer(struct crag_cm_id *id)
 {
-	id->exchange.tries++;
-	id->exchange.extended = false;
-	crag_cm_wait(id, cm_time_ns(id->exchange.interval));
+	struct cm_exchange *exchange = &id->exchange;
+	uint32_t last_lag = exchange->tries ? exchange->lag_ns : 0;
+
+	exchange->tries++;
+	exchange->extended = false;
+	exchange->lag_ns = CM_HOST(id->cm, random) % (crag_cm_interval(id) / 2);
+	crag_cm_wait(id, crag_cm_interval(id) + exchange->lag_ns - last_lag);
 }
 
 void
@@ -134,7 +146,7 @@ crag_cm_retry(struct crag_cm_id *id)
 {
 	struct cm_exchange *exchange = &id->exchange;
 
-	if (exchange->tries > exchange->retries)
+	if (exchange->tries == CM_QUICK_TRIES + (id->state == CM_DREQ_SENT ? 0 : CM_RETRIES))
 		return false;
 	if (exchange->discovering && exchange->tries == CM_DISCOVERY_TRIES &&
 	    !id->path.source.roce_v1)

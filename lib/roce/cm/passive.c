@@ -78,10 +78,6 @@ take_terms(struct crag_cm_id *id, const struct crag_mad *req)
 	terms->rnr_retry_count = req->rnr_retry_count;
 	terms->ack_timeout = req->ack_timeout;
 	terms->mtu = req->mtu ? req->mtu : crag_cm_port_mtu(id->cm);
-	if (req->sender_timeout > CM_RESPONSE_TIME)
-		id->exchange.interval = cm_min(req->sender_timeout, CM_LONGEST_RESPONSE_TIME);
-	if (req->cm_retries > CM_RETRIES)
-		id->exchange.retries = req->cm_retries;
 }
 
 static void

@@ -9,15 +9,17 @@
 #include "roce/wire/headers.h"
 
 /*
- * Times are 4.096 us << n. A message is repeated each second, and a silent peer given up after
- * nine. That is sooner than in Linux; a peer whose program is slow asks for more with an MRA.
+ * Times are 4.096 us << n. Linux makes 16 tries, 4.3 s apart (drivers/infiniband/core/cma.c). Crag
+ * asks its peers for the same, and puts quicker tries in front. A DREQ gets only those. A peer
+ * whose program is slow asks for more time with an MRA.
  */
-#define CM_RESPONSE_TIME 18
-#define CM_RETRIES 7
-#define CM_LONGEST_RESPONSE_TIME 20 /* that a peer is granted */
-#define CM_SERVICE_TIME 22	    /* that an MRA asks for */
+#define CM_RESPONSE_TIME 20
+#define CM_RETRIES 15
+#define CM_QUICK_TIME 18
+#define CM_QUICK_TRIES 8
+#define CM_SERVICE_TIME 22 /* that an MRA asks for */
 #define CM_LONGEST_SERVICE_TIME 24
-#define CM_MEMORY_TIME 23 /* for which a request that has ended is known again */
+#define CM_MEMORY_TIME 24 /* for which a request that has ended is known again */
 #define CM_ACK_TIMEOUT 17
 #define CM_ACK_DELAY 15
 #define CM_TIME_WAIT 18
@@ -89,9 +91,8 @@ struct cm_exchange {
 	uint64_t transaction;
 	uint8_t type;
 	uint8_t tries;
-	uint8_t retries;
-	uint8_t interval;
-	bool extended; /* an MRA has been honoured since the latest try */
+	uint32_t lag_ns; /* of the next try behind its schedule */
+	bool extended;	 /* an MRA has been honoured since the latest try */
 	bool discovering;
 	uint8_t bytes[CRAG_MAD_SIZE];
 };
@@ -269,6 +270,8 @@ void crag_cm_repeat(struct crag_cm_id *id);
 void crag_cm_ask(struct crag_cm_id *id, enum cm_state state, const struct crag_mad *mad);
 /* Moves the id's path to the other version of RoCE, if that leads to the peer too. */
 void crag_cm_switch_version(struct crag_cm_id *id);
+/* For how long the latest try waits for an answer. */
+uint64_t crag_cm_interval(const struct crag_cm_id *id);
 /* Returns false when the retries have run out. */
 bool crag_cm_retry(struct crag_cm_id *id);
 /* Ends the wait of the state that it leaves. */

@@ -88,7 +88,9 @@ read_addresses(struct crag_cm_id *id, const union crag_cm_address *from,
 	int err = crag_cm_address_read(id, to, destination);
 
 	*source = id->source;
-	if (!err && id->state == CM_IDLE)
+	/* A pod's program narrows a wildcard down to the address that its own routes choose. */
+	if (!err && (id->state == CM_IDLE ||
+		     (from->any.sa_family == source->family && crag_cm_is_wildcard(&source->ip))))
 		err = crag_cm_address_read(id, from->any.sa_family ? from : &wildcard, source);
 	if (err)
 		return err;

@@ -131,17 +131,72 @@ Test(loss, without_rtu_or_data_both_sides_learn_of_the_failure)
 	expect(&a, RDMA_CM_EVENT_REJECTED, CRAG_REJECT_TIMEOUT);
 }
 
-Test(loss, a_silent_peer_is_unreachable_within_ten_seconds)
+Test(loss, a_silent_peer_is_unreachable_within_eighty_seconds)
 {
 	wire.lose[CRAG_MAD_REQ] = wire.lose[CRAG_MAD_SIDR_REQ] = FOR_EVER;
 	dial(RDMA_PS_TCP, QPN_A);
 	dial(RDMA_PS_UDP, QPN_A);
 	expect(&a, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 	expect(&a, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
-	cr_assert_lt(now, 10 * SECOND);
-	cr_assert_eq(wire.sent[CRAG_MAD_REQ], last_mad(CRAG_MAD_REQ).cm_retries + 1);
+	cr_assert_lt(now, 80 * SECOND);
 	cr_assert_eq(COUNTER(a, cm_timeouts), 2);
 	cr_assert_not_null(strstr(a.failure, "did not answer"));
+}
+
+/* Linux sends the last of its 16 tries after 15 times 4.295 s. */
+Test(loss, each_message_of_a_connect_outlasts_the_outage_that_linux_does)
+{
+	const enum crag_mad_type types[] = {CRAG_MAD_REQ, CRAG_MAD_REP, CRAG_MAD_RTU};
+
+	listen_on(&b, RDMA_PS_TCP, "0.0.0.0", PORT);
+	for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++) {
+		struct crag_cm_event event;
+		unsigned int established = 0;
+		uint64_t start = now;
+
+		wire.lose[types[i]] = FOR_EVER;
+		dial(RDMA_PS_TCP, QPN_A + i);
+		do {
+			struct crag_cm_id *id = fetch(&b, &b.events, &event);
+
+			wire.lose[types[i]] = now < start + 64430 * MS ? FOR_EVER : 0;
+			if (id && event.type == RDMA_CM_EVENT_CONNECT_REQUEST)
+				crag_cm_accept(id, &(struct crag_cm_param){.qpn = QPN_B + i});
+			established += id && event.type == RDMA_CM_EVENT_ESTABLISHED;
+			if ((id = fetch(&a, &a.events, &event)))
+				cr_assert_eq(crag_cm_establish(id), 0);
+		} while (step(now + MS) || now < start + 80 * SECOND);
+		cr_assert_eq(established, 1);
+	}
+}
+
+Test(loss, connects_that_start_together_get_through_a_small_backlog)
+{
+	enum {
+		CONNECTS = 1000,
+		BACKLOG = 8
+	};
+	struct crag_cm_id *listener = create(&b, RDMA_PS_TCP), *id;
+	union crag_cm_address any = address("0.0.0.0", PORT);
+	unsigned int established = 0;
+	struct crag_cm_event event;
+
+	cr_assert_eq(crag_cm_bind(listener, &any), 0);
+	cr_assert_eq(crag_cm_listen(listener, BACKLOG), 0);
+	for (int i = 0; i < CONNECTS; i++)
+		dial(RDMA_PS_TCP, QPN_A + i);
+	while (established < CONNECTS && now < 80 * SECOND) {
+		run_for(3 * MS);
+		do
+			id = fetch(&b, &b.events, &event);
+		while (id && event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
+		if (id)
+			crag_cm_accept(id, &(struct crag_cm_param){.qpn = QPN_B + event.id});
+		while ((id = fetch(&a, &a.events, &event)))
+			established += !crag_cm_establish(id);
+	}
+	cr_assert_eq(established, CONNECTS);
+	cr_assert_gt(COUNTER(b, drop_mad_backlog), CONNECTS - BACKLOG - 1);
 }
 
 Test(loss, disconnecting_from_a_peer_that_is_gone_ends_within_ten_seconds)

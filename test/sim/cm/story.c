@@ -4,7 +4,7 @@
 
 #include "world.h"
 
-#define PATIENCE (300 * SECOND)
+#define PATIENCE (600 * SECOND)
 
 struct crag_cm_event latest;
 
