@@ -9,8 +9,8 @@ QKEY = 0x11111111
 
 
 def gids(host):
-    """The index of each (address, RoCE version)."""
-    return {(gid["address"], gid["type"]): gid["index"] for gid in host.status()["gids"]}
+    """The lowest index of each (address, RoCE version)."""
+    return {(gid["address"], gid["type"]): gid["index"] for gid in host.status()["gids"][::-1]}
 
 
 def gid_index(host, address, version="v2"):

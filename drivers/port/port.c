@@ -261,12 +261,17 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 }
 
 bool
+crag_port_accept_any_mac(struct crag_port *port)
+{
+	if (!port->promiscuous)
+		port->promiscuous = !rte_eth_promiscuous_enable(port->id);
+	return port->promiscuous || port->quirks->software;
+}
+
+bool
 crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6])
 {
-	if (port->promiscuous || take_mac(port, mac))
-		return true;
-	port->promiscuous = !rte_eth_promiscuous_enable(port->id);
-	return port->promiscuous || port->quirks->software;
+	return port->promiscuous || take_mac(port, mac) || crag_port_accept_any_mac(port);
 }
 
 bool

@@ -118,6 +118,7 @@ bool crag_port_fail_over(struct crag_port *port);
 
 /* Has the port receive for this address from now on, if it can. Its `mac` stays as it is. */
 bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
+bool crag_port_accept_any_mac(struct crag_port *port);
 
 /* Has the port receive tagged frames from now on, if it can. */
 bool crag_port_accept_vlans(struct crag_port *port);

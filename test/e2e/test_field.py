@@ -175,7 +175,7 @@ def test_every_gid_of_a_host_without_ipv6_is_usable(lab, labs):
     listed = re.findall(r"GID\[\s*(\d+)\]:\s+([^,\s]+)", lab.a.run("ibv_devinfo -v").stdout)
 
     assert [(index, str(ipaddress.ip_address(gid).ipv4_mapped)) for index, gid in listed] == [
-        ("0", lab.a.address), ("1", "192.0.2.101")]
+        ("0", lab.a.address), ("1", "192.0.2.101"), ("3", lab.a.address)]
     for index, _ in listed:
         check(lab.a, lab.b, SHORT, own=(f"--gid {index}", "--gid 0"))
     labs.down()

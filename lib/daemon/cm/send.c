@@ -47,8 +47,10 @@ send_to_wire(struct crag_device *device, const struct crag_cm_path *path, uint64
 		.roce_v1 = path->source.roce_v1,
 	};
 	struct crag_route route;
+	/* The MAC may have changed since the path was made. */
+	const struct crag_net_gid *now = crag_net_gid(device->net, path->index);
 
-	memcpy(config.source_mac, crag_net_link(device->net)->mac, sizeof(config.source_mac));
+	memcpy(config.source_mac, now ? now->mac : path->source.mac, sizeof(config.source_mac));
 	crag_route_init(&route, &config);
 	return crag_engines_send_mad(device->engines, &route, hop, bytes);
 }

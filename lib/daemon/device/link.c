@@ -41,6 +41,16 @@ has_vlan(const struct crag_net *net)
 	return false;
 }
 
+static bool
+has_macvlan(const struct crag_net *net)
+{
+	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++)
+		if (crag_net_gid(net, i) &&
+		    memcmp(crag_net_gid(net, i)->mac, crag_net_link(net)->mac, 6) != 0)
+			return true;
+	return false;
+}
+
 void
 crag_link_refresh(struct crag_device *device, unsigned int changes)
 {
@@ -74,6 +84,11 @@ crag_link_refresh(struct crag_device *device, unsigned int changes)
 		crag_log_limited("the NIC of %s drops tagged frames: let it turn promiscuous, or "
 				 "have its host do the tagging",
 				 device->name);
+	if (changes && has_macvlan(device->net) && !crag_port_accept_any_mac(&device->port))
+		crag_log_limited(
+			"the NIC of %s drops the frames for a macvlan interface: let it turn "
+			"promiscuous, or use ipvlan",
+			device->name);
 	CRAG_NOTIFY(device, link_changed, device, changes);
 }
 

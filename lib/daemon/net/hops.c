@@ -44,7 +44,7 @@ decide(const struct crag_net *net, const struct path *path)
 	if (!interface || crag_gids_find(net, &path->source, path->ifindex, path->roce_v1) < 0 ||
 	    (!same_family && !path->roce_v1))
 		return bare_word(CRAG_HOP_NO_ROUTE);
-	if (crag_gids_find(net, destination, 0, false) >= 0)
+	if (crag_route_is_local(net, path))
 		return crag_hop_word(CRAG_HOP_LOCAL, net->link.mac);
 	if (crag_gid_is_multicast(destination))
 		return multicast_word(destination);

@@ -16,7 +16,7 @@
 void
 crag_net_update_timer(struct crag_net *net)
 {
-	bool needed = net->neighbours.count || net->stale;
+	bool needed = net->neighbours.count || net->pods.count || net->stale;
 	struct timespec period = {.tv_sec = needed ? TICK_SECONDS : 0};
 
 	if (needed != net->ticking &&
@@ -76,7 +76,8 @@ crag_net_process(struct crag_net *net)
 	if (!crag_netlink_drain(&net->netlink, notice, net))
 		net->stale |= STALE_INTERFACES | STALE_NEIGHBOURS;
 	if (read(net->timer, &ticks, sizeof(ticks)) > 0)
-		net->stale |= STALE_UNSETTLED_NEIGHBOURS;
+		net->stale |=
+			STALE_UNSETTLED_NEIGHBOURS | (crag_pods_read(net) ? STALE_INTERFACES : 0);
 
 	/* Whatever cannot be read now stays stale, and is tried again at the next tick. */
 	unsigned int stale = net->stale;

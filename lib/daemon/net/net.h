@@ -46,6 +46,8 @@ int crag_net_event_fd(const struct crag_net *net);
 unsigned int crag_net_process(struct crag_net *net);
 
 const struct crag_net_link *crag_net_link(const struct crag_net *net);
+/* Empty if the interface is not the device's. */
+const char *crag_net_interface_name(const struct crag_net *net, unsigned int ifindex);
 int crag_net_set_carrier(struct crag_net *net, bool on);
 
 /*
@@ -57,9 +59,16 @@ int crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
 
 /*
  * NULL for an unused index. An entry keeps its index while its address lasts. Programs default to
- * index 0, so it is kept for an address that is not link-local.
+ * index 0, so it is kept for an address that is not link-local. Index 3 repeats such an address,
+ * and so does the last index once the highest entry in use is of another kind.
  */
 const struct crag_net_gid *crag_net_gid(const struct crag_net *net, unsigned int index);
+
+/*
+ * `client` is a client's connection. If its network namespace has an interface on the tap, the
+ * next crag_net_process lists that one's addresses too.
+ */
+void crag_net_meet(struct crag_net *net, int client);
 
 /*
  * The next hop from the GID at `index` to `destination`, shared by all who ask for the same. It is

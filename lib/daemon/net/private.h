@@ -8,12 +8,16 @@
  */
 #pragma once
 
+#include <net/if.h>
+
 #include "daemon/net/hash.h"
 #include "daemon/net/net.h"
 #include "daemon/net/netlink.h"
 
-/* The tap, and one for each VLAN ID. */
 #define MAX_INTERFACES 4096
+#define MAX_PODS CRAG_NET_GIDS
+/* So that one pod cannot fill the table. */
+#define MAX_POD_ADDRESSES 8
 
 enum stale {
 	STALE_INTERFACES = 1 << 0, /* their addresses too */
@@ -27,11 +31,33 @@ struct interface {
 	unsigned int ifindex;
 	uint16_t vlan;
 	bool up;
+	uint8_t mac[6];
+	char name[IF_NAMESIZE];
 };
 
 struct interfaces {
 	unsigned int count;
 	struct interface list[MAX_INTERFACES];
+};
+
+struct addresses {
+	unsigned int count;
+	struct crag_net_gid list[CRAG_NET_GIDS];
+};
+
+/* Another network namespace, which has had a client. */
+struct pod {
+	uint64_t cookie;
+	int32_t id;
+	unsigned int rest; /* ticks until it is read again */
+	unsigned int count;
+	struct crag_net_gid addresses[MAX_POD_ADDRESSES];
+};
+
+struct pods {
+	unsigned int count;
+	struct pod list[MAX_PODS];
+	int32_t home; /* the id of the daemon's own namespace */
 };
 
 struct crag_net {
@@ -42,6 +68,7 @@ struct crag_net {
 	struct crag_net_link link;
 	struct interfaces interfaces;
 	struct crag_net_gid gids[CRAG_NET_GIDS]; /* unused where ifindex is 0 */
+	struct pods pods;
 	struct table hops, neighbours;
 	struct netlink netlink;
 };
@@ -71,13 +98,28 @@ int crag_tap_open(struct crag_net *net, const struct crag_net_config *config, ch
 int crag_links_read(struct crag_net *net);
 bool crag_links_concern(const struct crag_net *net, const struct nlmsghdr *message);
 const struct interface *crag_links_find(const struct crag_net *net, unsigned int ifindex);
+/*
+ * Describes the interface if it is a VLAN, macvlan or ipvlan on one of `parents`, and returns that
+ * one. `home` is the id that the message gives the daemon's namespace, or -1 if it is of that one.
+ */
+const struct interface *crag_link_read_child(const struct nlmsghdr *message,
+					     const struct interfaces *parents, int32_t home,
+					     struct interface *child);
 
-/* gids.c: an `ifindex` of 0 finds the address on any interface. Returns the index, or -1. */
+/* pods.c: call it each tick. It reads their addresses again, and returns whether those have
+ * changed. */
+bool crag_pods_read(struct crag_net *net);
+
+/* gids.c: fills in the address, unless the message has none that can be a GID. */
+bool crag_gid_read_address(const struct nlmsghdr *message, struct crag_net_gid *entry);
 int crag_gids_read(struct crag_net *net);
+/* An `ifindex` of 0 finds the address on any interface. Returns the index, or -1. */
 int crag_gids_find(const struct crag_net *net, const struct crag_gid *gid, unsigned int ifindex,
 		   bool roce_v1);
 
-/* routes.c: returns -ENETUNREACH if the path's interface does not lead there. */
+/* routes.c: whether the path ends at an address of the device. */
+bool crag_route_is_local(const struct crag_net *net, const struct path *path);
+/* Returns -ENETUNREACH if the path's interface does not lead there. */
 int crag_route_find(struct crag_net *net, const struct path *path, struct route *route);
 
 /* hops.c */

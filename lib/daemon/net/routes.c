@@ -61,16 +61,54 @@ usable(const struct route *route, bool roce_v1)
 	return !(roce_v1 && route->has_gateway);
 }
 
+static bool
+is_in_subnet(const struct crag_net_gid *own, const struct crag_gid *address)
+{
+	unsigned int bits = own->prefix_length + (crag_gid_is_ipv4(&own->gid) ? 96 : 0);
+
+	return !memcmp(own->gid.raw, address->raw, bits / 8) &&
+	       (!(bits % 8) ||
+		!((own->gid.raw[bits / 8] ^ address->raw[bits / 8]) >> (8 - bits % 8)));
+}
+
+/* A pod chooses its own addresses, so it gets only the traffic that it could get by ARP. */
+bool
+crag_route_is_local(const struct crag_net *net, const struct path *path)
+{
+	int index = crag_gids_find(net, &path->source, path->ifindex, path->roce_v1);
+	const struct crag_net_gid *from = crag_net_gid(net, index);
+
+	for (unsigned int i = 0; from && i < CRAG_NET_GIDS; i++) {
+		const struct crag_net_gid *to = &net->gids[i];
+
+		if (to->ifindex && crag_gid_equal(&to->gid, &path->destination) &&
+		    (!(to->in_pod || from->in_pod) ||
+		     (to->vlan == from->vlan && is_in_subnet(from, &to->gid))))
+			return true;
+	}
+	return false;
+}
+
+/* A pod's own routes cannot be read from here. Beyond its subnet, the host's stand in. */
 int
 crag_route_find(struct crag_net *net, const struct path *path, struct route *route)
 {
+	int index = crag_gids_find(net, &path->source, path->ifindex, path->roce_v1);
+	bool in_pod = index >= 0 && net->gids[index].in_pod;
+	const struct crag_gid *source = in_pod ? NULL : &path->source;
 	bool ipv4 = crag_gid_is_ipv4(&path->destination);
+
+	if (in_pod && is_in_subnet(&net->gids[index], &path->destination)) {
+		*route = (struct route){.ifindex = path->ifindex, .next = path->destination};
+		return 0;
+	}
+
 	/* Given an interface, IPv4 takes whatever has no route to be on its link, unless asked so.
 	 */
-	int err = ipv4 ? ask(net, path, &path->source, RTM_F_FIB_MATCH, route) : 0;
+	int err = ipv4 ? ask(net, path, source, RTM_F_FIB_MATCH, route) : 0;
 
 	if (!err)
-		err = ask(net, path, &path->source, 0, route);
+		err = ask(net, path, source, 0, route);
 	/* Given a source, IPv6 takes the interface as a mere preference. */
 	if (!err && !ipv4 && route->ifindex != path->ifindex)
 		err = ask(net, path, NULL, 0, route);
@@ -83,13 +121,13 @@ int
 crag_net_source_for(struct crag_net *net, const struct crag_gid *destination, bool roce_v1)
 {
 	struct path path = {.destination = *destination};
-	int index = crag_gids_find(net, destination, 0, roce_v1);
+	int index = crag_gids_find(net, destination, 0, false);
 	struct route route;
 
-	if (index >= 0)
-		return index;
-	if (crag_gids_find(net, destination, 0, false) >= 0)
-		return -EADDRNOTAVAIL;
+	if (index >= 0 && !net->gids[index].in_pod) {
+		index = crag_gids_find(net, destination, 0, roce_v1);
+		return index >= 0 ? index : -EADDRNOTAVAIL;
+	}
 	/* Every interface has that prefix. */
 	if (gid_is_ipv6_link_local(destination))
 		path.ifindex = net->link.ifindex;

@@ -67,7 +67,7 @@ crag_address_resolve(struct crag_client_request *request, const struct crag_ah_a
 	config.roce_v1 = source->roce_v1;
 	if (crag_gid_is_multicast(&config.destination))
 		config.hop_limit = attr->hop_limit ? attr->hop_limit : 1;
-	memcpy(config.source_mac, crag_net_link(net)->mac, sizeof(config.source_mac));
+	memcpy(config.source_mac, source->mac, sizeof(config.source_mac));
 	err = crag_net_hop_get(net, attr->sgid_index, &config.destination, hop);
 	if (err)
 		return crag_refuse(

@@ -16,6 +16,7 @@ on_connection(struct crag_source *source)
 	int fd = accept4(source->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	if (fd >= 0) {
+		crag_net_meet(device->net, fd);
 		crag_client_accept(device, fd);
 	} else if (errno != EAGAIN && errno != ECONNABORTED) {
 		/* It would stay readable, so ignore it until the next tick. */

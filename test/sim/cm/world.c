@@ -234,14 +234,13 @@ host_begin(struct host *host, uint8_t number)
 			  .failed = note_failure},
 		.gids =
 			{
-				[GID_IPV4] = {ipv4, 1, CRAG_NO_VLAN, false},
+				[GID_IPV4] = {ipv4, 1, .vlan = CRAG_NO_VLAN},
 				[GID_IPV6] = {{{0x20, 1, 0x0d, 0xb8, [15] = number}},
 					      1,
-					      CRAG_NO_VLAN,
-					      false},
-				[GID_V1] = {ipv4, 1, CRAG_NO_VLAN, true},
+					      .vlan = CRAG_NO_VLAN},
+				[GID_V1] = {ipv4, 1, CRAG_NO_VLAN, .roce_v1 = true},
 				[GID_VLAN] = {crag_gid_from_ipv4((uint8_t[]){198, 51, 100, number}),
-					      2, 100, false},
+					      2, .vlan = 100},
 			},
 		.mtu = 4096,
 		.wake_at = UINT64_MAX,

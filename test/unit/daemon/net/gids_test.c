@@ -20,6 +20,67 @@ Test(gids, index_0_waits_for_a_routable_address)
 	await(changes & CRAG_NET_GIDS_CHANGED);
 }
 
+static bool
+has_at(unsigned int index, const char *address)
+{
+	return crag_net_gid(net, index) &&
+	       crag_gid_equal(&crag_net_gid(net, index)->gid, gid(address));
+}
+
+static unsigned int
+last_index(void)
+{
+	unsigned int index = CRAG_NET_GIDS - 1;
+
+	while (!crag_net_gid(net, index))
+		index--;
+	return index;
+}
+
+Test(gids, index_3_repeats_a_routable_address_and_prefers_ipv4)
+{
+	cr_assert_null(crag_net_gid(net, 3));
+	add_address("2001:db8::1", 64);
+	cr_assert(has_at(0, "2001:db8::1") && has_at(3, "2001:db8::1"));
+	add_address("192.0.2.1", 24);
+	cr_assert(has_at(0, "2001:db8::1") && has_at(3, "192.0.2.1"));
+
+	ip("address delete 2001:db8::1/64 dev crag0");
+	cr_assert_eq(add_address("198.51.100.1", 24), 0);
+	cr_assert(has_at(3, "192.0.2.1"), "it moved although its address stayed");
+	ip("address delete 192.0.2.1/24 dev crag0");
+	await(has_at(3, "198.51.100.1"));
+	ip("address delete 198.51.100.1/24 dev crag0");
+	await(!crag_net_gid(net, 3));
+}
+
+Test(gids, the_last_entry_in_use_is_routable)
+{
+	add_address("192.0.2.1", 24);
+	add_address("fe80::2", 64);
+	cr_assert_eq(last_index(), 3);
+	add_address("fe80::3", 64);
+	cr_assert(has_at(last_index(), "192.0.2.1"));
+	ip("address delete 192.0.2.1/24 dev crag0");
+	await(has_at(last_index(), "fe80::3"));
+}
+
+Test(gids, a_macvlan_interface_brings_its_mac)
+{
+	if (!try_ip("link add link crag0 name child address 02:00:00:00:00:77 up type macvlan"))
+		cr_skip_test("this kernel has no macvlan");
+	ip("address add 192.0.2.1/24 dev child");
+	await(crag_net_gid(net, 0));
+	cr_assert_eq(crag_net_gid(net, 0)->mac[5], 0x77);
+	cr_assert_str_eq(crag_net_interface_name(net, crag_net_gid(net, 0)->ifindex), "child");
+	cr_assert_eq(crag_net_source_for(net, gid("192.0.2.2"), false), 0);
+
+	ip("link set child address 02:00:00:00:00:78");
+	await(crag_net_gid(net, 0)->mac[5] == 0x78);
+	ip("link delete child");
+	await(!crag_net_gid(net, 0));
+}
+
 Test(gids, bad_addresses_are_refused)
 {
 	add_address("192.0.2.1", 24);
@@ -38,7 +99,7 @@ Test(gids, indices_outlast_other_addresses)
 	ip("address delete 192.0.2.1/24 dev crag0");
 	await(!crag_net_gid(net, 0));
 	cr_assert_eq(index_of("2001:db8::1", false), ipv6);
-	cr_assert_eq(index_of("198.51.100.1", false), ipv4);
+	cr_assert(has_at(ipv4, "198.51.100.1"));
 
 	ip("address add 203.0.113.9/32 dev lo");
 	ip("address add 203.0.113.1 peer 203.0.113.2 dev crag0");
@@ -90,7 +151,8 @@ Test(gids, an_address_waits_for_room_in_a_full_table)
 {
 	char address[CRAG_GID_TEXT_MAX];
 
-	for (int i = 1; i < CRAG_NET_GIDS; i++) {
+	/* The link-local address has one entry, and two are kept for repeats. */
+	for (int i = 3; i < CRAG_NET_GIDS; i++) {
 		snprintf(address, sizeof(address), "198.51.100.%d", i);
 		add_address(address, 32);
 	}
