@@ -28,6 +28,10 @@ ibverbs = dependency('libibverbs')
 rdmacm = dependency('librdmacm')
 verbs_headers = ibverbs.partial_dependency(compile_args: true, includes: true)
 
+# The system's libraries. The spelling tells libcrag-audit.so that Crag's own are not meant.
+stock_verbs = ibverbs.get_variable(pkgconfig: 'libdir') + '/./libibverbs.so.1'
+stock_rdmacm = rdmacm.get_variable(pkgconfig: 'libdir') + '/./librdmacm.so.1'
+
 # The client libraries stay off the system's library path. `crag run` finds them in
 # lib/crag beside its own bin folder.
 private_libdir = 'lib' / 'crag'

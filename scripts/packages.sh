@@ -18,10 +18,12 @@ t64=t64
 app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-utils "libaio1$t64"
 	"libisns0$t64" libopeniscsiusr)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
-	bash-completion dpdk dpdk-dev nftables procps python3-pytest python3-pytest-xdist
-	python3-pyverbs rdma-core rdmacm-utils socat strace tmux tshark)
+	bash-completion dpdk dpdk-dev fakeroot infiniband-diags libcap2-bin nftables procps
+	python3-pytest python3-pytest-xdist python3-pyverbs rdma-core rdmacm-utils socat strace
+	tmux tshark valgrind)
+workload_packages=(ceph-common ceph-mon ceph-osd libfabric-bin libmpich-dev mpich)
 package_packages=("${build_packages[@]}" build-essential debhelper)
-slow_packages=("${app_packages[@]}" "${package_packages[@]}" git lintian systemd)
+slow_packages=("${app_packages[@]}" "${package_packages[@]}" git iperf3 lintian systemd)
 lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
 fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)

@@ -7,8 +7,10 @@
 
 #define EXIT_USAGE 2
 
+int command_activate(int argc, char **argv);
 int command_capture(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_deactivate(int argc, char **argv);
 int command_devices(int argc, char **argv);
 int command_env(int argc, char **argv);
 int command_ping(int argc, char **argv);

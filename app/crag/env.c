@@ -7,10 +7,12 @@
 #include "library_path.h"
 
 static void
-print_export(const char *name, const char *value)
+print_export(const char *name)
 {
+	const char *value = getenv(name);
+
 	printf("export %s='", name);
-	for (; *value; value++) {
+	for (; value && *value; value++) {
 		if (*value == '\'')
 			fputs("'\\''", stdout);
 		else
@@ -24,15 +26,9 @@ command_env(int argc, char **argv)
 {
 	if (argc > 1)
 		return usage_error("env does not take '%s'", argv[1]);
-
-	char *path = library_path(), *preload = path ? library_preload() : NULL;
-	int status = preload ? EXIT_SUCCESS : EXIT_FAILURE;
-
-	if (preload) {
-		print_export("LD_LIBRARY_PATH", path);
-		print_export("LD_PRELOAD", preload);
-	}
-	free(path);
-	free(preload);
-	return status;
+	if (!library_set_variables())
+		return EXIT_FAILURE;
+	for (int i = 0; i < LIBRARY_VARIABLES; i++)
+		print_export(library_variables[i]);
+	return EXIT_SUCCESS;
 }

@@ -10,11 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FOLDER_MAX (PATH_MAX + sizeof(CRAG_PRIVATE_LIBDIR))
-#define PRELOADED "libcrag-sysfs.so"
+const char *const library_variables[LIBRARY_VARIABLES] = {"LD_LIBRARY_PATH", "LD_PRELOAD",
+							  "LD_AUDIT"};
 
-static bool
-find_folder(char *folder, size_t size)
+bool
+library_folder(char folder[PATH_MAX])
 {
 	char self[PATH_MAX], library[PATH_MAX * 2];
 
@@ -22,7 +22,7 @@ find_folder(char *folder, size_t size)
 		warn("cannot find this program's folder through /proc/self/exe");
 		return false;
 	}
-	snprintf(folder, size, "%s/" CRAG_PRIVATE_LIBDIR, dirname(dirname(self)));
+	snprintf(folder, PATH_MAX, "%s/" CRAG_PRIVATE_LIBDIR, dirname(dirname(self)));
 	snprintf(library, sizeof(library), "%s/libibverbs.so.1", folder);
 
 	/* In either case the loader would fall back on the stock library without a word. */
@@ -39,8 +39,7 @@ find_folder(char *folder, size_t size)
 	return true;
 }
 
-/* The list in `variable`, with `first` in front and nowhere else. */
-static char *
+static bool
 put_first(const char *variable, const char *first)
 {
 	const char *rest = getenv(variable);
@@ -48,7 +47,7 @@ put_first(const char *variable, const char *first)
 
 	if (!path) {
 		warn("cannot allocate memory for %s", variable);
-		return NULL;
+		return false;
 	}
 
 	char *end = stpcpy(path, first);
@@ -66,25 +65,26 @@ put_first(const char *variable, const char *first)
 		rest = rest[length] ? rest + length + 1 : NULL;
 	}
 	*end = '\0';
-	return path;
+
+	bool set = !setenv(variable, path, 1);
+
+	if (!set)
+		warn("cannot set %s", variable);
+	free(path);
+	return set;
 }
 
-char *
-library_path(void)
+bool
+library_set_variables(void)
 {
-	char folder[FOLDER_MAX];
+	char folder[PATH_MAX], preloaded[PATH_MAX * 2], audit[PATH_MAX * 2];
 
-	return find_folder(folder, sizeof(folder)) ? put_first("LD_LIBRARY_PATH", folder) : NULL;
-}
-
-char *
-library_preload(void)
-{
-	char folder[FOLDER_MAX], library[FOLDER_MAX + sizeof(PRELOADED)];
-
-	if (!find_folder(folder, sizeof(folder)))
-		return NULL;
-	snprintf(library, sizeof(library), "%s/" PRELOADED, folder);
-	/* A space would end the entry. A bare name is looked for on the library path. */
-	return put_first("LD_PRELOAD", strchr(library, ' ') ? PRELOADED : library);
+	if (!library_folder(folder))
+		return false;
+	snprintf(preloaded, sizeof(preloaded), "%s/" PRELOADED_LIBRARY, folder);
+	snprintf(audit, sizeof(audit), "%s/" AUDIT_LIBRARY, folder);
+	/* A space would end a preloaded path. A bare name is looked for on the library path. */
+	return put_first("LD_LIBRARY_PATH", folder) &&
+	       put_first("LD_PRELOAD", strchr(folder, ' ') ? PRELOADED_LIBRARY : preloaded) &&
+	       put_first("LD_AUDIT", audit);
 }

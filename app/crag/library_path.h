@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where the client libraries are, for `crag run` and `crag env`. Main thread only. */
+/* Where the client libraries are, and the variables that lead a program there. Main thread only. */
 #pragma once
 
-/*
- * Returns LD_LIBRARY_PATH with Crag's folder first and only there, for the caller to free.
- * Otherwise prints the reason and returns NULL.
- */
-char *library_path(void);
+#include <limits.h>
+#include <stdbool.h>
 
-/* Likewise for LD_PRELOAD, with the library that answers for the device in sysfs. */
-char *library_preload(void);
+#define PRELOADED_LIBRARY "libcrag-sysfs.so"
+#define AUDIT_LIBRARY "libcrag-audit.so"
+#define LIBRARY_VARIABLES 3
+
+extern const char *const library_variables[LIBRARY_VARIABLES];
+
+/* These print the reason if they fail. */
+bool library_folder(char folder[PATH_MAX]);
+
+/* Sets each of the variables, with Crag's entry first and only there. */
+bool library_set_variables(void);

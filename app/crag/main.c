@@ -54,6 +54,9 @@ static const struct command {
 } commands[] = {
 	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run, NULL},
 	{"env", "", "Print the environment of `crag run` as shell commands", command_env, NULL},
+	{"activate", "", "Let every program of the host see Crag, with no `crag run`",
+	 command_activate, NULL},
+	{"deactivate", "", "Undo `crag activate`", command_deactivate, NULL},
 	{"status", "[--json] [DEVICE]", "Show the port and its clients; exit 0 if it is active",
 	 command_status, status_options},
 	{"stats", "[--json] [DEVICE]", "Show the counters of the device and the NIC", command_stats,

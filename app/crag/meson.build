@@ -7,7 +7,8 @@ crag_views = declare_dependency(
 		dependencies: [abi, jansson]))
 
 crag = executable('crag',
-	'main.c', 'devices.c', 'env.c', 'library_path.c', 'run.c', 'stats.c', 'status.c', 'sysfs.c',
+	'main.c', 'devices.c', 'stats.c', 'status.c',
+	'activate.c', 'env.c', 'library_path.c', 'program.c', 'run.c',
 	'options.c', 'prometheus.c', 'qps.c', 'snapshot.c',
 	'capture.c', 'pcapng.c', 'top.c',
 	'ping.c', 'echo.c', 'cm_probe.c', 'path_mtu.c',

@@ -8,7 +8,7 @@
 
 #include "commands.h"
 #include "library_path.h"
-#include "sysfs.h"
+#include "program.h"
 
 /* As env(1) and the shell report them. */
 enum {
@@ -17,16 +17,6 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
-static void
-set(const char *name, char *value)
-{
-	if (!value)
-		exit(EXIT_NOT_PREPARED);
-	if (setenv(name, value, 1))
-		err(EXIT_NOT_PREPARED, "cannot set %s", name);
-	free(value);
-}
-
 int
 command_run(int argc, char **argv)
 {
@@ -34,10 +24,9 @@ command_run(int argc, char **argv)
 
 	if (!*program)
 		return usage_error("run needs a program to run");
-
-	set("LD_LIBRARY_PATH", library_path());
-	set("LD_PRELOAD", library_preload());
-	sysfs_supply();
+	if (!library_set_variables())
+		return EXIT_NOT_PREPARED;
+	program_warn_if_unserved(*program);
 	execvp(*program, program);
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE, "cannot run %s", *program);
 }

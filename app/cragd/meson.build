@@ -1,2 +1,5 @@
 cragd_main = files('main.c', 'node.c', 'notify.c')
-cragd = executable('cragd', cragd_main, dependencies: control, install: true)
+cragd = executable('cragd', cragd_main,
+	dependencies: control,
+	link_args: '-Wl,--export-dynamic-symbol=crag_is_daemon',
+	install: true)

@@ -22,6 +22,13 @@ and the daemon's user see other users' clients. Each command accepts *--help*.
 *env*
 	Print the environment that *run* sets, as shell commands for a job script.
 
+*activate*
+	Let every dynamically linked program of the host see Crag's devices, with no
+	*run*. It changes /etc/ld.so.conf.d and /etc/ld.so.preload, and needs root.
+
+*deactivate*
+	Undo *activate*.
+
 *check* [*--config* _file_] [*--root* _folder_] [_cragd option_]...
 	Check whether the host can run the daemon with these settings, and print a
 	command that fixes each problem. The checks cover hugepages, the IOMMU, the

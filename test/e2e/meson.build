@@ -24,11 +24,17 @@ executable('verbs-probe', 'probe/main.c',
 	link_with: [e2e_support, libibverbs],
 	dependencies: [public_headers, verbs_headers])
 
+executable('verbs-newer', 'loader/newer.c',
+	link_with: [libibverbs, librdmacm],
+	dependencies: verbs_headers)
+
 if criterion.found()
 	executable('cm-api',
-		files('cm/fixture.c', 'cm/test_channels.c', 'cm/test_connections.c',
-			'cm/test_datagrams.c', 'cm/test_endpoints.c', 'cm/test_refusals.c',
+		files('cm/fixture.c', 'cm/test_bursts.c', 'cm/test_channels.c',
+			'cm/test_connections.c', 'cm/test_datagrams.c',
+			'cm/test_endpoints.c', 'cm/test_races.c', 'cm/test_refusals.c',
 			'support/require.c'),
+		export_dynamic: true,
 		link_with: e2e_support,
 		dependencies: [criterion, ibverbs, public_headers, rdmacm, threads])
 

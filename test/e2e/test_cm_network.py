@@ -17,7 +17,7 @@ BOTH_VERSIONS = "udp port 4791 or ether proto 0x8915"
 V1, V2 = "0x8915", "0x0800"
 REQ, REP, RTU, DREQ, DREP = 0x10, 0x13, 0x14, 0x15, 0x16
 NVME_OF, NVME_OF_DSCP = 4420, 26
-# A peer is given up after eight tries of about a second.
+# A DREQ is given up after eight tries of about a second.
 BOUND = 20
 
 
@@ -50,19 +50,33 @@ def test_a_wrong_address_is_an_error_and_status_says_what_was_missing(lab):
     assert last_lines(caller(lab.b, lab.a.address).wait(BOUND, check=False)) == ["REJECTED 8"]
 
 
-def test_a_silent_peer_ends_connecting_and_disconnecting_in_bounded_time(lab):
+def test_a_route_through_an_interface_without_rdma_is_told_from_no_route(lab):
+    lab.b.ip("link add plain up type veth peer name plain-peer",
+             "address add 198.51.100.1/24 dev plain")
+
+    elsewhere = caller(lab.b, "198.51.100.9").wait(BOUND, check=False)
+    synchronous = lab.b.run("rdma_client -s 198.51.100.9", check=False)
+
+    lab.b.ip("link delete plain")
+    assert last_lines(elsewhere) == [f"ADDR_ERROR {-errno.ENODEV}"]
+    assert "the route to 198.51.100.9 leaves from 198.51.100.1" in elsewhere.stderr
+    assert "rdma_create_ep: No such device" in synchronous.stderr
+
+
+def test_disconnecting_gives_up_on_a_silent_peer_and_connecting_outlasts_it(lab):
     echo_server(lab.a, lab.a.address)
     connected = caller(lab.b, lab.a.address, options="-w")
 
-    with lab.dropping(100):
+    with lab.dropping(100) as dropped:
         connecting = caller(lab.b, lab.a.address)
+        wait_for(lambda: dropped() >= 2, "the request's second try")
         connected.signal(signal.SIGUSR1)
         connected.wait_for_output("flushed")
         assert "DISCONNECTED" not in connected.stdout
 
         assert last_lines(connected.wait(BOUND)) == [f"DISCONNECTED {-errno.ETIMEDOUT}"]
-        assert last_lines(connecting.wait(BOUND, False)) == [f"UNREACHABLE {-errno.ETIMEDOUT}"]
     assert "did not answer" in reasons(lab.b)
+    assert "ESTABLISHED 0" in connecting.wait(BOUND).stdout
 
 
 def test_malformed_and_stray_mads_are_counted_and_disturb_nobody(lab):

@@ -53,12 +53,17 @@ def test_the_package_works_and_only_its_removal_stops_the_daemon(no_lab, package
         examples=/usr/share/doc/crag/examples
         ({USE})
         ldconfig -p >libraries
+        crag activate
         dpkg --install crag.deb
+        ldd /usr/bin/ibv_devinfo >activated
         mv systemctl until-removal
-        dpkg --purge crag"""))
+        dpkg --purge crag
+        ldconfig -p >>libraries
+        cat /etc/ld.so.conf.d/* /etc/ld.so.preload* >>libraries 2>/dev/null || true"""))
 
     assert (tmp_path / "verify").read_text() == ""
-    assert "/crag/" not in (tmp_path / "libraries").read_text()
+    assert "/lib/crag/libibverbs" in (tmp_path / "activated").read_text()
+    assert "/lib/crag" not in (tmp_path / "libraries").read_text()
     assert not re.search("start|stop|kill", (tmp_path / "until-removal").read_text())
     assert re.search("stop cragd", (tmp_path / "systemctl").read_text())
 

@@ -22,7 +22,8 @@ def test_rxe0_stays_listed_and_usable_beside_crag0(no_lab, tmp_path):
          HERE / "beside-rxe", tmp_path], timeout=LIMIT + 10)
 
     assert re.findall(r"(\w+)\s+[0-9a-f]{16}$", left("devices"), re.M) == ["crag0", "rxe0"]
-    assert left("sysfs").split() == ["crag0", "rxe0"]
+    assert left("devices-activated") == left("devices")
+    assert left("sysfs").split() == sorted(left("ibstat-activated").split()) == ["crag0", "rxe0"]
     assert "PORT_ACTIVE" in left("rxe0-crag")
     assert left("rxe0-crag") == left("rxe0-stock")
     for device, through_crag in (("rxe0", 0), ("crag0", 40)):

@@ -78,6 +78,27 @@ def test_the_nic_follows_a_new_mac_of_crag0(lab, dpdk_guest):
     assert answer == f"ipv4 0 {lab.a.address} {host.address}"
 
 
+@pytest.mark.parametrize("kind, vlan, subnet", [
+    ("ipvlan", "", "10.0.1"), ("macvlan", "", "10.0.2"), ("macvlan", "400", "10.0.3")])
+def test_rping_between_children_of_two_nics(lab, dpdk_guest, tmp_path, kind, vlan, subnet):
+    hosts = [dpdk_guest.crag_host(nic) for nic in DPDK_NICS]
+    for number, host in enumerate(hosts, 1):
+        if vlan:
+            host.ip(f"link add link crag0 name crag0.{vlan} up type vlan id {vlan}")
+        host.ip(f"link add child link crag0{vlan and '.'}{vlan} up type {kind}",
+                f"address add {subnet}.{number}/24 dev child")
+
+    with lab.capture(tmp_path / "wire", "udp or vlan"):
+        run_program("rping", *hosts, f"{subnet}.1")
+
+    mac = hosts[0].run("cat /sys/class/net/child/address").stdout.strip()
+    for host in hosts:
+        host.ip("link delete child")
+    rows = decode(tmp_path / "wire", "eth.src", "vlan.id",
+                  where=f"infiniband and ip.src == {subnet}.1")
+    assert {tuple(row) for row in rows} == {(mac, vlan)}
+
+
 def test_a_vlan_carries_tagged_data_and_keeps_other_vlans_out(lab, dpdk_guest, tmp_path):
     one, other = (dpdk_guest.crag_host(nic) for nic in DPDK_NICS)
     for host, address in (one, "198.51.100.1"), (other, "198.51.100.2"):

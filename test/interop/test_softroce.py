@@ -6,6 +6,7 @@ import re
 import pytest
 
 import connections
+import rsockets
 from guest import IPV4_GID, IPV6_GID, Guest
 from lab import PERFTEST_PORT
 from verbs_check import check, ipv6_gid
@@ -88,6 +89,15 @@ def test_ib_write_bw(sides):
 @pytest.mark.parametrize("program", ["rping", "ucmatose", "udaddy"])
 def test_rdma_cm(sides, program, family):
     connections.run_program(program, *sides, getattr(sides[0], family))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", rsockets.MODES)
+def test_rstream(lab, sides, mode):
+    with lab.a.counting() as grown:
+        rsockets.stream(*sides, sides[0].address, mode)
+
+    assert min(grown["rx_bytes"], grown["tx_bytes"]) >= rsockets.SIZE * rsockets.TRANSFERS
 
 
 def test_ib_write_bw_by_rdma_cm(sides):

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "abi/activation.h"
+
 #define LINES_PER_PERIOD 10
 #define PERIOD_SECONDS 5
 
@@ -40,6 +42,15 @@ within_rate(void)
 	if (earlier == LINES_PER_PERIOD)
 		fputs("crag: suppressing further messages: CRAG_LOG=debug shows all\n", stderr);
 	return earlier < LINES_PER_PERIOD;
+}
+
+enum vb_log_level
+vb_log_level_of_absence(void)
+{
+	const char *preloaded = getenv("LD_PRELOAD");
+	bool under_crag_run = preloaded && strstr(preloaded, "libcrag-sysfs.so");
+
+	return !under_crag_run && crag_is_activated() ? VB_LOG_DEBUG : VB_LOG_REFUSAL;
 }
 
 void

@@ -18,5 +18,9 @@ vb_log_level_of(int err)
 	return err == -EOPNOTSUPP || err == -ENODATA ? VB_LOG_DEBUG : VB_LOG_REFUSAL;
 }
 
+/* For the news that there is no daemon. After `crag activate`, a program has not asked for one. */
+enum vb_log_level vb_log_level_of_absence(void);
+
 /* Logs the reason and gives `err`, a negative errno. */
 #define vb_refuse(err, ...) (vb_log(vb_log_level_of(err), __VA_ARGS__), (err))
+#define vb_refuse_for_absence(...) (vb_log(vb_log_level_of_absence(), __VA_ARGS__), -ENODEV)

@@ -2,11 +2,13 @@
 #include "client/rdmacm/address.h"
 
 #include <netdb.h>
+#include <stdlib.h>
 
 #include <infiniband/ib.h>
 
 #include "abi/cm.h"
 #include "client/base/log.h"
+#include "client/base/route.h"
 #include "client/rdmacm/foreign.h"
 #include "client/rdmacm/own.h"
 #include "client/rdmacm/select_device.h"
@@ -42,11 +44,12 @@ rcm_address_port(const struct sockaddr *address)
 }
 
 static bool
-is_wildcard(const struct rdma_addr *addr)
+is_wildcard(const struct sockaddr *address)
 {
-	if (addr->src_addr.sa_family == AF_INET6)
-		return IN6_IS_ADDR_UNSPECIFIED(&addr->src_sin6.sin6_addr);
-	return addr->src_addr.sa_family == AF_INET && addr->src_sin.sin_addr.s_addr == INADDR_ANY;
+	if (address->sa_family == AF_INET6)
+		return IN6_IS_ADDR_UNSPECIFIED(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	return address->sa_family == AF_INET &&
+	       ((const struct sockaddr_in *)address)->sin_addr.s_addr == INADDR_ANY;
 }
 
 static const char *
@@ -129,25 +132,74 @@ resolve_here(struct rcm_id *id, void *argument)
 }
 
 static int
+resolve_on_crag(struct rcm_id *id, struct resolve_args args)
+{
+	int err = resolve_here(id, &args);
+
+	return err == CRAG_CM_FOREIGN ? rcm_select_device(id, resolve_here, &args) : err;
+}
+
+/*
+ * A program that names the daemon's socket may be in a pod, whose routes the daemon does not see.
+ * If they lead from an address of the device, that is the source.
+ */
+static int
+resolve_from_pod(struct rcm_id *id, struct resolve_args args)
+{
+	bool is_given = args.source && args.source->sa_family;
+	struct sockaddr_storage source;
+
+	if (!secure_getenv("CRAG_SOCKET") || (is_given && !is_wildcard(args.source)) ||
+	    !vb_route_source(args.destination, &source) ||
+	    (is_given && args.source->sa_family != source.ss_family))
+		return CRAG_CM_FOREIGN;
+	/* Both families have the port in one place. */
+	if (is_given)
+		((struct sockaddr_in *)&source)->sin_port = rcm_address_port(args.source);
+	args.source = (struct sockaddr *)&source;
+	return resolve_on_crag(id, args);
+}
+
+/* As in Linux, a route through an interface without RDMA fails later than no route at all. */
+static int
+refuse_destination(struct rcm_id *id, const struct sockaddr *destination)
+{
+	char to[NI_MAXHOST], from[NI_MAXHOST];
+	struct sockaddr_storage source;
+
+	if (!vb_route_source(destination, &source))
+		return vb_refuse(
+			-ENETUNREACH,
+			"no route leads to %s: check the address, or add a route with `ip route`",
+			format_address(destination, to));
+	vb_log(VB_LOG_REFUSAL,
+	       "the route to %s leaves from %s, and no RDMA device has that address or the given "
+	       "source: connect to the peer's RDMA address, or add a route through crag0",
+	       format_address(destination, to), format_address((struct sockaddr *)&source, from));
+	return id->synchronous ? -ENODEV : rcm_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV, 0);
+}
+
+static int
 start_resolving(struct rcm_id *id, struct sockaddr *source, struct sockaddr *destination,
 		int timeout_ms)
 {
 	struct rdma_addr bound = id->rdma.route.addr;
-	char text[NI_MAXHOST];
-	int err = id->provider->resolve_addr(id, source, destination, timeout_ms);
 
-	if (bound.src_addr.sa_family != AF_UNSPEC)
+	if (id->provider != &rcm_own)
+		return id->provider->resolve_addr(id, source, destination, timeout_ms);
+	/* An rsocket writes the family alone, and that binds nothing. */
+	if (rcm_address_port(&bound.src_addr))
 		source = &bound.src_addr;
-	if (is_foreign(id, err))
-		err = rcm_select_device(id, resolve_here,
-					&(struct resolve_args){source, destination, timeout_ms});
-	if (!is_foreign(id, err))
+
+	const struct resolve_args args = {source, destination, timeout_ms};
+	int err = resolve_from_pod(id, args);
+
+	if (err == CRAG_CM_FOREIGN)
+		err = resolve_on_crag(id, args);
+	if (err != CRAG_CM_FOREIGN)
 		return err;
 	if (!begin_move(id))
-		return vb_refuse(-ENETUNREACH,
-				 "no route to %s leads through an RDMA device from this source: "
-				 "check the addresses, or add a route with `ip route`",
-				 format_address(destination, text));
+		return refuse_destination(id, destination);
 	return end_move(id, id->provider->resolve_addr(id, source, destination, timeout_ms));
 }
 
@@ -191,7 +243,7 @@ rcm_listen(struct rcm_id *id, int backlog)
 {
 	int err = id->provider->listen(id, backlog);
 
-	if (!err && id->provider == &rcm_own && is_wildcard(&id->rdma.route.addr)) {
+	if (!err && id->provider == &rcm_own && is_wildcard(&id->rdma.route.addr.src_addr)) {
 		rcm_listen_on_all_devices(id, backlog);
 		listen_on_other_devices(id, backlog);
 	}

@@ -5,7 +5,12 @@
 #include <stdlib.h>
 
 #include "client/base/convention.h"
+#include "client/base/log.h"
 #include "client/rdmacm/foreign.h"
+#include "client/rdmacm/lock.h"
+
+/* RAI_SA of rdma-core 60. */
+#define ASKS_SUBNET_ADMINISTRATOR 0x10
 
 /* One end of an rdma_addrinfo. */
 struct end {
@@ -108,4 +113,34 @@ rcm_addrinfo_free(struct rdma_addrinfo *list)
 		free(info->ai_connect);
 		free(info);
 	}
+}
+
+int
+rcm_addrinfo_resolve(struct rcm_id *id, const char *node, const char *service,
+		     const struct rdma_addrinfo *hints)
+{
+	struct rdma_addrinfo *found = NULL;
+
+	if (hints && hints->ai_flags & ASKS_SUBNET_ADMINISTRATOR)
+		return vb_refuse(-EOPNOTSUPP, "RAI_SA is not supported: use RAI_DNS");
+	rcm_unlock();
+
+	int status = rcm_addrinfo_get(node, service, hints, &found);
+
+	rcm_lock();
+	rcm_addrinfo_free(id->addrinfo);
+	id->addrinfo = found;
+	return rcm_event_post(id, status ? RCM_EVENT_ADDRINFO_ERROR : RCM_EVENT_ADDRINFO_RESOLVED,
+			      status, 0)
+		       ?: rcm_event_finish(id);
+}
+
+int
+rcm_addrinfo_take(struct rcm_id *id, struct rdma_addrinfo **found)
+{
+	if (!id->addrinfo)
+		return vb_refuse(-ENOENT, "the id has no result: call rdma_resolve_addrinfo first");
+	*found = id->addrinfo;
+	id->addrinfo = NULL;
+	return 0;
 }

@@ -3,39 +3,62 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/base/log.h"
 #include "client/rdmacm/foreign.h"
 #include "client/rdmacm/id.h"
 #include "client/rdmacm/lock.h"
+#include "client/rdmacm/rsocket.h"
 #include "client/rdmacm/session.h"
+#include "client/rdmacm/wait.h"
 
 static LIST_HEAD(, rcm_channel) channels;
 
+/* Puts an empty set in the place of the program's descriptor, which keeps its number and flags. */
+static int
+renew_set(struct rcm_channel *channel)
+{
+	int *fd = &channel->rdma.fd, set = epoll_create1(EPOLL_CLOEXEC), err = 0;
+
+	if (set < 0)
+		return vb_refuse(
+			-EMFILE,
+			"cannot open a file descriptor for an event channel: raise ulimit -n");
+	if (*fd < 0) {
+		*fd = set;
+	} else {
+		if (fcntl(set, F_SETFL, fcntl(*fd, F_GETFL)) || dup3(set, *fd, O_CLOEXEC) < 0)
+			err = -errno;
+		close(set);
+	}
+	channel->is_set |= !err;
+	return err;
+}
+
 int
-rcm_channel_create(struct rdma_event_channel **made)
+rcm_channel_create(bool synchronous, struct rdma_event_channel **made)
 {
 	char why[CRAG_WHY_MAX];
 
 	if (rcm_session_open(why) && !rcm_other_devices_exist())
-		return vb_refuse(-ENODEV, "no RDMA device to connect with: %s", why);
+		return vb_refuse_for_absence("no RDMA device to connect with: %s", why);
 
 	struct rcm_channel *channel = malloc(sizeof(*channel));
 
 	if (!channel)
 		return -ENOMEM;
-	*channel = (struct rcm_channel){
-		.rdma.fd = epoll_create1(EPOLL_CLOEXEC), .holds = 1, .removal_fd = -1};
-	if (channel->rdma.fd < 0) {
+	*channel = (struct rcm_channel){.rdma.fd = -1, .holds = 1, .local_fd = -1};
+
+	int err = synchronous ? 0 : renew_set(channel);
+
+	if (err) {
 		free(channel);
-		return vb_refuse(
-			-EMFILE,
-			"cannot open a file descriptor for an event channel: raise ulimit -n");
+		return err;
 	}
 	TAILQ_INIT(&channel->ids);
 	LIST_INSERT_HEAD(&channels, channel, link);
@@ -43,8 +66,8 @@ rcm_channel_create(struct rdma_event_channel **made)
 	return 0;
 }
 
-int
-rcm_channel_watch(struct rcm_channel *channel, int fd)
+static int
+watch_in_set(struct rcm_channel *channel, int fd)
 {
 	struct epoll_event readable = {.events = EPOLLIN};
 
@@ -52,6 +75,51 @@ rcm_channel_watch(struct rcm_channel *channel, int fd)
 		return 0;
 	return errno != EEXIST || epoll_ctl(channel->rdma.fd, EPOLL_CTL_MOD, fd, &readable) ? -errno
 											    : 0;
+}
+
+static int
+turn_into_set(struct rcm_channel *channel)
+{
+	struct rcm_feed *feed = channel->feeds;
+
+	while (feed < channel->feeds + CRAG_MAX_DEVICES && !feed->handle)
+		feed++;
+	if (feed == channel->feeds + CRAG_MAX_DEVICES)
+		return renew_set(channel);
+
+	int moved = fcntl(feed->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (moved < 0)
+		return -errno;
+
+	int err = renew_set(channel);
+
+	if (err) {
+		close(moved);
+		return err;
+	}
+	feed->fd = moved;
+	return watch_in_set(channel, moved);
+}
+
+int
+rcm_channel_watch(struct rcm_channel *channel, int fd)
+{
+	return (channel->is_set ? 0 : turn_into_set(channel)) ?: watch_in_set(channel, fd);
+}
+
+int
+rcm_channel_add_feed(struct rcm_channel *channel, unsigned int device, struct rcm_feed feed)
+{
+	int err = 0;
+
+	if (channel->rdma.fd < 0)
+		channel->rdma.fd = feed.fd = rcm_rsocket_renumber(feed.fd);
+	else
+		err = rcm_channel_watch(channel, feed.fd);
+	if (!err)
+		channel->feeds[device] = feed;
+	return err;
 }
 
 static void
@@ -64,12 +132,13 @@ drop(struct rcm_channel *channel, int *fd)
 	*fd = -1;
 }
 
+/* The program's descriptor stays open. */
 static void
 drop_feeds(struct rcm_channel *channel)
 {
 	for (struct rcm_feed *feed = channel->feeds; feed < channel->feeds + CRAG_MAX_DEVICES;
 	     feed++) {
-		if (feed->handle)
+		if (feed->handle && feed->fd != channel->rdma.fd)
 			drop(channel, &feed->fd);
 		feed->handle = 0;
 	}
@@ -91,7 +160,8 @@ rcm_channel_destroy(struct rcm_channel *channel)
 	}
 	rcm_foreign_close_channel(channel);
 	drop_feeds(channel);
-	close(channel->rdma.fd);
+	if (channel->rdma.fd >= 0)
+		close(channel->rdma.fd);
 	channel->rdma.fd = -1;
 	LIST_REMOVE(channel, link);
 	rcm_channel_release(channel);
@@ -110,33 +180,66 @@ rcm_channel_release(void *channel)
 		free(channel);
 }
 
-static struct rcm_id *
-first_removed(struct rcm_channel *channel)
+bool
+rcm_channel_is_readable(const struct rcm_channel *channel)
 {
-	struct rcm_id *id = TAILQ_FIRST(&channel->ids);
+	struct pollfd watch = {.fd = channel->rdma.fd, .events = POLLIN};
 
-	return id && id->owed_removal ? id : NULL;
+	/* Unlike poll, this cannot cancel the thread. */
+	return syscall(SYS_ppoll, &watch, 1, &(struct timespec){0}, NULL, 0) > 0;
+}
+
+bool
+rcm_channel_promise(struct rcm_channel *channel)
+{
+	return channel->is_losing_id && rcm_channel_is_readable(channel) && ++channel->promises;
+}
+
+void
+rcm_channel_redeem(struct rcm_channel *channel)
+{
+	channel->promises--;
+	rcm_wake_all();
+}
+
+static bool
+has_local_event(const struct rcm_id *id)
+{
+	return id && (id->owed_removal || id->posted);
+}
+
+/*
+ * A thread that began to wait before the descriptor turned into a set still sleeps on a feed.
+ * Nothing is ever written to one, so this only wakes the thread, which then looks at the set.
+ */
+static void
+wake_early_waiters(const struct rcm_channel *channel)
+{
+	for (unsigned int i = 0; i < CRAG_MAX_DEVICES; i++)
+		if (channel->feeds[i].handle)
+			shutdown(channel->feeds[i].fd, SHUT_WR);
 }
 
 static void
-show_removals(struct rcm_channel *channel)
+show_local_events(struct rcm_channel *channel)
 {
-	if (!first_removed(channel)) {
-		drop(channel, &channel->removal_fd);
-	} else if (channel->removal_fd < 0) {
-		channel->removal_fd = eventfd(1, EFD_CLOEXEC);
-		rcm_channel_watch(channel, channel->removal_fd);
+	if (!has_local_event(TAILQ_FIRST(&channel->ids))) {
+		drop(channel, &channel->local_fd);
+	} else if (channel->local_fd < 0) {
+		channel->local_fd = eventfd(1, EFD_CLOEXEC);
+		rcm_channel_watch(channel, channel->local_fd);
+		wake_early_waiters(channel);
 	}
 }
 
 static void
 enlist(struct rcm_channel *channel, struct rcm_id *id)
 {
-	if (id->owed_removal)
+	if (has_local_event(id))
 		TAILQ_INSERT_HEAD(&channel->ids, id, link);
 	else
 		TAILQ_INSERT_TAIL(&channel->ids, id, link);
-	show_removals(channel);
+	show_local_events(channel);
 }
 
 void
@@ -155,61 +258,77 @@ rcm_channel_remove(struct rcm_id *id)
 		return;
 	TAILQ_REMOVE(&channel->ids, id, link);
 	id->rdma.channel = NULL;
-	show_removals(channel);
+	show_local_events(channel);
 }
 
+/* Call it when the id's local events have changed. */
 static void
-set_owed_removal(struct rcm_channel *channel, struct rcm_id *id, bool owed)
+enlist_again(struct rcm_id *id)
 {
+	struct rcm_channel *channel = rcm_channel(id->rdma.channel);
+
+	if (!channel)
+		return;
 	TAILQ_REMOVE(&channel->ids, id, link);
-	id->owed_removal = owed;
 	enlist(channel, id);
 }
 
 void
-rcm_channel_excuse_removal(struct rcm_id *id)
+rcm_channel_post(struct rcm_id *id, struct rcm_event *event)
 {
-	if (id->rdma.channel)
-		set_owed_removal(rcm_channel(id->rdma.channel), id, false);
+	*(id->posted ? &id->last_posted->next : &id->posted) = event;
+	id->last_posted = event;
+	enlist_again(id);
 }
 
-struct rcm_id *
-rcm_channel_next_removed(struct rcm_channel *channel)
+static void
+drop_first_posted(struct rcm_id *id)
 {
-	struct rcm_id *id = first_removed(channel);
+	struct rcm_event *first = id->posted;
 
-	if (id)
-		set_owed_removal(channel, id, false);
-	return id;
+	id->posted = first->next;
+	free(first);
 }
 
-/*
- * The kernel restarts a wait for an event after a handler with SA_RESTART, but never restarts poll,
- * and does not say which signal came. So the wait ends only if some handler asks for that.
- */
-static bool
-signals_interrupt(void)
+static void
+forget_local_events(struct rcm_id *id)
 {
-	struct sigaction action;
+	id->owed_removal = false;
+	while (id->posted)
+		drop_first_posted(id);
+}
 
-	for (int number = 1; number < NSIG; number++) {
-		bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL ||
-				number == SIGFPE || number == SIGABRT;
+void
+rcm_channel_excuse(struct rcm_id *id)
+{
+	forget_local_events(id);
+	enlist_again(id);
+}
 
-		if (!is_fault && !sigaction(number, NULL, &action) &&
-		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN &&
-		    !(action.sa_flags & SA_RESTART))
-			return true;
+bool
+rcm_channel_next_local(struct rcm_channel *channel, struct rcm_event *event)
+{
+	struct rcm_id *id = TAILQ_FIRST(&channel->ids);
+
+	if (!has_local_event(id))
+		return false;
+	if (id->posted) {
+		event->rdma = id->posted->rdma;
+		drop_first_posted(id);
+	} else {
+		event->rdma.id = &id->rdma;
+		event->rdma.event = RDMA_CM_EVENT_DEVICE_REMOVAL;
+		id->owed_removal = false;
 	}
-	return false;
+	enlist_again(id);
+	return true;
 }
 
 /* As on Linux, a thread goes on waiting when another destroys the channel: rping counts on it. */
 int
 rcm_channel_wait(struct rcm_channel *channel)
 {
-	struct pollfd watch = {.fd = channel->rdma.fd, .events = POLLIN};
-	int flags = watch.fd < 0 ? 0 : fcntl(watch.fd, F_GETFL);
+	int fd = channel->rdma.fd, flags = fd < 0 ? 0 : fcntl(fd, F_GETFL);
 
 	if (flags < 0)
 		return -errno;
@@ -217,10 +336,10 @@ rcm_channel_wait(struct rcm_channel *channel)
 		return -EAGAIN;
 	rcm_unlock();
 
-	int err = poll(&watch, 1, -1) < 0 ? -errno : 0;
+	int err = rcm_wait_readable(fd);
 
 	rcm_lock();
-	return err == -EINTR && !signals_interrupt() ? 0 : err;
+	return err;
 }
 
 void
@@ -230,31 +349,36 @@ rcm_channels_orphan(void)
 
 	LIST_FOREACH(channel, &channels, link) {
 		drop_feeds(channel);
+		/* The daemon's socket would stay readable. */
+		if (!channel->is_set)
+			renew_set(channel);
 		for (struct rcm_id *id = TAILQ_FIRST(&channel->ids), *next; id; id = next) {
 			next = TAILQ_NEXT(id, link);
-			if (id->handle)
-				set_owed_removal(channel, id, true);
+			if (!id->handle)
+				continue;
 			id->handle = 0;
+			id->owed_removal = true;
+			enlist_again(id);
 		}
 	}
 }
 
-/* Parent and child share the epoll set, so the child must leave it before it drops anything. */
+/* Parent and child share the descriptor, so the child must leave it before it drops anything. */
 static void
-renew_set(struct rcm_channel *channel)
+leave_parents_set(struct rcm_channel *channel)
 {
-	int flags = fcntl(channel->rdma.fd, F_GETFL);
-	int fresh = epoll_create1(EPOLL_CLOEXEC);
+	int fd = channel->rdma.fd;
+	bool renewed = !renew_set(channel);
 
-	if (fresh < 0 || fcntl(fresh, F_SETFL, flags) ||
-	    dup3(fresh, channel->rdma.fd, O_CLOEXEC) < 0) {
-		close(channel->rdma.fd);
+	if (!renewed && channel->is_set)
 		channel->rdma.fd = -1;
-	}
-	if (fresh >= 0)
-		close(fresh);
-	if (channel->stock)
+	drop_feeds(channel);
+	if (!renewed) {
+		close(fd);
+		channel->rdma.fd = -1;
+	} else if (channel->stock) {
 		rcm_channel_watch(channel, channel->stock->fd);
+	}
 }
 
 void
@@ -264,12 +388,12 @@ rcm_channels_disown(void)
 	struct rcm_id *id;
 
 	LIST_FOREACH(channel, &channels, link) {
-		renew_set(channel);
-		drop_feeds(channel);
-		drop(channel, &channel->removal_fd);
+		leave_parents_set(channel);
+		channel->promises = 0;
+		drop(channel, &channel->local_fd);
 		TAILQ_FOREACH(id, &channel->ids, link) {
 			id->handle = 0;
-			id->owed_removal = false;
+			forget_local_events(id);
 			/* The threads that would acknowledge its events do not exist here. */
 			id->inherited = true;
 		}

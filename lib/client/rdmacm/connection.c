@@ -105,5 +105,6 @@ rcm_disconnect(struct rcm_id *id)
 
 	int err = id->provider->disconnect(id);
 
+	id->disconnecting |= !err;
 	return err || id->disconnected || id->failed ? err : rcm_event_finish(id);
 }

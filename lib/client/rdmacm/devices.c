@@ -31,7 +31,7 @@ rcm_devices_get(int *count, struct ibv_context ***contexts)
 	if (count)
 		*count = 0;
 	if (!own && !stock)
-		return vb_refuse(-ENODEV, "no RDMA device to connect with: %s", why);
+		return vb_refuse_for_absence("no RDMA device to connect with: %s", why);
 
 	struct list *list = calloc(1, sizeof(*list) + (others + CRAG_MAX_DEVICES + 1) *
 							      sizeof(struct ibv_context *));

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "client/base/log.h"
 #include "client/rdmacm/connection.h"
 #include "client/rdmacm/foreign.h"
 #include "client/rdmacm/lock.h"
@@ -59,13 +60,25 @@ fetch(struct rcm_channel *channel, struct rcm_event *event, struct rcm_id *spare
 
 	if (err != -EAGAIN)
 		return err;
+	return rcm_channel_next_local(channel, event) ? 0
+						      : rcm_foreign_fetch(channel, event, spare);
+}
 
-	struct rcm_id *removed = rcm_channel_next_removed(channel);
+int
+rcm_event_post(struct rcm_id *id, int type, int status, uint64_t argument)
+{
+	if (!id->rdma.channel)
+		return vb_refuse(-EINVAL, "the id's channel has been destroyed: make a new id");
+	if (id->dying)
+		return vb_refuse(-EINVAL, "another thread is destroying the id: make a new one");
 
-	if (!removed)
-		return rcm_foreign_fetch(channel, event, spare);
-	event->rdma.id = &removed->rdma;
-	event->rdma.event = RDMA_CM_EVENT_DEVICE_REMOVAL;
+	struct rcm_event *event = calloc(1, sizeof(*event));
+
+	if (!event)
+		return -ENOMEM;
+	event->rdma = (struct rdma_cm_event){.id = &id->rdma, .event = type, .status = status};
+	memcpy(&event->rdma.param, &argument, sizeof(argument));
+	rcm_channel_post(id, event);
 	return 0;
 }
 
@@ -171,17 +184,31 @@ rcm_event_finish(struct rcm_id *id)
 }
 
 #define NAMED(type) [RDMA_CM_EVENT_##type] = "RDMA_CM_EVENT_" #type
+#define NAMED_NEWER(type) [RCM_EVENT_##type] = "RDMA_CM_EVENT_" #type
 
 const char *
 rcm_event_name(enum rdma_cm_event_type type)
 {
 	static const char *const names[] = {
-		NAMED(ADDR_RESOLVED),  NAMED(ADDR_ERROR),      NAMED(ROUTE_RESOLVED),
-		NAMED(ROUTE_ERROR),    NAMED(CONNECT_REQUEST), NAMED(CONNECT_RESPONSE),
-		NAMED(CONNECT_ERROR),  NAMED(UNREACHABLE),     NAMED(REJECTED),
-		NAMED(ESTABLISHED),    NAMED(DISCONNECTED),    NAMED(DEVICE_REMOVAL),
-		NAMED(MULTICAST_JOIN), NAMED(MULTICAST_ERROR), NAMED(ADDR_CHANGE),
+		NAMED(ADDR_RESOLVED),
+		NAMED(ADDR_ERROR),
+		NAMED(ROUTE_RESOLVED),
+		NAMED(ROUTE_ERROR),
+		NAMED(CONNECT_REQUEST),
+		NAMED(CONNECT_RESPONSE),
+		NAMED(CONNECT_ERROR),
+		NAMED(UNREACHABLE),
+		NAMED(REJECTED),
+		NAMED(ESTABLISHED),
+		NAMED(DISCONNECTED),
+		NAMED(DEVICE_REMOVAL),
+		NAMED(MULTICAST_JOIN),
+		NAMED(MULTICAST_ERROR),
+		NAMED(ADDR_CHANGE),
 		NAMED(TIMEWAIT_EXIT),
+		NAMED_NEWER(ADDRINFO_RESOLVED),
+		NAMED_NEWER(ADDRINFO_ERROR),
+		NAMED_NEWER(USER),
 	};
 
 	return (size_t)type < sizeof(names) / sizeof(names[0]) ? names[type] : "UNKNOWN EVENT";

@@ -4,9 +4,17 @@
 
 #include "client/rdmacm/id.h"
 
+/* Those of rdma-core 60. */
+enum {
+	RCM_EVENT_ADDRINFO_RESOLVED = RDMA_CM_EVENT_TIMEWAIT_EXIT + 1,
+	RCM_EVENT_ADDRINFO_ERROR,
+	RCM_EVENT_USER,
+};
+
 struct rcm_event {
 	struct rdma_cm_event rdma;
-	struct rcm_id *debtor; /* cannot be destroyed until the event is acknowledged */
+	struct rcm_event *next; /* while it is posted */
+	struct rcm_id *debtor;	/* cannot be destroyed until the event is acknowledged */
 	uint8_t data[UINT8_MAX];
 };
 
@@ -18,6 +26,9 @@ rcm_event(struct rdma_cm_event *event)
 
 /* For the providers: copies the private data into the event. */
 void rcm_event_set_data(struct rcm_event *event, const void *data, uint8_t size);
+
+/* Raises an event that comes from no provider. */
+int rcm_event_post(struct rcm_id *id, int type, int status, uint64_t argument);
 
 /* Waits without the lock, if the descriptor blocks. The channel must outlive the call. */
 int rcm_event_get(struct rcm_channel *channel, struct rdma_cm_event **event);

@@ -14,6 +14,7 @@
 #include "client/rdmacm/lock.h"
 #include "client/rdmacm/multicast.h"
 #include "client/rdmacm/qp.h"
+#include "client/rdmacm/rsocket.h"
 
 /* Returns from the export with the stock library's answer, if that library is the caller. */
 #define PASS_BACK(name, ...)                                                                       \
@@ -40,7 +41,7 @@ rdma_create_event_channel(void)
 	struct rdma_event_channel *channel = NULL;
 
 	PASS_BACK(rdma_create_event_channel);
-	LOCKED(rcm_channel_create(&channel));
+	LOCKED(rcm_channel_create(false, &channel));
 	return channel;
 }
 
@@ -65,7 +66,13 @@ rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **eve
 	/* Before the lock, which the thread that destroys the channel may get first. */
 	rcm_channel_hold(rcm_channel(channel));
 	pthread_cleanup_push(rcm_channel_release, rcm_channel(channel));
-	result = LOCKED(rcm_event_get(rcm_channel(channel), event));
+
+	bool promised = rcm_channel_promise(rcm_channel(channel));
+
+	rcm_lock();
+	if (promised)
+		rcm_channel_redeem(rcm_channel(channel));
+	result = unlock_with(rcm_event_get(rcm_channel(channel), event));
 	pthread_cleanup_pop(1);
 	return result;
 }
@@ -88,6 +95,7 @@ rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void 
 	       enum rdma_port_space ps)
 {
 	PASS_BACK(rdma_create_id, channel, id, context, ps);
+	rcm_id_was_asked_for = true;
 	return LOCKED(rcm_id_create(rcm_channel(channel), context, ps, rcm_qp_type_of(ps), id));
 }
 
@@ -345,4 +353,32 @@ rdma_free_devices(struct ibv_context **list)
 {
 	PASS_BACK(rdma_free_devices, list);
 	LOCKED(rcm_devices_free(list));
+}
+
+/* Those of rdma-core 60, which the headers that Crag is built with may not declare. */
+int rcm_write_cm_event(struct rdma_cm_id *id, int event, int status,
+		       uint64_t arg) __asm__("rdma_write_cm_event");
+int rcm_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *service,
+			 const struct rdma_addrinfo *hints) __asm__("rdma_resolve_addrinfo");
+int rcm_query_addrinfo(struct rdma_cm_id *id,
+		       struct rdma_addrinfo **info) __asm__("rdma_query_addrinfo");
+
+int
+rcm_write_cm_event(struct rdma_cm_id *id, int event, int status, uint64_t arg)
+{
+	return LOCKED(event == RCM_EVENT_USER ? rcm_event_post(rcm_id(id), event, status, arg)
+					      : -EINVAL);
+}
+
+int
+rcm_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *service,
+		     const struct rdma_addrinfo *hints)
+{
+	return LOCKED(rcm_addrinfo_resolve(rcm_id(id), node, service, hints));
+}
+
+int
+rcm_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info)
+{
+	return LOCKED(rcm_addrinfo_take(rcm_id(id), info));
 }

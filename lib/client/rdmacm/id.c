@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client/base/log.h"
+#include "client/rdmacm/addrinfo.h"
 #include "client/rdmacm/event.h"
 #include "client/rdmacm/foreign.h"
 #include "client/rdmacm/lock.h"
@@ -22,14 +23,14 @@ find_provider(struct rcm_id *id)
 		return rcm_own_create(id);
 	}
 	id->provider = &rcm_foreign;
-	return rcm_foreign_create(id) ? vb_refuse(-ENODEV, "%s", why) : 0;
+	return rcm_foreign_create(id) ? vb_refuse_for_absence("%s", why) : 0;
 }
 
 static int
 private_channel(struct rcm_channel **channel)
 {
 	struct rdma_event_channel *made = NULL;
-	int err = rcm_channel_create(&made);
+	int err = rcm_channel_create(true, &made);
 
 	*channel = rcm_channel(made);
 	return err;
@@ -83,12 +84,38 @@ await_acks(struct rcm_id *id)
 		rcm_sleep();
 }
 
+/*
+ * rping polls and then blocks for the event in one thread, while another disconnects and destroys
+ * the id. That hangs if DISCONNECTED goes in between. Linux leaves microseconds for it, and a call
+ * to the daemon much more. So a thread that sees the event during the call still gets it.
+ */
+static void
+destroy_in_daemon(struct rcm_id *id)
+{
+	struct rcm_channel *channel = rcm_channel(id->rdma.channel);
+
+	if (!channel || !id->handle || !id->disconnecting || id->disconnected || id->failed) {
+		rcm_own_destroy(id);
+		return;
+	}
+	rcm_channel_hold(channel);
+	channel->is_losing_id = true;
+	rcm_own_destroy(id);
+	channel->is_losing_id = false;
+	if (channel->promises && !rcm_channel_is_readable(channel) &&
+	    !rcm_event_post(id, RDMA_CM_EVENT_DISCONNECTED, 0, 0))
+		while (channel->promises)
+			rcm_sleep();
+	rcm_channel_release(channel);
+}
+
 int
 rcm_id_destroy(struct rcm_id *id)
 {
-	rcm_own_destroy(id);
+	destroy_in_daemon(id);
+	id->dying = true;
 	rcm_foreign_destroy(id);
-	rcm_channel_excuse_removal(id);
+	rcm_channel_excuse(id);
 	rcm_event_drop_kept(id);
 	await_acks(id);
 
@@ -96,6 +123,7 @@ rcm_id_destroy(struct rcm_id *id)
 
 	rcm_channel_remove(id);
 	rcm_multicast_forget(id);
+	rcm_addrinfo_free(id->addrinfo);
 	if (id->synchronous && channel)
 		rcm_channel_destroy(channel);
 	free(id);

@@ -2,6 +2,8 @@
 /* The life of an id, and of the channel that a synchronous one has to itself. */
 #pragma once
 
+#include <assert.h>
+
 #include "client/rdmacm/channel.h"
 #include "client/rdmacm/provider.h"
 
@@ -15,6 +17,11 @@ struct rcm_saved_option {
 
 struct rcm_id {
 	struct rdma_cm_id rdma;
+	/* The stock library's rsockets read these, as if the id were one of that library's. */
+	const void *stock_device; /* NULL, so that it asks every device for the size of a queue */
+	char stock_unread[24];
+	int synchronous;
+
 	TAILQ_ENTRY(rcm_id) link;
 	const struct rcm_provider *provider;
 	/* A wildcard listener may have both of these, and then its provider is the daemon. */
@@ -24,11 +31,14 @@ struct rcm_id {
 	/* A wildcard listener's handles on the other devices. They count only beside `handle`. */
 	uint32_t other_listeners[CRAG_MAX_DEVICES];
 
-	bool synchronous;
 	bool inherited; /* through fork */
 	bool owed_removal;
-	bool failed;	   /* has had CONNECT_ERROR, after which the peer's DREQ is no news */
-	bool disconnected; /* has had DISCONNECTED */
+	struct rcm_event *posted, *last_posted; /* by this library, and not yet fetched */
+	struct rdma_addrinfo *addrinfo;		/* from rdma_resolve_addrinfo */
+	bool failed;	    /* has had CONNECT_ERROR, after which the peer's DREQ is no news */
+	bool disconnected;  /* has had DISCONNECTED */
+	bool disconnecting; /* the program has called rdma_disconnect */
+	bool dying;	    /* in rdma_destroy_id */
 	uint64_t events_given;
 	uint64_t events_acked;
 
@@ -46,6 +56,9 @@ struct rcm_id {
 	struct ibv_qp_init_attr request_qp;
 	struct ibv_pd *request_pd;
 };
+
+static_assert(offsetof(struct rcm_id, synchronous) == sizeof(struct rdma_cm_id) + 32,
+	      "where rdma-core 44 to 65 have it");
 
 static inline struct rcm_id *
 rcm_id(struct rdma_cm_id *id)

@@ -1,10 +1,8 @@
-stock_rdmacm = rdmacm.get_variable(pkgconfig: 'libdir') / 'librdmacm.so.1'
-
 # The run path finds Crag's verbs for a program that loads only this library, by its path.
 librdmacm = shared_library('rdmacm',
 	'address.c', 'addrinfo.c', 'channel.c', 'connection.c', 'devices.c', 'endpoint.c',
 	'event.c', 'export.c', 'foreign.c', 'fork.c', 'id.c', 'lock.c', 'multicast.c', 'own.c',
-	'qp.c', 'select_device.c', 'rsocket.c', 'session.c',
+	'qp.c', 'select_device.c', 'rsocket.c', 'session.c', 'wait.c',
 	soversion: '1',
 	c_args: '-DCRAG_STOCK_LIBRARY="@0@"'.format(stock_rdmacm),
 	dependencies: [client, public_headers,

@@ -335,14 +335,13 @@ open_channel(struct rcm_channel *channel, unsigned int device)
 
 	if (err)
 		return err;
-	err = rcm_channel_watch(channel, call.reply_fds.fd[0]);
+	err = rcm_channel_add_feed(channel, device,
+				   (struct rcm_feed){reply.handle, call.reply_fds.fd[0]});
 	if (err) {
 		crag_fds_close(&call.reply_fds);
 		rcm_session_destroy(device, CRAG_KIND_CM_CHANNEL, reply.handle);
-		return err;
 	}
-	channel->feeds[device] = (struct rcm_feed){reply.handle, call.reply_fds.fd[0]};
-	return 0;
+	return err;
 }
 
 int

@@ -21,6 +21,9 @@ static struct device {
 /* Set while the stock library may ask for a list, whose every entry it takes for its own. */
 static _Thread_local bool stock_is_asking;
 
+/* Set while the stock library makes its list, under a lock that a second call would wait for. */
+static _Thread_local bool stock_is_listing;
+
 struct list {
 	struct ibv_device **stock;
 	struct ibv_device *devices[];
@@ -82,7 +85,7 @@ find_device(unsigned int number)
 		describe(&own[number], &reply);
 	/* Middleware lists the devices many times over. */
 	if (!number && !atomic_exchange(&explained, !found) && !found)
-		vb_log(VB_LOG_REFUSAL, "%s", call.why);
+		vb_log(sock < 0 ? vb_log_level_of_absence() : VB_LOG_REFUSAL, "%s", call.why);
 	return found;
 }
 
@@ -91,8 +94,12 @@ static struct ibv_device **
 stock_list(int *count)
 {
 	__auto_type get = VB_STOCK(ibv_get_device_list);
+
+	stock_is_listing = true;
+
 	struct ibv_device **list = get ? get(count) : NULL;
 
+	stock_is_listing = false;
 	if (!list)
 		*count = 0;
 	return list;
@@ -106,10 +113,13 @@ free_stock_list(struct ibv_device **list)
 }
 
 bool
-vb_device_others_exist(void)
+vb_device_others_may_exist(void)
 {
 	int count;
 
+	/* With RDMAV_FORK_SAFE, the stock library calls ibv_fork_init while it makes its list. */
+	if (stock_is_listing)
+		return true;
 	free_stock_list(stock_list(&count));
 	return count;
 }

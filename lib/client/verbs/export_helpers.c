@@ -41,15 +41,16 @@ FORWARD(void, ibv_copy_path_rec_to_kern,
 	(struct ib_user_path_rec *to, struct ibv_sa_path_rec *from), (to, from), (void)0)
 /* clang-format on */
 
-/* Crag pins nothing and needs no preparation for fork; other devices may. */
+/* Crag needs no preparation for fork; other devices may. */
 int
 ibv_fork_init(void)
 {
-	return vb_device_others_exist() ? VB_STOCK(ibv_fork_init)() : 0;
+	return vb_device_others_may_exist() ? VB_STOCK(ibv_fork_init)() : 0;
 }
 
 enum ibv_fork_status
 ibv_is_fork_initialized(void)
 {
-	return vb_device_others_exist() ? VB_STOCK(ibv_is_fork_initialized)() : IBV_FORK_UNNEEDED;
+	return vb_device_others_may_exist() ? VB_STOCK(ibv_is_fork_initialized)()
+					    : IBV_FORK_UNNEEDED;
 }

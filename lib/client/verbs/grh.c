@@ -3,13 +3,12 @@
 
 #include <netinet/in.h>
 #include <netinet/ip.h>
-#include <unistd.h>
 
 #include "client/base/log.h"
+#include "client/base/route.h"
 #include "client/verbs/query.h"
 
 #define NEXT_HEADER_BTH 0x1b
-#define ROCE_PORT 4791
 #define GID_BITS 128
 
 static const uint8_t ipv4_prefix[12] = {[10] = 0xff, [11] = 0xff};
@@ -79,34 +78,20 @@ vb_grh_parse(const struct ibv_wc *wc, const void *header, struct vb_grh *parsed)
 	return 0;
 }
 
-/* The address that the kernel would send from. Connecting a UDP socket sends nothing. */
 static bool
 find_source(const union ibv_gid *peer, union ibv_gid *source)
 {
-	union {
-		struct sockaddr_storage storage;
-		struct sockaddr any;
-		struct sockaddr_in in;
-		struct sockaddr_in6 in6;
-	} address;
-	socklen_t length = sizeof(address);
+	struct sockaddr_storage to, from;
 
-	vb_gid_to_sockaddr(peer, 0, &address.storage);
-	address.in.sin_port = htons(ROCE_PORT); /* both families have it here */
-
-	int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
+	vb_gid_to_sockaddr(peer, 0, &to);
+	if (!vb_route_source((struct sockaddr *)&to, &from))
 		return false;
-
-	bool found = !connect(fd, &address.any, length) && !getsockname(fd, &address.any, &length);
-
-	close(fd);
 	if (is_ipv4(peer))
-		set_ipv4(source, address.in.sin_addr.s_addr);
+		set_ipv4(source, ((struct sockaddr_in *)&from)->sin_addr.s_addr);
 	else
-		memcpy(source->raw, &address.in6.sin6_addr, sizeof(source->raw));
-	return found;
+		memcpy(source->raw, &((struct sockaddr_in6 *)&from)->sin6_addr,
+		       sizeof(source->raw));
+	return true;
 }
 
 static int

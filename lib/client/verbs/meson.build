@@ -1,4 +1,3 @@
-stock_verbs = ibverbs.get_variable(pkgconfig: 'libdir') / 'libibverbs.so.1'
 verbs_args = ['-DCRAG_STOCK_LIBRARY="@0@"'.format(stock_verbs)]
 # A container that is given Crag's libraries need not have liburing.
 verbs_dependencies = [client, public_headers, dependency('liburing', static: true)]
@@ -8,7 +7,7 @@ verbs_archive = static_library('crag_verbs',
 	'export_device.c', 'export_helpers.c', 'export_lacking.c', 'export_objects.c', 'fork.c',
 	'mr.c', 'ops.c', 'pages.c', 'poll.c', 'post_recv.c', 'post_send.c', 'qp.c',
 	'qp_attr.c', 'query.c', 'srq.c', 'table.c', 'wq.c', 'wr.c', 'export_extensions.c', 'grh.c',
-	'export_alloc.c', 'export_operations.c',
+	'export_alloc.c', 'export_buffers.c', 'export_newer.c', 'export_operations.c',
 	'flow.c', 'raw.c', 'rwq.c',
 	'addfd.c', 'files.c', 'maps.c', 'pins.c', 'relay.c', 'sandbox.c', 'watch.c', 'backing.c',
 	c_args: [verbs_args, '-fno-semantic-interposition'],
@@ -22,10 +21,19 @@ verbs_static = declare_dependency(
 	link_args: '-Wl,--exclude-libs,libcrag_verbs.a',
 	dependencies: verbs_dependencies)
 
-# The number of the private node changes with the release of rdma-core.
+# The number of the private node is that of a release of rdma-core. A program may come with any.
+private_node = run_command('grep', '-aoE', 'IBVERBS_PRIVATE_[0-9]+', stock_verbs,
+	check: true).stdout().split()[0]
+other_numbers = []
+other_nodes = []
+foreach number : range(16, 100)
+	if f'IBVERBS_PRIVATE_@number@' != private_node
+		other_numbers += number.to_string()
+		other_nodes += f'IBVERBS_PRIVATE_@number@ {};'
+	endif
+endforeach
 verbs_map = configure_file(input: 'libibverbs.map.in', output: 'libibverbs.map',
-	configuration: {'PRIVATE_NODE': run_command('grep', '-aoE', 'IBVERBS_PRIVATE_[0-9]+',
-		stock_verbs, check: true).stdout().split()[0]})
+	configuration: {'PRIVATE_NODE': private_node, 'OTHER_PRIVATE_NODES': ' '.join(other_nodes)})
 
 # The linker records a library's soname, and the stock one's is ours too. Linking an empty library
 # whose soname is the stock one's path records that path.
@@ -33,7 +41,8 @@ stock_by_path = custom_target('stock_by_path', output: 'stock_by_path.so',
 	command: [cc.cmd_array(), '-shared', '-nostdlib', '-x', 'c', '/dev/null',
 		'-Wl,-soname,' + stock_verbs, '-o', '@OUTPUT@'])
 
-libibverbs = shared_library('ibverbs',
+libibverbs = shared_library('ibverbs', 'private_nodes.c',
+	c_args: '-DCRAG_OTHER_PRIVATE_NUMBERS="@0@"'.format(','.join(other_numbers)),
 	soversion: '1',
 	link_whole: verbs_archive,
 	dependencies: verbs_dependencies,

@@ -5,26 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "abi/port.h"
 #include "client/base/log.h"
 #include "client/verbs/raw.h"
-
-/* The encodings of the InfiniBand PortInfo attribute. */
-enum {
-	WIDTH_1X = 1,
-	WIDTH_4X = 2,
-	WIDTH_8X = 4
-};
-enum {
-	SPEED_SDR = 1,
-	SPEED_DDR = 2,
-	SPEED_QDR = 4,
-	SPEED_EDR = 32,
-	SPEED_HDR = 64
-};
-enum {
-	PHYS_DISABLED = 3,
-	PHYS_LINK_UP = 5
-};
 
 /* 4.096 µs x 2^12 is 17 ms: an engine that shares its core may wait that long for it. */
 #define ACK_DELAY 12
@@ -106,29 +89,6 @@ vb_query_device(struct vb_context *ctx, void *attr, size_t size)
 	return 0;
 }
 
-/* Verbs know only lanes of InfiniBand's speeds. A port that states no speed counts as 10 Gb/s. */
-static void
-set_speed(struct ibv_port_attr *attr, uint32_t mbps)
-{
-	static const struct {
-		uint32_t mbps;
-		uint8_t width;
-		uint8_t speed;
-	} rates[] = {
-		{2500, WIDTH_1X, SPEED_SDR},   {5000, WIDTH_1X, SPEED_DDR},
-		{10000, WIDTH_1X, SPEED_QDR},  {20000, WIDTH_4X, SPEED_DDR},
-		{25000, WIDTH_1X, SPEED_EDR},  {40000, WIDTH_4X, SPEED_QDR},
-		{50000, WIDTH_1X, SPEED_HDR},  {100000, WIDTH_4X, SPEED_EDR},
-		{200000, WIDTH_4X, SPEED_HDR}, {400000, WIDTH_8X, SPEED_HDR},
-	};
-	size_t i = sizeof(rates) / sizeof(rates[0]) - 1;
-
-	while (i && rates[i].mbps > (mbps ? mbps : 10000))
-		i--;
-	attr->active_width = rates[i].width;
-	attr->active_speed = rates[i].speed;
-}
-
 int
 vb_query_port(struct vb_context *ctx, uint32_t port, void *attr, size_t size)
 {
@@ -150,14 +110,28 @@ vb_query_port(struct vb_context *ctx, uint32_t port, void *attr, size_t size)
 		.qkey_viol_cntr = reply.bad_qkeys,
 		.pkey_tbl_len = 1,
 		.max_vl_num = 1,
-		.phys_state = reply.state == IBV_PORT_ACTIVE ? PHYS_LINK_UP : PHYS_DISABLED,
+		.active_width = crag_port_rate(reply.speed_mbps)->width,
+		.active_speed = crag_port_rate(reply.speed_mbps)->speed,
+		.phys_state =
+			reply.state == IBV_PORT_ACTIVE ? CRAG_PHYS_LINK_UP : CRAG_PHYS_DISABLED,
 		.link_layer = IBV_LINK_LAYER_ETHERNET,
 		.flags = IBV_QPF_GRH_REQUIRED,
 	};
 
-	set_speed(&all, reply.speed_mbps);
 	vb_copy_out(attr, size, &all, sizeof(all));
 	return 0;
+}
+
+int
+vb_query_port_speed(struct vb_context *ctx, uint32_t port, uint64_t *speed)
+{
+	struct crag_port_reply reply;
+	struct crag_call call = {.op = CRAG_OP_QUERY_PORT, VB_REPLY(reply)};
+	int err = check_port(port) ?: vb_call(ctx, &call);
+
+	if (!err)
+		*speed = crag_port_mbps(reply.speed_mbps) / 100;
+	return err;
 }
 
 int

@@ -19,6 +19,8 @@ void vb_copy_out(void *to, size_t room, const void *from, size_t size);
 /* `size` is that of the caller's structure, which may be older or newer than the library's. */
 int vb_query_device(struct vb_context *ctx, void *attr, size_t size);
 int vb_query_port(struct vb_context *ctx, uint32_t port, void *attr, size_t size);
+/* In units of 100 Mb/s. */
+int vb_query_port_speed(struct vb_context *ctx, uint32_t port, uint64_t *speed);
 int vb_query_clock(struct ibv_values_ex *values);
 
 /* Returns -ENODATA for an unused index. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "daemon/config/eal.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
 #include <pthread.h>
@@ -194,6 +195,9 @@ crag_eal_init(int argc, char **argv, bool quiet)
 		free(all);
 		return count;
 	}
+
+	/* DPDK's mlx and mana drivers must get the system's verbs, also after `crag activate`. */
+	dlopen(CRAG_STOCK_VERBS, RTLD_LAZY);
 
 	int taken = rte_eal_init(count, all);
 	int err = 0;

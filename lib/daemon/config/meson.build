@@ -6,4 +6,5 @@ daemon_config = declare_dependency(
 		'eal.c', 'eal_options.c', 'file.c', 'host_settings.c', 'link_settings.c',
 		'options.c', 'plan.c', 'qos_settings.c', 'quota.c', 'quota_settings.c',
 		'settings.c', 'values.c',
+		c_args: '-DCRAG_STOCK_VERBS="@0@"'.format(stock_verbs),
 		dependencies: deps))

@@ -13,6 +13,7 @@
 #include "daemon/cm/manager.h"
 #include "daemon/config/eal.h"
 #include "daemon/monitor/monitor.h"
+#include "daemon/sysfs/sysfs.h"
 
 #define TICK_NS 100000000
 
@@ -20,7 +21,8 @@
 
 /* Each may use those before it. */
 static const struct crag_module *const modules[] = {
-	&crag_session_module, &crag_objects_module, &crag_cm_module, &crag_monitor_module, NULL,
+	&crag_session_module, &crag_objects_module, &crag_cm_module,
+	&crag_monitor_module, &crag_sysfs_module,   NULL,
 };
 
 /* The signal is left pending, so that every device's thread sees it. */

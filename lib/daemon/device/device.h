@@ -40,6 +40,7 @@ struct crag_device {
 	struct crag_objects *objects;
 	struct crag_manager *manager;
 	struct crag_monitor *monitor;
+	struct crag_sysfs_tree *sysfs;
 };
 
 /* A device with nothing but its event loop, or NULL for want of memory. */

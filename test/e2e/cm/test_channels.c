@@ -86,20 +86,38 @@ resolve_after_ticks(void *id)
 	return NULL;
 }
 
-Test(channels, a_handler_with_sa_restart_lets_the_wait_go_on)
+static void
+expect_the_wait_to_go_on(void)
 {
 	struct rdma_cm_event *event;
 	pthread_t thread;
 
-	/* Criterion's own handlers would interrupt. */
-	for (int number = 1; number < SIGRTMIN; number++)
-		signal(number, SIG_DFL);
 	start_ticking(SA_RESTART);
 	succeeds(pthread_create(&thread, NULL, resolve_after_ticks, new_id(calling, RDMA_PS_TCP)));
 	succeeds(rdma_get_cm_event(calling, &event));
 	succeeds(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
 	require_eq(event->event, RDMA_CM_EVENT_ADDR_RESOLVED);
 	succeeds(pthread_join(thread, NULL));
+}
+
+Test(channels, a_handler_with_sa_restart_lets_the_wait_go_on)
+{
+	/* Criterion has handlers of its own. */
+	for (int number = 1; number < SIGRTMIN; number++)
+		signal(number, SIG_DFL);
+	expect_the_wait_to_go_on();
+}
+
+Test(channels, only_the_handler_that_runs_decides_whether_the_wait_goes_on)
+{
+	struct sigaction restarting = {.sa_handler = tick, .sa_flags = SA_RESTART};
+	struct rdma_cm_event *event;
+
+	succeeds(sigaction(SIGUSR1, &restarting, NULL));
+	succeeds(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = tick}, NULL));
+	expect_the_wait_to_go_on();
+	start_ticking(0);
+	fails(rdma_get_cm_event(calling, &event), EINTR);
 }
 
 static void *
@@ -252,4 +270,39 @@ Test(channels, no_descriptor_is_left_behind)
 	rdma_destroy_event_channel(channel);
 	rdma_destroy_ep(id);
 	require_eq(open_descriptors(), before);
+}
+
+Test(channels, an_endpoint_costs_three_descriptors)
+{
+	int before = open_descriptors();
+	struct rdma_cm_id *id = new_id(NULL, RDMA_PS_TCP);
+
+	succeeds(rdma_resolve_addr(id, NULL, address(NULL, 9), RESOLVE_MS));
+	with_qp(id);
+	require_eq(open_descriptors(), before + 3);
+	rdma_destroy_ep(id);
+	require_eq(open_descriptors(), before);
+}
+
+static struct rdma_cm_id *synchronous;
+
+static void
+destroy_synchronous(void)
+{
+	int fd = synchronous->channel->fd;
+
+	require(!has_event(synchronous->channel), "the child sees its parent's event");
+	succeeds(rdma_destroy_id(synchronous));
+	fails(fcntl(fd, F_GETFD), EBADF);
+}
+
+Test(channels, a_child_leaves_its_parents_synchronous_id_alone)
+{
+	synchronous = new_id(NULL, RDMA_PS_TCP);
+	succeeds(rdma_bind_addr(synchronous, address(NULL, 0)));
+	succeeds(rdma_listen(synchronous, 0));
+	succeeds(rdma_connect(with_qp(routed_to(address_of(synchronous), RDMA_PS_TCP)), NULL));
+	eventually(has_event(synchronous->channel));
+	helper_join(helper_start(destroy_synchronous));
+	expect(synchronous->channel, CONNECT_REQUEST);
 }

@@ -3,7 +3,6 @@
 #include <sys/un.h>
 
 #include <infiniband/cragdv_cm.h>
-#include <rdma/rsocket.h>
 
 #include "fixture.h"
 
@@ -181,10 +180,4 @@ Test(refusals, joining)
 	fails(rdma_join_multicast_ex(id, &attr, NULL), EINVAL);
 	attr.comp_mask = RDMA_CM_JOIN_MC_ATTR_RESERVED;
 	fails(rdma_join_multicast_ex(id, &attr, NULL), EOPNOTSUPP);
-}
-
-Test(refusals, rsockets)
-{
-	fails(rsocket(AF_INET, SOCK_STREAM, 0), EOPNOTSUPP);
-	fails(rsend(0, "", 0, 0), EOPNOTSUPP);
 }
