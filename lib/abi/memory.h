@@ -128,6 +128,12 @@ enum crag_relay_flags {
 	CRAG_RELAY_CHAINED = 1 << 1, /* it is left out if the copy before it fell short */
 };
 
+/*
+ * The kernel copies a word with `rep movsb`. AMD's Zen 3 does that a byte at a time if, within
+ * their pages, the source lies less than this far below the target. A reader then sees it torn.
+ */
+#define CRAG_TEARING_DISTANCE 32
+
 struct crag_relay_copy {
 	uint64_t tag;
 	uint64_t addr;
@@ -147,7 +153,8 @@ struct crag_relay_ring {
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t produced;
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t consumed;
 	_Atomic uint32_t asleep; /* whoever clears this must write to the relay's socket */
-	uint8_t last_word[8];	 /* for the client's own use */
+	_Alignas(CRAG_TEARING_DISTANCE)
+		uint8_t last_word[CRAG_TEARING_DISTANCE]; /* for the client's own use */
 	_Alignas(CRAG_CACHE_LINE) struct crag_relay_copy copies[CRAG_RELAY_COPIES];
 	uint8_t bytes[CRAG_RELAY_BYTES];
 };

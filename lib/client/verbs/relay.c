@@ -66,7 +66,14 @@ copy_pinned_range(const struct vb_relay *relay, const struct vb_relayed *region,
 	return done;
 }
 
-/* The kernel would store a word in two parts if it lay in two pages of the file. */
+/* To where it lies in one page, and at a distance from its target at which it cannot tear. */
+static uint8_t *
+set_word_apart(struct crag_relay_ring *ring, const struct crag_relay_copy *copy, uint64_t to)
+{
+	return memcpy(ring->last_word + to % CRAG_TEARING_DISTANCE,
+		      ring->bytes + copy->offset + copy->length - copy->tail, copy->tail);
+}
+
 static uint32_t
 copy_pinned(const struct vb_relay *relay, struct crag_relay_ring *ring,
 	    const struct crag_relay_copy *copy, const struct vb_relayed *region)
@@ -78,9 +85,8 @@ copy_pinned(const struct vb_relay *relay, struct crag_relay_ring *ring,
 
 	if (done < body)
 		return done;
-	memcpy(ring->last_word, bytes + body, copy->tail);
-	return done + copy_pinned_range(relay, region, true, copy->addr + body, ring->last_word,
-					copy->tail);
+	return done + copy_pinned_range(relay, region, true, copy->addr + body,
+					set_word_apart(ring, copy, copy->addr + body), copy->tail);
 }
 
 /* Through the kernel, so that a page which is absent or protected gives an error and no signal. */
@@ -90,10 +96,12 @@ copy_by_address(struct crag_relay_ring *ring, const struct crag_relay_copy *copy
 {
 	uint8_t *at = (uint8_t *)(uintptr_t)(region->reached_at + (copy->addr - region->addr));
 	uint32_t tail = length == copy->length ? copy->tail : 0;
-	struct iovec staged = {ring->bytes + copy->offset, length};
+	struct iovec staged[] = {
+		{ring->bytes + copy->offset, length - tail},
+		{tail ? set_word_apart(ring, copy, (uintptr_t)at + length - tail) : NULL, tail}};
 	struct iovec ranges[] = {{at, length - tail}, {at + length - tail, tail}};
 	ssize_t moved = (copy->flags & CRAG_RELAY_STORE ? process_vm_writev : process_vm_readv)(
-		gettid(), &staged, 1, ranges, 2, 0);
+		gettid(), staged, 2, ranges, 2, 0);
 
 	return moved < 0 ? 0 : moved;
 }

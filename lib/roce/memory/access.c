@@ -84,8 +84,10 @@ crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32
 	while (length) {
 		struct crag_copy copy = copy_of(span, length - tail ?: tail, on_fault);
 
-		copy.apart = length == tail;
-		crag_copier_add_store(copier, &copy);
+		if (length == tail)
+			crag_copier_add_word(copier, &copy);
+		else
+			crag_copier_add_store(copier, &copy);
 		span.offset += copy.length;
 		length -= copy.length;
 	}

@@ -3,8 +3,11 @@
 
 #include <string.h>
 
+#include "abi/memory.h"
+
 #define MOST_COPIES_A_STORE 3
 #define SMALLEST_PAGE 4096
+#define WIDEST_GAP (sizeof(uint64_t) + CRAG_TEARING_DISTANCE)
 
 /*
  * The kernel copies each range by itself, and x86 keeps such copies in order. Elsewhere a store
@@ -30,10 +33,7 @@ make_room(struct crag_copier *copier, const struct crag_bank *bank, bool stores,
 uint8_t *
 crag_copier_stage(struct crag_copier *copier, const struct crag_bank *bank, uint32_t length)
 {
-	/* The kernel would store a last word in two parts if it lay in two pages of the file. */
-	if ((copier->staged + length - 1) % SMALLEST_PAGE < sizeof(uint64_t) - 1)
-		crag_copier_finish(copier);
-	make_room(copier, bank, true, length);
+	make_room(copier, bank, true, length + WIDEST_GAP);
 	return crag_bank_staging(copier->cache) + copier->staged;
 }
 
@@ -42,6 +42,26 @@ crag_copier_add_store(struct crag_copier *copier, const struct crag_copy *copy)
 {
 	copier->copies[copier->count++] = *copy;
 	copier->staged += copy->length;
+}
+
+/* The kernel would also store the word in two parts if it lay in two pages of the file. */
+void
+crag_copier_add_word(struct crag_copier *copier, const struct crag_copy *word)
+{
+	uint32_t left = SMALLEST_PAGE - copier->staged % SMALLEST_PAGE;
+	uint32_t gap = left < word->length ? left : 0;
+	uint32_t distance = (word->addr - copier->staged - gap) % SMALLEST_PAGE;
+	struct crag_copy *copy = &copier->copies[copier->count++];
+
+	*copy = *word;
+	copy->apart = true;
+	copy->gap = gap + (distance < CRAG_TEARING_DISTANCE ? distance : 0);
+	if (copy->gap) {
+		uint8_t *staged = crag_bank_staging(copier->cache) + copier->staged;
+
+		memmove(staged + copy->gap, staged, copy->length);
+	}
+	copier->staged += copy->gap + copy->length;
 }
 
 void
@@ -101,6 +121,7 @@ run_some(struct crag_copier *copier, unsigned int first, uint32_t *offset)
 
 		if (!RANGES_KEEP_ORDER && copy->apart && end != first)
 			break;
+		*offset += copy->gap;
 		if (!crag_fault_cancels(&copy->on_fault))
 			plan_copy(&plan, copy, *offset, takes_lists);
 	}
@@ -110,6 +131,7 @@ run_some(struct crag_copier *copier, unsigned int first, uint32_t *offset)
 	for (unsigned int i = first, n = 0; i < end; at += copier->copies[i++].length) {
 		const struct crag_copy *copy = &copier->copies[i];
 
+		at += copy->gap;
 		while (n < plan.count && at >= plan.transfers[n].offset + plan.transfers[n].length)
 			n++;
 		if (n == plan.count || crag_fault_cancels(&copy->on_fault))

@@ -14,7 +14,8 @@ struct crag_copy {
 	uint64_t addr;
 	uint32_t length;
 	uint16_t slot;
-	bool apart; /* it begins only when the copies before it have ended */
+	bool apart;  /* it begins only when the copies before it have ended */
+	uint8_t gap; /* unused bytes that are staged before its own */
 	struct crag_fault_target on_fault;
 	/* Of a load. If there is a `deliver`, it puts the staged bytes in their place. */
 	void *to;
@@ -48,6 +49,8 @@ uint8_t *crag_copier_stage(struct crag_copier *copier, const struct crag_bank *b
 			   uint32_t length);
 /* Copies take effect in the order of their queueing. */
 void crag_copier_add_store(struct crag_copier *copier, const struct crag_copy *copy);
+/* A store that begins when those before it have ended, and that no reader sees torn. */
+void crag_copier_add_word(struct crag_copier *copier, const struct crag_copy *word);
 void crag_copier_add_load(struct crag_copier *copier, const struct crag_bank *bank,
 			  const struct crag_copy *copy);
 

@@ -28,19 +28,20 @@ move_to_the_last_cpu(void)
 
 /* Every byte of the nth WRITE is n. Only the last is signalled. */
 static void
-post_batch(uint32_t length)
+post_batch(uint32_t offset, uint32_t length)
 {
 	uint32_t count = BUFFER_SIZE / length < DEPTH ? BUFFER_SIZE / length : DEPTH;
 	struct work batch[DEPTH];
 	struct ibv_send_wr *bad;
 
-	memset(b.bytes, 0, length);
+	memset(b.bytes + offset, 0, length);
 	for (uint32_t i = 0; i < count; i++) {
 		bool last = i == count - 1;
 
 		memset(a.bytes + i * length, (int)i + 1, length);
 		batch[i] = work(IBV_WR_RDMA_WRITE, length);
 		batch[i].sge = piece_of(&a, i * length, length);
+		batch[i].wr.wr.rdma.remote_addr += offset;
 		batch[i].wr.sg_list = &batch[i].sge;
 		batch[i].wr.send_flags = last ? IBV_SEND_SIGNALED : 0;
 		batch[i].wr.next = last ? NULL : &batch[i + 1].wr;
@@ -50,10 +51,10 @@ post_batch(uint32_t length)
 
 /* Returns how many changes of the word it saw before the batch had completed. */
 static int
-watch_batch(uint32_t length)
+watch_batch(uint32_t offset, uint32_t length)
 {
-	const volatile uint8_t *bytes = b.bytes;
-	_Atomic uint64_t *word = (_Atomic uint64_t *)(b.bytes + length) - 1;
+	const volatile uint8_t *bytes = b.bytes + offset;
+	_Atomic uint64_t *word = (_Atomic uint64_t *)(b.bytes + offset + length) - 1;
 	double limit = seconds_now() + PATIENCE_SECONDS;
 	uint64_t last = 0;
 	struct ibv_wc wc;
@@ -81,18 +82,21 @@ watch_batch(uint32_t length)
 static void
 expect_whole_words(uint8_t *bytes)
 {
-	const uint32_t lengths[] = {8, 64, 1000, LONG_MESSAGE};
+	/* Some CPUs copy bytewise if the source lies just below the target within a page. */
+	const struct {
+		uint32_t offset, length;
+	} cases[] = {{0, 8}, {24, 8}, {88, 8}, {0, 64}, {0, 1000}, {0, LONG_MESSAGE}};
 
 	pair_open(IBV_QPT_RC);
 	adopt(&a, memfd_pages(NULL, BUFFER_SIZE), ACCESS_ALL);
 	adopt(&b, bytes, ACCESS_ALL);
 	move_to_the_last_cpu();
-	for (size_t i = 0; i < COUNT(lengths); i++) {
-		in_case("WRITEs of %u bytes", lengths[i]);
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		in_case("WRITEs of %u bytes at %u", cases[i].length, cases[i].offset);
 		for (int batch = 0, changes = 0; batch < MOST_BATCHES && changes < ENOUGH_CHANGES;
 		     batch++) {
-			post_batch(lengths[i]);
-			changes += watch_batch(lengths[i]);
+			post_batch(cases[i].offset, cases[i].length);
+			changes += watch_batch(cases[i].offset, cases[i].length);
 		}
 	}
 }

@@ -116,6 +116,25 @@ Test(pinned, the_last_word_is_a_copy_of_its_own)
 	}
 }
 
+Test(pinned, the_last_word_is_staged_where_one_move_copies_it)
+{
+	for (uint32_t before = 4096 - 64; before < 4096 + 64; before++) {
+		for (uint32_t to = 4096 - 64; to < 4096 + 64; to += 8) {
+			crag_span_store(copier, (struct crag_span){&pinned, SIZE / 4}, noise,
+					before, false, &on_fault);
+			store(&pinned, to, "one word");
+
+			uint32_t from = (copier->staged - 8) % 4096, ahead = (to - from) % 4096;
+
+			cr_assert(from <= 4096 - 8 && (!ahead || ahead >= 32), "%u to %u", from,
+				  to);
+			memset(client + to, 0, 8);
+			crag_copier_finish(copier);
+			cr_assert(!memcmp(client + to, "one word", 8));
+		}
+	}
+}
+
 Test(pinned, a_direct_store_does_not_overtake_a_pending_copy)
 {
 	store(&pinned, 0, "first of two");
