@@ -79,7 +79,7 @@ def test_the_nic_follows_a_new_mac_of_crag0(lab, dpdk_guest):
 
 
 @pytest.mark.parametrize("kind, vlan, subnet", [
-    ("ipvlan", "", "10.0.1"), ("macvlan", "", "10.0.2"), ("macvlan", "400", "10.0.3")])
+    ("ipvlan mode l2", "", "10.0.1"), ("macvlan", "", "10.0.2"), ("macvlan", "400", "10.0.3")])
 def test_rping_between_children_of_two_nics(lab, dpdk_guest, tmp_path, kind, vlan, subnet):
     hosts = [dpdk_guest.crag_host(nic) for nic in DPDK_NICS]
     for number, host in enumerate(hosts, 1):
@@ -97,6 +97,18 @@ def test_rping_between_children_of_two_nics(lab, dpdk_guest, tmp_path, kind, vla
     rows = decode(tmp_path / "wire", "eth.src", "vlan.id",
                   where=f"infiniband and ip.src == {subnet}.1")
     assert {tuple(row) for row in rows} == {(mac, vlan)}
+
+
+def test_rping_from_an_ipvlan_that_does_no_arp(lab, dpdk_guest):
+    server, client = (dpdk_guest.crag_host(nic) for nic in DPDK_NICS)
+    client.ip("link add child link crag0 up type ipvlan mode l3",
+              "address add 10.0.4.2/24 dev child")
+    server.ip("address add 10.0.4.1/32 dev crag0", f"route add 10.0.4.2 via {client.address}")
+
+    run_program("rping", server, client, "10.0.4.1")
+
+    client.ip("link delete child")
+    server.ip("address delete 10.0.4.1/32 dev crag0")
 
 
 def test_a_vlan_carries_tagged_data_and_keeps_other_vlans_out(lab, dpdk_guest, tmp_path):

@@ -30,8 +30,10 @@ describe(const struct nlmsghdr *message, uint16_t vlan)
 {
 	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
 	const struct nlattr *name = attribute(message, IFLA_IFNAME);
-	struct interface found = {
-		.ifindex = header->ifi_index, .vlan = vlan, .up = header->ifi_flags & IFF_UP};
+	struct interface found = {.ifindex = header->ifi_index,
+				  .resolver = header->ifi_index,
+				  .vlan = vlan,
+				  .up = header->ifi_flags & IFF_UP};
 
 	crag_netlink_get(attribute(message, IFLA_ADDRESS), found.mac, sizeof(found.mac));
 	snprintf(found.name, sizeof(found.name), "%s", name ? mnl_attr_get_str(name) : "");
@@ -55,6 +57,7 @@ const struct interface *
 crag_link_read_child(const struct nlmsghdr *message, const struct interfaces *parents, int32_t home,
 		     struct interface *child)
 {
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
 	const struct nlattr *info = attribute(message, IFLA_LINKINFO);
 	const struct nlattr *named = crag_netlink_find_nested(info, IFLA_INFO_KIND);
 	const char *kind = named ? mnl_attr_get_str(named) : "";
@@ -77,6 +80,9 @@ crag_link_read_child(const struct nlmsghdr *message, const struct interfaces *pa
 		*child = describe(message, vlan_id(info));
 	else
 		return NULL;
+	/* In its default mode, L3, an ipvlan leaves ARP to its parent. */
+	if (!strcmp(kind, "ipvlan") && (header->ifi_flags & IFF_NOARP))
+		child->resolver = parent->resolver;
 	return parent;
 }
 

@@ -159,7 +159,8 @@ make(struct crag_net *net, const struct path *path)
 int
 crag_neighbour_attach(struct crag_net *net, struct hop *hop, const struct crag_gid *address)
 {
-	struct path path = {.destination = *address, .ifindex = hop->entry.path.ifindex};
+	const struct interface *interface = crag_links_find(net, hop->entry.path.ifindex);
+	struct path path = {.destination = *address, .ifindex = interface->resolver};
 	struct neighbour *neighbour = find(net, &path) ?: make(net, &path);
 
 	if (!neighbour)

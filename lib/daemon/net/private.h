@@ -29,6 +29,7 @@ enum stale {
 
 struct interface {
 	unsigned int ifindex;
+	unsigned int resolver; /* the interface on which its neighbours are resolved */
 	uint16_t vlan;
 	bool up;
 	uint8_t mac[6];
