@@ -107,7 +107,9 @@ def test_the_tree_follows_the_addresses(lab):
 
     lab.a.ip("address delete 198.51.100.7/24 dev crag0")
 
-    assert lab.a.run(read, check=False).stdout == ":".join(["0000"] * 8) + "\n"
+    # A link-local address that was still tentative may take the index.
+    assert "c633:6407" not in lab.a.run(f"cat {PORT}/gids/{index}").stdout
+    assert lab.a.run(f"cat {PORT}/gids/100").stdout == ":".join(["0000"] * 8) + "\n"
 
 
 def test_a_container_with_only_the_socket_can_read_the_files(lab, tmp_path):
