@@ -18,6 +18,8 @@
 #include "client/rdmacm/wait.h"
 
 static LIST_HEAD(, rcm_channel) channels;
+/* Its memory is kept, because rping's event thread may still be on its way to ask for more. */
+static struct rcm_channel *last_destroyed;
 
 /* Puts an empty set in the place of the program's descriptor, which keeps its number and flags. */
 static int
@@ -164,7 +166,9 @@ rcm_channel_destroy(struct rcm_channel *channel)
 		close(channel->rdma.fd);
 	channel->rdma.fd = -1;
 	LIST_REMOVE(channel, link);
-	rcm_channel_release(channel);
+	if (last_destroyed)
+		rcm_channel_release(last_destroyed);
+	last_destroyed = channel;
 }
 
 void

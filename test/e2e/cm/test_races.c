@@ -130,3 +130,9 @@ Test(races, an_id_that_is_being_destroyed_takes_no_event)
 	succeeds(rdma_ack_cm_event(event));
 	require_eq(result_of_other(), 0);
 }
+
+Test(races, a_thread_that_asks_just_after_the_channel_was_destroyed_waits)
+{
+	rdma_destroy_event_channel(calling);
+	start_other(take_event, calling, SYS_ppoll);
+}
