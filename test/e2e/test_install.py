@@ -63,7 +63,7 @@ def test_the_package_works_and_only_its_removal_stops_the_daemon(no_lab, package
 
     assert (tmp_path / "verify").read_text() == ""
     assert "/lib/crag/libibverbs" in (tmp_path / "activated").read_text()
-    assert "/lib/crag" not in (tmp_path / "libraries").read_text()
+    assert not re.search("/crag/|/lib/crag", (tmp_path / "libraries").read_text())
     assert not re.search("start|stop|kill", (tmp_path / "until-removal").read_text())
     assert re.search("stop cragd", (tmp_path / "systemctl").read_text())
 

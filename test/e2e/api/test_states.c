@@ -244,13 +244,14 @@ Test(states, sqd_still_receives_takes_new_timers_and_is_silent_unless_asked)
 	require_eq(events_seen(IBV_EVENT_SQ_DRAINED, a.qp), 0);
 }
 
-Test(states, a_send_error_on_uc_and_ud_stops_only_the_send_queue)
+static void
+expect_only_the_send_queue_to_stop(uint32_t length)
 {
 	for (size_t i = 1; i < COUNT(types); i++) {
-		in_case("QP type %d", types[i]);
+		in_case("QP type %d, %u bytes", types[i], length);
 		pair_open(types[i]);
 
-		struct work bad = work(IBV_WR_SEND, 8);
+		struct work bad = work(IBV_WR_SEND, length);
 
 		bad.sge.lkey ^= 1;
 		perform(bad, IBV_WC_LOC_PROT_ERR);
@@ -260,4 +261,10 @@ Test(states, a_send_error_on_uc_and_ud_stops_only_the_send_queue)
 		succeeds(move_to(a.qp, IBV_QPS_RTS));
 		expect_working(&a, &b);
 	}
+}
+
+Test(states, a_send_error_on_uc_and_ud_stops_only_the_send_queue)
+{
+	expect_only_the_send_queue_to_stop(8);
+	expect_only_the_send_queue_to_stop(512);
 }

@@ -114,26 +114,6 @@ Test(unreliable, a_receive_that_outlived_a_dropped_datagram_is_flushed)
 	expect_receive(&b, IBV_WC_WR_FLUSH_ERR);
 }
 
-Test(unreliable, a_senders_own_fault_stops_only_its_send_queue)
-{
-	const enum ibv_qp_type types[] = {IBV_QPT_UC, IBV_QPT_UD};
-
-	for (size_t i = 0; i < COUNT(types); i++) {
-		in_case("QP type %d", types[i]);
-		pair_open(types[i]);
-
-		struct work bad = work(IBV_WR_SEND, 512);
-
-		bad.sge.lkey ^= 1;
-		perform(bad, IBV_WC_LOC_PROT_ERR);
-		expect_state(&a, IBV_QPS_SQE);
-		perform(work(IBV_WR_SEND, 8), IBV_WC_WR_FLUSH_ERR);
-		expect_working(&b, &a);
-		succeeds(move_to(a.qp, IBV_QPS_RTS));
-		expect_working(&a, &b);
-	}
-}
-
 Test(unreliable, a_receive_with_a_wrong_key_fails_its_qp_and_not_the_sender)
 {
 	const enum ibv_qp_type types[] = {IBV_QPT_UC, IBV_QPT_UD};

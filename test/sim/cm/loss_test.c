@@ -139,6 +139,8 @@ Test(loss, a_silent_peer_is_unreachable_within_eighty_seconds)
 	expect(&a, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 	expect(&a, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 	cr_assert_lt(now, 80 * SECOND);
+	/* Eight quick tries stand in for the first. */
+	cr_assert_eq(wire.sent[CRAG_MAD_REQ], last_mad(CRAG_MAD_REQ).cm_retries + 8);
 	cr_assert_eq(COUNTER(a, cm_timeouts), 2);
 	cr_assert_not_null(strstr(a.failure, "did not answer"));
 }
