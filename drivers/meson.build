@@ -1,2 +1,5 @@
 subdir('impair')
+subdir('kernel')
+subdir('udp')
+subdir('xdp')
 subdir('port')

@@ -6,7 +6,7 @@
 # whose own package names change with each release.
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
 	libcap-dev libjansson-dev libmnl-dev libncurses-dev librdmacm-dev liburing-dev
-	scdoc)
+	libbpf-dev libxdp-dev scdoc)
 demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perftest)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)

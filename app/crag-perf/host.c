@@ -42,7 +42,7 @@ run_tasks(struct crag_hook *hook, uint64_t now)
 static struct crag_hook runner = {run_tasks};
 
 bool
-perf_host_open(int eal_count, char **eal, const struct settings *settings, bool loaded)
+perf_host_open(int eal_count, char **eal, struct settings *settings, bool loaded)
 {
 	if (eal_start(settings, eal_count, eal) || crag_daemon_open(&settings->config, &own))
 		return false;

@@ -14,7 +14,7 @@ struct perf_task {
  * On the main thread, before any other is made. Without this, the process is a plain client. A
  * daemon that is not to be `loaded` with tasks runs just as cragd does.
  */
-bool perf_host_open(int eal_count, char **eal, const struct settings *settings, bool loaded);
+bool perf_host_open(int eal_count, char **eal, struct settings *settings, bool loaded);
 /* Then runs the daemon, or only waits, until a signal or perf_host_stop. */
 void perf_host_run(void);
 void perf_host_stop(void);

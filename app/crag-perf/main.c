@@ -9,7 +9,7 @@
 #include "role.h"
 
 static int
-run_alone(const struct perf_options *options)
+run_alone(struct perf_options *options)
 {
 	const struct crag_config *config = &options->daemon.config;
 

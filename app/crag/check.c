@@ -3,7 +3,6 @@
 #include "check.h"
 
 #include <err.h>
-#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "library_path.h"
 
 void
 finding(struct check *check, enum verdict verdict, const char *subject, const char *format, ...)
@@ -108,15 +108,15 @@ take_setting(struct check *check, const char *key, const char *value)
 static bool
 learn_settings(struct check *check, char **argv)
 {
-	char self[PATH_MAX], daemon[PATH_MAX], key[32], value[CHECK_TEXT], *line = NULL;
+	char daemon[PATH_MAX], key[32], value[CHECK_TEXT], *line = NULL;
 	size_t size = 0;
 	int ends[2], status;
 	pid_t child = -1;
 
-	if (!realpath("/proc/self/exe", self) || pipe(ends) || (child = fork()) < 0)
+	if (pipe(ends) || (child = fork()) < 0)
 		err(EXIT_FAILURE, "cannot ask cragd for its settings");
 	if (!child) {
-		snprintf(daemon, sizeof(daemon), "%s/cragd", dirname(self));
+		find_daemon(daemon);
 		dup2(ends[1], STDOUT_FILENO);
 		argv[0] = daemon;
 		execv(daemon, argv);

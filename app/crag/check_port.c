@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* crag check: a port's binding, IOMMU and MTU, and what the host's own network means for it. */
 #include <net/if.h>
-#include <net/route.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "check.h"
+#include "interfaces.h"
 #include "port/binding.h"
 #include "roce/wire/headers.h"
 
@@ -34,17 +34,6 @@ is_stacked_on(const struct check *check, const char *upper, const char *interfac
 }
 
 static bool
-is_default_route(const char *line, char interface[IF_NAMESIZE])
-{
-	char mask[9], flags[9];
-
-	if (sscanf(line, "%*32[0] 00 %*s %*s %*s %*s %*s %*s %8s %15s", flags, interface) == 2)
-		return !(strtoul(flags, NULL, 16) & RTF_REJECT);
-	return sscanf(line, "%15s 00000000 %*s %*s %*s %*s %*s %8s", interface, mask) == 2 &&
-	       !strcmp(mask, "00000000");
-}
-
-static bool
 carries_default_route(const struct check *check, const char *interface)
 {
 	glob_t tables = files_like(check, "/proc/net/{route,ipv6_route}");
@@ -55,7 +44,7 @@ carries_default_route(const struct check *check, const char *interface)
 		FILE *table = fopen(tables.gl_pathv[i], "re");
 
 		while (table && !found && fgets(line, sizeof(line), table))
-			found = is_default_route(line, upper) &&
+			found = route_is_default(line, upper) &&
 				is_stacked_on(check, upper, interface);
 		if (table)
 			fclose(table);

@@ -39,6 +39,16 @@ library_folder(char folder[PATH_MAX])
 	return true;
 }
 
+void
+find_daemon(char path[PATH_MAX])
+{
+	char self[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", self))
+		err(EXIT_FAILURE, "cannot find this program's folder through /proc/self/exe");
+	snprintf(path, PATH_MAX, "%s/cragd", dirname(self));
+}
+
 static bool
 put_first(const char *variable, const char *first)
 {

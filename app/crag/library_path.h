@@ -16,3 +16,6 @@ bool library_folder(char folder[PATH_MAX]);
 
 /* Sets each of the variables, with Crag's entry first and only there. */
 bool library_set_variables(void);
+
+/* The cragd that was installed with this program. */
+void find_daemon(char path[PATH_MAX]);

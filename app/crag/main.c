@@ -9,6 +9,10 @@
 
 #include "commands.h"
 
+static const char up_options[] =
+	"  INTERFACE            by default the only one with an address, or the default route's\n"
+	"  -- CRAGD-OPTION...   further settings, such as --mtu 1200\n";
+
 static const char status_options[] =
 	"      --json           as JSON\n"
 	"  -W, --timeout SECS   fail if the daemon has not answered by then (30)\n";
@@ -52,6 +56,9 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *options; /* or NULL */
 } commands[] = {
+	{"up", "[INTERFACE]", "Start a daemon of your own on a UDP socket; needs no root",
+	 command_up, up_options},
+	{"down", "", "End the daemon that `crag up` started", command_down, NULL},
 	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run, NULL},
 	{"env", "", "Print the environment of `crag run` as shell commands", command_env, NULL},
 	{"activate", "", "Let every program of the host see Crag, with no `crag run`",
@@ -104,7 +111,7 @@ print_help(void)
 		printf("  %s %-*s %s\n", c->name, 25 - (int)strlen(c->name), c->arguments,
 		       c->summary);
 	puts("\ncrag COMMAND --help shows a command's options.\n"
-	     "crag talks to the daemon of its network namespace, or the one at $CRAG_SOCKET.");
+	     "crag talks to the daemon at $CRAG_SOCKET, or else your own, or else the host's.");
 	return EXIT_SUCCESS;
 }
 

@@ -9,6 +9,7 @@ crag_views = declare_dependency(
 crag = executable('crag',
 	'main.c', 'devices.c', 'stats.c', 'status.c',
 	'activate.c', 'env.c', 'library_path.c', 'program.c', 'run.c',
+	'interfaces.c', 'up.c',
 	'options.c', 'prometheus.c', 'qps.c', 'snapshot.c',
 	'capture.c', 'pcapng.c', 'top.c',
 	'ping.c', 'echo.c', 'cm_probe.c', 'path_mtu.c',

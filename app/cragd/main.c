@@ -9,7 +9,6 @@
 #include "daemon/config/eal_options.h"
 #include "daemon/config/settings.h"
 #include "daemon/control/daemon.h"
-#include "node.h"
 #include "notify.h"
 
 #define EXIT_USAGE 2
@@ -18,9 +17,13 @@ static const char usage[] =
 	"Usage: cragd [options]\n"
 	"       cragd [EAL options] -- [options]\n"
 	"\n"
-	"Makes each DPDK port a RoCE v2 device, crag0, crag1, ..., with a kernel interface of the\n"
-	"same name. It takes no NIC that is not named. DPDK's EAL options for ports (-a, --vdev),\n"
-	"cores (-l) and memory (-m, --no-huge) replace the settings port, cores and hugepages.\n"
+	"Makes each port a RoCE v2 device, crag0, crag1, ... It shares an interface with the "
+	"kernel,\n"
+	"or takes a DPDK port over and gives that a kernel interface of the device's name. It "
+	"takes\n"
+	"no NIC that is not named. DPDK's EAL options for ports (-a, --vdev), cores (-l) and "
+	"memory\n"
+	"(-m, --no-huge) replace the settings port, cores and hugepages.\n"
 	"\n"
 	"Options:\n"
 	"  --config FILE           read FILE (" DEFAULT_CONFIG_FILE ", if it exists)\n"
@@ -66,7 +69,7 @@ is_own_option(char **words)
 }
 
 static int
-serve(int eal_count, char **eal_options, const struct settings *settings)
+serve(int eal_count, char **eal_options, struct settings *settings)
 {
 	struct crag_daemon *daemon;
 
@@ -77,7 +80,6 @@ serve(int eal_count, char **eal_options, const struct settings *settings)
 	if (eal_start(settings, eal_count, eal_options))
 		return EXIT_FAILURE;
 
-	int node = node_provide();
 	int err = crag_daemon_open(&settings->config, &daemon);
 
 	if (!err) {
@@ -89,7 +91,6 @@ serve(int eal_count, char **eal_options, const struct settings *settings)
 		}
 		crag_daemon_close(daemon);
 	}
-	node_release(node);
 	rte_eal_cleanup();
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -118,7 +119,9 @@ main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 
-	unsigned int devices = settings.config.bond ? 1 : settings.host.port_count;
+	unsigned int devices = settings.config.bond
+				       ? 1
+				       : settings.host.port_count + settings.config.interface_count;
 
 	/* EAL options may name other ports, which only the start can count. */
 	if (eal_count == 1 && devices && !crag_config_fits(&settings.config, devices))

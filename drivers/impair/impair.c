@@ -38,7 +38,7 @@ crag_impair_add(const char *device, char *why, size_t why_size)
 
 	struct device *new = &devices[device_count];
 
-	*new = (struct device){.port_name = "0", .port = RTE_MAX_ETHPORTS};
+	*new = (struct device){.port_name = "0", .port = UINT16_MAX};
 
 	int err = crag_impair_parse(comma ? comma + 1 : "", &new->config, new->port_name,
 				    sizeof(new->port_name), why, why_size);
@@ -81,24 +81,33 @@ device_of(uint16_t port)
 }
 
 static bool
-find_port(const char *name, uint16_t *port)
+find_port(const char *name, const struct crag_impair_other *others, unsigned int count,
+	  uint16_t *port)
 {
 	char *end;
 	unsigned long number = strtoul(name, &end, 10);
+	bool is_name = *end || end == name;
 
-	if (*end || end == name)
+	for (unsigned int i = 0; i < count; i++) {
+		*port = others[i].id;
+		if (is_name ? !strcmp(name, others[i].name)
+			    : number == rte_eth_dev_count_avail() + i)
+			return true;
+	}
+	if (is_name)
 		return !rte_eth_dev_get_port_by_name(name, port);
 	*port = RTE_MIN(number, (unsigned long)RTE_MAX_ETHPORTS);
 	return rte_eth_dev_is_valid_port(*port);
 }
 
 int
-crag_impair_find_ports(char *why, size_t why_size)
+crag_impair_find_ports(const struct crag_impair_other *others, unsigned int count, char *why,
+		       size_t why_size)
 {
 	for (struct device *device = devices; device < devices + device_count; device++) {
 		uint16_t port;
 
-		if (!find_port(device->port_name, &port)) {
+		if (!find_port(device->port_name, others, count, &port)) {
 			snprintf(why, why_size,
 				 NAME ": DPDK has no port %s: give port= the name or the number "
 				      "of one that -a or --vdev adds",
@@ -149,6 +158,13 @@ pass_timed(uint16_t port __rte_unused, uint16_t queue __rte_unused, struct rte_m
 				     now.tv_sec * 1000000000ull + now.tv_nsec);
 }
 
+unsigned int
+crag_impair_pass(uint16_t port, unsigned int queue, struct rte_mbuf **frames, unsigned int count,
+		 unsigned int room)
+{
+	return pass_timed(port, queue, frames, count, room, device_of(port)->queues[queue].link);
+}
+
 int
 crag_impair_attach(uint16_t port, unsigned int queues)
 {
@@ -166,6 +182,8 @@ crag_impair_attach(uint16_t port, unsigned int queues)
 		if (!queue->link)
 			return -ENOMEM;
 		device->queue_count++;
+		if (port >= RTE_MAX_ETHPORTS)
+			continue;
 		queue->callback = rte_eth_add_rx_callback(
 			port, i, crag_impair_holds(&device->config) ? pass_timed : pass_untimed,
 			queue->link);

@@ -6,8 +6,6 @@
 
 #include "impair/impair.h"
 
-struct rte_mbuf;
-
 struct crag_impair_config {
 	uint64_t seed;
 	double loss; /* chances, from 0 to 1 */

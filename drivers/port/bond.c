@@ -112,7 +112,7 @@ crag_bond_start(struct port_setup *setup)
 	/* The bond hands its members the only MTU that such a driver admits, and so the kernel too.
 	 */
 	for (unsigned int i = 0; i < port->member_count && port->quirks->ignores_mtu; i++)
-		kernel_mtus[i] = crag_port_kernel_mtu(port->members[i].kernel_interface);
+		kernel_mtus[i] = crag_interface_mtu(port->members[i].kernel_interface);
 
 	int err = rte_eth_dev_start(port->id);
 
@@ -120,7 +120,7 @@ crag_bond_start(struct port_setup *setup)
 		struct crag_port *member = &port->members[i];
 
 		if (kernel_mtus[i] > 0)
-			crag_port_kernel_set_mtu(member->kernel_interface, kernel_mtus[i]);
+			crag_interface_set_mtu(member->kernel_interface, kernel_mtus[i]);
 		/* It moves its filters only when it has seen the failure for itself. */
 		if (!err && *member->kernel_interface)
 			member->promiscuous = !rte_eth_promiscuous_enable(member->id);

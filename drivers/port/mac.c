@@ -37,6 +37,15 @@ hash_host(void)
 	return mix(FNV_BASIS, name);
 }
 
+static void
+make_mac(uint64_t hash, uint8_t mac[6])
+{
+	hash ^= hash >> 48;
+	for (int i = 0; i < RTE_ETHER_ADDR_LEN; i++)
+		mac[i] = hash >> 8 * i;
+	mac[0] = (mac[0] & ~RTE_ETHER_GROUP_ADDR) | RTE_ETHER_LOCAL_ADMIN_ADDR;
+}
+
 /* A bond has its first member's MAC. The caller frees the arguments. */
 static struct rte_kvargs *
 identify_owner(const struct port_setup *setup, struct crag_port *owner)
@@ -72,8 +81,11 @@ crag_port_lasting_mac(const struct port_setup *setup, uint8_t mac[6])
 	for (size_t i = 0; i < RTE_DIM(keys); i++)
 		hash = mix(hash, rte_kvargs_get(args, keys[i]) ?: "");
 	rte_kvargs_free(args);
-	hash ^= hash >> 48;
-	for (int i = 0; i < RTE_ETHER_ADDR_LEN; i++)
-		mac[i] = hash >> 8 * i;
-	mac[0] = (mac[0] & ~RTE_ETHER_GROUP_ADDR) | RTE_ETHER_LOCAL_ADMIN_ADDR;
+	make_mac(hash, mac);
+}
+
+void
+crag_port_lasting_mac_of_interface(const char *name, uint8_t mac[6])
+{
+	make_mac(mix(hash_host(), name), mac);
 }

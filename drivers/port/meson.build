@@ -2,12 +2,12 @@
 pci_binding = files('binding.c')
 
 # DPDK's pkg-config file names no driver, and this one has calls of its own.
-port_deps = [dpdk, impair, cc.find_library('rte_net_bond',
+port_deps = [dpdk, impair, udp_driver, xdp_driver, cc.find_library('rte_net_bond',
 	dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))]
 port = declare_dependency(
 	include_directories: includes,
 	dependencies: port_deps,
 	link_with: static_library('crag_port',
-		pci_binding, 'bond.c', 'kernel.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c',
-		'port.c', 'query.c', 'quirks.c', 'refuse.c', 'wakeup.c',
+		pci_binding, 'bond.c', 'mac.c', 'offload.c', 'pause.c', 'pci.c', 'pool.c',
+		'port.c', 'query.c', 'quirks.c', 'refuse.c', 'shared.c', 'wakeup.c',
 		include_directories: includes, dependencies: port_deps))

@@ -118,7 +118,8 @@ crag_port_make_pools(struct port_setup *setup, unsigned int spare_buffers)
 	uint64_t outside = spare_buffers + caches * (uint64_t)CACHE_PEAK;
 	uint64_t in_rings = (uint64_t)port->queues * (setup->ring_buffers + BURST_SLACK);
 	struct pool_plan plan = {"port", outside + in_rings, setup->buffer_size, 0,
-				 !rte_eal_has_hugepages() && !setup->ring_buffers};
+				 port->shared ||
+					 (!rte_eal_has_hugepages() && !setup->ring_buffers)};
 
 	if (setup->driver_buffer_size) {
 		/* Spreading would pad the objects beyond the size that the driver can take. */

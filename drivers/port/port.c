@@ -231,7 +231,11 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 	struct rte_eth_dev_info info;
 
 	*port = (struct crag_port){.id = config->id,
+				   .roce_v1 = config->roce_v1,
 				   .mtu = config->mtu ? config->mtu : CRAG_PORT_DEFAULT_MTU};
+	*why = '\0';
+	if (config->interface)
+		return crag_port_open_shared(config, &setup);
 
 	int err = config->member_count ? crag_bond_create(&setup, config) : 0;
 
@@ -285,6 +289,8 @@ crag_port_accept_vlans(struct crag_port *port)
 void
 crag_port_close(struct crag_port *port)
 {
+	if (port->shared)
+		crag_port_close_shared(port);
 	if (!port->pool && !port->driver_pool && !port->members)
 		return;
 	/* On a kernel interface the mode would outlast the process. */
@@ -302,5 +308,5 @@ crag_port_close(struct crag_port *port)
 bool
 crag_port_filters(const struct crag_port *port)
 {
-	return !port->promiscuous && !port->quirks->software;
+	return port->shared || (!port->promiscuous && !port->quirks->software);
 }

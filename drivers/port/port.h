@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Takes over a DPDK ethdev. Only the control thread calls these; engines then use their own queues
- * with rte_eth_rx_burst and rte_eth_tx_burst.
+ * A device's way onto the wire: a DPDK ethdev that it takes over, or an interface that it shares
+ * with the kernel. Only the control thread calls these. Engines use their own queues, through
+ * frames.h.
  */
 #pragma once
 
@@ -11,10 +12,24 @@
 
 #include "port/binding.h"
 
+struct crag_kernel_port;
+struct crag_net_gid;
+struct crag_nic_counters;
 struct rte_mempool;
+
+/* One of the kernel's, to be shared. */
+struct crag_port_interface {
+	char name[16];
+	bool socket_only; /* do not try AF_XDP */
+};
+
+/* Shared interfaces are no ethdevs, and have ids above theirs. */
+#define CRAG_PORT_FIRST_SHARED 0x8000
 
 struct crag_port_config {
 	uint16_t id;
+	const struct crag_port_interface *interface; /* NULL for an ethdev */
+	bool roce_v1;
 	/* If there are any, the port is a new bond of these, and `id` is ignored. */
 	const uint16_t *members;
 	unsigned int member_count;
@@ -34,7 +49,11 @@ struct crag_port_config {
 
 struct crag_port {
 	uint16_t id;
-	unsigned int mtu;
+	struct crag_kernel_port *shared; /* NULL for an ethdev */
+	bool impaired;			 /* only of a shared one; an ethdev has a callback */
+	bool uses_ip_stack;  /* the kernel routes its packets, and finds their neighbours */
+	bool roce_v1;	     /* was wanted, and the port can carry it */
+	unsigned int mtu;    /* of a shared one, the most that it follows the interface's up to */
 	unsigned int queues; /* pairs of them: from 1 to what was wanted */
 	int socket;
 	uint8_t mac[6];
@@ -99,7 +118,10 @@ int crag_port_check_pci(const char *folder, const char *device, bool has_memory,
 /* The NUMA node of an ethdev, or -1 if it is virtual or that is unknown. */
 int crag_port_node(uint16_t id);
 
-/* Configures and starts the port. On failure `why` names the cause and the cure. */
+/*
+ * Configures and starts the port. On failure `why` names the cause and the cure. On success it is
+ * empty, or says why the port is not all that was wanted.
+ */
 int crag_port_open(const struct crag_port_config *config, struct crag_port *port, char *why,
 		   size_t why_size);
 /* No engine may be using the port. The ethdev is released, and the pool freed. */
@@ -128,3 +150,13 @@ int crag_port_set_promiscuous(const struct crag_port *port, bool on);
 
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);
+
+void crag_port_count(const struct crag_port *port, struct crag_nic_counters *counters);
+
+/*
+ * For a shared port, and both say `why` if they return false. The first gives it the device's
+ * addresses; every engine must have ended a round since the last call. Call the second often.
+ */
+bool crag_port_set_addresses(struct crag_port *port, const struct crag_net_gid *list,
+			     unsigned int count, const char **why);
+bool crag_port_follow(struct crag_port *port, const char **why);

@@ -2,6 +2,7 @@
 /* What the files of drivers/port share. For the control thread only. */
 #pragma once
 
+#include "kernel/interface.h"
 #include "port/port.h"
 #include "roce/wire/headers.h"
 
@@ -68,6 +69,7 @@ int crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info);
 /* mac.c. The lasting one is made from the host's identity and the port's. */
 bool crag_port_invents_mac(const struct port_setup *setup);
 void crag_port_lasting_mac(const struct port_setup *setup, uint8_t mac[6]);
+void crag_port_lasting_mac_of_interface(const char *name, uint8_t mac[6]);
 
 /* bond.c, in the order of their use. Any port may be given to the last. */
 int crag_bond_create(struct port_setup *setup, const struct crag_port_config *config);
@@ -81,10 +83,10 @@ void crag_port_choose_raw_offloads(struct crag_port *port, const struct rte_eth_
 
 int crag_port_make_pools(struct port_setup *setup, unsigned int spare_buffers);
 
-/* The MTU, or a negative errno. */
-int crag_port_kernel_mtu(const char *interface);
-int crag_port_kernel_set_mtu(const char *interface, int mtu);
-bool crag_port_kernel_running(const char *interface);
+/* shared.c */
+int crag_port_open_shared(const struct crag_port_config *config, struct port_setup *setup);
+void crag_port_close_shared(struct crag_port *port);
+struct crag_port_link crag_port_shared_link(const struct crag_port *port);
 
 static inline unsigned int
 port_frame_size(const struct crag_port *port)

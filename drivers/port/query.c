@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an ethdev says of itself: its name, its NUMA node and its link. */
+/* What a port says of itself: its name, its NUMA node, its link and its counters. */
 #include <rte_devargs.h>
 #include <rte_ethdev.h>
 #include <rte_kvargs.h>
 
+#include "kernel/driver.h"
 #include "port/private.h"
 
 int
@@ -51,16 +52,45 @@ crag_port_link(const struct crag_port *port)
 {
 	struct rte_eth_link link;
 
+	if (port->shared)
+		return crag_port_shared_link(port);
 	if (rte_eth_link_get_nowait(port->id, &link) || !link.link_status)
 		return (struct crag_port_link){.up = false};
 
 	const char *interface =
 		(port->members ? &port->members[port->active_member] : port)->kernel_interface;
 
-	if (*interface && !crag_port_kernel_running(interface))
+	if (*interface && !crag_interface_is_running(interface))
 		return (struct crag_port_link){.up = false};
 	/* A software driver's speed is a constant in its source. */
 	if (port->quirks->software || link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)
 		link.link_speed = 0;
 	return (struct crag_port_link){.up = true, .speed_mbps = link.link_speed};
+}
+
+static void
+count_shared(const struct crag_kernel_port *shared, struct crag_nic_counters *sum)
+{
+	*sum = (struct crag_nic_counters){.rx_missed = shared->driver->count_missed(shared)};
+	for (unsigned int i = 0; i < shared->queues; i++) {
+		const uint64_t *each = (const uint64_t *)&shared->queue[i].counters;
+
+		for (size_t k = 0; k < sizeof(*sum) / sizeof(*each); k++)
+			((uint64_t *)sum)[k] += __atomic_load_n(&each[k], __ATOMIC_RELAXED);
+	}
+}
+
+void
+crag_port_count(const struct crag_port *port, struct crag_nic_counters *counters)
+{
+	struct rte_eth_stats nic = {0};
+
+	if (port->shared) {
+		count_shared(port->shared, counters);
+		return;
+	}
+	rte_eth_stats_get(port->id, &nic);
+	*counters =
+		(struct crag_nic_counters){nic.ipackets, nic.opackets, nic.ibytes,  nic.obytes,
+					   nic.imissed,	 nic.ierrors,  nic.oerrors, nic.rx_nombuf};
 }

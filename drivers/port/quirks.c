@@ -69,7 +69,7 @@ check_kernel_mtu(struct port_setup *setup)
 	if (!*port->kernel_interface)
 		return 0;
 
-	int mtu = crag_port_kernel_mtu(port->kernel_interface);
+	int mtu = crag_interface_mtu(port->kernel_interface);
 
 	if (mtu < 0)
 		return crag_port_refuse(setup, mtu,

@@ -15,6 +15,7 @@
 #include <rte_interrupts.h>
 
 #include "impair/impair.h"
+#include "kernel/driver.h"
 #include "port/private.h"
 
 static bool
@@ -74,7 +75,10 @@ crag_wakeup_open(const struct crag_port *port, unsigned int queue, struct crag_w
 	/* The frames that net_impair holds back move on only while the port is polled. */
 	if (crag_impair_names(port->id))
 		return;
-	if (port->rx_interrupts) {
+	if (port->shared) {
+		wakeup->fd = port->shared->queue[queue].fd;
+		wakeup->unfinished = &port->shared->queue[queue].unfinished;
+	} else if (port->rx_interrupts) {
 		wakeup->fd = open_interrupt(port->id, queue);
 		wakeup->interrupt = wakeup->fd >= 0;
 	} else if (port->quirks->packet_sockets && !port->members) {

@@ -17,8 +17,8 @@ union fd_buffer {
 	char bytes[CMSG_SPACE(sizeof(int) * CRAG_MSG_MAX_FDS)];
 };
 
-int
-crag_socket_path(char path[CRAG_SOCKET_PATH_MAX])
+static int
+name_socket(const char *folder, char path[CRAG_SOCKET_PATH_MAX])
 {
 	const char *chosen = secure_getenv("CRAG_SOCKET");
 	struct stat ns;
@@ -31,8 +31,53 @@ crag_socket_path(char path[CRAG_SOCKET_PATH_MAX])
 	}
 	if (stat("/proc/thread-self/ns/net", &ns))
 		return -errno;
-	snprintf(path, CRAG_SOCKET_PATH_MAX, CRAG_RUN_DIR "/net-%ju.sock", (uintmax_t)ns.st_ino);
+	snprintf(path, CRAG_SOCKET_PATH_MAX, "%s/net-%ju.sock", folder, (uintmax_t)ns.st_ino);
 	return 0;
+}
+
+int
+crag_socket_of_host(char path[CRAG_SOCKET_PATH_MAX])
+{
+	return name_socket(CRAG_RUN_DIR, path);
+}
+
+/* Not under $XDG_RUNTIME_DIR, which containers, batch jobs and su do not have. */
+int
+crag_socket_of_user(char path[CRAG_SOCKET_PATH_MAX])
+{
+	char folder[32];
+
+	snprintf(folder, sizeof(folder), "/tmp/crag-%u", geteuid());
+	return name_socket(folder, path);
+}
+
+pid_t
+crag_socket_own_daemon(const char *path)
+{
+	char name[CRAG_SOCKET_PATH_MAX + sizeof(CRAG_LOCK_SUFFIX)];
+	struct flock lock = {.l_type = F_WRLCK};
+	struct stat file;
+
+	snprintf(name, sizeof(name), "%s" CRAG_LOCK_SUFFIX, path);
+
+	int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+
+	if (fd < 0)
+		return -1;
+
+	bool runs = !fstat(fd, &file) && file.st_uid == geteuid() && !(file.st_mode & 077) &&
+		    !fcntl(fd, F_GETLK, &lock) && lock.l_type == F_WRLCK;
+
+	close(fd);
+	return runs ? lock.l_pid : -1;
+}
+
+int
+crag_socket_path(char path[CRAG_SOCKET_PATH_MAX])
+{
+	int err = crag_socket_of_user(path);
+
+	return err || crag_socket_own_daemon(path) >= 0 ? err : crag_socket_of_host(path);
 }
 
 int
@@ -83,7 +128,7 @@ explain_connect(int err, const char *path, char *why)
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		snprintf(why, CRAG_WHY_MAX,
 			 "no daemon listens at %s: start cragd in this network namespace, or set "
-			 "CRAG_SOCKET to its socket",
+			 "CRAG_SOCKET to its socket; or run `crag up` for one of your own",
 			 path);
 	else if (err == -EACCES)
 		snprintf(why, CRAG_WHY_MAX,

@@ -7,11 +7,13 @@
 
 #include <stddef.h>
 #include <sys/time.h>
+#include <sys/types.h>
 
 #include "abi/control.h"
 
 #define CRAG_RUN_DIR "/run/crag"
-#define CRAG_NODE_NAME "crag" /* under /dev/infiniband, for all devices */
+/* Follows the path of a user's own socket. The daemon holds a record lock on that file. */
+#define CRAG_LOCK_SUFFIX ".lock"
 #define CRAG_SOCKET_PATH_MAX 108
 #define CRAG_WHY_MAX 320
 #define CRAG_KERNEL_MAX_FDS 253 /* that Linux lets one message carry */
@@ -40,8 +42,18 @@ struct crag_call {
 	char why[CRAG_WHY_MAX];	   /* set on failure */
 };
 
-/* $CRAG_SOCKET, or else the file that is named after the caller's network namespace. */
+/*
+ * All three give $CRAG_SOCKET if that is set, and else a file that is named after the caller's
+ * network namespace. The first is where the host's daemon listens, and the second where the one
+ * from the user's `crag up` does. The third is the second while that daemon runs, and else the
+ * first.
+ */
+int crag_socket_of_host(char path[CRAG_SOCKET_PATH_MAX]);
+int crag_socket_of_user(char path[CRAG_SOCKET_PATH_MAX]);
 int crag_socket_path(char path[CRAG_SOCKET_PATH_MAX]);
+
+/* The pid of the user's own daemon at that socket; 0 if another pid namespace hides it, or -1. */
+pid_t crag_socket_own_daemon(const char *path);
 
 /* Turns the path of a daemon's first device into that of another: PATH.1, PATH.2, ... */
 int crag_socket_of_device(char path[CRAG_SOCKET_PATH_MAX], unsigned int device);

@@ -8,6 +8,9 @@
 #include <stdint.h>
 
 #define CRAG_SYSFS_CLASS "/sys/class/infiniband"
+/* For all devices. UCX passes over a device whose node it may not open, and opens none. */
+#define CRAG_NODE_NAME "crag"
+#define CRAG_NODE "/dev/infiniband/" CRAG_NODE_NAME
 /* Follows the socket's path. */
 #define CRAG_SYSFS_SUFFIX ".sysfs"
 #define CRAG_SYSFS_NAME_MAX 64

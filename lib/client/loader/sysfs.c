@@ -81,11 +81,14 @@ make_file(const char *text, struct sysfs_place *place)
 const char *
 sysfs_enter(const char *path, struct sysfs_place *place)
 {
+	place->fd = -1;
+	if (!strcmp(path, CRAG_NODE))
+		return "/dev/null";
+
 	const char *rest = path + strlen(CRAG_SYSFS_CLASS), *entry = rest + strspn(rest, "/");
 	int device = *rest && *rest != '/' ? -1 : device_of(entry), saved = errno, cancel;
 	struct crag_sysfs_reply reply;
 
-	place->fd = -1;
 	if (device < 0 || &crag_is_daemon)
 		return path;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Turns a path under /sys/class/infiniband into one in the tree that the daemon keeps: see
- * abi/sysfs.h. Any thread may call these, and they leave errno alone.
+ * abi/sysfs.h. The device's node becomes /dev/null. Any thread may call these, and they leave errno
+ * alone.
  */
 #pragma once
 
@@ -19,7 +20,8 @@ struct sysfs_place {
 static inline bool
 sysfs_may_serve(const char *path)
 {
-	return path && !strncmp(path, CRAG_SYSFS_CLASS, sizeof(CRAG_SYSFS_CLASS) - 1);
+	return path && (!strncmp(path, CRAG_SYSFS_CLASS, sizeof(CRAG_SYSFS_CLASS) - 1) ||
+			!strcmp(path, CRAG_NODE));
 }
 
 /* Returns the path to use until sysfs_leave. It is `path` itself if no daemon answers for that. */

@@ -199,6 +199,7 @@ attach(struct vb_context *ctx)
 	ctx->guid = device.guid;
 	ctx->engines = reply.engines;
 	ctx->pinning = reply.pinning;
+	ctx->raw_packets = reply.raw_packets;
 	context->num_comp_vectors = reply.engines;
 	context->async_fd = call.reply_fds.fd[FD_EVENTS];
 	err = map_device(ctx, call.reply_fds.fd);

@@ -40,6 +40,7 @@ struct vb_context {
 	uint64_t guid;
 	uint32_t engines;
 	uint32_t pinning;	 /* the daemon's: enum crag_pinning */
+	bool raw_packets;	 /* the device has raw packet QPs */
 	atomic_bool may_not_pin; /* the kernel refuses this process */
 	atomic_bool gone;	 /* the daemon has closed a socket */
 	atomic_bool told_fatal;	 /* the program has had IBV_EVENT_DEVICE_FATAL */

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/sysfs.h"
 #include "client/base/log.h"
 #include "client/base/stock.h"
 #include "client/verbs/context.h"

@@ -81,7 +81,8 @@ vb_query_device(struct vb_context *ctx, void *attr, size_t size)
 
 	if (size < sizeof(all.orig_attr))
 		return -EINVAL;
-	vb_raw_advertise(&all);
+	if (ctx->raw_packets)
+		vb_raw_advertise(&all);
 	all.orig_attr.node_guid = ctx->guid;
 	all.orig_attr.sys_image_guid = ctx->guid;
 	all.orig_attr.page_size_cap = -(uint64_t)sysconf(_SC_PAGESIZE);

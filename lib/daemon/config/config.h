@@ -21,6 +21,9 @@ struct crag_address {
 };
 
 struct crag_config {
+	/* The ports that follow DPDK's. */
+	struct crag_port_interface interfaces[CRAG_MAX_DEVICES];
+	unsigned int interface_count;
 	unsigned int mtu; /* 0 for the port's default */
 	bool bond;	  /* all ports make one device */
 	struct crag_flow_control flow_control;
@@ -47,5 +50,6 @@ struct crag_config {
 		.congestion = CRAG_CONGESTION_DEFAULTS                                             \
 	}
 
-/* Whether the settings name only that many devices. Logs the first that does not. */
+/* Whether the settings suit that many devices, of which the interfaces are the last. Logs why not.
+ */
 bool crag_config_fits(const struct crag_config *config, unsigned int devices);

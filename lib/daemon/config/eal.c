@@ -211,8 +211,6 @@ crag_eal_init(int argc, char **argv, bool quiet)
 		err = -EINVAL;
 		crag_log("\"%s\" is not an EAL option: Crag's own options go after \"--\"",
 			 all[taken + 1]);
-	} else if ((err = crag_impair_find_ports(why, sizeof(why)))) {
-		crag_log("%s", why);
 	}
 	free(all);
 	return err;

@@ -25,10 +25,25 @@ chooses_memory(int argc, char **argv)
 	return CRAG_EAL_HAS("-m", "--no-huge", "--huge-dir", "--socket-mem", "--legacy-mem");
 }
 
+/* net_impair is no port, but stands in front of one. */
+static bool
+chooses_ports(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		const char *device = !strcmp(argv[i], "--vdev") && i + 1 < argc ? argv[i + 1]
+				     : !strncmp(argv[i], "--vdev=", 7)		? argv[i] + 7
+										: NULL;
+
+		if (device && strncmp(device, "net_impair", 10) != 0)
+			return true;
+	}
+	return CRAG_EAL_HAS("-a", "--allow");
+}
+
 static void
 write_ports(const struct host_settings *host, int argc, char **argv, FILE *out)
 {
-	if (CRAG_EAL_HAS("-a", "--allow", "--vdev"))
+	if (chooses_ports(argc, argv))
 		return;
 	for (const struct host_port *port = host->ports; port < host->ports + host->port_count;
 	     port++)
@@ -105,11 +120,19 @@ check_host(const struct host_settings *host, int argc, char **argv)
 }
 
 int
-eal_start(const struct settings *settings, int argc, char **argv)
+eal_start(struct settings *settings, int argc, char **argv)
 {
 	/* DPDK keeps pointers to some of its options. */
 	static struct eal_options options;
-	const struct host_settings *host = &settings->host;
+	struct host_settings *host = &settings->host;
+
+	if (chooses_ports(argc, argv))
+		settings->config.interface_count = 0;
+	/* The buffers of a shared port are ordinary memory. */
+	if (settings->config.interface_count && !host->port_count && !host->hugepages &&
+	    !CRAG_EAL_HAS("--in-memory"))
+		host->no_hugepages = true;
+
 	int err = check_host(host, argc, argv);
 	char **all = err ? NULL : calloc(argc + EAL_OPTIONS_MAX + 1, sizeof(*all));
 

@@ -16,5 +16,5 @@ struct eal_options {
 void eal_options_from(const struct host_settings *host, int argc, char **argv,
 		      struct eal_options *options);
 
-/* As crag_eal_init, with those options after the caller's. */
-int eal_start(const struct settings *settings, int argc, char **argv);
+/* As crag_eal_init, with those options after the caller's. It drops replaced ports. */
+int eal_start(struct settings *settings, int argc, char **argv);

@@ -9,6 +9,11 @@
 #define MIN_HUGEPAGES (128ull << 20)
 #define MAX_HUGEPAGES (512ull << 30)
 
+#define SOCKET_ONLY "udp:"
+#define PORT_CURE                                                                                  \
+	"give an interface such as eth1 or udp:eth1, a PCI address as `ethtool -i INTERFACE` "     \
+	"prints it, or a virtual device such as net_memif0,role=server"
+
 #define HOST(config) (&container_of(config, const struct settings, config)->host)
 
 /* Takes the blanks from around each "=". */
@@ -25,24 +30,44 @@ close_up(const char *text, char *out, size_t size)
 }
 
 static bool
+add_interface(struct settings *settings, const char *word)
+{
+	struct crag_config *config = &settings->config;
+	struct crag_port_interface new = {
+		.socket_only = !strncasecmp(word, SOCKET_ONLY, strlen(SOCKET_ONLY))};
+	const char *name = word + (new.socket_only ? strlen(SOCKET_ONLY) : 0);
+
+	if (!*name || strlen(name) >= sizeof(new.name) || strpbrk(name, ":/="))
+		return refuse(settings, PORT_CURE);
+	snprintf(new.name, sizeof(new.name), "%s", name);
+	for (unsigned int i = 0; i < config->interface_count; i++)
+		if (!strcmp(config->interfaces[i].name, name))
+			return refuse(settings, "%s is named twice: keep one of the two", name);
+	config->interfaces[config->interface_count++] = new;
+	return true;
+}
+
+static bool
 add_port(struct settings *settings, char *name)
 {
 	struct host_settings *host = &settings->host;
 	struct host_port port = {0};
 	struct rte_pci_addr address;
 
+	if (host->port_count + settings->config.interface_count == CRAG_MAX_DEVICES)
+		return refuse(settings, "give at most %d ports", CRAG_MAX_DEVICES);
+	port.is_pci = !rte_pci_addr_parse(name, &address);
+	if (!port.is_pci && strncasecmp(name, "net_", 4) != 0)
+		return add_interface(settings, name);
 	for (char *at = name; *at; at++)
 		*at = tolower((unsigned char)*at);
-	port.is_pci = !rte_pci_addr_parse(name, &address);
 	if (port.is_pci)
 		rte_pci_device_name(&address, port.device, sizeof(port.device));
-	else if (!strncmp(name, "net_", 4))
-		snprintf(port.device, sizeof(port.device), "%s", name);
 	else
-		return refuse(
-			settings,
-			"give a PCI address as `ethtool -i INTERFACE` prints it, or a virtual "
-			"device such as net_af_packet0,iface=eth1");
+		snprintf(port.device, sizeof(port.device), "%s", name);
+	if (settings->config.interface_count)
+		return refuse(settings, "interfaces are numbered last: put %.40s in front of %s",
+			      port.device, settings->config.interfaces->name);
 	for (unsigned int i = 0; i < host->port_count; i++) {
 		const struct host_port *other = &host->ports[i];
 		int length = strcspn(other->device, ",");
@@ -57,8 +82,6 @@ add_port(struct settings *settings, char *name)
 				      "put %.40s in front of %.*s",
 				      port.device, RTE_MIN(length, 40), other->device);
 	}
-	if (host->port_count == CRAG_MAX_DEVICES)
-		return refuse(settings, "give at most %d ports", CRAG_MAX_DEVICES);
 	host->ports[host->port_count++] = port;
 	return true;
 }
@@ -69,10 +92,10 @@ parse_port(struct settings *settings, const char *text)
 {
 	struct host_settings *host = &settings->host;
 	char words[HOST_DEVICE_MAX], *rest, *device = NULL;
-	bool in_brackets = false;
+	bool in_brackets = false, has_port = false;
 
 	if (settings->replaces)
-		host->port_count = 0;
+		host->port_count = settings->config.interface_count = 0;
 	if (strlen(text) >= sizeof(words) - PCI_PRI_STR_SIZE)
 		return refuse(settings, "it is too long: give the port as an EAL option");
 	close_up(text, words, sizeof(words));
@@ -82,26 +105,40 @@ parse_port(struct settings *settings, const char *text)
 			snprintf(device + strlen(device), HOST_DEVICE_MAX - strlen(device), ",%s",
 				 word);
 			in_brackets = (in_brackets || strchr(word, '[')) && !strchr(word, ']');
-		} else if (add_port(settings, word)) {
-			device = host->ports[host->port_count - 1].device;
+		} else if ((has_port = add_port(settings, word))) {
+			/* An interface takes no arguments. */
+			device = settings->config.interface_count
+					 ? NULL
+					 : host->ports[host->port_count - 1].device;
 		} else {
 			return false;
 		}
 	}
-	return device || refuse(settings, "give a PCI address or a virtual device");
+	return has_port || refuse(settings, PORT_CURE);
+}
+
+static void
+write_port(const char *device, FILE *out)
+{
+	fputs(ftell(out) ? "\n" : "", out);
+	if (strpbrk(device, "#;\"'"))
+		write_quoted(device, out);
+	else
+		fputs(device, out);
 }
 
 static void
 show_port(SHOW)
 {
-	for (unsigned int i = 0; i < HOST(config)->port_count; i++) {
-		const char *device = HOST(config)->ports[i].device;
+	char word[sizeof(SOCKET_ONLY) + sizeof(config->interfaces->name)];
 
-		fputs(i ? "\n" : "", out);
-		if (strpbrk(device, "#;\"'"))
-			write_quoted(device, out);
-		else
-			fputs(device, out);
+	for (unsigned int i = 0; i < HOST(config)->port_count; i++)
+		write_port(HOST(config)->ports[i].device, out);
+	for (unsigned int i = 0; i < config->interface_count; i++) {
+		snprintf(word, sizeof(word), "%s%s",
+			 config->interfaces[i].socket_only ? SOCKET_ONLY : "",
+			 config->interfaces[i].name);
+		write_port(word, out);
 	}
 }
 
@@ -185,7 +222,7 @@ show_idle(SHOW)
 
 const struct setting host_settings[] = {
 	{"port", SETTING_REPEATS, parse_port, show_port, "DEVICE",
-	 "a PCI address or a virtual device"},
+	 "an interface, udp:INTERFACE, a PCI address or a virtual device"},
 	{"cores", 0, parse_cores, show_cores, "CPUS",
 	 "the CPUs of the engines, as in 2-5,8 (auto: the last CPU)"},
 	{"hugepages", 0, parse_hugepages, show_hugepages, "SIZE",

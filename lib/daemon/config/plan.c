@@ -6,8 +6,10 @@
 #include <rte_ethdev.h>
 #include <rte_lcore.h>
 
+#include "abi/socket.h"
 #include "daemon/base/log.h"
-#include "port/port.h"
+#include "impair/impair.h"
+#include "kernel/interface.h"
 
 void
 crag_plan_share(struct crag_plan *plans, unsigned int devices, struct crag_lcore *lcores,
@@ -34,8 +36,9 @@ static int
 check_counts(unsigned int ports, unsigned int devices, unsigned int lcores, bool bond)
 {
 	if (!ports) {
-		crag_log("DPDK has no port: name a NIC or a virtual device with the setting port, "
-			 "or with -a or --vdev, and install the package of its DPDK driver");
+		crag_log("DPDK has no port: name an interface, a NIC or a virtual device with the "
+			 "setting port, or with -a or --vdev, and install the package of its DPDK "
+			 "driver");
 		return -ENODEV;
 	}
 	if (ports > CRAG_MAX_DEVICES)
@@ -69,13 +72,32 @@ warn_of_distance(const struct crag_plan *plan)
 				 plan->lcores[i], plan->node, plan->number);
 }
 
+static int
+find_impaired(const struct crag_config *config)
+{
+	struct crag_impair_other others[CRAG_MAX_DEVICES];
+	char why[CRAG_WHY_MAX];
+
+	for (unsigned int i = 0; i < config->interface_count; i++)
+		others[i] = (struct crag_impair_other){config->interfaces[i].name,
+						       CRAG_PORT_FIRST_SHARED + i};
+
+	int err = crag_impair_find_ports(others, config->interface_count, why, sizeof(why));
+
+	if (err)
+		crag_log("%s", why);
+	return err;
+}
+
 int
-crag_plan_devices(bool bond, struct crag_plan plans[CRAG_MAX_DEVICES])
+crag_plan_devices(const struct crag_config *config, struct crag_plan plans[CRAG_MAX_DEVICES])
 {
 	struct crag_lcore lcores[RTE_MAX_LCORE];
-	unsigned int ports = rte_eth_dev_count_avail(), devices = bond ? 1 : ports;
+	const bool bond = config->bond && !config->interface_count;
+	unsigned int ports = rte_eth_dev_count_avail() + config->interface_count;
+	unsigned int devices = bond ? 1 : ports;
 	unsigned int count = 0, lcore, next = 0;
-	int err = check_counts(ports, devices, rte_lcore_count(), bond);
+	int err = find_impaired(config) ?: check_counts(ports, devices, rte_lcore_count(), bond);
 	uint16_t id;
 
 	if (err)
@@ -87,6 +109,13 @@ crag_plan_devices(bool bond, struct crag_plan plans[CRAG_MAX_DEVICES])
 
 		plan->ports[plan->port_count++] = id;
 		plan->node = crag_port_node(plan->ports[0]);
+	}
+	for (unsigned int i = 0; i < config->interface_count; i++) {
+		struct crag_plan *plan = &plans[next++];
+
+		plan->ports[plan->port_count++] = CRAG_PORT_FIRST_SHARED + i;
+		plan->interface = config->interfaces[i];
+		plan->node = crag_interface_node(plan->interface.name);
 	}
 	RTE_LCORE_FOREACH(lcore)
 		lcores[count++] = (struct crag_lcore){lcore, (int)rte_lcore_to_socket_id(lcore)};

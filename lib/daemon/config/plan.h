@@ -5,14 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "abi/limits.h"
+#include "daemon/config/config.h"
 
 struct crag_plan {
 	unsigned int number;		  /* the N of cragN */
 	unsigned int devices;		  /* that the process has */
 	uint16_t ports[CRAG_MAX_DEVICES]; /* several only for a bond */
 	unsigned int port_count;
-	int node; /* the NUMA node of its first port, or -1 */
+	struct crag_port_interface interface; /* its name is empty for an ethdev */
+	int node;			      /* the NUMA node of its first port, or -1 */
 	unsigned int lcores[CRAG_MAX_ENGINES];
 	unsigned int lcore_count;
 };
@@ -23,7 +24,7 @@ struct crag_lcore {
 };
 
 /* Returns the number of devices; or logs what is wrong, and returns a negative errno. */
-int crag_plan_devices(bool bond, struct crag_plan plans[CRAG_MAX_DEVICES]);
+int crag_plan_devices(const struct crag_config *config, struct crag_plan plans[CRAG_MAX_DEVICES]);
 
 /*
  * Gives every device an equal share, from its own node as far as that goes. The first devices get

@@ -14,21 +14,20 @@ struct crag_daemon {
 	struct crag_control controls[CRAG_MAX_DEVICES];
 };
 
-/* A client takes about six descriptors. */
 static void
-allow_all_files(void)
+raise_limit(int resource)
 {
-	struct rlimit files;
+	struct rlimit limit;
 
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	if (!getrlimit(resource, &limit))
+		setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 int
 crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 {
 	struct crag_plan plans[CRAG_MAX_DEVICES];
-	int count = crag_plan_devices(config->bond, plans), err = 0;
+	int count = crag_plan_devices(config, plans), err = 0;
 
 	if (count < 0)
 		return count;
@@ -39,7 +38,9 @@ crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 
 	if (!daemon)
 		return -ENOMEM;
-	allow_all_files();
+	/* A client takes about six descriptors, and without CAP_IPC_LOCK its pins count here. */
+	raise_limit(RLIMIT_NOFILE);
+	raise_limit(RLIMIT_MEMLOCK);
 	for (int i = 0; i < count && !err; i++)
 		err = crag_control_open(&daemon->controls[daemon->count++], config, &plans[i]);
 	if (err)
@@ -69,6 +70,8 @@ crag_daemon_run(struct crag_daemon *daemon)
 	for (each = first; each < end; each++)
 		crag_control_join(each);
 	rte_eal_mp_wait_lcore();
+	for (each = first; each < end && !err; each++)
+		err = each->device->failed ? -ENODEV : 0;
 	return err;
 }
 

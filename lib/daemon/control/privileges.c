@@ -43,11 +43,15 @@ confine_thread(int signal_number)
 	errno = saved;
 }
 
-/* These leave the NIC with the kernel, which asks for the right whenever a filter changes. */
+/*
+ * These leave the NIC with the kernel, which asks for the right whenever a filter changes, or a new
+ * queue gets its AF_XDP socket.
+ */
 static bool
 filters_through_kernel(const struct crag_port *port)
 {
-	bool does = strstr(port->driver, "mlx") || strstr(port->driver, "mana");
+	bool does = strstr(port->driver, "mlx") || strstr(port->driver, "mana") ||
+		    (port->shared && !port->uses_ip_stack);
 
 	for (unsigned int i = 0; i < port->member_count; i++)
 		does |= strstr(port->members[i].driver, "mlx") ||

@@ -21,6 +21,8 @@ open_port(struct crag_device *device)
 	char why[CRAG_WHY_MAX];
 	struct crag_port_config wanted = {
 		.id = plan->ports[0],
+		.interface = *plan->interface.name ? &plan->interface : NULL,
+		.roce_v1 = config->roce_v1,
 		.members = plan->ports,
 		.member_count = config->bond ? plan->port_count : 0,
 		.mtu = config->mtu,
@@ -32,10 +34,15 @@ open_port(struct crag_device *device)
 	};
 	int err = crag_port_open(&wanted, &device->port, why, sizeof(why));
 
-	if (err ||
+	if (*why)
+		crag_log("%s", why);
+	if (!err &&
 	    !crag_port_set_flow_control(&device->port, &config->flow_control, why, sizeof(why)))
 		crag_log("%s", why);
 	device->has_port = !err;
+	/* A host that shares its NIC has other work for its cores too. */
+	if (wanted.interface && config->idle == CRAG_IDLE_AUTO)
+		device->config.idle = CRAG_IDLE_SLEEP;
 	return err;
 }
 
@@ -43,8 +50,14 @@ static int
 open_net(struct crag_device *device)
 {
 	const struct crag_config *config = &device->config;
+	const struct crag_port *port = &device->port;
 	struct crag_net_config wanted = {
-		.name = device->name, .mtu = device->port.mtu, .roce_v1 = config->roce_v1};
+		.name = port->shared ? port->kernel_interface : device->name,
+		.is_shared = port->shared,
+		.mtu = port->mtu,
+		.uses_ip_stack = port->uses_ip_stack,
+		.roce_v1 = port->roce_v1,
+	};
 	char why[CRAG_WHY_MAX];
 
 	memcpy(wanted.mac, device->port.mac, sizeof(wanted.mac));

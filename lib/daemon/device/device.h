@@ -27,6 +27,7 @@ struct crag_device {
 	struct crag_source net_events;
 	struct crag_port_link link;
 	bool active;
+	bool failed; /* for good, and the daemon is ending */
 
 	struct crag_engines *engines;
 	int event_fd; /* readable when the engines have raised events */
@@ -47,7 +48,7 @@ struct crag_device {
 struct crag_device *crag_device_create(const struct crag_config *config,
 				       const struct crag_plan *plan,
 				       const struct crag_module *const *modules);
-/* Takes over the port, and makes the interface and the engines. Logs what goes wrong. */
+/* Opens the port, its interface and the engines. Logs what goes wrong. */
 int crag_device_open(struct crag_device *device);
 /* Also for one that did not open. Close the modules first. */
 void crag_device_destroy(struct crag_device *device);
@@ -57,4 +58,6 @@ void crag_link_refresh(struct crag_device *device, unsigned int changes);
 /* Reads the kernel's news first: a program that runs right after `ip` must see what `ip` did. */
 void crag_link_catch_up(struct crag_device *device);
 uint64_t crag_link_guid(const struct crag_device *device);
+/* Logs the reason, and ends the daemon with a failure, so that its service manager starts anew. */
+void crag_device_fail(struct crag_device *device, const char *reason);
 unsigned int crag_link_mtu(const struct crag_device *device);

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Follows the state, the MTU and the addresses of the device's one port. */
+#include <signal.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
 #include "daemon/device/device.h"
 
 static_assert(CRAG_NET_GIDS == CRAG_MAX_GIDS, "the advertised table is the real one");
@@ -7,9 +12,7 @@ static_assert(CRAG_NET_GIDS == CRAG_MAX_GIDS, "the advertised table is the real 
 unsigned int
 crag_link_mtu(const struct crag_device *device)
 {
-	unsigned int tap = crag_net_link(device->net)->mtu;
-
-	return tap < device->port.mtu ? tap : device->port.mtu;
+	return RTE_MIN(crag_net_link(device->net)->mtu, device->port.mtu);
 }
 
 /* The EUI-64 of the port's MAC address. */
@@ -51,29 +54,12 @@ has_macvlan(const struct crag_net *net)
 	return false;
 }
 
-void
-crag_link_refresh(struct crag_device *device, unsigned int changes)
+/* The tap shows the port's link, and the NIC must let in what is for the tap. */
+static void
+follow_tap(struct crag_device *device, unsigned int changes, bool link_up)
 {
-	follow_bond(device);
-
-	struct crag_port_link link = crag_port_link(&device->port);
-	bool active = link.up && crag_net_link(device->net)->up;
-	uint32_t mtu = CRAG_MAX_MTU;
-
-	while (mtu > 256 && mtu + CRAG_MAX_OVERHEAD > crag_link_mtu(device))
-		mtu /= 2;
-	if (link.up != device->link.up || !device->shared.mtu)
-		crag_net_set_carrier(device->net, link.up);
-	device->shared.mtu = mtu;
-	device->shared.congestion.rate.line =
-		link.speed_mbps ? link.speed_mbps * 1000 : CRAG_ASSUMED_KBPS;
-	device->link = link;
-	if (active != device->active) {
-		device->active = active;
-		if (!device->config.quiet)
-			crag_log_limited("%s is %s", device->name, active ? "active" : "down");
-		changes |= CRAG_LINK_STATE_CHANGED;
-	}
+	if (link_up != device->link.up || !device->shared.mtu)
+		crag_net_set_carrier(device->net, link_up);
 	if ((changes & CRAG_NET_LINK_CHANGED) &&
 	    !crag_port_accept_mac(&device->port, crag_net_link(device->net)->mac))
 		crag_log_limited("the NIC refuses the new MAC of %s: set the old one again, or "
@@ -89,6 +75,66 @@ crag_link_refresh(struct crag_device *device, unsigned int changes)
 			"the NIC of %s drops the frames for a macvlan interface: let it turn "
 			"promiscuous, or use ipvlan",
 			device->name);
+}
+
+/* The kernel sets the NIC's filters itself. The driver must know which frames are the device's. */
+static void
+follow_shared(struct crag_device *device, unsigned int changes)
+{
+	struct crag_net_gid own[CRAG_NET_GIDS];
+	unsigned int count = 0;
+	const char *why;
+
+	if (!crag_port_follow(&device->port, &why))
+		crag_log_limited("port %s: %s", device->port.name, why);
+	if (!changes)
+		return;
+	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++)
+		if (crag_net_gid(device->net, i))
+			own[count++] = *crag_net_gid(device->net, i);
+	if (!crag_port_set_addresses(&device->port, own, count, &why))
+		crag_log_limited("port %s: %s", device->port.name, why);
+	crag_engines_wait(device->engines);
+}
+
+/* Every device's control thread sees the signal. */
+void
+crag_device_fail(struct crag_device *device, const char *reason)
+{
+	if (device->failed)
+		return;
+	device->failed = true;
+	crag_log("%s cannot go on, because %s: start cragd again", device->name, reason);
+	kill(getpid(), SIGTERM);
+}
+
+void
+crag_link_refresh(struct crag_device *device, unsigned int changes)
+{
+	if (crag_net_link(device->net)->deleted)
+		crag_device_fail(device, "its interface has been deleted");
+	follow_bond(device);
+
+	struct crag_port_link link = crag_port_link(&device->port);
+	bool active = link.up && crag_net_link(device->net)->up;
+	uint32_t mtu = CRAG_MAX_MTU;
+
+	while (mtu > 256 && mtu + CRAG_MAX_OVERHEAD > crag_link_mtu(device))
+		mtu /= 2;
+	if (device->port.shared)
+		follow_shared(device, changes);
+	else
+		follow_tap(device, changes, link.up);
+	device->shared.mtu = mtu;
+	device->shared.congestion.rate.line =
+		link.speed_mbps ? link.speed_mbps * 1000 : CRAG_ASSUMED_KBPS;
+	device->link = link;
+	if (active != device->active) {
+		device->active = active;
+		if (!device->config.quiet)
+			crag_log_limited("%s is %s", device->name, active ? "active" : "down");
+		changes |= CRAG_LINK_STATE_CHANGED;
+	}
 	CRAG_NOTIFY(device, link_changed, device, changes);
 }
 

@@ -5,6 +5,7 @@
 #include <rte_ethdev.h>
 
 #include "daemon/monitor/monitor.h"
+#include "kernel/driver.h"
 
 const char *const crag_counter_names[CRAG_COUNTER_END] = {
 #define X(name) #name,
@@ -59,20 +60,20 @@ count_device(const struct crag_device *device)
 }
 
 static json_t *
-count_nic(uint16_t port)
+count_nic(const struct crag_port *port)
 {
-	struct rte_eth_stats nic = {0};
+	struct crag_nic_counters nic;
 	json_t *counters = json_object();
 
-	rte_eth_stats_get(port, &nic);
-	set_count(counters, "rx_packets", nic.ipackets);
-	set_count(counters, "tx_packets", nic.opackets);
-	set_count(counters, "rx_bytes", nic.ibytes);
-	set_count(counters, "tx_bytes", nic.obytes);
-	set_count(counters, "rx_missed", nic.imissed);
-	set_count(counters, "rx_errors", nic.ierrors);
-	set_count(counters, "tx_errors", nic.oerrors);
-	set_count(counters, "rx_no_buffer", nic.rx_nombuf);
+	crag_port_count(port, &nic);
+	set_count(counters, "rx_packets", nic.rx_packets);
+	set_count(counters, "tx_packets", nic.tx_packets);
+	set_count(counters, "rx_bytes", nic.rx_bytes);
+	set_count(counters, "tx_bytes", nic.tx_bytes);
+	set_count(counters, "rx_missed", nic.rx_missed);
+	set_count(counters, "rx_errors", nic.rx_errors);
+	set_count(counters, "tx_errors", nic.tx_errors);
+	set_count(counters, "rx_no_buffer", nic.rx_no_buffer);
 	return counters;
 }
 
@@ -80,7 +81,7 @@ count_nic(uint16_t port)
 static json_t *
 count_driver(uint16_t port)
 {
-	int count = rte_eth_xstats_get_names(port, NULL, 0);
+	int count = port < CRAG_PORT_FIRST_SHARED ? rte_eth_xstats_get_names(port, NULL, 0) : 0;
 	json_t *counters = json_object();
 
 	if (count <= 0)
@@ -110,5 +111,5 @@ crag_on_stats(struct crag_client_request *request)
 			  device->active ? "active" : "down", "monotonic_ns",
 			  (json_int_t)crag_clock_ns(CLOCK_MONOTONIC), "counters",
 			  count_device(device), "engines", crag_stats_engines(device), "nic",
-			  count_nic(device->port.id), "driver", count_driver(device->port.id)));
+			  count_nic(&device->port), "driver", count_driver(device->port.id)));
 }

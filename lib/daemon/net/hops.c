@@ -66,9 +66,12 @@ resolve(struct crag_net *net, struct hop *hop)
 		struct route route;
 		int err = crag_route_find(net, &hop->entry.path, &route);
 
-		if (err != -ENETUNREACH)
-			return err ? err : crag_neighbour_attach(net, hop, &route.next);
-		word = bare_word(CRAG_HOP_NO_ROUTE);
+		if (err && err != -ENETUNREACH)
+			return err;
+		if (!err &&
+		    (!net->uses_ip_stack || crag_links_find(net, route.ifindex)->has_neighbours))
+			return crag_neighbour_attach(net, hop, &route.next);
+		word = bare_word(err ? CRAG_HOP_NO_ROUTE : CRAG_HOP_READY);
 	}
 	crag_neighbour_detach(net, hop);
 	hop_store(hop, word);

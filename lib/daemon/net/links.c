@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The device's interfaces: the tap, and the VLAN, macvlan and ipvlan interfaces on it. */
+/* The device's interfaces: its own, and the VLAN, macvlan and ipvlan interfaces on it. */
 #include <stdio.h>
 
 #include "daemon/net/private.h"
@@ -33,7 +33,9 @@ describe(const struct nlmsghdr *message, uint16_t vlan)
 	struct interface found = {.ifindex = header->ifi_index,
 				  .resolver = header->ifi_index,
 				  .vlan = vlan,
-				  .up = header->ifi_flags & IFF_UP};
+				  .up = header->ifi_flags & IFF_UP,
+				  .has_neighbours =
+					  !(header->ifi_flags & (IFF_NOARP | IFF_LOOPBACK))};
 
 	crag_netlink_get(attribute(message, IFLA_ADDRESS), found.mac, sizeof(found.mac));
 	snprintf(found.name, sizeof(found.name), "%s", name ? mnl_attr_get_str(name) : "");
@@ -101,6 +103,7 @@ read_link(const struct nlmsghdr *message, void *context)
 	if ((unsigned int)header->ifi_index == link->ifindex) {
 		found = describe(message, CRAG_NO_VLAN);
 		link->up = found.up;
+		link->deleted = false;
 		memcpy(link->mac, found.mac, sizeof(link->mac));
 		crag_netlink_get(attribute(message, IFLA_MTU), &link->mtu, sizeof(link->mtu));
 	} else if (!crag_link_read_child(message, interfaces, -1, &found)) {
@@ -126,8 +129,9 @@ crag_links_read(struct crag_net *net)
 	struct reading reading = {.link = net->link};
 	unsigned int before;
 
-	/* A tap that was deleted is not in the dump. */
+	/* Until it is found in the dump. */
 	reading.link.up = false;
+	reading.link.deleted = true;
 	do {
 		before = reading.interfaces.count;
 
@@ -136,7 +140,8 @@ crag_links_read(struct crag_net *net)
 		if (err)
 			return err;
 	} while (reading.interfaces.count != before);
-	if (reading.link.up != net->link.up || reading.link.mtu != net->link.mtu ||
+	if (reading.link.up != net->link.up || reading.link.deleted != net->link.deleted ||
+	    reading.link.mtu != net->link.mtu ||
 	    memcmp(reading.link.mac, net->link.mac, sizeof(net->link.mac)) != 0)
 		net->changes |= CRAG_NET_LINK_CHANGED;
 	net->link = reading.link;

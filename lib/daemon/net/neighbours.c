@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The neighbours that hops lead to. The kernel sees none of their RoCE traffic, so it is told that
- * they are in use whenever it is not sure of them, and does the asking.
+ * The neighbours that hops lead to. Unless RoCE passes the IP stack, the kernel sees none of their
+ * traffic. So it is told that they are in use whenever it is not sure of them, and does the asking.
  */
 #include <errno.h>
 #include <linux/neighbour.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "daemon/net/private.h"
 
+#define DISCARD_PORT 9
 #define NUD_FIXED (NUD_PERMANENT | NUD_NOARP)
 #define NUD_HAS_MAC (NUD_FIXED | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
 
@@ -73,6 +75,30 @@ ask(struct crag_net *net, struct neighbour *neighbour, bool use)
 	return crag_netlink_ask(&net->netlink, read_neighbour, neighbour);
 }
 
+/* Without privilege, only a packet makes the kernel ask. */
+static bool
+send_empty_datagram(const struct path *path)
+{
+	struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(DISCARD_PORT)};
+	struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(DISCARD_PORT)};
+	bool ipv4 = crag_gid_is_ipv4(&path->destination);
+	int sock = socket(gid_family(&path->destination), SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (sock < 0)
+		return false;
+	memcpy(&v4.sin_addr, path->destination.raw + 12, sizeof(v4.sin_addr));
+	memcpy(&v6.sin6_addr, path->destination.raw, sizeof(v6.sin6_addr));
+
+	bool sent = !setsockopt(sock, SOL_SOCKET, SO_BINDTOIFINDEX, &path->ifindex,
+				sizeof(path->ifindex)) &&
+		    !sendto(sock, "", 0, MSG_DONTWAIT | MSG_DONTROUTE,
+			    ipv4 ? (struct sockaddr *)&v4 : (struct sockaddr *)&v6,
+			    ipv4 ? sizeof(v4) : sizeof(v6));
+
+	close(sock);
+	return sent;
+}
+
 static void
 refresh(struct crag_net *net, struct neighbour *neighbour)
 {
@@ -82,9 +108,15 @@ refresh(struct crag_net *net, struct neighbour *neighbour)
 	if (neighbour->settled)
 		return;
 	neighbour->asked = true;
-	/* The kernel's table may be full. */
-	if (ask(net, neighbour, true) && crag_hop_state(neighbour->word) != CRAG_HOP_READY)
+	if (net->uses_ip_stack) {
+		/* If a firewall refuses it, RoCE's own packets have to do. */
+		if (crag_hop_state(neighbour->word) != CRAG_HOP_READY &&
+		    !send_empty_datagram(&neighbour->entry.path))
+			publish(neighbour, bare_word(CRAG_HOP_READY));
+	} else if (ask(net, neighbour, true) && crag_hop_state(neighbour->word) != CRAG_HOP_READY) {
+		/* The kernel's table may be full. */
 		publish(neighbour, bare_word(CRAG_HOP_NO_NEIGHBOUR));
+	}
 }
 
 void

@@ -138,9 +138,10 @@ start(struct crag_net *net, const struct crag_net_config *config, char *why, siz
 
 	if (err)
 		return cannot_follow(err, config->name, why, why_size);
-	err = crag_tap_open(net, config, why, why_size);
-	if (err)
+	if (!config->is_shared && (err = crag_tap_open(net, config, why, why_size)))
 		return err;
+	if (config->is_shared && !(net->link.ifindex = if_nametoindex(config->name)))
+		return cannot_follow(-errno, config->name, why, why_size);
 	err = read_interfaces(net);
 	net->changes = 0;
 	return err ? cannot_follow(err, config->name, why, why_size) : 0;
@@ -156,6 +157,7 @@ crag_net_open(const struct crag_net_config *config, struct crag_net **opened, ch
 		return cannot_follow(-ENOMEM, config->name, why, why_size);
 	net->tap = net->epoll = net->timer = -1;
 	net->roce_v1 = config->roce_v1;
+	net->uses_ip_stack = config->uses_ip_stack;
 
 	int err = start(net, config, why, why_size);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The kernel's side of a device: its tap interface, and what netlink says of that interface's
- * addresses, routes and neighbours. Only the control thread calls these, and none of them waits
- * for the network.
+ * The kernel's side of a device: its interface, which is a tap or one that it shares, and what
+ * netlink says of that interface's addresses, routes and neighbours. Only the control thread calls
+ * these, and none of them waits for the network.
  */
 #pragma once
 
@@ -16,15 +16,18 @@ struct crag_net;
 
 struct crag_net_config {
 	const char *name;
+	bool is_shared; /* the interface exists; else it is a tap, with this MAC and MTU */
 	uint8_t mac[6];
 	unsigned int mtu;
-	bool roce_v1; /* give each address a second entry, for RoCE v1 */
+	bool uses_ip_stack; /* the device's packets pass it, and it may have no privilege */
+	bool roce_v1;	    /* give each address a second entry, for RoCE v1 */
 };
 
 struct crag_net_link {
 	unsigned int ifindex;
 	unsigned int mtu;
 	bool up; /* as set with `ip link` */
+	bool deleted;
 	uint8_t mac[6];
 };
 
@@ -33,12 +36,12 @@ enum crag_net_change {
 	CRAG_NET_LINK_CHANGED = 1 << 1,
 };
 
-/* Makes the tap and sets it up. On failure `why` names the cause and the cure. */
+/* On failure `why` names the cause and the cure. */
 int crag_net_open(const struct crag_net_config *config, struct crag_net **net, char *why,
 		  size_t why_size);
 void crag_net_close(struct crag_net *net);
 
-/* Non-blocking, one bare Ethernet frame to a read or write. Any thread may use it. */
+/* Non-blocking, one bare Ethernet frame to a read or write. Any thread may use it. -1 if shared. */
 int crag_net_tap_fd(const struct crag_net *net);
 
 /* When this is readable, call crag_net_process, which returns a mask of enum crag_net_change. */
@@ -65,7 +68,7 @@ int crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
 const struct crag_net_gid *crag_net_gid(const struct crag_net *net, unsigned int index);
 
 /*
- * `client` is a client's connection. If its network namespace has an interface on the tap, the
+ * `client` is a client's connection. If its network namespace has an interface on the device's, the
  * next crag_net_process lists that one's addresses too.
  */
 void crag_net_meet(struct crag_net *net, int client);
@@ -89,8 +92,8 @@ void crag_net_hop_put(struct crag_net *net, struct crag_hop *hop);
 int crag_net_source_for(struct crag_net *net, const struct crag_gid *destination, bool roce_v1);
 
 /*
- * Joins a group on the tap through the kernel, so that IGMP or MLD goes out. Returns a descriptor;
- * closing it leaves the group.
+ * Joins a group on the interface through the kernel, so that IGMP or MLD goes out. Returns a
+ * descriptor; closing it leaves the group.
  */
 int crag_net_join(struct crag_net *net, const struct crag_gid *group);
 /* The same, on the interface of a GID. */

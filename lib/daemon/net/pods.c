@@ -236,7 +236,8 @@ crag_net_meet(struct crag_net *net, int client)
 	uint64_t cookie = namespace_cookie(client);
 	struct pods *pods = &net->pods;
 
-	if (cookie == namespace_cookie(own))
+	/* A socket cannot have another namespace's addresses. */
+	if (net->uses_ip_stack || cookie == namespace_cookie(own))
 		return;
 	for (unsigned int i = 0; i < pods->count; i++)
 		if (pods->list[i].cookie == cookie)

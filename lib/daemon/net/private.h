@@ -32,6 +32,7 @@ struct interface {
 	unsigned int resolver; /* the interface on which its neighbours are resolved */
 	uint16_t vlan;
 	bool up;
+	bool has_neighbours;
 	uint8_t mac[6];
 	char name[IF_NAMESIZE];
 };
@@ -63,7 +64,7 @@ struct pods {
 
 struct crag_net {
 	int tap, epoll, timer;
-	bool ticking, roce_v1;
+	bool ticking, roce_v1, uses_ip_stack;
 	unsigned int stale;   /* enum stale */
 	unsigned int changes; /* enum crag_net_change, not yet reported */
 	struct crag_net_link link;

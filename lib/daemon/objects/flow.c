@@ -28,6 +28,8 @@ crag_raw_admit(struct crag_client_request *request)
 	int sock = request->fds->count == 1 ? request->fds->fd[0] : -1, domain;
 	uint64_t own, theirs;
 
+	if (request->device->port.shared)
+		return crag_refuse(request, -EOPNOTSUPP, CRAG_NO_RAW_PACKETS);
 	if (read_namespace(request->device->sessions->listener.fd, &own))
 		return crag_refuse(
 			request, -EOPNOTSUPP,

@@ -85,7 +85,7 @@ crag_listener_open(struct crag_device *device)
 	int err = 0;
 
 	if (!chosen)
-		err = crag_socket_path(addr.sun_path);
+		err = crag_socket_of_host(addr.sun_path);
 	else if (snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", chosen) >=
 		 (int)sizeof(addr.sun_path))
 		err = -ENAMETOOLONG;

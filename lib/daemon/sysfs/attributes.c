@@ -81,7 +81,7 @@ crag_sysfs_describe(const struct crag_device *device, sysfs_visitor *visitor, vo
 {
 	const struct visit *visit = &(struct visit){visitor, context};
 	uint64_t guid = htobe64(crag_link_guid(device));
-	int node = crag_port_node(device->plan.ports[0]);
+	int node = device->plan.node;
 
 	show(visit, "node_type", "%d: CA\n", IBV_NODE_CA);
 	show(visit, "node_desc", "%s\n", device->name);

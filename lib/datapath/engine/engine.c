@@ -85,7 +85,8 @@ crag_engines_run(struct crag_engines *all)
 void
 crag_engines_serve_tap(struct crag_engines *all)
 {
-	crag_io_serve_tap(&all->io);
+	if (all->io.tap >= 0)
+		crag_io_serve_tap(&all->io);
 }
 
 void

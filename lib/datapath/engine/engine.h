@@ -18,7 +18,7 @@ struct crag_engines_config {
 	struct crag_shared *shared;
 	struct crag_device_page *page;
 	enum crag_idle_mode idle;
-	int tap;
+	int tap;		    /* or -1 */
 	const unsigned int *lcores; /* read only while the engines are made */
 	unsigned int lcore_count;
 };

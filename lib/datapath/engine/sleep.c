@@ -110,9 +110,9 @@ must_poll(const struct crag_engine *engine)
 	LIST_FOREACH(link, &engine->bells, link)
 		if (!link->has_alarm)
 			return true;
-	return (engine->io.has_queue && engine->sleep.port.fd < 0) || engine->io.to_wire.count ||
-	       engine->io.to_self.count || engine->io.worker.runnable || !engine->io.has_buffers ||
-	       !TAILQ_EMPTY(&engine->io.worker.relays.unclaimed) ||
+	return (engine->io.has_queue && !crag_wakeup_suffices(&engine->sleep.port)) ||
+	       engine->io.to_wire.count || engine->io.to_self.count || engine->io.worker.runnable ||
+	       !engine->io.has_buffers || !TAILQ_EMPTY(&engine->io.worker.relays.unclaimed) ||
 	       !TAILQ_EMPTY(&engine->io.worker.relays.finished) ||
 	       (!engine->index && engine->all->hook);
 }

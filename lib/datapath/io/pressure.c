@@ -3,6 +3,8 @@
 
 #include <rte_ethdev.h>
 
+#include "kernel/driver.h"
+
 /* Without a look at the queue, this many long bursts in a row show that the engine is behind. */
 #define LONG_RUN 16
 
@@ -11,6 +13,9 @@ crag_port_pressure(const struct crag_port *port, uint16_t queue, unsigned int lo
 {
 	if (port->holds_sender_back)
 		return CRAG_PRESSURE_NONE;
+	if (port->shared)
+		return port->shared->driver->is_backed_up(port->shared, queue) ? CRAG_PRESSURE_HIGH
+									       : CRAG_PRESSURE_NONE;
 
 	uint16_t half = port->rx_descriptors / 2;
 	int status = rte_eth_rx_descriptor_status(port->id, queue, half);

@@ -3,11 +3,10 @@
  * The receiving half of a round. A frame comes from the port, another engine or a QP of this
  * device. It is classified once, and goes to RoCE, to QP 1, or to raw packet QPs and the kernel.
  */
-#include <rte_ethdev.h>
-
 #include "datapath/io/pressure.h"
 #include "datapath/io/private.h"
 #include "datapath/raw/raw.h"
+#include "port/frames.h"
 #include "roce/core/prefetch.h"
 
 enum source {
@@ -182,7 +181,7 @@ crag_io_receive(struct crag_io *io)
 	unsigned int count, taken = 0;
 
 	if (io->has_queue &&
-	    (count = rte_eth_rx_burst(io->device->port->id, io->index, frames, CRAG_BURST)))
+	    (count = crag_port_receive(io->device->port, io->index, frames, CRAG_BURST)))
 		taken += take_queued(io, frames, count, FROM_WIRE);
 	io->long_bursts = taken < CRAG_LONG_BURST ? 0 : io->long_bursts + 1;
 	if (io->device->count > 1 &&

@@ -14,6 +14,12 @@ crag_io_to_kernel(struct crag_io *io, struct rte_mbuf *frame)
 {
 	struct crag_io_device *device = io->device;
 
+	/* A shared port delivers only what looks like RoCE. */
+	if (device->tap < 0) {
+		CRAG_COUNT(&io->worker, drop_malformed);
+		rte_pktmbuf_free(frame);
+		return;
+	}
 	if (rte_ring_enqueue(device->to_kernel, frame)) {
 		CRAG_COUNT(&io->worker, drop_kernel_queue_full);
 		rte_pktmbuf_free(frame);

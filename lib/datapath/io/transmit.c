@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The sending half of a round: buffers for the worker's burst, and its frames on their way. */
-#include <rte_ethdev.h>
-
 #include "datapath/io/private.h"
+#include "port/frames.h"
 
 /*
  * A port that takes nothing for this long is dead. What is meant for it is then dropped, so that it
@@ -18,7 +17,7 @@ flush_to_wire(struct crag_io *io)
 	unsigned int sent;
 
 	if (io->has_queue) {
-		sent = rte_eth_tx_burst(port->id, io->index, backlog->frames, backlog->count);
+		sent = crag_port_transmit(port, io->index, backlog->frames, backlog->count);
 	} else {
 		unsigned int carrier = io->index % port->queues;
 

@@ -51,8 +51,9 @@ const char *crag_gid_format(const struct crag_gid *gid, char text[CRAG_GID_TEXT_
 /* An entry of the device's GID table. */
 struct crag_net_gid {
 	struct crag_gid gid;
-	unsigned int ifindex; /* of the tap or an interface on it; for a pod's, of its parent */
-	uint16_t vlan;	      /* or CRAG_NO_VLAN */
+	unsigned int
+		ifindex; /* of the device's interface or one on it; for a pod's, of its parent */
+	uint16_t vlan;	 /* or CRAG_NO_VLAN */
 	bool roce_v1;
 	bool in_pod; /* the interface is in another network namespace */
 	uint8_t prefix_length;

@@ -8,6 +8,7 @@
 #define ICRC_SEED 0xdebb20e3u
 /* CRC-32's polynomial P, bit-reflected like every value here: bit 0 is the x^32 term. */
 #define ICRC_POLYNOMIAL 0x1db710641ull
+#define ICRC_ONE (1u << 31)
 /* Every field that counts as ones lies within this many bytes of the network header's start. */
 #define ICRC_MASKED_LEN 64
 /* No longer packet is summed without a loop. */
@@ -49,4 +50,16 @@ static inline size_t
 icrc_pad(size_t payload)
 {
 	return -payload & 3;
+}
+
+static inline uint64_t
+icrc_times_x(uint64_t value)
+{
+	return (value & 1 ? value ^ ICRC_POLYNOMIAL : value) >> 1;
+}
+
+static inline uint64_t
+icrc_over_x(uint64_t value)
+{
+	return value >> 31 ? (value << 1) ^ ICRC_POLYNOMIAL : value << 1;
 }

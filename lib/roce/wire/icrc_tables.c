@@ -22,37 +22,24 @@ make_mask(enum crag_network network)
 	bth[BTH_CONGESTION_BYTE] = 0xff;
 }
 
-static uint64_t
-times_x(uint64_t value)
-{
-	return (value & 1 ? value ^ ICRC_POLYNOMIAL : value) >> 1;
-}
-
-static uint64_t
-over_x(uint64_t value)
-{
-	return value >> 31 ? (value << 1) ^ ICRC_POLYNOMIAL : value << 1;
-}
-
 static void
 make_constants(void)
 {
-	const uint64_t one = 1u << 31;
-	uint64_t power = one;
+	uint64_t power = ICRC_ONE;
 
 	for (int i = 0; i < 33; i++)
-		power = over_x(power);
+		power = icrc_over_x(power);
 	for (size_t distance = 0; distance <= ICRC_MAX_DISTANCE; distance++) {
 		*icrc_weights(distance) = power;
 		for (int i = 0; i < 8; i++)
-			power = times_x(power);
+			power = icrc_times_x(power);
 	}
 
 	/* Long division: the quotient gains a one whenever P is subtracted. */
-	power = one;
+	power = ICRC_ONE;
 	for (int i = 0; i < 95; i++) {
 		crag_icrc_tables.barrett[0] = crag_icrc_tables.barrett[0] >> 1 | power << 63;
-		power = times_x(power);
+		power = icrc_times_x(power);
 	}
 	crag_icrc_tables.barrett[1] = ICRC_POLYNOMIAL;
 }

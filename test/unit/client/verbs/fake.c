@@ -192,7 +192,7 @@ answer(const struct crag_msg *in, struct crag_msg *out)
 			out->header.status = -ENODATA;
 		break;
 	case CRAG_OP_OPEN:
-		REPLY_WITH(crag_open_reply, .engines = 1);
+		REPLY_WITH(crag_open_reply, .engines = 1, .raw_packets = 1);
 		out->fds = (struct crag_fds){
 			3, {dup(page_fd), dup(doorbell_fd), new_stream(&fake.events)}};
 		break;

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 struct crag_net *net;
-const struct crag_net_config device_config = {"crag0", {0x02, 0, 0, 0, 0, 0x01}, 4200, false};
+const struct crag_net_config device_config = {
+	.name = "crag0", .mac = {0x02, 0, 0, 0, 0, 0x01}, .mtu = 4200, .roce_v1 = false};
 unsigned int changes;
 
 static void

@@ -52,7 +52,8 @@ Test(tap, starts_as_configured_and_goes_when_closed)
 static void
 expect_refusal(const char *name, unsigned int mtu, int err, const char *cure)
 {
-	struct crag_net_config config = {name, {0x02, 0, 0, 0, 0, 0x09}, mtu, false};
+	struct crag_net_config config = {
+		.name = name, .mac = {0x02, 0, 0, 0, 0, 0x09}, .mtu = mtu, .roce_v1 = false};
 	struct crag_net *other;
 	char why[256];
 

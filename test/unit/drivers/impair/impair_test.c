@@ -215,9 +215,9 @@ Test(impair, stands_in_front_of_the_port_that_it_names)
 	cr_assert_eq(crag_impair_take_options(RTE_DIM(args), args, why, sizeof(why)), 2);
 	cr_assert_str_eq(args[1], "--vdev=net_ring0");
 	start_eal();
-	cr_assert_eq(crag_impair_find_ports(why, sizeof(why)), -ENODEV);
+	cr_assert_eq(crag_impair_find_ports(NULL, 0, why, sizeof(why)), -ENODEV);
 	cr_assert_eq(rte_eal_hotplug_add("vdev", "net_ring0", ""), 0);
-	cr_assert_eq(crag_impair_find_ports(why, sizeof(why)), 0, "%s", why);
+	cr_assert_eq(crag_impair_find_ports(NULL, 0, why, sizeof(why)), 0, "%s", why);
 	cr_assert_eq(crag_port_open(&(struct crag_port_config){0}, &port, why, sizeof(why)), 0);
 	for (unsigned int i = 0; i < BURST; i++)
 		frames[i] = make_frame(port.pool, 0);
@@ -234,5 +234,5 @@ Test(impair, stands_in_front_of_the_port_that_it_names)
 
 	cr_assert_eq(crag_impair_add("net_impair1", why, sizeof(why)), 0);
 	cr_assert_eq(rte_eal_hotplug_add("vdev", "net_null0", ""), 0);
-	cr_assert_neq(crag_impair_find_ports(why, sizeof(why)), 0);
+	cr_assert_neq(crag_impair_find_ports(NULL, 0, why, sizeof(why)), 0);
 }

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An engine's side of the sockets' rings. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "xdp/private.h"
+
+#define BATCH 64u
+/* From a buffer to its first byte of data. */
+#define DATA_OFFSET (sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM)
+
+static uint64_t
+address_of(const struct xdp *xdp, const struct rte_mbuf *buffer)
+{
+	return (const uint8_t *)buffer - xdp->base + DATA_OFFSET;
+}
+
+static struct rte_mbuf *
+buffer_at(const struct xdp *xdp, uint64_t address)
+{
+	return (struct rte_mbuf *)(xdp->base + xsk_umem__add_offset_to_addr(address) - DATA_OFFSET);
+}
+
+bool
+crag_xdp_refill(struct crag_kernel_port *port, struct xdp_socket *socket)
+{
+	struct rte_mbuf *buffers[BATCH];
+	uint32_t place = 0;
+
+	while (socket->lacking) {
+		unsigned int count = RTE_MIN(socket->lacking, BATCH);
+
+		if (xsk_prod_nb_free(&socket->fill, count) < count ||
+		    rte_pktmbuf_alloc_bulk(port->pool, buffers, count))
+			return false;
+		xsk_ring_prod__reserve(&socket->fill, count, &place);
+		for (unsigned int i = 0; i < count; i++)
+			*xsk_ring_prod__fill_addr(&socket->fill, place + i) =
+				address_of(port->own, buffers[i]) - XDP_HEADROOM;
+		xsk_ring_prod__submit(&socket->fill, count);
+		socket->lacking -= count;
+	}
+	return true;
+}
+
+/* Joins a frame's chunks in the buffer of the first. Returns NULL if they do not fit that. */
+static struct rte_mbuf *
+take_frame(const struct xdp *xdp, struct xdp_socket *socket)
+{
+	struct rte_mbuf *frame = NULL;
+	const struct xdp_desc *chunk;
+	bool fits = true;
+
+	/* The kernel publishes a frame's chunks together. */
+	do {
+		chunk = xsk_ring_cons__rx_desc(&socket->rx, socket->rx.cached_cons++);
+
+		struct rte_mbuf *buffer = buffer_at(xdp, chunk->addr);
+		char *tail = rte_pktmbuf_append(frame ?: buffer, chunk->len);
+
+		socket->lacking++;
+		fits &= !!tail;
+		if (frame && tail)
+			memcpy(tail, rte_pktmbuf_mtod(buffer, void *), chunk->len);
+		if (frame)
+			rte_pktmbuf_free(buffer);
+		frame = frame ?: buffer;
+	} while ((chunk->options & XDP_PKT_CONTD) && xsk_cons_nb_avail(&socket->rx, 1));
+	if (fits)
+		return frame;
+	rte_pktmbuf_free(frame);
+	return NULL;
+}
+
+static unsigned int
+receive_from(const struct xdp *xdp, struct xdp_socket *socket, struct crag_nic_counters *counters,
+	     struct rte_mbuf **frames, unsigned int room)
+{
+	uint32_t first = socket->rx.cached_cons;
+	unsigned int count = 0, bytes = 0;
+
+	while (room-- && xsk_cons_nb_avail(&socket->rx, 1)) {
+		if ((frames[count] = take_frame(xdp, socket)))
+			bytes += frames[count++]->pkt_len;
+		else
+			crag_nic_count(&counters->rx_errors, 1);
+	}
+	if (socket->rx.cached_cons != first) {
+		xsk_ring_cons__release(&socket->rx, socket->rx.cached_cons - first);
+		crag_nic_count(&counters->rx_packets, count);
+		crag_nic_count(&counters->rx_bytes, bytes);
+	}
+	return count;
+}
+
+static bool
+has_unsent(const struct xdp_socket *socket)
+{
+	return __atomic_load_n(socket->tx.consumer, __ATOMIC_RELAXED) != socket->tx.cached_prod;
+}
+
+/* Each call sends only so many frames, and ends at one that the interface drops. */
+static void
+kick(struct xdp_socket *socket, struct crag_nic_counters *counters)
+{
+	for (uint32_t before = ~*socket->tx.consumer;
+	     has_unsent(socket) && *socket->tx.consumer != before;) {
+		before = *socket->tx.consumer;
+		if (send(xsk_socket__fd(socket->handle), NULL, 0, MSG_DONTWAIT) && errno == EBUSY)
+			crag_nic_count(&counters->tx_errors, 1);
+	}
+}
+
+unsigned int
+crag_xdp_receive(struct crag_kernel_port *port, unsigned int index, struct rte_mbuf **frames,
+		 unsigned int room)
+{
+	struct crag_kernel_queue *queue = &port->queue[index];
+	struct xdp *xdp = port->own;
+	unsigned int sockets = atomic_load_explicit(&xdp->count, memory_order_acquire);
+	unsigned int *turn = &xdp->turn[index].socket, first = *turn, count = 0;
+
+	if (queue->unfinished) {
+		kick(&xdp->sockets[index], &queue->counters);
+		queue->unfinished = has_unsent(&xdp->sockets[index]);
+	}
+	do {
+		struct xdp_socket *socket = &xdp->sockets[*turn];
+
+		count += receive_from(xdp, socket, &queue->counters, frames + count, room - count);
+		if (socket->lacking && !crag_xdp_refill(port, socket)) {
+			crag_nic_count(&queue->counters.rx_no_buffer, 1);
+			queue->unfinished = true;
+		}
+		*turn = *turn + port->queues < sockets ? *turn + port->queues : index;
+	} while (count < room && *turn != first);
+	return count;
+}
+
+/* Each descriptor holds a reference to its buffer. */
+static void
+free_sent(const struct xdp *xdp, struct xdp_socket *socket)
+{
+	uint32_t place = 0,
+		 count = xsk_ring_cons__peek(&socket->completions, socket->sending, &place);
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t address = *xsk_ring_cons__comp_addr(&socket->completions, place + i);
+
+		rte_pktmbuf_free(buffer_at(xdp, xsk_umem__extract_addr(address)));
+	}
+	xsk_ring_cons__release(&socket->completions, count);
+	socket->sending -= count;
+}
+
+unsigned int
+crag_xdp_transmit(struct crag_kernel_port *port, unsigned int index, struct rte_mbuf **frames,
+		  unsigned int count)
+{
+	struct crag_kernel_queue *queue = &port->queue[index];
+	struct xdp *xdp = port->own;
+	struct xdp_socket *socket = &xdp->sockets[index];
+	unsigned int taken, bytes = 0, descriptors = 0;
+
+	free_sent(xdp, socket);
+	for (taken = 0; taken < count; taken++) {
+		struct rte_mbuf *frame = frames[taken];
+		uint32_t chunks = (frame->data_len + XDP_CHUNK - 1) / XDP_CHUNK, place;
+
+		if (chunks > 1 && !xdp->chains) {
+			crag_nic_count(&queue->counters.tx_errors, 1);
+			rte_pktmbuf_free(frame);
+			continue;
+		}
+		if (socket->sending + chunks > XDP_TX_DESCRIPTORS ||
+		    !xsk_ring_prod__reserve(&socket->tx, chunks, &place))
+			break;
+		rte_mbuf_refcnt_update(frame, (int16_t)(chunks - 1));
+		for (uint64_t done = 0; done < frame->data_len; done += XDP_CHUNK) {
+			uint32_t left = frame->data_len - done;
+
+			*xsk_ring_prod__tx_desc(&socket->tx, place++) = (struct xdp_desc){
+				address_of(xdp, frame) | done << XSK_UNALIGNED_BUF_OFFSET_SHIFT,
+				RTE_MIN(left, XDP_CHUNK), left > XDP_CHUNK ? XDP_PKT_CONTD : 0};
+		}
+		socket->sending += chunks;
+		descriptors += chunks;
+		bytes += frame->data_len;
+	}
+	xsk_ring_prod__submit(&socket->tx, descriptors);
+	kick(socket, &queue->counters);
+	free_sent(xdp, socket);
+	queue->unfinished |= has_unsent(socket);
+	crag_nic_count(&queue->counters.tx_packets, taken);
+	crag_nic_count(&queue->counters.tx_bytes, bytes);
+	return taken;
+}
+
+bool
+crag_xdp_is_backed_up(const struct crag_kernel_port *port, unsigned int queue)
+{
+	const struct xdp *xdp = port->own;
+
+	for (unsigned int i = queue; i < xdp->count; i += port->queues) {
+		const struct xdp_socket *socket = &xdp->sockets[i];
+
+		if (__atomic_load_n(socket->rx.producer, __ATOMIC_RELAXED) -
+			    socket->rx.cached_cons >
+		    socket->depth / 2)
+			return true;
+	}
+	return false;
+}
