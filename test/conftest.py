@@ -5,6 +5,8 @@ Fixtures for the tests that run whole programs.
 A test that takes `lab` gets two hosts on memif, or the Shape that its mark describes:
 @pytest.mark.lab(link="veth", engines=2). A test that takes `no_lab` runs with none up.
 
+With CRAG_LINK=shared, udp or a list as crag-lab takes it, that link stands in for memif and veth.
+
 Each pytest process has a lab with a name of its own, so that tests can run side by side. A test
 that is marked `alone` waits until the other processes have ended.
 """
@@ -12,6 +14,7 @@ that is marked `alone` waits until the other processes have ended.
 import fcntl
 import os
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -19,6 +22,7 @@ os.environ["CRAG_LAB"] = f"test{os.getpid()}"
 
 from lab import BUILD, Lab, Shape, installed, locked  # noqa: E402 (it reads CRAG_LAB)
 
+OTHER_LINK = os.environ.get("CRAG_LINK")
 # The groups that start first, so that no process is left with a long one when the others are done.
 LONGEST = ["test_install", "dpdk_guest", "test_api", "test_memory", "test_softroce", "test_service",
            "test_data", "test_programs", "test_reclaim", "test_pyverbs"]
@@ -33,9 +37,15 @@ class Labs:
         self.guest = None  # one that a test has put on the lab's bridge, and that ends with the lab
 
     def get(self, shape):
+        stands_in = OTHER_LINK and shape.link in ("memif", "veth")
+        if stands_in:
+            shape = replace(shape, link=OTHER_LINK)
         if not self.current or self.current.shape != shape:
             self.down()
             self.current = Lab(shape)
+            for host in self.current.hosts:
+                if stands_in and host.interface != "crag0":
+                    host.ip(f"link property add dev {host.interface} altname crag0")
         return self.current
 
     def down(self):

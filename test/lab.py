@@ -210,8 +210,9 @@ class Shape:
 
 
 class Host:
-    def __init__(self, name: str, number: int) -> None:
+    def __init__(self, name: str, number: int, link: str = "veth") -> None:
         self.name = name
+        self.interface = "wire0" if link in ("shared", "udp") else "crag0"
         self.namespace = f"crag{SUFFIX}-{name}"
         self.address = f"192.0.2.{number}"
         self.address6 = f"2001:db8::{number}"
@@ -268,25 +269,9 @@ class Host:
         return run(["crag-lab", "log", self.name], check=False).stdout
 
 
-class Lab:
-    """A lab that is up, until `down`."""
-
-    def __init__(self, shape: Shape = Shape()) -> None:
-        self.shape = shape
-        self.hosts = [Host(chr(ord("a") + i), i + 1) for i in range(shape.nodes)]
-        up = Process(["crag-lab", "up", "--link", shape.link, "--nodes", shape.nodes,
-                      "--engines", shape.engines, "--ports", shape.ports,
-                      *(["--impair", shape.impair] if shape.impair else []),
-                      "--", *(["--idle", shape.idle] if shape.idle else []), *words(shape.options)])
-        try:
-            up.popen.wait()
-        except KeyboardInterrupt:
-            # SIGKILL would not let it remove what it has made.
-            up.signal(signal.SIGTERM)
-            if up.popen.wait() == 0:
-                self.down()
-            raise
-        up.wait()
+class Hosts:
+    """Hosts that can reach each other."""
+    hosts: Sequence[Host]
 
     @property
     def a(self) -> Host:
@@ -300,10 +285,6 @@ class Lab:
         for host in self.hosts:
             while host.processes:
                 host.processes.pop().kill()
-
-    def down(self) -> None:
-        self.end_programs()
-        Process("crag-lab down").wait()
 
     def pair(self, server: Command, client: Command | None = None, port: int = PERFTEST_PORT,
              user: str | None = None, timeout: float = TIMEOUT) -> tuple[Process, Process]:
@@ -319,6 +300,32 @@ class Lab:
             error.add_note(f"The server: {serving}")
             raise
         return serving.wait(timeout), calling
+
+class Lab(Hosts):
+    """A lab that is up, until `down`."""
+
+    def __init__(self, shape: Shape = Shape()) -> None:
+        self.shape = shape
+        links = shape.link.split(",")
+        self.hosts = [Host(chr(ord("a") + i), i + 1, links[i % len(links)])
+                      for i in range(shape.nodes)]
+        up = Process(["crag-lab", "up", "--link", shape.link, "--nodes", shape.nodes,
+                      "--engines", shape.engines, "--ports", shape.ports,
+                      *(["--impair", shape.impair] if shape.impair else []),
+                      "--", *(["--idle", shape.idle] if shape.idle else []), *words(shape.options)])
+        try:
+            up.popen.wait()
+        except KeyboardInterrupt:
+            # SIGKILL would not let it remove what it has made.
+            up.signal(signal.SIGTERM)
+            if up.popen.wait() == 0:
+                self.down()
+            raise
+        up.wait()
+
+    def down(self) -> None:
+        self.end_programs()
+        Process("crag-lab down").wait()
 
     @contextmanager
     def capture(self, file: Path, only: str = f"udp port {ROCE_PORT}",

@@ -115,7 +115,7 @@ crag_interface_node(const char *name)
 	return read_number(name, "device/numa_node");
 }
 
-/* A driver that has no channels to set has one of each. */
+/* A driver that has no channels to set has one queue. */
 struct crag_interface_queues
 crag_interface_queues(const char *name)
 {
@@ -127,7 +127,6 @@ crag_interface_queues(const char *name)
 
 	return (struct crag_interface_queues){
 		.receive = receive,
-		.send = MAX(channels.tx_count + channels.combined_count, 1),
 		.most = MAX(receive, MAX(channels.max_rx, channels.max_combined)),
 	};
 }

@@ -22,8 +22,7 @@ int crag_interface_node(const char *name);
 
 struct crag_interface_queues {
 	unsigned int receive;
-	unsigned int send;
-	unsigned int most; /* receive queues that `ethtool -L` could give it */
+	unsigned int most; /* that `ethtool -L` could give it */
 };
 
 struct crag_interface_queues crag_interface_queues(const char *name);

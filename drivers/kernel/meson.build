@@ -2,4 +2,5 @@
 kernel_driver = declare_dependency(
 	include_directories: includes,
 	dependencies: [dpdk, wire],
-	link_with: static_library('crag_kernel', 'interface.c', include_directories: includes))
+	link_with: static_library('crag_kernel', 'interface.c', 'runs.c',
+		dependencies: [dpdk, wire]))

@@ -6,14 +6,12 @@
  */
 #pragma once
 
-#include <sys/socket.h>
-
+#include "kernel/runs.h"
 #include "roce/wire/route.h"
 #include "udp/udp.h"
 
 #define UDP_BATCH 32
 #define UDP_MAX_DATAGRAM 65536
-#define IPV4_ID 4 /* its offset in the header */
 
 union udp_address {
 	struct sockaddr any;
@@ -42,9 +40,7 @@ struct udp_inbox {
 };
 
 struct udp_queue {
-	int sender;
-	uint16_t source_port;
-	bool segments; /* the kernel cuts one send into packets */
+	struct crag_sender sender;
 	struct udp_inbox inbox;
 };
 
@@ -61,6 +57,8 @@ struct udp {
 
 unsigned int crag_udp_receive(struct crag_kernel_port *port, unsigned int queue,
 			      struct rte_mbuf **frames, unsigned int room);
+void crag_udp_address(const struct crag_kernel_port *port, struct crag_run *run,
+		      struct msghdr *message);
 unsigned int crag_udp_transmit(struct crag_kernel_port *port, unsigned int queue,
 			       struct rte_mbuf **frames, unsigned int count);
 

@@ -5,8 +5,6 @@
 #include "roce/wire/icrc_change.h"
 #include "udp/private.h"
 
-#define IPV4_CHECKSUM 10
-
 /* Reading more than fills a burst would only push it out of the cache. */
 static bool
 read_datagrams(struct udp_inbox *inbox, int sock, unsigned int room)
@@ -124,17 +122,17 @@ copy_and_find_id(uint8_t *l3, const uint8_t *packet, uint32_t size)
 
 	uint32_t effect = crag_icrc.fill(l3, CRAG_NET_IPV4, headers, packet + CRAG_BTH_LEN, rest) ^
 			  __builtin_bswap32(crag_get32(icrc));
-	uint32_t change = crag_icrc_cause(effect, headers + rest - IPV4_ID);
+	uint32_t change = crag_icrc_cause(effect, headers + rest - CRAG_IPV4_ID);
 
 	memcpy(l3 + headers + rest, icrc, CRAG_ICRC_LEN);
 	if (change > UINT16_MAX)
 		return;
 
 	uint16_t id = __builtin_bswap16(change);
-	uint32_t sum = (uint16_t)~crag_get16(l3 + IPV4_CHECKSUM) + id;
+	uint32_t sum = (uint16_t)~crag_get16(l3 + CRAG_IPV4_CHECKSUM) + id;
 
-	crag_put16(l3 + IPV4_ID, id);
-	crag_put16(l3 + IPV4_CHECKSUM, ~(sum + (sum >> 16)));
+	crag_put16(l3 + CRAG_IPV4_ID, id);
+	crag_put16(l3 + CRAG_IPV4_CHECKSUM, ~(sum + (sum >> 16)));
 }
 
 static void

@@ -8,8 +8,6 @@
 
 #include "udp/private.h"
 
-/* Linux doubles it. Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max are the limits. */
-#define SOCKET_BUFFER (4 << 20)
 #define FIRST_SOURCE_PORT 0xc000
 #define SOURCE_PORT_TRIES 1000
 
@@ -62,17 +60,16 @@ open_receiver(struct crag_kernel_queue *queue, bool is_first)
 	/* RoCE has no UDP checksum, not even over IPv6. */
 	set(sock, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
 	set(sock, IPPROTO_UDP, UDP_GRO, 1);
-	if (!set(sock, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER))
-		set(sock, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER);
+	crag_socket_enlarge(sock, SO_RCVBUF);
 	set(sock, SOL_SOCKET, SO_REUSEPORT, !is_first);
 	return bind_to(sock, CRAG_UDP_PORT);
 }
 
 /* It stays unconnected and sets DF, and Linux then numbers the packets of each send from 0. */
 static int
-open_sender(struct udp_queue *queue)
+open_sender(struct crag_sender *sender)
 {
-	int sock = queue->sender = make_socket(), err = -EADDRINUSE;
+	int sock = sender->sock = make_socket(), err = -EADDRINUSE;
 
 	if (sock < 0 || !set(sock, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE))
 		return -errno;
@@ -82,12 +79,14 @@ open_sender(struct udp_queue *queue)
 	set(sock, IPPROTO_IP, IP_MULTICAST_LOOP, 0);
 	set(sock, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0);
 	set(sock, SOL_SOCKET, SO_RCVBUF, 0);
-	if (!set(sock, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER))
-		set(sock, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER);
-	queue->segments = set(sock, IPPROTO_UDP, UDP_SEGMENT, 0);
+	crag_socket_enlarge(sock, SO_SNDBUF);
+	sender->address = crag_udp_address;
+	/* For IPsec, and before Linux 6.11 for a NIC that sums no checksums. */
+	sender->refusal = EIO;
+	sender->segments = set(sock, IPPROTO_UDP, UDP_SEGMENT, 0);
 	for (int i = 0; i < SOURCE_PORT_TRIES && err == -EADDRINUSE; i++) {
-		queue->source_port = FIRST_SOURCE_PORT | arc4random();
-		err = bind_to(sock, queue->source_port);
+		sender->source_port = FIRST_SOURCE_PORT | arc4random();
+		err = bind_to(sock, sender->source_port);
 	}
 	return err;
 }
@@ -102,7 +101,7 @@ open_port(struct crag_kernel_port *port)
 	port->own = udp;
 	port->roce_v1 = false;
 	for (unsigned int i = 0; udp && i < port->queues; i++)
-		port->queue[i].fd = udp->queue[i].sender = -1;
+		port->queue[i].fd = udp->queue[i].sender.sock = -1;
 	for (unsigned int i = 0; i < port->queues && !err; i++) {
 		udp->addresses = udp->tables;
 		err = open_receiver(&port->queue[i], !i);
@@ -112,7 +111,7 @@ open_port(struct crag_kernel_port *port)
 						  CRAG_UDP_PORT, holder);
 		}
 		set(port->queue[i].fd, SOL_SOCKET, SO_REUSEPORT, port->queues > 1);
-		err = err ?: open_sender(&udp->queue[i]);
+		err = err ?: open_sender(&udp->queue[i].sender);
 	}
 	return err ? CRAG_KERNEL_REFUSE(
 			     port, err,
@@ -137,8 +136,8 @@ close_port(struct crag_kernel_port *port)
 	for (unsigned int i = 0; udp && i < port->queues; i++) {
 		if (port->queue[i].fd >= 0)
 			close(port->queue[i].fd);
-		if (udp->queue[i].sender >= 0)
-			close(udp->queue[i].sender);
+		if (udp->queue[i].sender.sock >= 0)
+			close(udp->queue[i].sender.sock);
 	}
 	free(udp);
 }

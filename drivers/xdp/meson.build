@@ -2,4 +2,5 @@
 xdp_deps = [kernel_driver, dependency('libxdp'), dependency('libbpf')]
 xdp_driver = declare_dependency(
 	dependencies: xdp_deps,
-	link_with: static_library('crag_xdp', 'program.c', 'rings.c', 'xdp.c', dependencies: xdp_deps))
+	link_with: static_library('crag_xdp', 'program.c', 'receive.c', 'transmit.c', 'xdp.c',
+		dependencies: xdp_deps))

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What the files of drivers/xdp share. Each receive queue of the interface has a socket, and the
- * port's queue N serves every socket whose number leaves the remainder N. It sends through socket
- * N.
+ * port's queue N serves every socket whose number leaves the remainder N.
  *
- * The sockets' memory is the pool itself, and the kernel copies to and from it. In zero-copy mode
+ * The sockets' memory is the pool itself, and the kernel copies frames into it. In zero-copy mode
  * all of the host's traffic would pass through that memory, and stop whenever the daemon does.
  */
 #pragma once
 
 #include <xdp/xsk.h>
 
+#include "kernel/runs.h"
 #include "xdp/program.h"
 #include "xdp/xdp.h"
 
@@ -24,17 +24,14 @@
  */
 #define XDP_CHUNK 4096u
 #define XDP_HEADROOM 256u
-#define XDP_TX_DESCRIPTORS 512u
 
 struct xdp_socket {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct xsk_socket *handle;
 	struct xsk_ring_cons rx;
 	struct xsk_ring_prod fill;
-	struct xsk_ring_prod tx;
-	struct xsk_ring_cons completions;
-	unsigned int depth;   /* how many buffers it should have for receiving */
-	unsigned int lacking; /* of those */
-	unsigned int sending; /* descriptors that are not completed yet */
+	struct xsk_ring_cons completions; /* unused, but the kernel insists on it */
+	unsigned int depth;		  /* how many buffers it should have for receiving */
+	unsigned int lacking;		  /* of those */
 };
 
 struct xdp {
@@ -51,8 +48,9 @@ struct xdp {
 	int reservation;	    /* a UDP socket, or -1 */
 	bool stripped_vlans;	    /* as the NIC did before Crag stopped it */
 	struct {
-		_Alignas(RTE_CACHE_LINE_SIZE) unsigned int socket;
-	} turn[CRAG_MAX_ENGINES]; /* where each queue looks first */
+		_Alignas(RTE_CACHE_LINE_SIZE) unsigned int turn; /* the socket to look at first */
+		struct crag_sender sender;
+	} queue[CRAG_MAX_ENGINES];
 	struct xdp_socket sockets[];
 };
 
@@ -61,6 +59,7 @@ bool crag_xdp_refill(struct crag_kernel_port *port, struct xdp_socket *socket);
 
 unsigned int crag_xdp_receive(struct crag_kernel_port *port, unsigned int queue,
 			      struct rte_mbuf **frames, unsigned int room);
+int crag_xdp_open_sender(struct crag_sender *sender, unsigned int ifindex);
 unsigned int crag_xdp_transmit(struct crag_kernel_port *port, unsigned int queue,
 			       struct rte_mbuf **frames, unsigned int count);
 bool crag_xdp_is_backed_up(const struct crag_kernel_port *port, unsigned int queue);

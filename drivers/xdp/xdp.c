@@ -82,34 +82,32 @@ open_port(struct crag_kernel_port *port)
 		crag_xdp_unload(&program);
 		return err ?: CRAG_KERNEL_REFUSE(port, -ENOMEM, "out of memory: free some");
 	}
-
-	/* Some drivers change their queues for a program. */
-	struct crag_interface_queues queues = crag_interface_queues(port->name);
-
 	port->own = memset(xdp, 0, size);
 	xdp->program = program;
 	xdp->reservation = -1;
 	xdp->most = most;
-	xdp->first = RTE_MIN(queues.receive, most);
+	/* Some drivers change their queues for a program. */
+	xdp->first = RTE_MIN(crag_interface_queues(port->name).receive, most);
 	xdp->first_depth = depth_of(FIRST_BUFFERS, xdp->first, MIN_DEPTH);
 	xdp->late_depth = depth_of(LATE_BUFFERS, most - xdp->first, MIN_LATE_DEPTH);
-	port->queues = RTE_MIN(port->queues, xdp->first);
-	port->queues = RTE_MIN(port->queues, queues.send);
-	port->buffers = xdp->first * xdp->first_depth + (most - xdp->first) * xdp->late_depth +
-			port->queues * XDP_TX_DESCRIPTORS;
+	port->buffers = xdp->first * xdp->first_depth + (most - xdp->first) * xdp->late_depth;
 	for (unsigned int i = 0; i < port->queues; i++) {
-		xdp->turn[i].socket = i;
+		xdp->queue[i].turn = i;
 		port->queue[i].fd = epoll_create1(EPOLL_CLOEXEC);
+		err = crag_xdp_open_sender(&xdp->queue[i].sender, port->ifindex) ?: err;
 	}
-	return 0;
+	return err ? CRAG_KERNEL_REFUSE(port, -EOPNOTSUPP, "a packet socket is refused (%s)",
+					strerror(-err))
+		   : 0;
 }
 
 static int
 make_umem(struct crag_kernel_port *port)
 {
 	const struct rte_mempool_memhdr *memory = STAILQ_FIRST(&port->pool->mem_list);
-	const struct xsk_umem_config config = {.fill_size = MAX_DEPTH,
-					       .comp_size = XDP_TX_DESCRIPTORS,
+	/* The kernel is slow to show what it has taken from a fill ring. */
+	const struct xsk_umem_config config = {.fill_size = 2 * MAX_DEPTH,
+					       .comp_size = 1,
 					       .frame_size = XDP_CHUNK,
 					       .flags = XDP_UMEM_UNALIGNED_CHUNK_FLAG};
 	struct xdp *xdp = port->own;
@@ -126,14 +124,13 @@ bind_socket(struct crag_kernel_port *port, unsigned int queue)
 	struct xdp_socket *socket = &xdp->sockets[queue];
 	const struct xsk_socket_config config = {
 		.rx_size = MAX_DEPTH,
-		.tx_size = XDP_TX_DESCRIPTORS,
 		.libbpf_flags = XSK_LIBBPF_FLAGS__INHIBIT_PROG_LOAD,
 		.bind_flags = XDP_COPY | (xdp->chains ? XDP_USE_SG : 0)};
 	int err = xdp->umem ? 0 : make_umem(port);
 
 	err = err
 		      ?: xsk_socket__create_shared(&socket->handle, port->name, queue, xdp->umem,
-						   &socket->rx, &socket->tx, &socket->fill,
+						   &socket->rx, NULL, &socket->fill,
 						   &socket->completions, &config);
 	/* The first socket is the memory's own, and a bind that fails takes its rings away. */
 	if (err && !queue) {
@@ -225,9 +222,12 @@ close_port(struct crag_kernel_port *port)
 	for (unsigned int i = xdp->most; i--;)
 		xsk_socket__delete(xdp->sockets[i].handle);
 	xsk_umem__delete(xdp->umem);
-	for (unsigned int i = 0; i < port->queues; i++)
+	for (unsigned int i = 0; i < port->queues; i++) {
 		if (port->queue[i].fd >= 0)
 			close(port->queue[i].fd);
+		if (xdp->queue[i].sender.sock >= 0)
+			close(xdp->queue[i].sender.sock);
+	}
 	if (xdp->reservation >= 0)
 		close(xdp->reservation);
 	if (xdp->stripped_vlans)

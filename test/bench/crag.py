@@ -8,7 +8,8 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,14 @@ from typing import Any
 from bench import builds
 from bench.machine import built, cpus
 from bench.peers import tcp_gbps
-from lab import PERFTEST_PORT, Lab, Shape, run
+from lab import PERFTEST_PORT, Host, Hosts, Lab, Shape, run
 
 WRITES = 30_000
 ATTEMPTS = 3
 SEEDS: dict[builds.Build, Iterator[int]] = defaultdict(lambda: count(1))
 USER, OTHER_USER = "nobody", "daemon"
+# Brings two hosts up, with a daemon each.
+Stage = Callable[[], AbstractContextManager[Hosts]]
 
 
 def require(holds: object, complaint: str) -> None:
@@ -66,9 +69,9 @@ def simulation() -> Any:
 
 
 @contextmanager
-def brief_lab(options: str = "") -> Iterator[Lab]:
+def brief_lab(options: str = "", link: str = "memif") -> Iterator[Lab]:
     """A lab is up only meanwhile, since its daemons would take CPU time from the peers."""
-    lab = Lab(Shape(options=options))
+    lab = Lab(Shape(link=link, options=options))
     try:
         yield lab
     finally:
@@ -103,7 +106,7 @@ def calibrated(measure: Callable[[], float]) -> float:
                             "else is running")
 
 
-def require_path(lab: Lab, command: str, user: str | None, path: str) -> None:
+def require_path(lab: Hosts, command: str, user: str | None, path: str) -> None:
     """Looks at a run of its own, since `crag status` would disturb one that is timed."""
     def taken() -> set[str]:
         return {each for client in lab.a.status()["clients"] for each in paths_taken(client)}
@@ -116,24 +119,26 @@ def require_path(lab: Lab, command: str, user: str | None, path: str) -> None:
 
 
 def perftest(program: str, size: int, options: str, read: Callable[[str, int], float],
-             user: str | None, io_uring: bool) -> float:
+             user: str | None, io_uring: bool, stage: Stage) -> float:
     """Each program shares the CPU of its host's daemon."""
     command = f"{'' if io_uring else 'refusing io_uring '}{program} -d crag0 -F -s {size}"
     server, client = (f"taskset -c {cpu} {command} {options}" for cpu in cpus())
-    with brief_lab() as lab:
+    with stage() as lab:
         figure = calibrated(lambda: read(
             lab.pair(server, f"{client} {lab.a.address}", user=user)[1].stdout, size))
         require_path(lab, command, user, heap_path(user, io_uring))
     return figure
 
 
-def perftest_gbps(program: str, size: int, user: str | None = None, io_uring: bool = True) -> float:
+def perftest_gbps(program: str, size: int, user: str | None = None, io_uring: bool = True,
+                  stage: Stage = brief_lab) -> float:
     return perftest(program, size, f"-n {WRITES} --noPeak --report_gbits", average_bandwidth, user,
-                    io_uring)
+                    io_uring, stage)
 
 
-def perftest_usec(program: str, size: int, user: str | None = None, io_uring: bool = True) -> float:
-    return perftest(program, size, "-n 10000", typical_latency, user, io_uring)
+def perftest_usec(program: str, size: int, user: str | None = None, io_uring: bool = True,
+                  stage: Stage = brief_lab) -> float:
+    return perftest(program, size, "-n 10000", typical_latency, user, io_uring, stage)
 
 
 def verbs_bench(measure: str, number: int, crowd: int = 0) -> float:
@@ -154,15 +159,19 @@ def tap_gbps() -> float:
         return tcp_gbps([f"crag-lab exec {host.name}" for host in lab.hosts])
 
 
-def sleeping_percent() -> float:
+def idle_percent(host: Host) -> float:
     """Of a core, over all threads of a daemon that has nothing to do."""
-    with brief_lab("--idle sleep") as lab:
-        threads = list(Path(f"/proc/{lab.a.status()['pid']}/task").glob("*/schedstat"))
+    threads = list(Path(f"/proc/{host.status()['pid']}/task").glob("*/schedstat"))
 
-        def clocks() -> tuple[int, int]:
-            return sum(int(each.read_text().split()[0]) for each in threads), time.monotonic_ns()
+    def clocks() -> tuple[int, int]:
+        return sum(int(each.read_text().split()[0]) for each in threads), time.monotonic_ns()
 
-        used, began = clocks()
-        time.sleep(1)
-        used_since, ended = clocks()
+    used, began = clocks()
+    time.sleep(1)
+    used_since, ended = clocks()
     return 100 * (used_since - used) / (ended - began)
+
+
+def sleeping_percent(stage: Stage = partial(brief_lab, "--idle sleep")) -> float:
+    with stage() as lab:
+        return idle_percent(lab.a)

@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from lab import BUILD, Process, run, wait_for
+from lab import BUILD, Process, run
+from own_daemons import join, namespaces
 
 # Undone when the benchmark ends.
 BORROWED = ExitStack()
@@ -36,25 +37,11 @@ def cores_held() -> Iterator[None]:
         yield
 
 
-def add_namespace(name: str, stack: ExitStack) -> None:
-    run(f"ip netns add {name}")
-    stack.callback(run, f"ip netns delete {name}", check=False)
-
-
 @cache
 def kernel_hosts() -> list[str]:
     """Two namespaces on a veth pair, `wire0`, with the lab's addresses and MTU, offloads on."""
-    names = [f"bench-{os.getpid()}-{side}" for side in "ab"]
-    for name in names:
-        add_namespace(name, BORROWED)
-    run(f"ip -n {names[0]} link add wire0 type veth peer name wire0 netns {names[1]}")
-    for number, name in enumerate(names, 1):
-        run(f"ip -n {name} address add 192.0.2.{number}/24 dev wire0")
-        run(f"ip -n {name} link set wire0 mtu 4200 up")
-        run(f"ip -n {name} link set lo up")
-    # The kernel notes a carrier up to a second late, and until then UCX ignores the device.
-    wait_for(lambda: all("state UP" in run(f"ip -n {name} link show wire0").stdout
-                         for name in names), "the veth pair to come up")
+    names = BORROWED.enter_context(namespaces("kernel-a", "kernel-b"))
+    join(names, 4200)
     return names
 
 

@@ -4,7 +4,7 @@
 from functools import partial
 from typing import Any
 
-from bench import crag, guests, netpipe, peers
+from bench import crag, guests, netpipe, peers, ports
 from bench.crag import (USER, perf, perf_on_heap, perftest_gbps, perftest_usec, simulation,
                         verbs_bench)
 from bench.machine import copy_and_crc_gbps, cores_held
@@ -50,6 +50,14 @@ def write_bw(user: str | None = None, io_uring: bool = True) -> Figure:
 
 def send_lat(user: str | None = None, io_uring: bool = True) -> Figure:
     return pick(partial(perftest_usec, "ib_send_lat", 64, user, io_uring))
+
+
+def on_port(stage: crag.Stage, name: str = "") -> Figure:
+    return pick(partial(perftest_gbps, "ib_write_bw", 65536, USER, stage=stage), name=name)
+
+
+def latency_on_port(stage: crag.Stage, name: str = "") -> Figure:
+    return pick(partial(perftest_usec, "ib_send_lat", 64, USER, stage=stage), name=name)
 
 
 def at_ten_times(name: str, title: str, measure: str, few: int) -> Row:
@@ -104,10 +112,28 @@ SHARED_CORES = [
         pick(partial(netpipe.crag_usec, 64, USER)), MPI_LATENCY),
     Row("mpi-64-latency", "the same, as root", "µs", pick(partial(netpipe.crag_usec, 64)),
         MPI_LATENCY),
-    Row("tap-tcp", "kernel TCP through crag0's tap", "Gb/s", pick(crag.tap_gbps),
-        pick(peers.veth_gbps, name="veth")),
     Row("sleeping", "an idle daemon that is set to sleep", "% of a core",
         pick(crag.sleeping_percent), at_most=2),
+]
+
+PORTS = [
+    Row("udp-write", "UDP socket: `ib_write_bw`, 64 KiB", "Gb/s", on_port(ports.sockets), UCX_64K,
+        at_least=0.8),
+    Row("udp-latency", "UDP socket: `ib_send_lat`, 64 B", "µs", latency_on_port(ports.sockets),
+        UCX_LATENCY),
+    Row("udp-idle", "UDP socket: an idle daemon", "% of a core",
+        pick(partial(crag.sleeping_percent, ports.sockets)), at_most=2),
+    Row("shared-write", "shared NIC: `ib_write_bw`, 64 KiB", "Gb/s", on_port(ports.shared),
+        on_port(ports.af_packet, "af_packet"), at_least=2),
+    Row("shared-latency", "shared NIC: `ib_send_lat`, 64 B", "µs", latency_on_port(ports.shared),
+        latency_on_port(ports.af_packet, "af_packet")),
+    Row("shared-idle", "shared NIC: an idle daemon", "% of a core",
+        pick(partial(crag.sleeping_percent, ports.shared)), at_most=2),
+    Row("shared-tcp", "kernel TCP beside an idle shared port", "Gb/s",
+        pick(partial(ports.tcp_beside_shared_gbps, True)),
+        pick(partial(ports.tcp_beside_shared_gbps, False), name="no Crag"), at_least=0.9),
+    Row("tap-tcp", "kernel TCP through crag0's tap", "Gb/s", pick(crag.tap_gbps),
+        pick(peers.veth_gbps, name="veth"), at_least=0.5),
 ]
 
 SCALE = [
@@ -164,6 +190,7 @@ EMULATED = [
 SECTIONS = [
     Section("A core a side", A_CORE_A_SIDE, each_round=cores_held),
     Section("Unmodified programs, on shared cores", SHARED_CORES),
+    Section("Ports, for an ordinary user on shared cores", PORTS),
     Section("Many QPs, fairness and loss", SCALE, each_round=cores_held),
     Section("An ordinary user's regions, and another user's load", REGIONS_AND_USERS),
     Section("Congestion, simulated", SIMULATED),

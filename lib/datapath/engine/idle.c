@@ -240,6 +240,10 @@ fall_asleep(struct crag_idle *idle)
 		--*idle->busy;
 	idle->busy = NULL;
 	idle->load = 0;
+	/* One that spins until it sleeps is never preempted, and would not notice a client's wait.
+	 */
+	if (idle->mode == CRAG_IDLE_SPIN)
+		set_mode(idle, CRAG_IDLE_YIELD, idle->last_round);
 	idle->awake = idle->mode;
 	idle->mode = CRAG_IDLE_SLEEP;
 	set_slice(NAP_SLICE);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An engine's side of the sockets' rings. */
-#include <errno.h>
-#include <sys/socket.h>
-
 #include "xdp/private.h"
 
 #define BATCH 64u
@@ -93,24 +90,6 @@ receive_from(const struct xdp *xdp, struct xdp_socket *socket, struct crag_nic_c
 	return count;
 }
 
-static bool
-has_unsent(const struct xdp_socket *socket)
-{
-	return __atomic_load_n(socket->tx.consumer, __ATOMIC_RELAXED) != socket->tx.cached_prod;
-}
-
-/* Each call sends only so many frames, and ends at one that the interface drops. */
-static void
-kick(struct xdp_socket *socket, struct crag_nic_counters *counters)
-{
-	for (uint32_t before = ~*socket->tx.consumer;
-	     has_unsent(socket) && *socket->tx.consumer != before;) {
-		before = *socket->tx.consumer;
-		if (send(xsk_socket__fd(socket->handle), NULL, 0, MSG_DONTWAIT) && errno == EBUSY)
-			crag_nic_count(&counters->tx_errors, 1);
-	}
-}
-
 unsigned int
 crag_xdp_receive(struct crag_kernel_port *port, unsigned int index, struct rte_mbuf **frames,
 		 unsigned int room)
@@ -118,12 +97,12 @@ crag_xdp_receive(struct crag_kernel_port *port, unsigned int index, struct rte_m
 	struct crag_kernel_queue *queue = &port->queue[index];
 	struct xdp *xdp = port->own;
 	unsigned int sockets = atomic_load_explicit(&xdp->count, memory_order_acquire);
-	unsigned int *turn = &xdp->turn[index].socket, first = *turn, count = 0;
+	unsigned int *turn = &xdp->queue[index].turn, first = *turn, count = 0;
 
-	if (queue->unfinished) {
-		kick(&xdp->sockets[index], &queue->counters);
-		queue->unfinished = has_unsent(&xdp->sockets[index]);
-	}
+	queue->unfinished = false;
+	/* An engine may have none. */
+	if (index >= sockets)
+		return 0;
 	do {
 		struct xdp_socket *socket = &xdp->sockets[*turn];
 
@@ -135,65 +114,6 @@ crag_xdp_receive(struct crag_kernel_port *port, unsigned int index, struct rte_m
 		*turn = *turn + port->queues < sockets ? *turn + port->queues : index;
 	} while (count < room && *turn != first);
 	return count;
-}
-
-/* Each descriptor holds a reference to its buffer. */
-static void
-free_sent(const struct xdp *xdp, struct xdp_socket *socket)
-{
-	uint32_t place = 0,
-		 count = xsk_ring_cons__peek(&socket->completions, socket->sending, &place);
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint64_t address = *xsk_ring_cons__comp_addr(&socket->completions, place + i);
-
-		rte_pktmbuf_free(buffer_at(xdp, xsk_umem__extract_addr(address)));
-	}
-	xsk_ring_cons__release(&socket->completions, count);
-	socket->sending -= count;
-}
-
-unsigned int
-crag_xdp_transmit(struct crag_kernel_port *port, unsigned int index, struct rte_mbuf **frames,
-		  unsigned int count)
-{
-	struct crag_kernel_queue *queue = &port->queue[index];
-	struct xdp *xdp = port->own;
-	struct xdp_socket *socket = &xdp->sockets[index];
-	unsigned int taken, bytes = 0, descriptors = 0;
-
-	free_sent(xdp, socket);
-	for (taken = 0; taken < count; taken++) {
-		struct rte_mbuf *frame = frames[taken];
-		uint32_t chunks = (frame->data_len + XDP_CHUNK - 1) / XDP_CHUNK, place;
-
-		if (chunks > 1 && !xdp->chains) {
-			crag_nic_count(&queue->counters.tx_errors, 1);
-			rte_pktmbuf_free(frame);
-			continue;
-		}
-		if (socket->sending + chunks > XDP_TX_DESCRIPTORS ||
-		    !xsk_ring_prod__reserve(&socket->tx, chunks, &place))
-			break;
-		rte_mbuf_refcnt_update(frame, (int16_t)(chunks - 1));
-		for (uint64_t done = 0; done < frame->data_len; done += XDP_CHUNK) {
-			uint32_t left = frame->data_len - done;
-
-			*xsk_ring_prod__tx_desc(&socket->tx, place++) = (struct xdp_desc){
-				address_of(xdp, frame) | done << XSK_UNALIGNED_BUF_OFFSET_SHIFT,
-				RTE_MIN(left, XDP_CHUNK), left > XDP_CHUNK ? XDP_PKT_CONTD : 0};
-		}
-		socket->sending += chunks;
-		descriptors += chunks;
-		bytes += frame->data_len;
-	}
-	xsk_ring_prod__submit(&socket->tx, descriptors);
-	kick(socket, &queue->counters);
-	free_sent(xdp, socket);
-	queue->unfinished |= has_unsent(socket);
-	crag_nic_count(&queue->counters.tx_packets, taken);
-	crag_nic_count(&queue->counters.tx_bytes, bytes);
-	return taken;
 }
 
 bool

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The hosts on which the ports that the kernel keeps are measured."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from bench.crag import brief_lab, require
+from bench.machine import cpus, kernel_hosts
+from bench.peers import tcp_gbps
+from lab import Lab
+from own_daemons import OwnHosts
+
+af_packet = partial(brief_lab, link="veth")
+
+
+@contextmanager
+def shared() -> Iterator[Lab]:
+    with brief_lab(link="shared") as lab:
+        drivers = {host.status()["port"]["driver"] for host in lab.hosts}
+        require(drivers == {"af_xdp"}, f"the shared ports run on {drivers}: {lab.a.log()}")
+        yield lab
+
+
+@contextmanager
+def sockets() -> Iterator[OwnHosts]:
+    """An ordinary user's `crag up`, on the hosts and the CPUs that UCX has."""
+    hosts = OwnHosts(kernel_hosts())
+    try:
+        for host, cpu in zip(hosts.hosts, cpus()):
+            host.plainly(f"taskset -c {cpu} crag up").wait()
+        yield hosts
+    finally:
+        hosts.down()
+
+
+def tcp_beside_shared_gbps(with_daemons: bool) -> float:
+    with shared() as lab:
+        for host in [] if with_daemons else lab.hosts:
+            host.stop_daemon()
+        return tcp_gbps([f"ip netns exec {host.namespace}" for host in lab.hosts])
