@@ -11,7 +11,6 @@ from typing import Any
 
 from bench import builds
 from bench.crag import average_bandwidth, calibrated, typical_latency
-from bench.machine import add_namespace
 from lab import ON_SWITCH, PERFTEST_PORT, SWITCH, run
 
 # The tests' own helper, which has no types.
@@ -25,7 +24,8 @@ BOOTED: dict[builds.Build, list[Any]] = {}
 def booted() -> Iterator[None]:
     guest.fetch_kernel()
     with ExitStack() as stack:
-        add_namespace(SWITCH, stack)
+        run(f"ip netns add {SWITCH}")
+        stack.callback(run, f"ip netns delete {SWITCH}", check=False)
         run([*ON_SWITCH, "ip", "link", "add", "br0", "mtu", guest.MTU, "up", "type", "bridge"])
         stack.callback(BOOTED.clear)
         for pair, build in enumerate(builds.ALL):

@@ -144,17 +144,9 @@ def test_other_files_open_as_ever_and_other_preloads_stay(prefix, tmp_path):
     assert (tmp_path / "made").stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.alone
-@pytest.mark.lab(link="veth")
-@pytest.mark.parametrize("signal", ["TERM", "KILL"])
-def test_the_node_lasts_until_the_last_daemon_ends(lab, labs, signal):
-    lab.a.stop_daemon()
-    assert NODE.is_char_device()
+def test_the_node_is_there_for_a_program_and_not_in_dev(lab):
+    lab.a.run(f"test -c {NODE} -a -r {NODE} -a -w {NODE}", "nobody")
 
-    lab.b.stop_daemon(signal)
-    assert NODE.exists() == (signal == "KILL")
-
-    labs.down()
     assert not NODE.exists()
 
 

@@ -41,7 +41,10 @@ int crag_net_open(const struct crag_net_config *config, struct crag_net **net, c
 		  size_t why_size);
 void crag_net_close(struct crag_net *net);
 
-/* Non-blocking, one bare Ethernet frame to a read or write. Any thread may use it. -1 if shared. */
+/*
+ * Non-blocking; -1 for a shared interface. Each read or write is a struct virtio_net_hdr and a
+ * frame. Any thread may use it.
+ */
 int crag_net_tap_fd(const struct crag_net *net);
 
 /* When this is readable, call crag_net_process, which returns a mask of enum crag_net_change. */

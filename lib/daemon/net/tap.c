@@ -16,13 +16,14 @@
 static int
 create(struct crag_net *net, const char *name)
 {
-	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI};
+	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
 
 	if (!*name || strlen(name) >= sizeof(request.ifr_name))
 		return -EINVAL;
 	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
 	net->tap = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-	if (net->tap < 0 || ioctl(net->tap, TUNSETIFF, &request))
+	if (net->tap < 0 || ioctl(net->tap, TUNSETIFF, &request) ||
+	    ioctl(net->tap, TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6))
 		return -errno;
 	net->link.ifindex = if_nametoindex(request.ifr_name);
 	return net->link.ifindex ? 0 : -errno;

@@ -167,6 +167,14 @@ crag_inet_seed_transport(uint8_t *frame, const struct crag_inet *inet, bool larg
 }
 
 void
+crag_inet_finish_sum(uint8_t *bytes, uint32_t length, uint32_t field, uint16_t surplus)
+{
+	uint16_t checksum = ~fold(sum_of(bytes, length) + (uint16_t)~surplus);
+
+	crag_put16(bytes + field, checksum ?: ALL_ONES);
+}
+
+void
 crag_inet_segment(uint8_t *frame, const struct crag_inet *inet, struct crag_segment segment)
 {
 	uint8_t *ip = frame + inet->l3, *tcp = frame + inet->l4;

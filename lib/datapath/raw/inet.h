@@ -37,6 +37,12 @@ void crag_inet_sum_transport(uint8_t *frame, const struct crag_inet *inet);
 /* Stores the pseudo-header's sum, from which a NIC goes on. For a large send it has no length. */
 void crag_inet_seed_transport(uint8_t *frame, const struct crag_inet *inet, bool large);
 
+/*
+ * Sums `length` bytes, whose seed at `field` becomes their checksum. That seed counts `surplus`
+ * bytes too many.
+ */
+void crag_inet_finish_sum(uint8_t *bytes, uint32_t length, uint32_t field, uint16_t surplus);
+
 struct crag_segment {
 	uint32_t index;
 	uint32_t offset; /* in the payload of the large send */

@@ -55,6 +55,7 @@ step(void)
 {
 	struct pollfd fds[] = {{crag_net_event_fd(net), POLLIN, 0},
 			       {crag_net_tap_fd(net), POLLIN, 0}};
+	const size_t offloads = sizeof(struct virtio_net_hdr);
 	uint8_t frame[2048];
 	ssize_t length;
 
@@ -62,7 +63,7 @@ step(void)
 	if (fds[0].revents)
 		changes |= crag_net_process(net);
 	while ((length = read(fds[1].fd, frame, sizeof(frame))) > 0)
-		peer_receive(frame, length);
+		peer_receive(frame + offloads, length - offloads);
 }
 
 const struct crag_gid *

@@ -2,6 +2,9 @@
 /* A device in a namespace of its own, with one peer on its link. */
 #pragma once
 
+#include <linux/virtio_net.h>
+#include <sys/uio.h>
+
 #include "daemon/net/net.h"
 #include "namespace.h"
 

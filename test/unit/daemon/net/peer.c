@@ -31,7 +31,11 @@ reply(const uint8_t *question, const void *packet, size_t length)
 	memcpy(frame + 6, peer.mac, 6);
 	memcpy(frame + 12, question + 12, 2);
 	memcpy(frame + CRAG_ETH_LEN, packet, length);
-	cr_assert_gt(write(crag_net_tap_fd(net), frame, CRAG_ETH_LEN + length), 0);
+
+	const struct iovec parts[] = {{&(struct virtio_net_hdr){0}, sizeof(struct virtio_net_hdr)},
+				      {frame, CRAG_ETH_LEN + length}};
+
+	cr_assert_gt(writev(crag_net_tap_fd(net), parts, 2), 0);
 }
 
 static void
