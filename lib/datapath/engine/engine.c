@@ -197,7 +197,7 @@ crag_engines_buffers(unsigned int count)
 {
 	unsigned int each = CRAG_OUTBOX_SIZE + 2 * CRAG_BACKLOG_SIZE + 2 * CRAG_BURST;
 
-	return CRAG_KERNEL_QUEUE_SIZE + CRAG_TAP_BATCH +
+	return CRAG_KERNEL_QUEUE_SIZE + 3 * CRAG_TAP_BATCH +
 	       count * (each + (count > 1 ? CRAG_INBOX_SIZE : 0));
 }
 

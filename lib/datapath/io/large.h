@@ -18,16 +18,26 @@ struct crag_large_send {
 	uint32_t length;
 	uint32_t done; /* bytes; it equals `length` at the end */
 	uint32_t index;
-	/* These two are read in one piece. */
-	struct virtio_net_hdr offloads;
+	/* The layout of the last large frame, which the next one is expected to have too. */
+	uint32_t headers;
+	uint32_t mss;
+	uint32_t placed; /* frames whose payload has been read straight into its place */
+	struct virtio_net_hdr offloads; /* read in one piece with the start of `bytes` */
 	uint8_t bytes[UINT16_MAX + CRAG_LARGE_HEADERS_MAX];
 };
 
 /*
- * Call it when `length` bytes have been read. Returns false, with nothing left to do, if they make
- * no frames of at most `most` bytes.
+ * Fills in where to read the next frame to, and returns the number of elements: at most `count`
+ * + 2. crag_large_send_next must then be given these `frames` first, and in this order.
  */
-bool crag_large_send_begin(struct crag_large_send *send, uint32_t length, uint32_t most);
+unsigned int crag_large_send_prepare(struct crag_large_send *send, uint8_t *const *frames,
+				     unsigned int count, struct iovec *vector);
+/*
+ * Call it when a frame of `length` bytes has been read. Returns false, with nothing left to do, if
+ * it makes no frames of at most `most` bytes.
+ */
+bool crag_large_send_begin(struct crag_large_send *send, const struct iovec *vector,
+			   uint32_t length, uint32_t most);
 /* Writes the next frame, and returns its length. */
 uint32_t crag_large_send_next(struct crag_large_send *send, uint8_t *frame);
 

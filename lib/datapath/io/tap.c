@@ -10,6 +10,14 @@
 /* How long to wait for the engine when its outbox is full or the pool is empty. */
 #define CONGESTED_NS 50000
 
+struct reader {
+	/* A ring of those for the next frames, since a payload is read straight into its own. */
+	struct rte_mbuf *buffers[CRAG_TAP_BATCH];
+	unsigned int first;
+	unsigned int count;
+	struct crag_large_send send;
+};
+
 void
 crag_io_to_kernel(struct crag_io *io, struct rte_mbuf *frame)
 {
@@ -59,20 +67,37 @@ write_frames(struct crag_io_device *device)
 }
 
 static bool
-read_frame(struct crag_io_device *device, struct crag_large_send *send)
+read_frame(struct crag_io_device *device, struct reader *reader)
 {
-	const ssize_t header = sizeof(send->offloads);
+	const ssize_t header = sizeof(reader->send.offloads);
+	struct iovec vector[CRAG_TAP_BATCH + 2];
+	uint8_t *frames[CRAG_TAP_BATCH];
+
+	for (unsigned int i = 0; i < reader->count; i++)
+		frames[i] = rte_pktmbuf_mtod(reader->buffers[(reader->first + i) % CRAG_TAP_BATCH],
+					     uint8_t *);
+
 	ssize_t size =
-		read(device->tap, (uint8_t *)send + offsetof(struct crag_large_send, offloads),
-		     header + sizeof(send->bytes));
+		readv(device->tap, vector,
+		      (int)crag_large_send_prepare(&reader->send, frames, reader->count, vector));
 
 	if (size <= header)
 		return false;
 	/* Someone may have raised the tap's MTU above the port's. */
-	if (!crag_large_send_begin(send, size - header,
+	if (!crag_large_send_begin(&reader->send, vector, size - header,
 				   device->port->mtu + CRAG_ETH_LEN + CRAG_VLAN_LEN))
 		crag_counter_add(&device->tap_counters, CRAG_COUNTER_drop_kernel_queue_full, 1);
 	return true;
+}
+
+static bool
+get_buffers(struct reader *reader, struct rte_mempool *pool)
+{
+	while (reader->count < CRAG_TAP_BATCH &&
+	       (reader->buffers[(reader->first + reader->count) % CRAG_TAP_BATCH] =
+			rte_pktmbuf_alloc(pool)))
+		reader->count++;
+	return reader->count;
 }
 
 static void
@@ -88,20 +113,22 @@ fill(struct rte_mbuf *frame, struct crag_large_send *send)
 
 /* Returns the number of frames, or -1 if there is no room for one. */
 static int
-read_frames(struct crag_io_device *device, struct crag_large_send *send)
+read_frames(struct crag_io_device *device, struct reader *reader)
 {
+	struct crag_large_send *send = &reader->send;
 	struct rte_ring *outbox = device->io[0]->outbox;
 	unsigned int room = RTE_MIN(rte_ring_free_count(outbox), CRAG_TAP_BATCH), count = 0;
 	struct rte_mbuf *frames[CRAG_TAP_BATCH];
 	bool is_congested = !room;
 
 	for (unsigned int turns = 0; turns < room; turns++) {
-		if (send->done == send->length && !read_frame(device, send))
+		is_congested = !get_buffers(reader, device->port->pool);
+		if (is_congested || (send->done == send->length && !read_frame(device, reader)))
 			break;
 		if (send->done == send->length)
 			continue;
-		if ((is_congested = !(frames[count] = rte_pktmbuf_alloc(device->port->pool))))
-			break;
+		frames[count] = reader->buffers[reader->first++ % CRAG_TAP_BATCH];
+		reader->count--;
 		fill(frames[count++], send);
 	}
 	if (!count)
@@ -121,11 +148,11 @@ void
 crag_io_serve_tap(struct crag_io_device *device)
 {
 	struct pollfd fds[] = {{device->tap_wake, POLLIN, 0}, {device->tap, POLLIN, 0}};
-	struct crag_large_send send = {0};
+	struct reader reader = {0};
 
 	while (!device->stopping) {
 		bool wrote = write_frames(device);
-		int taken = read_frames(device, &send);
+		int taken = read_frames(device, &reader);
 		eventfd_t ignored;
 
 		if (wrote || taken > 0)

@@ -88,17 +88,32 @@ crag_inet_dissect(const uint8_t *frame, uint32_t length)
 	return inet;
 }
 
-/* The ones' complement sum, in host order. */
 static uint16_t
-sum_of(const void *bytes, uint32_t length)
-{
-	return be16toh(rte_raw_cksum(bytes, length));
-}
-
-static uint16_t
-fold(uint32_t sum)
+fold(uint64_t sum)
 {
 	return rte_raw_cksum(&sum, sizeof(sum));
+}
+
+/* The ones' complement sum, in host order. The compiler sums whole vectors of these words at once.
+ */
+#ifdef __x86_64__
+__attribute__((target_clones("avx2", "default")))
+#endif
+static uint16_t
+sum_of(const uint8_t *bytes, uint32_t length)
+{
+	uint32_t low = 0, high = 0, words = length / sizeof(uint32_t);
+
+	for (size_t i = 0; i < words; i++) {
+		uint32_t word;
+
+		memcpy(&word, bytes + i * sizeof(word), sizeof(word));
+		low += word & ALL_ONES;
+		high += word >> 16;
+	}
+	return be16toh(
+		fold((uint64_t)low + high +
+		     rte_raw_cksum(bytes + words * sizeof(uint32_t), length % sizeof(uint32_t))));
 }
 
 /* rte_ipv6_phdr_cksum would be wrong for a datagram behind IPv6 options. */
