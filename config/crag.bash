@@ -18,7 +18,7 @@ _crag_value() {
 	--pause) _crag_offer -W 'keep off rx tx on' ;;
 	--op) _crag_offer -W 'write read send' ;;
 	--memory) _crag_offer -W 'shared heap' ;;
-	--link) _crag_offer -W 'memif veth' ;;
+	--link) _crag_offer -W 'memif veth shared udp' ;;
 	*) return 1 ;;
 	esac
 }
@@ -48,8 +48,10 @@ _crag() {
 		_crag_options "$1" "${words[1]}"
 	elif [[ ${words[1]} == ping ]]; then
 		_crag_offer -A hostname
+	elif [[ ${words[1]} == up ]]; then
+		_crag_names /sys/class/net/ '*'
 	else
-		_crag_names /sys/class/net/ 'crag[0-9]'
+		_crag_offer -W "$("$1" devices 2>/dev/null | grep -o '^crag[0-9]')"
 	fi
 }
 

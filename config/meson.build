@@ -1,4 +1,5 @@
-install_data('crag.conf', 'bonded-pair.conf', 'dedicated-nic.conf', 'vm.conf',
+install_data('crag.conf', 'bonded-pair.conf', 'dedicated-nic.conf', 'shared-nic.conf',
+	'vm.conf',
 	install_dir: get_option('datadir') / 'doc/crag/examples')
 
 configure_file(input: 'cragd.service.in', output: 'cragd.service',

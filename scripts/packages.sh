@@ -7,7 +7,7 @@
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
 	libcap-dev libjansson-dev libmnl-dev libncurses-dev librdmacm-dev liburing-dev
 	libbpf-dev libxdp-dev scdoc)
-demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perftest)
+demo_packages=("${build_packages[@]}" ibverbs-utils iproute2 iputils-ping perftest rdmacm-utils)
 unit_packages=("${build_packages[@]}" libcriterion-dev libpcap-dev)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils)
 mpi_packages=(openmpi-bin netpipe-openmpi)
@@ -19,7 +19,7 @@ app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-ut
 	"libisns0$t64" libopeniscsiusr)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
 	bash-completion dpdk dpdk-dev fakeroot infiniband-diags libcap2-bin nftables procps
-	python3-pytest python3-pytest-xdist python3-pyverbs rdma-core rdmacm-utils socat strace
+	python3-pytest python3-pytest-xdist python3-pyverbs python3-scapy rdma-core socat strace
 	tmux tshark valgrind)
 workload_packages=(ceph-common ceph-mon ceph-osd libfabric-bin libmpich-dev mpich)
 package_packages=("${build_packages[@]}" build-essential debhelper)
@@ -28,7 +28,7 @@ lint_packages=("${unit_packages[@]}" libopenmpi-dev
 	clang clang-format clang-tidy flake8 mypy shellcheck)
 fuzz_packages=("${unit_packages[@]}" clang libclang-rt-dev iproute2)
 bench_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}"
-	"${mpi_packages[@]}" dpdk-dev qperf ucx-utils)
+	"${mpi_packages[@]}" dpdk-dev ethtool qperf ucx-utils)
 
 install_missing() {
 	local missing

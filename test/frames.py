@@ -34,13 +34,14 @@ class Packet:
     pkey: int = 0xffff
     body: bytes = b"12345678"  # all between the BTH and the ICRC
     cut: int = 0  # bytes missing before the ICRC
+    ip_id: int = 1
 
     def __bytes__(self):
         bth = struct.pack("!BBHII", self.opcode, self.pad << 4 | self.version, self.pkey, self.qpn,
                           1 << 31 | self.psn)
         transport = (bth + self.body)[:-self.cut or None]
         udp = struct.pack("!HHHH", 0xc000, ROCE_PORT, 8 + len(transport) + 4, 0) + transport
-        ip = struct.pack("!BBHHHBBH4s4s", 0x45, 0, 20 + len(udp) + 4, 1, 0x4000, 64, 17, 0,
+        ip = struct.pack("!BBHHHBBH4s4s", 0x45, 0, 20 + len(udp) + 4, self.ip_id, 0x4000, 64, 17, 0,
                          inet_aton(self.source), inet_aton(self.destination))
         return ip + udp + icrc(ip + udp)
 
@@ -82,7 +83,7 @@ def with_ip_checksum(packet):
 
 def inject(host, *packets, vlan=None):
     """Sends the packets to a host in order, padded as a NIC pads short frames."""
-    [interface] = json.loads(host.run("ip -j link show crag0").stdout)
+    [interface] = json.loads(host.run(f"ip -j link show {host.interface}").stdout)
     tag = f"8100{vlan:04x}" if vlan else ""
     ethernet = bytes.fromhex(interface["address"].replace(":", "") + f"020000000099{tag}0800")
     frames = [(ethernet + with_ip_checksum(bytes(packet))).ljust(60, b"\0") for packet in packets]

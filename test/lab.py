@@ -328,6 +328,21 @@ class Lab(Hosts):
         Process("crag-lab down").wait()
 
     @contextmanager
+    def single_frames(self) -> Iterator[None]:
+        """Otherwise a run of packets from a host that shares its veth crosses the bridge as one."""
+        def offload(state: str) -> None:
+            for host in self.hosts:
+                if host.interface != "crag0":
+                    run(["ip", "netns", "exec", host.namespace, "ethtool", "-K", host.interface,
+                         "tx", state])
+
+        offload("off")
+        try:
+            yield
+        finally:
+            offload("on")
+
+    @contextmanager
     def capture(self, file: Path, only: str = f"udp port {ROCE_PORT}",
                 interface: str = "br0") -> Iterator[None]:
         """Records the frames that cross the bridge, or one port, in the block. See `decode`."""
@@ -338,7 +353,8 @@ class Lab(Hosts):
         with Process([*ON_SWITCH, "dumpcap", "-q", "-i", interface, "-B", 64, "-w", "-",
                       "-f", f"ether proto 0x88b5 or ({only})"]) as dumpcap:
             dumpcap.wait_for_output("File:")
-            yield
+            with self.single_frames():
+                yield
             run([*ON_SWITCH, "/usr/bin/python3", "-c",
                  "from socket import *; "
                  f"socket(AF_PACKET, SOCK_RAW).sendto({frame!r}, ('br0', 0))"])
@@ -362,7 +378,8 @@ class Lab(Hosts):
                 numgen random mod 10000 <= {round(percent * 100) - 1} counter name dropped drop
             """])
         try:
-            yield dropped
+            with self.single_frames():
+                yield dropped
         finally:
             run([*ON_SWITCH, "nft", "delete table bridge loss"])
 

@@ -68,8 +68,15 @@ take_port(struct check *check, const char *device)
 	struct check_port *port = &check->ports[check->port_count++];
 	const char *interface = strstr(device, ",iface=");
 
-	*port = (struct check_port){.is_pci = strncmp(device, "net_", 4) != 0, .node = NO_NODE};
+	*port = (struct check_port){.node = NO_NODE};
 	sscanf(device, "%63[^,\"]", port->name);
+
+	const char *name = port->name + (strncmp(port->name, "udp:", 4) ? 0 : 4);
+
+	port->is_pci = strchr(name, ':');
+	port->is_shared = !port->is_pci && strncmp(device, "net_", 4) != 0;
+	if (port->is_shared)
+		sscanf(name, "%15s", port->interface);
 	/* Other drivers make the interface that they name. */
 	if (interface && (!strncmp(device, "net_af_", 7) || !strncmp(device, "net_pcap", 8)))
 		sscanf(interface, ",iface=%15[^,\"]", port->interface);
@@ -101,7 +108,8 @@ take_setting(struct check *check, const char *key, const char *value)
 	else if (!strcmp(key, "bond"))
 		check->bond = !strcmp(value, "on");
 	else if (!strcmp(key, "idle"))
-		check->yields_cpu = strcmp(value, "auto") != 0 && strcmp(value, "spin") != 0;
+		check->yields_cpu = !strcmp(value, "auto") ? check_shares_all(check)
+							   : strcmp(value, "spin") != 0;
 }
 
 /* Asking cragd keeps one reader of the file, and DPDK out of this program. `argv[0]` is spare. */
@@ -178,15 +186,19 @@ command_check(int argc, char **argv)
 		return EXIT_USAGE;
 	if (!check.port_count) {
 		finding(&check, FAIL, "port",
-			"no port is set: write port = PCI-ADDRESS into %s, or try one with --port",
+			"no port is set: write port = INTERFACE or port = PCI-ADDRESS into %s, or "
+			"try one with --port",
 			check.file);
 		cure("dpdk-devbind.py --status-dev net  # lists the NICs");
 	}
 	for (unsigned int i = 0; i < check.port_count; i++)
 		check_port(&check, &check.ports[i]);
-	check_arp(&check);
-	check_mtu(&check);
-	check_hugepages(&check);
+	if (!check_shares_all(&check)) {
+		check_arp(&check);
+		check_mtu(&check);
+	}
+	if (!check_shares_all(&check) || check.hugepages)
+		check_hugepages(&check);
 	check_cores(&check);
 	check_rights(&check);
 	printf("\n%u failure%s to fix before cragd can start, %u warning%s\n", check.failures,

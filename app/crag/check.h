@@ -17,7 +17,8 @@
 struct check_port {
 	char name[64];
 	bool is_pci;
-	char interface[16]; /* that a virtual device sits on, or empty */
+	bool is_shared;
+	char interface[16]; /* that is shared, or that a virtual device sits on, or empty */
 	int node;
 	/* It has DPDK pin memory, and it has DPDK use physical addresses. */
 	bool pins, is_unprotected;
@@ -70,6 +71,7 @@ char *format_cpus(const cpu_set_t *cpus, char text[CHECK_TEXT]);
 
 /* check_port.c. It fills in what the others need to know of the port. */
 void check_port(struct check *check, struct check_port *port);
+bool check_shares_all(const struct check *check);
 void check_arp(struct check *check);
 void check_mtu(struct check *check);
 

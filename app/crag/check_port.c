@@ -86,6 +86,18 @@ check_interface_mtu(struct check *check, const struct check_port *port)
 }
 
 static void
+report_mtu(struct check *check, enum verdict verdict, unsigned int mtu, const char *remark)
+{
+	unsigned int roce = CRAG_MAX_MTU;
+
+	while (roce + CRAG_MAX_OVERHEAD > mtu && roce > 256)
+		roce /= 2;
+	finding(check, verdict, "mtu",
+		"%u%s allows RoCE MTU %u; `crag ping HOST` tells whether the network carries it",
+		mtu, remark, roce);
+}
+
+static void
 check_virtual(struct check *check, struct check_port *port)
 {
 	if (!*port->interface) {
@@ -102,10 +114,17 @@ check_virtual(struct check *check, struct check_port *port)
 		cure("ip -brief link  # lists the interfaces");
 		return;
 	}
-	finding(check, flags & IFF_UP ? FINE : WARN, "binding", "%s is on %s, which is %s",
-		port->name, port->interface, flags & IFF_UP ? "up" : "down");
+	finding(check, flags & IFF_UP ? FINE : WARN, "binding", "%s %s %s, which is %s",
+		port->is_shared ? "Crag" : port->name, port->is_shared ? "shares" : "is on",
+		port->interface, flags & IFF_UP ? "up" : "down");
 	if (!(flags & IFF_UP))
 		cure("ip link set %s up", port->interface);
+	if (port->is_shared) {
+		long long mtu = file_number(check, NET "/%s/mtu", port->interface);
+
+		report_mtu(check, FINE, check->mtu && check->mtu < mtu ? check->mtu : mtu, "");
+		return;
+	}
 	check_route(check, port, "Crag would interfere with the host's own traffic");
 	check_interface_mtu(check, port);
 }
@@ -234,16 +253,19 @@ check_port(struct check *check, struct check_port *port)
 	(port->is_pci ? check_pci : check_virtual)(check, port);
 }
 
+bool
+check_shares_all(const struct check *check)
+{
+	/* Interfaces come last. */
+	return check->port_count && check->ports->is_shared;
+}
+
 void
 check_mtu(struct check *check)
 {
-	unsigned int mtu = check->mtu ?: DEFAULT_MTU, roce = CRAG_MAX_MTU;
+	unsigned int mtu = check->mtu ?: DEFAULT_MTU;
 
-	while (roce + CRAG_MAX_OVERHEAD > mtu && roce > 256)
-		roce /= 2;
-	finding(check, check->mtu ? FINE : WARN, "mtu",
-		"%u%s allows RoCE MTU %u; `crag ping HOST` tells whether the network carries it",
-		mtu, check->mtu ? "" : ", the default,", roce);
+	report_mtu(check, check->mtu ? FINE : WARN, mtu, check->mtu ? "" : ", the default,");
 	if (!check->mtu)
 		cure_by_setting(check, "mtu", "4200", "  # or 1500, without jumbo frames");
 	for (unsigned int i = 0; i < check->port_count; i++) {

@@ -16,7 +16,7 @@ route_is_default(const char *line, char interface[IF_NAMESIZE])
 
 	if (sscanf(line, "%*32[0] 00 %*s %*s %*s %*s %*s %*s %8s %15s", flags, interface) == 2)
 		return !(strtoul(flags, NULL, 16) & RTF_REJECT);
-	return sscanf(line, "%15s 00000000 %*s %*s %*s %*s %*s %8s", interface, mask) == 2 &&
+	return sscanf(line, "%15s%*[\t]00000000 %*s %*s %*s %*s %*s %8s", interface, mask) == 2 &&
 	       !strcmp(mask, "00000000");
 }
 

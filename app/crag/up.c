@@ -6,6 +6,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <poll.h>
 #include <signal.h>
@@ -17,6 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/sysfs.h"
 #include "check.h"
 #include "commands.h"
 #include "device.h"
@@ -29,6 +31,7 @@
 /* The kernel notes a carrier up to a second late. */
 #define LINK_TRIES (3000000 / PAUSE_US)
 #define STOP_MS 30000
+#define TREE_DEPTH 16
 #define EXIT_ALREADY_UP 75
 
 struct place {
@@ -101,13 +104,28 @@ take_lock(const struct place *place)
 	}
 }
 
+static int
+remove_entry(const char *path, const struct stat *file, int kind, struct FTW *position)
+{
+	(void)file, (void)kind, (void)position;
+	return remove(path);
+}
+
 static void
 remove_files(const struct place *place)
 {
-	if (!access(place->lock, F_OK) && take_lock(place)) {
-		unlink(place->log);
-		unlink(place->lock);
+	char tree[CRAG_SOCKET_PATH_MAX + sizeof(CRAG_SYSFS_SUFFIX)];
+
+	if (access(place->lock, F_OK) || !take_lock(place))
+		return;
+	/* A daemon that was killed has left these. Elsewhere they might be another daemon's. */
+	if (place->is_usual) {
+		snprintf(tree, sizeof(tree), "%s" CRAG_SYSFS_SUFFIX, place->socket);
+		nftw(tree, remove_entry, TREE_DEPTH, FTW_DEPTH | FTW_PHYS);
+		unlink(place->socket);
 	}
+	unlink(place->log);
+	unlink(place->lock);
 }
 
 /* A daemon that kept a pipe of the caller's would hold up whoever reads that. */
@@ -241,7 +259,10 @@ await_device(const struct place *place, pid_t *child)
 
 		json_t *status = holder < 0 ? NULL : ask_status(&device);
 
-		if (works(status) || (status && ++answers == LINK_TRIES))
+		/* CRAG_SOCKET may name the socket of a daemon that `crag up` did not start. */
+		if (status &&
+		    (!holder || json_integer_value(json_object_get(status, "pid")) == holder) &&
+		    (works(status) || ++answers == LINK_TRIES))
 			return status;
 		json_decref(status);
 	}

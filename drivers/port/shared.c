@@ -42,12 +42,14 @@ choose_driver(const struct crag_port_config *config, struct port_setup *setup)
 
 		if (err != -EOPNOTSUPP)
 			return err;
-		crag_port_refuse(setup, 0, "using a UDP socket, because %s", shared->why);
+		crag_port_refuse(setup, 0, "using a UDP socket%s, because %s",
+				 config->roce_v1 ? ", which cannot carry RoCE v1" : "",
+				 shared->why);
 		shared->driver->close(shared);
-	}
-	if (config->roce_v1)
+	} else if (config->roce_v1) {
 		crag_port_refuse(setup, 0,
 				 "a UDP socket cannot carry RoCE v1, so roce-v1 has no effect");
+	}
 	return try_driver(config, shared, &crag_udp_driver);
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The hosts on which the ports that the kernel keeps are measured."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -32,6 +33,13 @@ def sockets() -> Iterator[OwnHosts]:
         yield hosts
     finally:
         hosts.down()
+
+
+def start_seconds() -> float:
+    kernel_hosts()
+    began = time.monotonic()
+    with sockets() as hosts:
+        return (time.monotonic() - began) / len(hosts.hosts)
 
 
 def tcp_beside_shared_gbps(with_daemons: bool) -> float:

@@ -123,6 +123,7 @@ PORTS = [
         UCX_LATENCY),
     Row("udp-idle", "UDP socket: an idle daemon", "% of a core",
         pick(partial(crag.sleeping_percent, ports.sockets)), at_most=2),
+    Row("udp-start", "UDP socket: `crag up`", "s", pick(ports.start_seconds), at_most=2),
     Row("shared-write", "shared NIC: `ib_write_bw`, 64 KiB", "Gb/s", on_port(ports.shared),
         on_port(ports.af_packet, "af_packet"), at_least=2),
     Row("shared-latency", "shared NIC: `ib_send_lat`, 64 B", "µs", latency_on_port(ports.shared),

@@ -147,6 +147,7 @@ def test_a_hop_limit_that_would_pass_no_router_becomes_the_default(lab, tmp_path
     assert {(int(qpn, 0) - 100, int(ttl)) for qpn, ttl in rows} == {(0, 64), (1, 64), (2, 2)}
 
 
+@pytest.mark.roce_v1
 def test_v1_and_v2_run_side_by_side(lab, tmp_path):
     addresses = [host.address for host in lab.hosts]
     own = {version: gid_options(lab, addresses, version) for version in ("v1", "v2")}
@@ -226,6 +227,7 @@ def test_a_connection_fails_in_bounded_time_when_its_address_goes(own_lab):
     assert grown["drop_no_route"]
 
 
+@pytest.mark.roce_v1
 def test_rc_and_answers_to_datagrams_cross_a_router(routed):
     echo = Echo(routed.a)
     for version, subnets in SUBNETS.items():

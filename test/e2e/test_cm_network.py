@@ -151,6 +151,7 @@ def test_both_ends_hear_of_an_address_removed_under_their_connection(lab):
     assert last_lines(bystander.wait(), 2) == ["flushed", "DISCONNECTED 0"]
 
 
+@pytest.mark.roce_v1
 def test_one_listener_serves_v1_and_v2_side_by_side(lab, tmp_path):
     echo_server(lab.a, lab.a.address)
 
@@ -166,6 +167,7 @@ def test_one_listener_serves_v1_and_v2_side_by_side(lab, tmp_path):
     assert frames_by_type(tmp_path / "wire") == {V1: whole_life, V2: whole_life}
 
 
+@pytest.mark.roce_v1
 def test_discovery_falls_back_on_v1_only_if_v2_is_not_answered(lab, tmp_path):
     echo_server(lab.a, lab.a.address)
 

@@ -79,6 +79,41 @@ def test_the_unit_does_not_start_unconfigured(server):
     assert "\nActiveState=inactive\n" in shown and "\nConditionResult=no\n" in shown
 
 
+def test_a_shared_nic_serves_its_vlan_too_and_outlives_a_kill(lab, server):
+    """The peer on the VLAN is `crag up`, on the guest's other NIC."""
+    server.address, other = "192.0.2.40", "ip netns exec other"
+    server.sh(f"""
+        sed 's/^port = .*/port = eth2/' {server.samples}/shared-nic.conf >{FILE}
+        ip netns add other
+        ip link set eth1 netns other
+        ip address add {server.address}/24 dev eth2
+        on_vlan() {{
+            $1 ip link set $2 up
+            $1 ip link add link $2 name tagged up type vlan id 100
+            $1 ip address add $3/24 dev tagged
+        }}
+        on_vlan "" eth2 198.51.100.1
+        on_vlan "{other}" eth1 198.51.100.2""")
+    server.start_daemon()
+    server.sh("""
+        systemctl kill --signal KILL cragd
+        until [[ $(systemctl show -P NRestarts cragd) == 1 ]] && crag status; do sleep 1; done""")
+
+    assert server.status()["port"]["driver"] == "af_xdp"
+    assert check(lab.a, server, f"{SLOW} --mtu 1024 --scenarios mix", user="nobody")
+    tagged = server.sh(f"""
+        rping -s -V -C 3 -S 3000 -a 198.51.100.1 &
+        {other} crag up eth1
+        {other} rping -c -v -V -C 3 -S 3000 -a 198.51.100.1
+        {other} crag down
+        systemctl stop cragd
+        ip link delete tagged
+        ip address flush dev eth2
+        ip link set eth2 down
+        ip -n other link set eth1 netns 1""")
+    assert "rdma-ping-2:" in tagged.stdout
+
+
 def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     cured = server.configure("dedicated-nic.conf", NICS[0])
     server.sh(f"echo 'trust = nobody' >>{FILE}")

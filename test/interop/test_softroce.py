@@ -11,7 +11,7 @@ from guest import IPV4_GID, IPV6_GID, Guest
 from lab import PERFTEST_PORT
 from verbs_check import check, ipv6_gid
 
-pytestmark = pytest.mark.lab(link="veth")
+pytestmark = pytest.mark.lab(link="veth,shared,udp", nodes=3)
 
 # The guest is emulated, and may stand still for a long time on a busy machine.
 SLOW_PEER = "--events --ack-timeout 18 --max-size 70000 --rounds 2"
@@ -59,6 +59,21 @@ def test_every_byte_while_frames_are_lost(lab, guest):
               own=gid_options(sides, "--gid"))
 
     assert grown["early_resends"] and grown["packet_seq_err"] and grown["out_of_sequence"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("index, driver", [(1, "af_xdp"), (2, "udp")])
+def test_every_byte_and_rping_on_a_port_that_the_kernel_keeps(lab, guest, index, driver):
+    host = lab.hosts[index]
+    assert host.status()["port"]["driver"] == driver
+
+    with host.counting() as grown:
+        for sides, gids in ((host, guest), ()), ((guest, host), (ipv6_gid(host), IPV6_GID)):
+            check(*sides, f"{SLOW_PEER} --scenarios mix,ud --mtu 4096",
+                  own=gid_options(sides, "--gid", *gids))
+            connections.run_program("rping", *sides, sides[0].address)
+
+    assert grown["drop_malformed"] == grown["rx_icrc_encapsulated"] == 0
 
 
 @pytest.mark.parametrize("transport", ["uc", "ud", "srq"])

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""An independent decoder understands what Crag puts on the wire."""
+"""Independent decoders understand what Crag puts on the wire."""
 
 import pytest
+from scapy.contrib.roce import BTH
+from scapy.utils import rdpcap
 
 from lab import decode, run
 from verbs_check import check, ipv6_gid
@@ -12,9 +14,22 @@ NO_GUESSES = ("--disable-protocol rpcordma --disable-heuristic mellanox_eoib "
               "--disable-heuristic eth_over_ib")
 
 
-@pytest.mark.lab(link="veth")
+def ids_with_a_right_icrc(file):
+    """By source. scapy's RoCE module knows only IPv4."""
+    ids = {}
+    for frame in rdpcap(str(file), count=1000):
+        # It would count the padding of a short frame as part of the packet.
+        if BTH in frame and "Padding" not in frame:
+            assert frame[BTH].compute_icrc(b"") == bytes(frame)[-4:], frame.summary()
+            ids.setdefault(frame["IP"].src, set()).add(frame["IP"].id)
+    assert len(ids) == 2
+    return ids
+
+
 @pytest.mark.parametrize("family", ["ip", "ipv6"])
-def test_every_opcode_is_decoded_and_nothing_is_malformed(lab, tmp_path, family):
+@pytest.mark.parametrize("link", [pytest.param(link, marks=pytest.mark.lab(link=link))
+                                  for link in ("veth", "shared,udp")])
+def test_every_opcode_is_decoded_and_nothing_is_malformed(lab, tmp_path, link, family):
     file = tmp_path / "crag.pcapng"
     gid = ipv6_gid(lab.a) if family == "ipv6" else 0
 
@@ -25,7 +40,13 @@ def test_every_opcode_is_decoded_and_nothing_is_malformed(lab, tmp_path, family)
                                  where=f"{family} and infiniband"))
     assert {int(opcode) for opcode in opcodes} == {*RC, *UC, *UD}
     assert min(int(port.split(",")[0]) for port in ports) >= 0xc000
-    faulty = run(f"tshark -n -r {file} {NO_GUESSES} -o ip.check_checksum:TRUE -Y "
-                 "'udp and (not infiniband or _ws.malformed or ip.checksum.status == 0 or "
-                 "ip.flags.df == 0 or udp.checksum != 0 or frame.len < 60)'")
+    # The kernel gives a datagram its checksum, and leaves the padding to the NIC.
+    wrong = "udp.checksum != 0 or frame.len < 60" if link == "veth" else "udp.checksum.status == 0"
+    faulty = run(f"tshark -n -r {file} {NO_GUESSES} -o ip.check_checksum:TRUE "
+                 "-o udp.check_checksum:TRUE -Y 'udp and (not infiniband or _ws.malformed or "
+                 f"ip.checksum.status == 0 or ip.flags.df == 0 or {wrong})'")
     assert faulty.stdout == ""
+    if family == "ip":
+        # The packets of one send are numbered.
+        for host, ids in ids_with_a_right_icrc(file).items():
+            assert (ids == {0}) if link == "veth" else {0, 1, 2} <= ids, host

@@ -93,7 +93,7 @@ int
 crag_plan_devices(const struct crag_config *config, struct crag_plan plans[CRAG_MAX_DEVICES])
 {
 	struct crag_lcore lcores[RTE_MAX_LCORE];
-	const bool bond = config->bond && !config->interface_count;
+	const bool bond = config->bond;
 	unsigned int ports = rte_eth_dev_count_avail() + config->interface_count;
 	unsigned int devices = bond ? 1 : ports;
 	unsigned int count = 0, lcore, next = 0;
@@ -111,7 +111,7 @@ crag_plan_devices(const struct crag_config *config, struct crag_plan plans[CRAG_
 		plan->node = crag_port_node(plan->ports[0]);
 	}
 	for (unsigned int i = 0; i < config->interface_count; i++) {
-		struct crag_plan *plan = &plans[next++];
+		struct crag_plan *plan = &plans[bond ? 0 : next++];
 
 		plan->ports[plan->port_count++] = CRAG_PORT_FIRST_SHARED + i;
 		plan->interface = config->interfaces[i];

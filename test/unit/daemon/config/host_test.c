@@ -178,3 +178,25 @@ Test(host, a_mistake_is_refused_with_line_and_cure)
 		cr_expect(strstr(settings.why, cases[i][1]), "%s", settings.why);
 	}
 }
+
+Test(host, interfaces_keep_their_case_come_last_and_are_no_eal_options)
+{
+	static const char *const wrong[][2] = {
+		{"port = eth0, net_null0", "put net_null0 in front of eth0"},
+		{"port = eth0\nport = udp:eth0", "eth0 is named twice"},
+		{"port = 3b:00", "give an interface"},
+		{"port = udp:", "give an interface"},
+		{"port = eth0,queues=2", "give an interface"},
+		{"port = sixteen-letters-", "give an interface"},
+		{"port = a,b,c,d,e,f,g,h,i", "at most 8"},
+	};
+
+	cr_assert(accepts("port = net_null0, enP1s0\nport = UDP:eth0.100"), "%s", settings.why);
+	cr_assert_not_null(
+		strstr(printed(), "port = net_null0\nport = enP1s0\nport = udp:eth0.100\n"));
+	cr_assert_str_eq(added_to(WORDS("cragd", "--vdev", "net_impair0,loss=1%")),
+			 "--vdev=net_null0");
+	for (size_t i = 0; i < RTE_DIM(wrong); i++)
+		cr_expect(!accepts(wrong[i][0]) && strstr(settings.why, wrong[i][1]), "%s: %s",
+			  wrong[i][0], settings.why);
+}

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "roce/wire/icrc_change.h"
+
 #define ARENA 65536
 #define CANARY 0xa5
 #define MARGIN 64
@@ -237,4 +239,23 @@ Test(icrc, the_best_kernel_is_chosen)
 		last++;
 	cr_assert_str_eq(crag_icrc_available(0)->name, "portable");
 	cr_assert_str_eq(crag_icrc.name, crag_icrc_available(last)->name);
+}
+
+Test(icrc, a_change_has_the_effect_that_summing_again_shows)
+{
+	/* IPv4's ID, and UDP's source port. */
+	static const uint32_t offsets[] = {4, CRAG_IPV4_LEN};
+
+	for (uint32_t length = 40; length <= CRAG_MAX_MTU + CRAG_MAX_OVERHEAD; length += 4) {
+		uint32_t offset = offsets[random() % 2], change = (uint32_t)mrand48();
+		uint32_t before = crag_icrc.sum(noise, CRAG_NET_IPV4, length);
+
+		for (int i = 0; i < 4; i++)
+			noise[offset + i] ^= change >> 8 * i;
+
+		uint32_t effect = before ^ crag_icrc.sum(noise, CRAG_NET_IPV4, length);
+
+		cr_assert_eq(crag_icrc_effect(change, length - offset), effect);
+		cr_assert_eq(crag_icrc_cause(effect, length - offset), change);
+	}
 }
