@@ -75,8 +75,11 @@ is_error_counter(const char *counter)
 {
 	static const char *const signs[] = {"drop_",	"_err",	    "out_of_",	 "retransmitted",
 					    "_retries", "overruns", "timeouts",	 "invalid",
-					    "icrc",	"missed",   "no_buffer", "duplicate"};
+					    "icrc",	"missed",   "no_buffer", "cm_duplicates"};
 
+	/* An early resend to a slow peer causes these, and `duplicate_request`, with no loss. */
+	if (!strcmp(counter, "drop_stale_response"))
+		return false;
 	for (size_t i = 0; i < sizeof(signs) / sizeof(*signs); i++)
 		if (strstr(counter, signs[i]))
 			return true;

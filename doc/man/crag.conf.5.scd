@@ -81,6 +81,10 @@ The keys *trust* and *strict-memory* are accepted, and have no effect.
 *max-in-flight* = _size_
 	The most unacknowledged data that one QP may have. (1M)
 
+*early-resend* = on | off
+	Resend a packet after a few round trips without progress, before the ACK
+	timeout. Turn it off if a peer mishandles repeated requests. (on)
+
 *dcqcn* = on | off
 	Use DCQCN congestion control: send congestion notification packets (CNPs)
 	for ECN marks, and slow down on receiving them. (on)

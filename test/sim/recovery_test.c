@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the transport does about one particular loss, and how long that takes. */
+#include "roce/rc/recovery.h"
 #include "story.h"
 
 #define TIMEOUT_NS (4096ull << 14)
@@ -124,7 +125,46 @@ Test(recovery, a_slow_peer_costs_single_packets_and_not_the_window)
 	story_post(IBV_WR_RDMA_WRITE, 0, 200 * MTU);
 	story_complete(1);
 	sim_check(sim_counter(NULL, early_resends) >= 3);
-	sim_check(sim_counter(NULL, retransmitted_packets) <= sim_counter(NULL, early_resends) + 1);
+	sim_check(sim_counter(NULL, duplicate_request) <= sim_counter(NULL, early_resends));
+}
+
+Test(recovery, nothing_counts_as_retransmitted_on_a_link_that_loses_nothing)
+{
+	static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
+						     IBV_WR_ATOMIC_FETCH_AND_ADD};
+
+	for (int round = 0; round < 100; round++) {
+		begin_warm();
+		for (int i = 0; i < 20; i++) {
+			uint32_t kind = sim_below(3);
+
+			story_post(opcodes[kind], 0, kind == 2 ? 8 : sim_below(100 * MTU));
+		}
+		for (int i = 0; i < 20; i++) {
+			sim.hosts[sim_below(2)]->paused_until = sim.now + sim_below(3 * SIM_MS);
+			story_complete(1);
+		}
+		sim_check(sim_counter(NULL, early_resends));
+		sim_equal(sim_counter(NULL, retransmitted_packets), 0);
+		sim_end();
+		sim_begin(round);
+	}
+}
+
+Test(recovery, without_early_resends_a_lost_last_packet_waits_for_the_timeout)
+{
+	begin_warm();
+	story.a->host->shared.congestion.early_resend = false;
+	story_lose(CRAG_WRITE_LAST, 4, 1);
+	story_post(IBV_WR_RDMA_WRITE, 0, 4 * MTU);
+	story_delivers(0, 4 * MTU);
+	sim_await(sim.tally.lost, SOON);
+	/* As after a stall. */
+	crag_recovery_postpone(&story.a->qp, SOON);
+	crag_recovery_timer(&story.a->qp);
+	sim_check(story_complete(1) >= TIMEOUT_NS);
+	sim_equal(sim_counter(NULL, early_resends), 0);
+	story_check();
 }
 
 Test(recovery, repeated_tail_losses_do_not_lengthen_the_wait)

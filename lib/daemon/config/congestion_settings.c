@@ -45,6 +45,18 @@ show_dcqcn(SHOW)
 }
 
 static bool
+parse_early_resend(struct settings *settings, const char *text)
+{
+	return read_switch(settings, text, &settings->config.congestion.early_resend);
+}
+
+static void
+show_early_resend(SHOW)
+{
+	fputs(config->congestion.early_resend ? "on" : "off", out);
+}
+
+static bool
 parse_cnp_dscp(struct settings *settings, const char *text)
 {
 	return read_dscp(settings, text, &settings->config.congestion.cnp_dscp);
@@ -88,6 +100,8 @@ show_max_in_flight(SHOW)
 const struct setting congestion_settings[] = {
 	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
 	 "the most unacknowledged data that one QP may have (1M)"},
+	{"early-resend", SETTING_SWITCH, parse_early_resend, show_early_resend, "[on|off]",
+	 "resend a packet after a few silent round trips (on)"},
 	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",
 	 "slow down for ECN marks, by sending and obeying CNPs (on)"},
 	{"dcqcn-min-rate", 0, parse_min_rate, show_min_rate, "N",

@@ -10,6 +10,7 @@
 /* Of a device. Set it before the workers are made. */
 struct crag_congestion_config {
 	bool dcqcn;
+	bool early_resend;
 	uint8_t cnp_dscp;
 	uint8_t cnp_priority; /* in the VLAN tag */
 	uint32_t cnp_interval_ns;
@@ -23,7 +24,7 @@ struct crag_congestion_config {
 #define CRAG_CONGESTION_DEFAULTS                                                                   \
 	{                                                                                          \
 		.dcqcn = true, .cnp_dscp = 48, .cnp_priority = 6, .cnp_interval_ns = 4000,         \
-		.max_in_flight = 1 << 20,                                                          \
+		.early_resend = true, .max_in_flight = 1 << 20,                                    \
 		.rate = {.line = CRAG_ASSUMED_KBPS,                                                \
 			 .least = 10000,                                                           \
 			 .step = 5000,                                                             \

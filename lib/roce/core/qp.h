@@ -37,6 +37,7 @@ struct crag_requester {
 	bool rewound;
 	/* If not 0, only the packet at `probe_psn` is sent until there is progress. */
 	uint8_t probing;
+	bool probe_due; /* the next packet that is sent again is an early resend */
 	bool timing;
 	uint32_t probe_psn;
 	uint32_t timed_psn;

@@ -84,7 +84,9 @@ set_probe(struct crag_qp *qp)
 		wait = FIRST_PROBE_NS;
 	else if (crag_unlikely(req->window < req->window_max) && !qp->congested)
 		wait = LOSSY_PROBE_MIN_NS + LOSSY_PROBE_ROUND_TRIPS * req->round_trip;
-	req->probe_at = qp->worker->now + (wait << req->backoff);
+	req->probe_at = qp->worker->shared->congestion.early_resend
+				? qp->worker->now + (wait << req->backoff)
+				: CRAG_NEVER;
 }
 
 static void
@@ -105,7 +107,12 @@ crag_recovery_sent(struct crag_qp *qp)
 	const struct crag_sq *sq = &qp->sq;
 
 	if (sq->psn != sq->high) {
-		CRAG_COUNT(qp->worker, retransmitted_packets);
+		/* A slow peer draws early resends too, so they are no evidence of loss. */
+		if (req->probe_due)
+			CRAG_COUNT(qp->worker, early_resends);
+		else
+			CRAG_COUNT(qp->worker, retransmitted_packets);
+		req->probe_due = false;
 		return;
 	}
 	if (sq->unacked == sq->high)
@@ -161,6 +168,7 @@ note_nak(struct crag_qp *qp)
 static void
 go_back(struct crag_qp *qp)
 {
+	qp->req.probe_due = false;
 	crag_sq_rewind(&qp->sq);
 	crag_qp_schedule(qp);
 }
@@ -181,6 +189,7 @@ probe_last(struct crag_qp *qp, uint32_t end)
 	struct crag_sq *sq = &qp->sq;
 
 	req->probing = PROBE_LAST;
+	req->probe_due = true;
 	crag_sq_seek(sq, end - 1);
 	/*
 	 * For a READ, resend all that its last request still lacks. Once Soft-RoCE has been asked
@@ -309,7 +318,6 @@ probe(struct crag_qp *qp)
 	struct crag_requester *req = &qp->req;
 	const struct crag_sq *sq = &qp->sq;
 
-	CRAG_COUNT(qp->worker, early_resends);
 	req->probed_at = qp->worker->now;
 	/* A first measurement that held this wait would lengthen all the later ones. */
 	if (!req->round_trip)
@@ -322,6 +330,7 @@ probe(struct crag_qp *qp)
 		probe_first(qp, PROBE_FIRST);
 	else
 		probe_last(qp, sq->psn);
+	req->probe_due = true;
 	set_probe(qp);
 	wake_for_deadlines(qp);
 }
@@ -384,6 +393,7 @@ crag_recovery_postpone(struct crag_qp *qp, uint64_t ns)
 
 	if (req->timeout_at != CRAG_NEVER)
 		req->timeout_at += ns;
-	req->probe_at += ns;
+	if (req->probe_at != CRAG_NEVER)
+		req->probe_at += ns;
 	req->timing = false;
 }

@@ -49,11 +49,12 @@ snapshot_at(json_int_t second, struct listing_client *client, struct crag_listin
 		crag_listing_add(&client->traffic, &qps[n - 1].traffic);
 	}
 
-	json_t *stats =
-		json_pack("{ss ss sI s{sI sI sI} s[{ss sI}]}", "device", "crag0", "state", "active",
-			  "monotonic_ns", second * 1000000000, "counters", "rx_bytes",
-			  second * 125000, "drop_qkey", second * 3, "drop_pkey", (json_int_t)9,
-			  "engines", "idle", "spin", "busy_ns", second * 250000000);
+	json_t *stats = json_pack("{ss ss sI s{sI sI sI sI sI sI} s[{ss sI}]}", "device", "crag0",
+				  "state", "active", "monotonic_ns", second * 1000000000,
+				  "counters", "rx_bytes", second * 125000, "drop_qkey", second * 3,
+				  "drop_pkey", (json_int_t)9, "early_resends", second,
+				  "duplicate_request", second, "drop_stale_response", second,
+				  "engines", "idle", "spin", "busy_ns", second * 250000000);
 
 	return (struct snapshot){1, {{stats, {client, 1, qps, QP_COUNT}}}};
 }
