@@ -81,6 +81,10 @@ The keys *trust* and *strict-memory* are accepted, and have no effect.
 *max-in-flight* = _size_
 	The most unacknowledged data that one QP may have. (1M)
 
+*read-depth* = _1 to 128_
+	The READs and atomics in flight on a QP that the device advertises. Raise it
+	only if every peer serves as many. A ConnectX serves 16. (16)
+
 *early-resend* = on | off
 	Resend a packet after a few round trips without progress, before the ACK
 	timeout. Turn it off if a peer mishandles repeated requests. (on)

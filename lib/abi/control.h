@@ -19,7 +19,7 @@
 
 #include "abi/limits.h"
 
-#define CRAG_ABI_VERSION 3
+#define CRAG_ABI_VERSION 4
 #define CRAG_MSG_MAX_BODY 1024
 #define CRAG_MSG_MAX_FDS 4
 
@@ -190,8 +190,9 @@ struct crag_gid_reply {
  */
 struct crag_open_reply {
 	uint32_t engines;
-	uint32_t sleeps;  /* the engines do, so ask for an alarm */
-	uint32_t pinning; /* enum crag_pinning */
+	uint32_t sleeps;     /* the engines do, so ask for an alarm */
+	uint32_t pinning;    /* enum crag_pinning */
+	uint32_t read_depth; /* to advertise */
 };
 
 struct crag_arena_reply {

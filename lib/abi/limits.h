@@ -22,6 +22,8 @@
 #define CRAG_MAX_SGE 32u
 #define CRAG_MAX_INLINE 256u
 #define CRAG_MAX_RD_ATOMIC 128u
+/* What a ConnectX serves. Programs take the advertised figure to hold for their peer too. */
+#define CRAG_DEFAULT_RD_ATOMIC 16u
 #define CRAG_MAX_MESSAGE (1u << 30)
 #define CRAG_MAX_GIDS 128u
 #define CRAG_MAX_MCAST_GROUPS 256u

@@ -81,3 +81,11 @@ def test_ping_and_tcp_share_the_port(lab, link, tmp_path):
              f"socat -u OPEN:{sent} TCP:{lab.a.address}:5000", port=5000)
 
     assert received.read_bytes() == sent.read_bytes()
+
+
+@pytest.mark.parametrize("depth", [
+    16, pytest.param(128, marks=pytest.mark.lab(options="--read-depth 128"))])
+def test_programs_are_offered_the_read_depth_of_a_connectx_unless_it_is_raised(lab, depth):
+    limits = lab.a.run("ibv_devinfo -v -d crag0").stdout
+
+    assert re.findall(r"max_qp_(?:init_)?rd_atom:\s+(\d+)", limits) == [str(depth)] * 2

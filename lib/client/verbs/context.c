@@ -198,6 +198,7 @@ attach(struct vb_context *ctx)
 
 	ctx->guid = device.guid;
 	ctx->engines = reply.engines;
+	ctx->read_depth = reply.read_depth;
 	ctx->pinning = reply.pinning;
 	context->num_comp_vectors = reply.engines;
 	context->async_fd = call.reply_fds.fd[FD_EVENTS];

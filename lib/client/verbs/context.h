@@ -39,6 +39,7 @@ struct vb_context {
 	int alarm; /* -1 unless the engines sleep */
 	uint64_t guid;
 	uint32_t engines;
+	uint32_t read_depth;
 	uint32_t pinning;	 /* the daemon's: enum crag_pinning */
 	atomic_bool may_not_pin; /* the kernel refuses this process */
 	atomic_bool gone;	 /* the daemon has closed a socket */

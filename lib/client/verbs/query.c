@@ -33,9 +33,7 @@ static const struct ibv_device_attr limits = {
 	.max_cqe = CRAG_MAX_CQE,
 	.max_mr = CRAG_MAX_MR,
 	.max_pd = CRAG_MAX_PD,
-	.max_qp_rd_atom = CRAG_MAX_RD_ATOMIC,
 	.max_res_rd_atom = CRAG_MAX_RD_ATOMIC * CRAG_MAX_QP,
-	.max_qp_init_rd_atom = CRAG_MAX_RD_ATOMIC,
 	.atomic_cap = IBV_ATOMIC_HCA,
 	.max_mw = CRAG_MAX_MW,
 	.max_mcast_grp = CRAG_MAX_MCAST_GROUPS,
@@ -82,6 +80,7 @@ vb_query_device(struct vb_context *ctx, void *attr, size_t size)
 	if (size < sizeof(all.orig_attr))
 		return -EINVAL;
 	vb_raw_advertise(&all);
+	all.orig_attr.max_qp_rd_atom = all.orig_attr.max_qp_init_rd_atom = (int)ctx->read_depth;
 	all.orig_attr.node_guid = ctx->guid;
 	all.orig_attr.sys_image_guid = ctx->guid;
 	all.orig_attr.page_size_cap = -(uint64_t)sysconf(_SC_PAGESIZE);

@@ -35,6 +35,7 @@ struct crag_config {
 		addresses[CRAG_MAX_ADDRESSES]; /* the interfaces get them at the start */
 	unsigned int address_count;
 	bool roce_v1;
+	uint8_t read_depth;   /* the READs and atomics in flight that the device advertises */
 	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
 	struct crag_qos qos;
 	struct crag_congestion_config congestion;
@@ -44,7 +45,7 @@ struct crag_config {
 #define CRAG_CONFIG_DEFAULTS                                                                       \
 	{                                                                                          \
 		.socket_mode = 0600, .socket_group = (gid_t)-1,                                    \
-		.congestion = CRAG_CONGESTION_DEFAULTS                                             \
+		.read_depth = CRAG_DEFAULT_RD_ATOMIC, .congestion = CRAG_CONGESTION_DEFAULTS       \
 	}
 
 /* Whether the settings name only that many devices. Logs the first that does not. */

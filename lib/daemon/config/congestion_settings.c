@@ -97,9 +97,23 @@ show_max_in_flight(SHOW)
 	write_size(config->congestion.max_in_flight, out);
 }
 
+static bool
+parse_read_depth(struct settings *settings, const char *text)
+{
+	return read_byte(settings, text, 1, CRAG_MAX_RD_ATOMIC, &settings->config.read_depth);
+}
+
+static void
+show_read_depth(SHOW)
+{
+	fprintf(out, "%u", config->read_depth);
+}
+
 const struct setting congestion_settings[] = {
 	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
 	 "the most unacknowledged data that one QP may have (1M)"},
+	{"read-depth", 0, parse_read_depth, show_read_depth, "N",
+	 "the READs in flight that programs are offered, to 128 (16)"},
 	{"early-resend", SETTING_SWITCH, parse_early_resend, show_early_resend, "[on|off]",
 	 "resend a packet after a few silent round trips (on)"},
 	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",

@@ -59,6 +59,7 @@ crag_on_open(struct crag_client_request *request)
 		.engines = device->shared.worker_count,
 		.sleeps = device->config.idle == CRAG_IDLE_SLEEP,
 		.pinning = device->bank_caches->pinning,
+		.read_depth = device->config.read_depth,
 	};
 	return 0;
 }

@@ -171,10 +171,16 @@ void crag_qp_enter_error(struct crag_qp *qp, enum ibv_qp_state state);
 /* The same for a failure, which is logged. The caller completes the failed request first. */
 void crag_qp_fail(struct crag_qp *qp, enum ibv_qp_state state, const char *why);
 
-/* How many responses a responder remembers: `depth`, rounded up to a power of two. */
+/*
+ * How many READs and atomics a responder serves at once, and remembers. mlx5 rounds a requester's
+ * depth up to a power of two. A program that asks for all that Crag advertises may do the same at
+ * a peer that advertises more, as UCX does, so it gets all that there is.
+ */
 static inline uint32_t
 crag_response_slots(uint32_t depth)
 {
+	if (depth >= CRAG_DEFAULT_RD_ATOMIC)
+		return CRAG_MAX_RD_ATOMIC;
 	return depth > 1 ? 1u << (32 - __builtin_clz(depth - 1)) : 1u;
 }
 

@@ -82,11 +82,11 @@ run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_res
 	return CRAG_REFUSE_NOTHING;
 }
 
-/* Whether the request that is `depth` before the next one has had its whole response. */
+/* Whether the request whose slot the next one takes has had its whole response. */
 static bool
-has_room(const struct crag_responder *resp, uint32_t depth)
+has_room(const struct crag_responder *resp)
 {
-	const struct crag_response *oldest = response_at(resp, resp->response_count - depth);
+	const struct crag_response *oldest = response_at(resp, resp->response_count);
 
 	return oldest->psn == oldest->end || oldest->replay;
 }
@@ -110,7 +110,7 @@ crag_response_queue(struct crag_qp *qp, const struct crag_packet *packet)
 	};
 	enum crag_refusal refusal = CRAG_REFUSE_TOO_MANY_READS;
 
-	if (qp->attr.max_dest_rd_atomic && has_room(resp, qp->attr.max_dest_rd_atomic))
+	if (qp->attr.max_dest_rd_atomic && has_room(resp))
 		refusal = is_read ? check_read(qp, &response) : run_atomic(qp, packet, &response);
 	if (refusal) {
 		crag_responder_refuse(qp, refusal);

@@ -4,6 +4,9 @@
 
 #include "api/fixture.h"
 
+/* perftest passes its peer's figure, whatever this device advertises. */
+#define SOFT_ROCE_DEPTH 128
+
 SUITE(states);
 
 static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
@@ -124,15 +127,15 @@ Test(states, a_value_out_of_range_is_refused)
 	REFUSES_VALUE(IBV_QPS_RTR, path_mtu, IBV_MTU_4096 + 1);
 	REFUSES_VALUE(IBV_QPS_RTR, ah_attr.is_global, 0);
 	REFUSES_VALUE(IBV_QPS_RTR, ah_attr.grh.sgid_index, 255);
-	REFUSES_VALUE(IBV_QPS_RTR, max_dest_rd_atomic, host.limits.max_qp_rd_atom + 1);
-	good.max_dest_rd_atomic = host.limits.max_qp_rd_atom;
+	REFUSES_VALUE(IBV_QPS_RTR, max_dest_rd_atomic, SOFT_ROCE_DEPTH + 1);
+	good.max_dest_rd_atomic = SOFT_ROCE_DEPTH;
 	succeeds(qp_step(a.qp, good, IBV_QPS_RTR));
 
 	REFUSES_VALUE(IBV_QPS_RTS, timeout, 32);
 	REFUSES_VALUE(IBV_QPS_RTS, retry_cnt, 8);
 	REFUSES_VALUE(IBV_QPS_RTS, rnr_retry, 8);
-	REFUSES_VALUE(IBV_QPS_RTS, max_rd_atomic, host.limits.max_qp_init_rd_atom + 1);
-	good.max_rd_atomic = host.limits.max_qp_init_rd_atom;
+	REFUSES_VALUE(IBV_QPS_RTS, max_rd_atomic, SOFT_ROCE_DEPTH + 1);
+	good.max_rd_atomic = SOFT_ROCE_DEPTH;
 	succeeds(qp_step(a.qp, good, IBV_QPS_RTS));
 }
 
