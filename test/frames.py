@@ -51,7 +51,7 @@ class Packet:
         return bytes(packet)
 
 
-def cm_request(source, destination, port, number):
+def cm_request(source, destination, port, number, source_qp=1):
     """The REQ of rdma_cm for a TCP port. `number` is the sender's ID and QP."""
     def gid(address):
         return bytes(10) + b"\xff\xff" + inet_aton(address)
@@ -64,7 +64,7 @@ def cm_request(source, destination, port, number):
                             inet_aton(destination))
     mad = (header + terms + paths + addresses).ljust(256, b"\0")
     return Packet(source, destination, 1, 0, UD_SEND_ONLY,
-                  body=struct.pack("!II", 0x80010000, 1) + mad)
+                  body=struct.pack("!II", 0x80010000, source_qp) + mad)
 
 
 def icrc(packet):

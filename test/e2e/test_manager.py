@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from frames import PAYLOAD, RC_SEND_ONLY, UD_SEND_ONLY, Packet, inject
-from lab import ON_SWITCH, ROCE_PORT, run, wait_for
+from frames import PAYLOAD, RC_SEND_ONLY, UD_SEND_ONLY, Packet, cm_request, inject
+from lab import ON_SWITCH, ROCE_PORT, decode, run, wait_for
 
 pytestmark = pytest.mark.lab(link="veth")
 
-QKEY, RTU = 0x80010000, 0x14
+QKEY, REJ, RTU = 0x80010000, 0x12, 0x14
 
 
 def reach(host, state):
@@ -77,8 +77,8 @@ def test_ipv6_neighbours_can_be_resolved_as_soon_as_a_daemon_has_started(lab):
 
 
 def test_qp_1_checks_the_headers_before_the_manager_sees_a_message(lab):
-    def body(qkey=QKEY, source=1):
-        return struct.pack("!II4B12xH238x", qkey, source, 1, 7, 2, 3, RTU)
+    def body(qkey=QKEY):
+        return struct.pack("!II4B12xH238x", qkey, 1, 1, 7, 2, 3, RTU)
 
     good = Packet(lab.b.address, lab.a.address, 1, 0, UD_SEND_ONLY, body=body())
     faults = {
@@ -86,7 +86,7 @@ def test_qp_1_checks_the_headers_before_the_manager_sees_a_message(lab):
         "drop_pkey": replace(good, pkey=0x8001),
         "drop_qp_type": replace(good, opcode=RC_SEND_ONLY),
         "drop_qkey": replace(good, body=body(qkey=QKEY + 1)),
-        "drop_mad_malformed": replace(good, body=body(source=77)),
+        "drop_mad_malformed": replace(good, body=body()[:-4]),
         "drop_address": replace(good, destination="192.0.2.99"),
     }
     seen = lab.a.stats()["counters"]["cm_rx_mads"]
@@ -97,3 +97,17 @@ def test_qp_1_checks_the_headers_before_the_manager_sees_a_message(lab):
 
     assert {name: grown[name] for name in faults} == dict.fromkeys(faults, 1)
     assert grown["cm_rx_mads"] == 1
+
+
+def test_a_request_from_another_qp_is_answered_to_qp_1(lab, tmp_path):
+    """A ConnectX-3 Pro sends so."""
+    lab.a.run(f"crag ping -c 1 {lab.b.address}")
+    seen = lab.b.stats()["counters"]["cm_rx_mads"]
+
+    with lab.capture(tmp_path / "wire"):
+        inject(lab.a, cm_request(lab.b.address, lab.a.address, 7, 99, source_qp=0x48))
+        wait_for(lambda: lab.b.stats()["counters"]["cm_rx_mads"] > seen, "the answer")
+
+    [[qp, message]] = decode(tmp_path / "wire", "infiniband.bth.destqp",
+                             "infiniband.mad.attributeid", where=f"ip.src == {lab.a.address}")
+    assert (int(qp, 0), int(message, 0)) == (1, REJ)

@@ -14,7 +14,10 @@ crag_io_queue_mad(struct crag_io_device *device, const struct crag_cm_datagram *
 	return true;
 }
 
-/* Only a connection manager sends from QP 1; any program may send to it. */
+/*
+ * The sender's QP may be any, since a ConnectX-3 Pro has a second one for RoCE v2. It is the Q_Key,
+ * a privileged one, that keeps ordinary programs out.
+ */
 void
 crag_io_take_mad(struct crag_io *io, const struct crag_packet *packet)
 {
@@ -29,8 +32,7 @@ crag_io_take_mad(struct crag_io *io, const struct crag_packet *packet)
 		CRAG_COUNT(worker, drop_qp_type);
 	} else if (crag_get32(deth) != CRAG_MAD_QKEY) {
 		CRAG_COUNT(worker, drop_qkey);
-	} else if (packet->size != CRAG_MAD_SIZE ||
-		   (crag_get32(deth + 4) & CRAG_24_BITS) != CRAG_MAD_QPN) {
+	} else if (packet->size != CRAG_MAD_SIZE) {
 		CRAG_COUNT(worker, drop_mad_malformed);
 	} else if (!crag_datagram_is_ours(worker, packet)) {
 		CRAG_COUNT(worker, drop_address);
