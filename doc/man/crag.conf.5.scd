@@ -12,6 +12,9 @@ begin a comment. Letter case matters only in paths, driver arguments, and the
 names of users and groups. In a size, K, M, G and T are powers of 1024, also
 when written as GB or GiB.
 
+Separate the items of a list with commas. *cragd* warns if a comment looks like
+more of the line, as in quota = qps=10; cqs=20, which sets only qps.
+
 An unknown key is an error. So is setting a key twice, unless it is repeatable.
 A file that one release accepts has the same meaning in every later release.
 

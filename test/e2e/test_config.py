@@ -123,6 +123,14 @@ def test_options_are_told_from_the_eals(options, allowed, unchecked):
     assert ("EAL" in checked.stderr) == bool(unchecked)
 
 
+def test_a_list_that_a_semicolon_cuts_short_is_reported(tmp_path):
+    (tmp_path / "crag.conf").write_text("quota = qps=10; cqs=20\n")
+
+    checked = run(["cragd", "--check-config", "--config", tmp_path / "crag.conf"])
+
+    assert 'crag.conf:1: "cqs=20" is ignored, because ; begins a comment' in checked.stderr
+
+
 @pytest.mark.parametrize("release", ["0.1", "0.1-bond"])
 def test_a_file_of_a_release_means_what_it_did(release):
     """Never change these files. Keys of later releases may be printed between the old ones."""

@@ -16,10 +16,17 @@
 
 struct reader {
 	struct settings *settings;
+	const char *name;
 	unsigned int line;
 	/* The line of each section's heading and of each of its keys. Section 0 is [global]. */
 	unsigned int opened[CRAG_QOS_CLASSES + 1];
 	unsigned int set[CRAG_QOS_CLASSES + 1][MAX_SETTINGS];
+};
+
+struct comment {
+	char sign; /* 0 if the line has none */
+	bool follows_blank;
+	char *text;
 };
 
 /* Replaces UTF-16, which is what Windows calls Unicode, by UTF-8. `text` has room for MAX_FILE. */
@@ -112,7 +119,7 @@ unquote(char *text)
 	return trim(text + 1, BLANKS);
 }
 
-/* Quotes may be around a whole value, or around its parts. They are known to be closed. */
+/* Quotes may be around a whole value, or around its parts. */
 static char *
 drop_quotes(char *text)
 {
@@ -138,8 +145,9 @@ fold(char *name)
 }
 
 static bool
-cut_comment(struct settings *settings, char *line)
+cut_comment(struct settings *settings, char *line, struct comment *comment)
 {
+	const char *start = line;
 	char quote = 0;
 
 	for (; *line && (quote || !strchr("#;", *line)); line++) {
@@ -148,6 +156,8 @@ cut_comment(struct settings *settings, char *line)
 		else if (!quote && strchr("\"'", *line))
 			quote = *line;
 	}
+	*comment =
+		(struct comment){*line, line > start && strchr(SPACES, line[-1]), line + !!*line};
 	*line = '\0';
 	return !quote || refuse(settings, "a quote is not closed: add the second %c", quote);
 }
@@ -251,18 +261,78 @@ apply(struct reader *reader, const char *key, const char *value)
 	return refuse(settings, "%s \"%.60s\": %.300s", key, value, cure);
 }
 
+/* Whether the setting would take `more` as further items of its list. It changes nothing. */
+static bool
+takes_more(const struct settings *settings, const struct setting *setting, const char *value,
+	   const char *more)
+{
+	struct settings *trial = malloc(sizeof(*trial));
+	char *list;
+	bool takes = false;
+
+	if (trial && asprintf(&list, "%s,%s", value, more) >= 0) {
+		*trial = *settings;
+		trial->replaces = true;
+		if (settings->class)
+			trial->class =
+				&trial->config.qos
+					 .classes[settings->class - settings->config.qos.classes];
+		takes = setting->parse(trial, list);
+		free(list);
+	}
+	free(trial);
+	return takes;
+}
+
+/*
+ * Warns of a comment that looks like a part of the line. It cannot be refused or read, because a
+ * file keeps its meaning in every release. `setting` is NULL for a heading.
+ */
+static void
+check_comment(const struct reader *reader, const struct comment *comment,
+	      const struct setting *setting, const char *value)
+{
+	const struct settings *settings = reader->settings;
+	bool splits_word = setting && !comment->follows_blank && !strchr(SPACES, *comment->text);
+	char *text = comment->text;
+
+	text[strcspn(text, "#")] = '\0';
+	if (!settings->warn || !*(text = trim(text, SPACES ";")))
+		return;
+
+	char *first = strndup(text, strcspn(text, ";"));
+	/* A setting that takes any text, such as a path, has no list. */
+	bool continues =
+		comment->sign == ';' &&
+		(strchr(text, '=') ||
+		 (setting && first && takes_more(settings, setting, value, drop_quotes(first)) &&
+		  !takes_more(settings, setting, value, "?")));
+
+	free(first);
+	if (splits_word || continues)
+		settings->warn(
+			"%.150s:%u: \"%.60s\" is ignored, because %c begins a comment: put "
+			"commas in a list, each setting on its own line, and quotes around a "
+			"value with %c; or write \" # \" before a comment",
+			reader->name, reader->line, text, comment->sign, comment->sign);
+}
+
 static bool
 parse_line(struct reader *reader, char *line)
 {
-	if (!cut_comment(reader->settings, line))
+	struct comment comment;
+
+	if (!cut_comment(reader->settings, line, &comment))
 		return false;
 
 	char *value = trim(line, SPACES);
 
 	if (!*value)
 		return true;
-	if (*value == '[')
+	if (*value == '[') {
+		check_comment(reader, &comment, NULL, NULL);
 		return open_section(reader, value);
+	}
 
 	char *key = strsep(&value, "=:");
 
@@ -271,7 +341,12 @@ parse_line(struct reader *reader, char *line)
 			reader->settings,
 			"\"%.60s\" is not a setting: write KEY = VALUE, or # before a comment",
 			key);
-	return apply(reader, fold(trim(key, SPACES)), drop_quotes(trim(value, SPACES)));
+	key = fold(trim(key, SPACES));
+	value = drop_quotes(trim(value, SPACES));
+	if (!apply(reader, key, value))
+		return false;
+	check_comment(reader, &comment, find(key, reader->settings->class), value);
+	return true;
 }
 
 /* A class that can never match is most likely a built-in one whose name was misspelt. */
@@ -309,7 +384,7 @@ bool
 settings_read(struct settings *settings, FILE *file, const char *name)
 {
 	char *text = malloc(MAX_FILE + 1), place[16] = "", why[WHY_MAX];
-	struct reader reader = {.settings = settings};
+	struct reader reader = {.settings = settings, .name = name};
 	bool done = text ? read_text(settings, file, text) && parse(&reader, text)
 			 : refuse(settings, "out of memory");
 

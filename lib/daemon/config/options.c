@@ -2,6 +2,7 @@
 /* Reads the options that follow "--", on top of the configuration file. */
 #include <errno.h>
 
+#include "daemon/base/log.h"
 #include "daemon/config/settings.h"
 
 struct option {
@@ -76,6 +77,7 @@ settings_load(struct settings *settings, char *const *options, const char *usual
 	char cure[WHY_MAX];
 
 	settings_init(settings);
+	settings->warn = crag_log;
 	*command = (struct command){0};
 	for (char *const *words = options; *words;) {
 		if (!take_option(settings, &words, &option))

@@ -37,6 +37,8 @@ struct settings {
 	/* The class that keys of a service apply to, and whether it was given a priority. */
 	struct crag_qos_class *class;
 	bool has_priority[CRAG_QOS_CLASSES];
+	/* Unless it is NULL, it hears of lines that are valid but probably mean something else. */
+	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 	char why[WHY_MAX]; /* what was refused, and the cure */
 };
 

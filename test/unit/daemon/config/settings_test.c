@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Configuration files and options, and the QoS policy that they describe. */
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include <criterion/criterion.h>
@@ -14,6 +15,17 @@
 
 static struct settings settings;
 static struct command command;
+static char warning[BUFSIZ];
+
+static void
+warn(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(warning, sizeof(warning), format, args);
+	va_end(args);
+}
 
 static bool
 read_bytes(const void *bytes, size_t length)
@@ -21,6 +33,8 @@ read_bytes(const void *bytes, size_t length)
 	FILE *file = fmemopen((void *)bytes, length, "r");
 
 	settings_init(&settings);
+	settings.warn = warn;
+	*warning = '\0';
 
 	bool done = settings_read(&settings, file, "f");
 
@@ -117,6 +131,44 @@ Test(file, quotes_protect_comment_signs)
 {
 	given("socket = \"/run/a ;b #c\" # here");
 	cr_assert_str_eq(settings.config.socket, "/run/a ;b #c");
+}
+
+Test(file, a_comment_that_looks_like_more_of_the_line_draws_a_warning_and_stays_a_comment)
+{
+	static const char *const lines[][3] = {
+		{"quota = qps=10", "; ", "cqs=20"},
+		{"quota = qps=10", " ; ", "misspelt=20"},
+		{"cores = 0", " ; ", "2; 4"},
+		{"pfc = 3", ";", "4"},
+		{"address = 192.0.2.1/24", "; ", "2001:db8::1/64"},
+		{"port = net_null0", " ; ", "net_null1"},
+		{"port = net_null0,size=64", ";", "copy=1"},
+		{"mtu = 4200", "; ", "qos = on"},
+		{"socket = /run/a", "#", "b"},
+		{"[service iser]\nports = 1", "; ", "\"7-9\""},
+		{"[service iser]", " ; ", "weight = 9"},
+	};
+	char text[BUFSIZ], clean[BUFSIZ], other[BUFSIZ];
+
+	for (size_t i = 0; i < COUNT(lines); i++) {
+		given(lines[i][0]);
+		print(clean);
+		snprintf(text, sizeof(text), "%s%s%s # why", lines[i][0], lines[i][1], lines[i][2]);
+		given(text);
+		print(other);
+		cr_expect_str_eq(other, clean, "%s", text);
+		snprintf(text, sizeof(text), "f:%d: \"%s\" is ignored",
+			 1 + !!strchr(lines[i][0], '\n'), lines[i][2]);
+		cr_expect(strstr(warning, text), "%s: %s", lines[i][0], warning);
+	}
+}
+
+Test(file, an_ordinary_comment_draws_no_warning)
+{
+	given("; mtu = 9000\nmtu = 4200 ; 4096 for RoCE\nquota = qps=10 # cqs=20\nqos = on;\n"
+	      "cores = 0; the first # x=1\nsocket = /run/a ; for the tests\ntrust = root ; nobody\n"
+	      "pfc = 3# 4\n[service iser];storage\nports = 1 ; it's the first");
+	cr_assert_str_empty(warning, "%s", warning);
 }
 
 Test(file, quotes_may_be_around_the_parts_of_a_value)
