@@ -3,11 +3,11 @@ sim_core = files('buffer.c', 'client.c', 'host.c', 'network.c', 'qp.c', 'queue.c
 sim_scenes = files('nic.c', 'scenes.c')
 sim = declare_dependency(
 	dependencies: sim_deps,
-	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'story.c',
+	link_with: static_library('crag_sim', sim_core, sim_scenes, 'flow.c', 'hardware.c', 'story.c',
 		dependencies: sim_deps))
 
-foreach name : ['congestion', 'extension', 'fault', 'guard', 'load', 'many_qps', 'mix',
-		'recovery', 'rubbish', 'service', 'stall', 'users', 'wait', 'weight']
+foreach name : ['congestion', 'extension', 'fault', 'guard', 'hardware', 'load', 'many_qps',
+		'mix', 'recovery', 'rubbish', 'service', 'stall', 'users', 'wait', 'weight']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach

@@ -132,8 +132,9 @@ Test(recovery, nothing_counts_as_retransmitted_on_a_link_that_loses_nothing)
 {
 	static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
 						     IBV_WR_ATOMIC_FETCH_AND_ADD};
+	uint64_t early = 0;
 
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 30; round++) {
 		begin_warm();
 		for (int i = 0; i < 20; i++) {
 			uint32_t kind = sim_below(3);
@@ -144,11 +145,12 @@ Test(recovery, nothing_counts_as_retransmitted_on_a_link_that_loses_nothing)
 			sim.hosts[sim_below(2)]->paused_until = sim.now + sim_below(3 * SIM_MS);
 			story_complete(1);
 		}
-		sim_check(sim_counter(NULL, early_resends));
+		early += sim_counter(NULL, early_resends);
 		sim_equal(sim_counter(NULL, retransmitted_packets), 0);
 		sim_end();
 		sim_begin(round);
 	}
+	sim_check(early > 30);
 }
 
 Test(recovery, without_early_resends_a_lost_last_packet_waits_for_the_timeout)

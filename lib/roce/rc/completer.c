@@ -134,7 +134,9 @@ crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 		return;
 	}
 
-	uint8_t syndrome = packet->op.flags & CRAG_HAS_AETH ? *crag_packet_extension(packet) : 0;
+	uint8_t syndrome = packet->op.flags & CRAG_HAS_AETH
+				   ? *crag_packet_extension(packet) & CRAG_AETH_SYNDROME_MASK
+				   : 0;
 	bool is_nak = (syndrome & CRAG_AETH_KIND_MASK) != CRAG_AETH_ACK;
 	bool has_result = !is_nak && (packet->op.flags & (CRAG_IS_READ | CRAG_IS_ATOMIC));
 	bool in_order = crag_sq_acknowledge(sq, is_nak || has_result ? psn : psn + 1,

@@ -309,6 +309,19 @@ time_out(struct crag_qp *qp)
 }
 
 /*
+ * Whether it has gone back to a READ or an atomic in vain. The responses behind that one were then
+ * dropped, and so was any NAK, which the responder need not repeat.
+ */
+static bool
+has_lost_responses(const struct crag_qp *qp)
+{
+	const struct crag_sq *sq = &qp->sq;
+
+	return qp->req.rewound && !qp->req.failure &&
+	       crag_sent_kind(crag_sq_record(sq, sq->acked)) >= CRAG_REQUEST_READ;
+}
+
+/*
  * The peer may only be slow, so resend one packet and not the window. The last finds most kinds of
  * loss. But a responder whose NAK was lost may answer nothing except the packet that it expects.
  */
@@ -324,7 +337,7 @@ probe(struct crag_qp *qp)
 		req->timed_at = req->probed_at;
 	if (req->backoff < PROBE_MAX_BACKOFF)
 		req->backoff++;
-	if (req->probing == PROBE_RESTART)
+	if (req->probing == PROBE_RESTART || has_lost_responses(qp))
 		probe_first(qp, PROBE_RESTART);
 	else if (req->probing || req->rewound || req->failure || sq->psn == sq->unacked)
 		probe_first(qp, PROBE_FIRST);

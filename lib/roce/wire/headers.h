@@ -51,7 +51,8 @@ enum crag_network {
 #define CRAG_24_BITS 0xffffffu
 #define CRAG_QPN_MULTICAST CRAG_24_BITS
 
-/* The AETH's syndrome. */
+/* The AETH's syndrome. Its top bit is reserved. */
+#define CRAG_AETH_SYNDROME_MASK 0x7f
 #define CRAG_AETH_KIND_MASK 0xe0
 #define CRAG_AETH_ACK 0x00
 #define CRAG_AETH_RNR 0x20
