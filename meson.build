@@ -49,7 +49,7 @@ custom_target('layers', output: 'layers.checked', capture: true, build_by_defaul
 	command: [find_program('python3'), files('scripts/layers.py'), meson.project_source_root(),
 		meson.project_build_root()],
 	depend_files: 'doc/architecture.md',
-	depends: [crag, cragd, crag_perf, libibverbs, librdmacm, loader])
+	depends: [crag, cragd, crag_perf, crag_selftest, libibverbs, librdmacm, loader])
 subdir('config')
 subdir('doc')
 if get_option('tests').allowed()

@@ -1,4 +1,5 @@
 subdir('cragd')
 subdir('crag')
+subdir('crag-selftest')
 subdir('crag-perf')
 subdir('crag-lab')

@@ -46,7 +46,7 @@ _crag() {
 		return
 	elif [[ $cur == -* || ${words[1]} == check ]]; then
 		_crag_options "$1" "${words[1]}"
-	elif [[ ${words[1]} == ping ]]; then
+	elif [[ ${words[1]} == ping || ${words[1]} == selftest ]]; then
 		_crag_offer -A hostname
 	else
 		_crag_names /sys/class/net/ 'crag[0-9]'

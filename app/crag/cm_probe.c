@@ -2,6 +2,7 @@
 #include "cm_probe.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include <rdma/rdma_cma.h>
@@ -115,4 +116,34 @@ cm_probe(struct device *device, const union crag_cm_address *host, double second
 		session_call(&session, CRAG_OP_DESTROY, &destroy, sizeof(destroy), NULL, 0);
 	close(session.events);
 	return outcome;
+}
+
+bool
+cm_probe_explain(struct device *device, enum cm_probe_outcome outcome, const char *host)
+{
+	struct crag_port_reply port;
+
+	if (outcome == CM_PROBE_FAILED ||
+	    device_call(device, &(struct crag_call){.op = CRAG_OP_QUERY_PORT,
+						    .reply = &port,
+						    .reply_size = sizeof(port)}))
+		return true;
+	if (port.state != IBV_PORT_ACTIVE)
+		snprintf(device->why, sizeof(device->why),
+			 "the port of %s is down: check the cable and the switch, and run "
+			 "`ip link set %s up`",
+			 device->name, device->interface);
+	else if (outcome == CM_PROBE_NO_ROUTE)
+		snprintf(device->why, sizeof(device->why),
+			 "no route leads to %.46s through %s: give it an address in that subnet "
+			 "with `ip address add`, or a route with `ip route add`",
+			 host, device->interface);
+	else if (outcome == CM_PROBE_NO_NEIGHBOUR)
+		snprintf(device->why, sizeof(device->why),
+			 "no neighbour answers on %s for %.46s or its gateway: check the address, "
+			 "the VLAN and the cable, and that the host is up",
+			 device->interface, host);
+	else
+		return false;
+	return true;
 }

@@ -24,3 +24,9 @@ struct cm_probe_result {
 /* Waits up to `seconds` for the neighbour, and as long again for the answer. */
 enum cm_probe_outcome cm_probe(struct device *device, const union crag_cm_address *host,
 			       double seconds, struct cm_probe_result *result);
+
+/*
+ * Returns whether the port, the route or the neighbour is at fault, or the daemon. The device's
+ * `why` then has the cause and the cure.
+ */
+bool cm_probe_explain(struct device *device, enum cm_probe_outcome outcome, const char *host);

@@ -16,6 +16,7 @@ int command_env(int argc, char **argv);
 int command_ping(int argc, char **argv);
 int command_qps(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_selftest(int argc, char **argv);
 int command_stats(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,11 +51,15 @@ device_open(struct device *device, unsigned int number)
 							  .reply = &reply,
 							  .reply_size = sizeof(reply)});
 
-	if (err)
+	if (err) {
 		device_close(device);
-	else
-		snprintf(device->name, sizeof(device->name), "%.15s", reply.name);
-	return err;
+		return err;
+	}
+	snprintf(device->name, sizeof(device->name), "%.15s", reply.name);
+	device->ifindex = reply.ifindex;
+	if (!if_indextoname(reply.ifindex, device->interface))
+		memcpy(device->interface, device->name, sizeof(device->interface));
+	return 0;
 }
 
 int

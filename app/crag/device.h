@@ -13,6 +13,8 @@ extern double device_timeout;
 struct device {
 	int sock;
 	char name[16];
+	unsigned int ifindex;
+	char interface[16];	/* the kernel's, which need not have the device's name */
 	char why[CRAG_WHY_MAX]; /* after a failure, its cause and cure */
 };
 

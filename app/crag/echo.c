@@ -42,23 +42,14 @@ set_option(const struct echo *echo, int of_ipv4, int of_ipv6, int value)
 			  &value, sizeof(value));
 }
 
-int
-echo_open(struct echo *echo, const union crag_cm_address *source,
-	  const union crag_cm_address *destination)
+static int
+connect_to(struct echo *echo, const union crag_cm_address *source,
+	   const union crag_cm_address *destination, uint16_t port)
 {
 	union crag_cm_address from = *source, to = *destination;
-	int family = to.any.sa_family;
-	int icmp = family == AF_INET ? (int)IPPROTO_ICMP : (int)IPPROTO_ICMPV6;
 
-	*echo = (struct echo){.family = family, .type = SOCK_DGRAM};
-	echo->fd = socket(family, echo->type, icmp);
-	if (echo->fd < 0)
-		echo->fd = socket(family, echo->type = SOCK_RAW, icmp);
-	echo->udp = echo->fd < 0;
-	if (echo->udp)
-		echo->fd = socket(family, echo->type = SOCK_DGRAM, 0);
 	from.v4.sin_port = 0;
-	to.v4.sin_port = echo->udp ? htons(UNUSED_PORT) : 0;
+	to.v4.sin_port = htons(port);
 	/* PROBE forbids fragments, and ignores what the kernel has learnt of the path before. */
 	if (echo->fd < 0 ||
 	    set_option(echo, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
@@ -71,6 +62,31 @@ echo_open(struct echo *echo, const union crag_cm_address *source,
 		return err;
 	}
 	return 0;
+}
+
+int
+echo_open_udp(struct echo *echo, const union crag_cm_address *source,
+	      const union crag_cm_address *destination, uint16_t port)
+{
+	*echo = (struct echo){
+		.family = destination->any.sa_family, .type = SOCK_DGRAM, .udp = true};
+	echo->fd = socket(echo->family, echo->type, 0);
+	return connect_to(echo, source, destination, port);
+}
+
+int
+echo_open(struct echo *echo, const union crag_cm_address *source,
+	  const union crag_cm_address *destination)
+{
+	int family = destination->any.sa_family;
+	int icmp = family == AF_INET ? (int)IPPROTO_ICMP : (int)IPPROTO_ICMPV6;
+
+	*echo = (struct echo){.family = family, .type = SOCK_DGRAM};
+	echo->fd = socket(family, echo->type, icmp);
+	if (echo->fd < 0)
+		echo->fd = socket(family, echo->type = SOCK_RAW, icmp);
+	return echo->fd < 0 ? echo_open_udp(echo, source, destination, UNUSED_PORT)
+			    : connect_to(echo, source, destination, 0);
 }
 
 void

@@ -13,7 +13,7 @@ struct echo {
 	int fd;
 	int family;
 	int type; /* of the socket */
-	bool udp; /* no ICMP socket was to be had, so "port unreachable" is the answer */
+	bool udp; /* "port unreachable" is the answer */
 	uint16_t sequence;
 };
 
@@ -31,6 +31,9 @@ struct echo_result {
 /* Returns 0 or a negative errno. */
 int echo_open(struct echo *echo, const union crag_cm_address *source,
 	      const union crag_cm_address *destination);
+/* The same with UDP, so that a reply is the host's refusal of that port. */
+int echo_open_udp(struct echo *echo, const union crag_cm_address *source,
+		  const union crag_cm_address *destination, uint16_t port);
 /* `size` includes the IP header, and is at most 9000. */
 struct echo_result echo_request(struct echo *echo, unsigned int size, double seconds);
 void echo_close(struct echo *echo);

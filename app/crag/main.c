@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* crag, the operator's tool: the table of commands and their help. */
 #include <err.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +40,16 @@ static const char ping_options[] =
 	"  -d, --device DEVICE  from this device, not the one that has the route\n"
 	"  -4, -6               the version of IP, for a name that has both\n";
 
+static const char selftest_options[] =
+	"  -l, --listen         be the peer for one test, and print the command for the other "
+	"host\n"
+	"  -k, --key KEY        the key that the listener printed, or the one for it to expect\n"
+	"  -p, --port N         the listener's rdma_cm port (18601)\n"
+	"  -s, --seconds SECS   how long to run each operation at each size (0.1)\n"
+	"  -W, --timeout SECS   how long to wait for a silent peer (3)\n"
+	"      --memory KIND    heap, or shared for a memfd, which is faster (heap)\n"
+	"  -d, --device DEVICE  on this device, not the first or the one that has the route\n";
+
 static const char check_options[] =
 	"      --config FILE    check for these settings; --port, --mtu and the like work too\n"
 	"      --root FOLDER    read a copy of /sys and /proc that is kept there\n";
@@ -69,6 +78,8 @@ static const struct command {
 	 capture_options},
 	{"ping", "HOST", "Test whether RoCE reaches a host, and at which MTU", command_ping,
 	 ping_options},
+	{"selftest", "[PEER]", "Check and measure every operation, and explain a failure",
+	 command_selftest, selftest_options},
 	{"devices", "[--json]", "List the devices; the first is the default DEVICE",
 	 command_devices, NULL},
 	{"check", "[CRAGD-OPTION]...",
@@ -76,19 +87,6 @@ static const struct command {
 	 check_options},
 	{0},
 };
-
-int
-usage_error(const char *format, ...)
-{
-	char text[256];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	warnx("%s: see crag --help", text);
-	return EXIT_USAGE;
-}
 
 static bool
 asks_for_help(const char *arg)

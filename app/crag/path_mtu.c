@@ -31,6 +31,12 @@ echo_with_retries(struct echo *echo, unsigned int size, double seconds)
 	return result;
 }
 
+bool
+path_mtu_echoes(struct echo *echo, double seconds)
+{
+	return echo_with_retries(echo, SMALL_PACKET, seconds / TRIES).outcome == ECHO_REPLIED;
+}
+
 struct path_mtu
 path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds)
 {
@@ -41,8 +47,7 @@ path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds
 	if (echo_open(&echo, &path->source, &path->destination))
 		return found;
 	found.both_ways = !echo.udp;
-	found.replies =
-		echo_with_retries(&echo, SMALL_PACKET, seconds / TRIES).outcome == ECHO_REPLIED;
+	found.replies = path_mtu_echoes(&echo, seconds);
 
 	double wait = LEAST_WAIT + ROUND_TRIPS * (clock_seconds() - start);
 

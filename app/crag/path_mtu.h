@@ -17,5 +17,8 @@ struct path_mtu {
 /* The link MTU that a RoCE MTU needs. */
 unsigned int path_mtu_link(unsigned int mtu);
 
+/* Whether a small packet is answered, in a few tries within about that time. */
+bool path_mtu_echoes(struct echo *echo, double seconds);
+
 /* Tries `most` and those below it. With 0 it only learns whether the host answers. */
 struct path_mtu path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds);

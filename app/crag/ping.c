@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* crag ping: whether RoCE reaches a host and at which MTU, and if not, why. */
 #include <err.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "cm_probe.h"
 #include "commands.h"
+#include "host.h"
 #include "options.h"
 #include "path_mtu.h"
 
@@ -24,53 +24,6 @@ struct ping {
 	unsigned long mtu;
 	double seconds;
 };
-
-static bool
-names_one_host(const union crag_cm_address *host)
-{
-	const struct in6_addr *v6 = &host->v6.sin6_addr;
-	in_addr_t v4 = ntohl(host->v4.sin_addr.s_addr);
-
-	if (host->any.sa_family == AF_INET)
-		return v4 != INADDR_ANY && v4 != INADDR_BROADCAST && !IN_MULTICAST(v4);
-	return !IN6_IS_ADDR_UNSPECIFIED(v6) && !IN6_IS_ADDR_MULTICAST(v6);
-}
-
-/* A GID, as programs print it, may be an IPv4 address. */
-static void
-unmap(union crag_cm_address *host)
-{
-	struct sockaddr_in v4 = {.sin_family = AF_INET};
-
-	if (host->any.sa_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&host->v6.sin6_addr))
-		return;
-	v4.sin_addr.s_addr = host->v6.sin6_addr.s6_addr32[3];
-	*host = (union crag_cm_address){.v4 = v4};
-}
-
-static int
-look_up(struct ping *ping, const char *name, int family)
-{
-	const struct addrinfo hints = {.ai_family = family, .ai_socktype = SOCK_DGRAM};
-	union crag_cm_address *host = &ping->host;
-	struct addrinfo *found;
-	int err = getaddrinfo(name, NULL, &hints, &found);
-
-	if (err)
-		return FAIL("cannot find %s (%s): give the address of its RoCE interface", name,
-			    gai_strerror(err));
-	memcpy(host, found->ai_addr, found->ai_addrlen);
-	freeaddrinfo(found);
-	unmap(host);
-	address_format(host, ping->text);
-	if (!names_one_host(host))
-		return usage_error("%s is not the address of one host", ping->text);
-	if (host->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&host->v6.sin6_addr) &&
-	    !host->v6.sin6_scope_id)
-		return usage_error("a link-local address needs its interface, as in %s%%crag0",
-				   ping->text);
-	return 0;
-}
 
 static struct crag_port_reply
 query_port(struct device *device)
@@ -100,23 +53,8 @@ explain_timeout(const struct ping *ping)
 static int
 explain(const struct ping *ping, enum cm_probe_outcome outcome)
 {
-	const char *device = ping->device->name;
-
-	if (outcome == CM_PROBE_FAILED)
-		return device_print_error(ping->device);
-	if (query_port(ping->device).state != IBV_PORT_ACTIVE)
-		return FAIL("the port of %s is down: check the cable and the switch, and run "
-			    "`ip link set %s up`",
-			    device, device);
-	if (outcome == CM_PROBE_NO_ROUTE)
-		return FAIL("no route leads to %s through %s: give it an address in that subnet "
-			    "with `ip address add`, or a route with `ip route add`",
-			    ping->text, device);
-	if (outcome == CM_PROBE_NO_NEIGHBOUR)
-		return FAIL("no neighbour answers on %s for %s or its gateway: check the address, "
-			    "the VLAN and the cable, and that the host is up",
-			    device, ping->text);
-	return explain_timeout(ping);
+	return cm_probe_explain(ping->device, outcome, ping->text) ? FAIL("%s", ping->device->why)
+								   : explain_timeout(ping);
 }
 
 static int
@@ -241,10 +179,15 @@ command_ping(int argc, char **argv)
 	if (ping.mtu & (ping.mtu - 1))
 		return usage_error("--mtu takes 256, 512, 1024, 2048 or 4096, not %lu", ping.mtu);
 
-	int status = look_up(&ping, host, ipv4 == ipv6 ? AF_UNSPEC : ipv4 ? AF_INET : AF_INET6);
+	int status = host_look_up(host,
+				  ipv4 == ipv6 ? AF_UNSPEC
+				  : ipv4       ? AF_INET
+					       : AF_INET6,
+				  &ping.host);
 
 	if (status)
 		return status;
+	address_format(&ping.host, ping.text);
 
 	unsigned int count = devices_open(devices, name);
 

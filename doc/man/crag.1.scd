@@ -60,6 +60,16 @@ and the daemon's user see other users' clients. Each command accepts *--help*.
 	Test whether RoCE reaches a host, and at which MTU. The host need not run
 	Crag.
 
+*selftest* [*--key* _key_] [*--port* _n_] [*--seconds* _seconds_] [*--timeout* _seconds_] [*--memory* heap|shared] [*--device* _device_] [_peer_]
+	Run each operation of an RC QP at several sizes, check every byte, and print
+	a report with the rates, the latencies and the counters. After a failure it
+	names the likely cause. Without a _peer_, both ends are on one device.
+
+*selftest --listen* [*--key* _key_] [*--port* _n_] [*--memory* heap|shared] [*--device* _device_] [_address_]
+	Be the peer for one test. It prints the command for the other host, with a
+	random key unless one is given, and refuses every request without that key.
+	It needs no daemon if the host has another RoCE v2 device.
+
 # EXIT STATUS
 
 0 for success, 1 for a failure, and 2 for a mistake in the arguments. *run*

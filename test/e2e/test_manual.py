@@ -41,6 +41,7 @@ def test_every_setting_is_in_the_files_man_page(prefix):
 
 @pytest.mark.parametrize("line, offers", [
     ("crag c", {"capture", "check"}), ("crag stats --p", {"--prometheus"}),
+    ("crag selftest --l", {"--listen"}),
     ("crag run ib_write_", {"ib_write_bw", "ib_write_lat"}), ("cragd --huge", {"--hugepages"}),
     ("cragd --idle s", {"spin", "sleep"}), ("crag-lab st", {"start", "stop"}),
     ("crag-lab exec a crag-l", {"crag-lab"}), ("crag-perf p", {"pair"})])

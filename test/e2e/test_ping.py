@@ -1,33 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """crag ping, with each thing broken that it claims to tell apart."""
 
-from contextlib import contextmanager
-
 import pytest
 
-from lab import ON_SWITCH, run, wait_for
+from lab import wait_for
+from switch import filtering, on_switch
 
 pytestmark = pytest.mark.lab(link="veth")
 
 FAR = "198.51.100.2"
-
-
-@contextmanager
-def on_switch(*changes):
-    """Each change is a command and the one that undoes it."""
-    try:
-        for change, _ in changes:
-            run([*ON_SWITCH, "sh", "-c", change])
-        yield
-    finally:
-        for _, undoing in reversed(changes):
-            run([*ON_SWITCH, "sh", "-c", undoing], check=False)
-
-
-def filtering(match):
-    return on_switch((f"nft 'add table bridge wall; add chain bridge wall cross {{ type filter "
-                      f"hook forward priority 0; }}; add rule bridge wall cross {match} drop'",
-                      "nft delete table bridge wall"))
 
 
 def failure(host, arguments, user=None):

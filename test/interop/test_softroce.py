@@ -9,6 +9,7 @@ import connections
 import rsockets
 from guest import IPV4_GID, IPV6_GID, Guest
 from lab import PERFTEST_PORT
+from selftest import ROWS, listen, rows_of
 from verbs_check import check, ipv6_gid
 
 pytestmark = pytest.mark.lab(link="veth")
@@ -114,3 +115,13 @@ def test_crag_ping(lab, guest, family):
 
     assert output.count("answer in") == 3
     assert "MTU 4096: IP packets of 4184 bytes pass both ways" in output
+
+
+@pytest.mark.slow
+def test_selftest_with_a_listener_that_has_no_daemon(lab, guest):
+    listener, command = listen(guest, guest.address)
+
+    output = lab.a.run(f"{command} -s 0 -W 10").stdout
+
+    assert rows_of(output) == ROWS and "PASSED" in output
+    assert "Device: rxe0, which is not Crag's" in listener.wait().stdout
