@@ -60,7 +60,7 @@ def test_a_listener_that_cannot_register_is_not_taken_for_a_wrong_key(lab):
 
 def test_a_wrong_byte_fails_both_ends(lab):
     listener, command = listen(lab.b, "--memory shared")
-    caller = lab.a.start(command)
+    caller = lab.a.start(f"{command} --seconds 10")
 
     def buffers():
         with suppress(FileNotFoundError):
@@ -69,10 +69,10 @@ def test_a_wrong_byte_fails_both_ends(lab):
 
     with open(wait_for(buffers, "the listener's buffer")[0], "r+b") as buffer:
         while caller.returncode is None:
-            os.pwrite(buffer.fileno(), b"spoilt", 17)
+            os.pwrite(buffer.fileno(), b"!", 17)
 
     assert caller.returncode == listener.wait(check=False).returncode == 1
-    assert re.search(r"FAILED: .* of the batch is wrong.*\nLikely cause: a bug", caller.stdout)
+    assert "byte 17 of the batch is wrong at the peer.\nLikely cause: a bug" in caller.stdout
 
 
 def test_a_switch_that_drops_large_frames(lab):
