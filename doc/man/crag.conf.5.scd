@@ -12,6 +12,9 @@ begin a comment. Letter case matters only in paths, driver arguments, and the
 names of users and groups. In a size, K, M, G and T are powers of 1024, also
 when written as GB or GiB.
 
+Separate the items of a list with commas. *cragd* warns if a comment looks like
+more of the line, as in quota = qps=10; cqs=20, which sets only qps.
+
 An unknown key is an error. So is setting a key twice, unless it is repeatable.
 A file that one release accepts has the same meaning in every later release.
 
@@ -80,6 +83,14 @@ The keys *trust* and *strict-memory* are accepted, and have no effect.
 
 *max-in-flight* = _size_
 	The most unacknowledged data that one QP may have. (1M)
+
+*read-depth* = _1 to 128_
+	The READs and atomics in flight on a QP that the device advertises. Raise it
+	only if every peer serves as many. A ConnectX serves 16. (16)
+
+*early-resend* = on | off
+	Resend a packet after a few round trips without progress, before the ACK
+	timeout. Turn it off if a peer mishandles repeated requests. (on)
 
 *dcqcn* = on | off
 	Use DCQCN congestion control: send congestion notification packets (CNPs)

@@ -193,6 +193,7 @@ struct crag_open_reply {
 	uint32_t sleeps;      /* the engines do, so ask for an alarm */
 	uint32_t pinning;     /* enum crag_pinning */
 	uint32_t raw_packets; /* the port carries those of raw packet QPs */
+	uint32_t read_depth;  /* to advertise */
 };
 
 struct crag_arena_reply {

@@ -198,6 +198,7 @@ attach(struct vb_context *ctx)
 
 	ctx->guid = device.guid;
 	ctx->engines = reply.engines;
+	ctx->read_depth = reply.read_depth;
 	ctx->pinning = reply.pinning;
 	ctx->raw_packets = reply.raw_packets;
 	context->num_comp_vectors = reply.engines;

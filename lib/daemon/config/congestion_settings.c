@@ -45,6 +45,18 @@ show_dcqcn(SHOW)
 }
 
 static bool
+parse_early_resend(struct settings *settings, const char *text)
+{
+	return read_switch(settings, text, &settings->config.congestion.early_resend);
+}
+
+static void
+show_early_resend(SHOW)
+{
+	fputs(config->congestion.early_resend ? "on" : "off", out);
+}
+
+static bool
 parse_cnp_dscp(struct settings *settings, const char *text)
 {
 	return read_dscp(settings, text, &settings->config.congestion.cnp_dscp);
@@ -85,9 +97,25 @@ show_max_in_flight(SHOW)
 	write_size(config->congestion.max_in_flight, out);
 }
 
+static bool
+parse_read_depth(struct settings *settings, const char *text)
+{
+	return read_byte(settings, text, 1, CRAG_MAX_RD_ATOMIC, &settings->config.read_depth);
+}
+
+static void
+show_read_depth(SHOW)
+{
+	fprintf(out, "%u", config->read_depth);
+}
+
 const struct setting congestion_settings[] = {
 	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
 	 "the most unacknowledged data that one QP may have (1M)"},
+	{"read-depth", 0, parse_read_depth, show_read_depth, "N",
+	 "the READs in flight that programs are offered, to 128 (16)"},
+	{"early-resend", SETTING_SWITCH, parse_early_resend, show_early_resend, "[on|off]",
+	 "resend a packet after a few silent round trips (on)"},
 	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",
 	 "slow down for ECN marks, by sending and obeying CNPs (on)"},
 	{"dcqcn-min-rate", 0, parse_min_rate, show_min_rate, "N",

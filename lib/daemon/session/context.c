@@ -60,6 +60,7 @@ crag_on_open(struct crag_client_request *request)
 		.sleeps = device->config.idle == CRAG_IDLE_SLEEP,
 		.pinning = device->bank_caches->pinning,
 		.raw_packets = !device->port.shared,
+		.read_depth = device->config.read_depth,
 	};
 	return 0;
 }

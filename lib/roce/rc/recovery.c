@@ -84,7 +84,9 @@ set_probe(struct crag_qp *qp)
 		wait = FIRST_PROBE_NS;
 	else if (crag_unlikely(req->window < req->window_max) && !qp->congested)
 		wait = LOSSY_PROBE_MIN_NS + LOSSY_PROBE_ROUND_TRIPS * req->round_trip;
-	req->probe_at = qp->worker->now + (wait << req->backoff);
+	req->probe_at = qp->worker->shared->congestion.early_resend
+				? qp->worker->now + (wait << req->backoff)
+				: CRAG_NEVER;
 }
 
 static void
@@ -105,7 +107,12 @@ crag_recovery_sent(struct crag_qp *qp)
 	const struct crag_sq *sq = &qp->sq;
 
 	if (sq->psn != sq->high) {
-		CRAG_COUNT(qp->worker, retransmitted_packets);
+		/* A slow peer draws early resends too, so they are no evidence of loss. */
+		if (req->probe_due)
+			CRAG_COUNT(qp->worker, early_resends);
+		else
+			CRAG_COUNT(qp->worker, retransmitted_packets);
+		req->probe_due = false;
 		return;
 	}
 	if (sq->unacked == sq->high)
@@ -161,6 +168,7 @@ note_nak(struct crag_qp *qp)
 static void
 go_back(struct crag_qp *qp)
 {
+	qp->req.probe_due = false;
 	crag_sq_rewind(&qp->sq);
 	crag_qp_schedule(qp);
 }
@@ -181,6 +189,7 @@ probe_last(struct crag_qp *qp, uint32_t end)
 	struct crag_sq *sq = &qp->sq;
 
 	req->probing = PROBE_LAST;
+	req->probe_due = true;
 	crag_sq_seek(sq, end - 1);
 	/*
 	 * For a READ, resend all that its last request still lacks. Once Soft-RoCE has been asked
@@ -300,6 +309,19 @@ time_out(struct crag_qp *qp)
 }
 
 /*
+ * Whether it has gone back to a READ or an atomic in vain. The responses behind that one were then
+ * dropped, and so was any NAK, which the responder need not repeat.
+ */
+static bool
+has_lost_responses(const struct crag_qp *qp)
+{
+	const struct crag_sq *sq = &qp->sq;
+
+	return qp->req.rewound && !qp->req.failure &&
+	       crag_sent_kind(crag_sq_record(sq, sq->acked)) >= CRAG_REQUEST_READ;
+}
+
+/*
  * The peer may only be slow, so resend one packet and not the window. The last finds most kinds of
  * loss. But a responder whose NAK was lost may answer nothing except the packet that it expects.
  */
@@ -309,19 +331,19 @@ probe(struct crag_qp *qp)
 	struct crag_requester *req = &qp->req;
 	const struct crag_sq *sq = &qp->sq;
 
-	CRAG_COUNT(qp->worker, early_resends);
 	req->probed_at = qp->worker->now;
 	/* A first measurement that held this wait would lengthen all the later ones. */
 	if (!req->round_trip)
 		req->timed_at = req->probed_at;
 	if (req->backoff < PROBE_MAX_BACKOFF)
 		req->backoff++;
-	if (req->probing == PROBE_RESTART)
+	if (req->probing == PROBE_RESTART || has_lost_responses(qp))
 		probe_first(qp, PROBE_RESTART);
 	else if (req->probing || req->rewound || req->failure || sq->psn == sq->unacked)
 		probe_first(qp, PROBE_FIRST);
 	else
 		probe_last(qp, sq->psn);
+	req->probe_due = true;
 	set_probe(qp);
 	wake_for_deadlines(qp);
 }
@@ -384,6 +406,7 @@ crag_recovery_postpone(struct crag_qp *qp, uint64_t ns)
 
 	if (req->timeout_at != CRAG_NEVER)
 		req->timeout_at += ns;
-	req->probe_at += ns;
+	if (req->probe_at != CRAG_NEVER)
+		req->probe_at += ns;
 	req->timing = false;
 }
