@@ -229,8 +229,8 @@ by(bool nic)
 static json_t *
 describe_offloads(const struct crag_port *port)
 {
-	return json_pack("{ss ss ss ss ss ss ss ss ss}", "ipv4_checksum", by(port->ipv4_checksum),
-			 "rss", by(port->rss), "mac_filter", by(crag_port_filters(port)),
+	return json_pack("{ss ss ss ss ss ss ss ss ss}", "ipv4_checksum", by(false), "rss",
+			 by(port->rss), "mac_filter", by(crag_port_filters(port)),
 			 "multicast_filter", by(false), "vlan", by(false), "icrc", by(false),
 			 "large_send", by(port->tso_buffers), "tx_checksums",
 			 by(port->tx_checksums), "rx_checksums", by(port->rx_checksums));
@@ -262,7 +262,7 @@ describe_port(const struct crag_device *device)
 			  json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
 				       mac[3], mac[4], mac[5]),
 			  "link_mtu", crag_link_mtu(device), "roce_mtu", (int)device->shared.mtu,
-			  "queues", port->queues, "ipv4_checksum", by(port->ipv4_checksum));
+			  "queues", port->queues, "ipv4_checksum", by(false));
 
 	json_object_update_new(
 		described, json_pack("{so ss ss so so}", "offloads", describe_offloads(port),

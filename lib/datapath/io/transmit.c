@@ -50,15 +50,6 @@ hold(struct crag_io *io, struct crag_backlog *backlog, struct rte_mbuf *frame)
 }
 
 static void
-leave_checksum_to_nic(struct rte_mbuf *buffer, const struct crag_frame *frame)
-{
-	crag_put16(frame->bytes + frame->l3 + 10, 0);
-	buffer->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
-	buffer->l2_len = frame->l3;
-	buffer->l3_len = CRAG_IPV4_LEN;
-}
-
-static void
 post(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_frame *frame)
 {
 	const struct crag_port *port = io->device->port;
@@ -84,8 +75,6 @@ post(struct crag_io *io, struct rte_mbuf *buffer, const struct crag_frame *frame
 			CRAG_COUNT(worker, drop_tx_stalled);
 	}
 	if (frame->egress & CRAG_EGRESS_WIRE) {
-		if (port->ipv4_checksum && frame->network == CRAG_NET_IPV4)
-			leave_checksum_to_nic(buffer, frame);
 		CRAG_COUNT(worker, tx_packets);
 		CRAG_COUNT_N(worker, tx_bytes, frame->length);
 		hold(io, &io->to_wire, buffer);
@@ -101,7 +90,6 @@ post_plain(struct crag_io *io, unsigned int count)
 	struct crag_backlog *backlog = &io->to_wire;
 	struct rte_mbuf **waiting = backlog->frames + backlog->count;
 	const struct crag_frame *frames = io->worker.burst.frames;
-	bool offload = io->device->port->ipv4_checksum;
 	unsigned int i, bytes = 0;
 
 	count = RTE_MIN(count, CRAG_BACKLOG_SIZE - backlog->count);
@@ -109,8 +97,6 @@ post_plain(struct crag_io *io, unsigned int count)
 		struct rte_mbuf *buffer = waiting[i] = io->tx_buffers[i];
 
 		bytes += buffer->pkt_len = buffer->data_len = frames[i].length;
-		if (offload && frames[i].network == CRAG_NET_IPV4)
-			leave_checksum_to_nic(buffer, &frames[i]);
 	}
 	backlog->count += i;
 	CRAG_COUNT_N(&io->worker, tx_packets, i);
