@@ -85,8 +85,9 @@ take(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 	enum crag_parse kind = CRAG_PARSE_MALFORMED;
 	struct crag_packet packet;
 
-	/* A buffer holds the largest frame, so one in several pieces is too long. */
-	if (frame->nb_segs == 1)
+	/* Some NICs fill only part of a buffer. A frame that cannot be joined in one is too long.
+	 */
+	if (likely(frame->nb_segs == 1) || !rte_pktmbuf_linearize(frame))
 		kind = crag_packet_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len,
 					 &packet);
 	if (kind == CRAG_PARSE_OTHER)
