@@ -42,7 +42,7 @@ struct check {
 enum verdict {
 	FINE,
 	WARN, /* it works, but slowly or at a risk */
-	FAIL, /* cragd will not start */
+	FAIL, /* cragd will not start, or will be of no use */
 };
 
 /* check.c. Every finding that is not FINE is followed by a cure. */

@@ -7,7 +7,7 @@
 
 #include "check.h"
 #include "interfaces.h"
-#include "port/binding.h"
+#include "port/needs.h"
 #include "roce/wire/headers.h"
 
 #define PCI CRAG_PCI_DEVICES
@@ -98,6 +98,14 @@ report_mtu(struct check *check, enum verdict verdict, unsigned int mtu, const ch
 }
 
 static void
+report_own_roce(struct check *check, const char *address)
+{
+	finding(check, FAIL, "roce",
+		"%s keeps UDP port 4791 for its own RoCE, so Crag would receive nothing", address);
+	cure(CRAG_ROCE_CURE "  # its link goes down for a moment", address, address);
+}
+
+static void
 check_virtual(struct check *check, struct check_port *port)
 {
 	if (!*port->interface) {
@@ -119,6 +127,11 @@ check_virtual(struct check *check, struct check_port *port)
 		port->interface, flags & IFF_UP ? "up" : "down");
 	if (!(flags & IFF_UP))
 		cure("ip link set %s up", port->interface);
+
+	char address[CRAG_PCI_NAME_MAX];
+
+	if (crag_nic_keeps_roce_of(check->root, port->interface, address))
+		report_own_roce(check, address);
 	if (port->is_shared) {
 		long long mtu = file_number(check, NET "/%s/mtu", port->interface);
 
@@ -245,6 +258,14 @@ check_pci(struct check *check, struct check_port *port)
 	if (!shares)
 		check_iommu(check, port, folder, driver);
 	check_binding(check, port, driver, is_spare);
+	if (crag_nic_keeps_roce(check->root, port->name))
+		report_own_roce(check, port->name);
+	if (crag_nic_lacks_package(check->root, port->name)) {
+		finding(check, FAIL, "firmware",
+			"%s needs /lib/firmware/" CRAG_ICE_PACKAGE ", which is missing",
+			port->name);
+		cure("apt-file search " CRAG_ICE_PACKAGE "  # then install that package");
+	}
 }
 
 void

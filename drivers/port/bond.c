@@ -161,8 +161,9 @@ crag_port_fail_over(struct crag_port *port)
 
 	unsigned int before = port->active_member, now = primary_of(port);
 
-	/* The bond follows a NIC's link by itself, but these drivers always report up. */
-	if (port->quirks->on_kernel_interface && !crag_port_link(&port->members[now]).up) {
+	/* The bond follows a NIC's link by itself, but these go on reporting up. */
+	if ((port->quirks->on_kernel_interface || port->members[now].removed) &&
+	    !crag_port_link(&port->members[now]).up) {
 		for (unsigned int i = 0; i < port->member_count; i++)
 			if (crag_port_link(&port->members[i]).up &&
 			    !rte_eth_bond_primary_set(port->id, port->members[i].id))

@@ -20,22 +20,20 @@ void
 crag_port_choose_raw_offloads(struct crag_port *port, const struct rte_eth_dev_info *info,
 			      struct rte_eth_conf *conf)
 {
+	enum port_offload_rule rule = port->quirks->tx_offloads;
+	uint64_t offered = info->tx_offload_capa, *taken = &conf->txmode.offloads;
+
+	/* RoCE needs none of these, and must not lose the driver's fast path to them. */
 	port->tx_checksums =
-		take_all_of(TX_CHECKSUMS, info->tx_offload_capa, &conf->txmode.offloads);
-	if (take_all_of(TX_LARGE_SEND, info->tx_offload_capa, &conf->txmode.offloads))
+		rule != PORT_OFFLOADS_NONE && take_all_of(TX_CHECKSUMS, offered, taken);
+	if (rule == PORT_OFFLOADS_ALL && take_all_of(TX_LARGE_SEND, offered, taken)) {
 		port->tso_buffers = info->tx_desc_lim.nb_seg_max ?: UINT16_MAX;
+		port->ipv4_checksum = take_all_of(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM, offered, taken);
+	}
 	/*
 	 * Asking for all three leaves out virtio, whose host would then pass frames with unfinished
 	 * checksums, which the kernel behind the tap would drop.
 	 */
 	port->rx_checksums = take_all_of(RTE_ETH_RX_OFFLOAD_CHECKSUM, info->rx_offload_capa,
 					 &conf->rxmode.offloads);
-}
-
-int
-crag_port_set_promiscuous(const struct crag_port *port, bool on)
-{
-	if (port->promiscuous || port->quirks->software)
-		return 0;
-	return on ? rte_eth_promiscuous_enable(port->id) : rte_eth_promiscuous_disable(port->id);
 }

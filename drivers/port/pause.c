@@ -51,7 +51,7 @@ set_pfc(uint16_t id, uint8_t priorities)
 static const char *
 failure(int err)
 {
-	return err == -ENOTSUP ? "unsupported" : "refused";
+	return err == -ENOTSUP || err == -ENOSYS ? "unsupported" : "refused";
 }
 
 static void
@@ -87,12 +87,12 @@ crag_port_set_flow_control(struct crag_port *port, const struct crag_flow_contro
 	bool lacks_pause = pause_err && wanted->pause != CRAG_PAUSE_KEEP;
 
 	snprintf(why, why_size,
-		 "port %s: the setting of %s is %s by %s, so it has no effect: remove it, or set "
-		 "the NIC with its vendor's tool",
+		 "port %s: the setting of %s is %s by %s, so it has no effect: remove it, %s",
 		 port->name,
 		 !lacks_pause ? "PFC"
 		 : pfc_err    ? "pause and PFC"
 			      : "pause",
-		 failure(lacks_pause ? pause_err : pfc_err), nics->driver);
+		 failure(lacks_pause ? pause_err : pfc_err), nics->driver,
+		 port->quirks->flow_control_cure ?: "or set the NIC with its vendor's tool");
 	return !lacks_pause && !pfc_err;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Tells from sysfs why DPDK could not take a PCI NIC. */
+/* Tells from sysfs why DPDK could not take a PCI NIC, or why RoCE would not work on it. */
 #include <errno.h>
 #include <limits.h>
 #include <rte_pci.h>
@@ -7,7 +7,21 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "port/needs.h"
 #include "port/port.h"
+
+/* Returns false if the device is of another bus. */
+static bool
+find_address(const char *device, char address[CRAG_PCI_NAME_MAX])
+{
+	struct rte_pci_addr parsed;
+
+	snprintf(address, CRAG_PCI_NAME_MAX, "%.*s", (int)strcspn(device, ","), device);
+	if (rte_pci_addr_parse(address, &parsed))
+		return false;
+	rte_pci_device_name(&parsed, address, CRAG_PCI_NAME_MAX);
+	return true;
+}
 
 static int
 check_group(const char *folder, const char *address, char *why, size_t why_size)
@@ -28,14 +42,10 @@ int
 crag_port_check_pci(const char *folder, const char *device, bool has_memory, char *why,
 		    size_t why_size)
 {
-	char address[32], path[PATH_MAX], driver[CRAG_PCI_NAME_MAX];
-	struct rte_pci_addr parsed;
+	char address[CRAG_PCI_NAME_MAX], path[PATH_MAX], driver[CRAG_PCI_NAME_MAX];
 
-	snprintf(address, sizeof(address), "%.*s", (int)strcspn(device, ","), device);
-	/* It may be of another bus. */
-	if (rte_pci_addr_parse(address, &parsed))
+	if (!find_address(device, address))
 		return 0;
-	rte_pci_device_name(&parsed, address, sizeof(address));
 	snprintf(path, sizeof(path), "%s/%s", folder, address);
 	if (access(path, F_OK)) {
 		snprintf(why, why_size,
@@ -62,4 +72,39 @@ crag_port_check_pci(const char *folder, const char *device, bool has_memory, cha
 		 "`dpdk-hugepages.py --setup 1G`",
 		 address);
 	return -ENOMEM;
+}
+
+static bool
+explain_own_roce(const char *address, char *why, size_t why_size)
+{
+	snprintf(why, why_size,
+		 "NIC %s keeps UDP port 4791 for its own RoCE, so QPs will time out: run "
+		 "`" CRAG_ROCE_CURE "`",
+		 address, address, address);
+	return true;
+}
+
+bool
+crag_port_doubt_pci(const char *root, const char *device, char *why, size_t why_size)
+{
+	char address[CRAG_PCI_NAME_MAX];
+
+	if (!find_address(device, address))
+		return false;
+	if (crag_nic_keeps_roce(root, address))
+		return explain_own_roce(address, why, why_size);
+	snprintf(why, why_size,
+		 "NIC %s needs /lib/firmware/" CRAG_ICE_PACKAGE
+		 ", which is missing: install the firmware package that has it",
+		 address);
+	return crag_nic_lacks_package(root, address);
+}
+
+bool
+crag_port_doubt_interface(const char *name, char *why, size_t why_size)
+{
+	char address[CRAG_PCI_NAME_MAX];
+
+	return crag_nic_keeps_roce_of("", name, address) &&
+	       explain_own_roce(address, why, why_size);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Negotiates with an ethdev, step by step, and starts it. */
+#include <net/if.h>
 #include <rte_ethdev.h>
 #include <rte_kvargs.h>
 
@@ -64,6 +65,8 @@ choose_queues(struct port_setup *setup, const struct rte_eth_dev_info *info, uns
 					"only %u: ask for fewer in its --vdev, or add lcores",
 					info->max_rx_queues, wanted);
 	port->queues = port->quirks->queues == PORT_QUEUES_ONE ? 1 : RTE_MIN(wanted, offered);
+	if (port->quirks->queues == PORT_QUEUES_POWER_OF_TWO)
+		port->queues = rte_align32prevpow2(port->queues);
 	return 0;
 }
 
@@ -83,11 +86,12 @@ choose_mac(struct port_setup *setup, const uint8_t *given)
 	} else if (rte_eth_macaddr_get(port->id, &mac) || !rte_is_valid_assigned_ether_addr(&mac) ||
 		   crag_port_invents_mac(setup)) {
 		crag_port_lasting_mac(setup, mac.addr_bytes);
-	} else if (port->quirks->kernel_shares_mac) {
+	} else if (port->quirks->kernel_shares_mac && port->quirks->kernel_shares_mac(port)) {
 		mac.addr_bytes[0] |= RTE_ETHER_LOCAL_ADMIN_ADDR;
 		mac.addr_bytes[0] ^= DERIVED_MAC_BIT;
 	}
 	memcpy(port->mac, mac.addr_bytes, sizeof(port->mac));
+	memcpy(port->filters.mac, port->mac, sizeof(port->mac));
 	return 0;
 }
 
@@ -112,9 +116,8 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 	struct rte_eth_conf conf = {.rxmode.mtu = port->quirks->ignores_mtu ? 0 : port->mtu};
 
 	if (!port->quirks->software) {
-		conf.txmode.offloads = info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
-		port->ipv4_checksum = conf.txmode.offloads;
 		crag_port_choose_raw_offloads(port, info, &conf);
+		crag_port_choose_filters(port, info, &conf);
 		port->rss = port->queues > 1 && (info->flow_type_rss_offloads & RSS_UDP);
 	}
 	if (port->rss) {
@@ -123,6 +126,7 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 	}
 
 	conf.intr_conf.rxq = port->rx_interrupts;
+	conf.intr_conf.rmv = !!(*info->dev_flags & RTE_ETH_DEV_INTR_RMV);
 
 	int err = rte_eth_dev_configure(port->id, port->queues, port->queues, &conf);
 
@@ -138,13 +142,18 @@ configure(struct port_setup *setup, const struct rte_eth_dev_info *info)
 	 */
 	if (!port->quirks->ignores_mtu && !port->members)
 		err = rte_eth_dev_set_mtu(port->id, port->mtu);
+	if (err == -ENOTSUP && port->quirks->mtu_needs_call && port->mtu > RTE_ETHER_MTU)
+		return crag_port_refuse(setup, -EMSGSIZE,
+					"%s cannot carry MTU %u in this DPDK: use at most %u, or "
+					"leave the NIC to the kernel and set port to its interface",
+					port->driver, port->mtu, RTE_ETHER_MTU);
 	if (err && err != -ENOTSUP)
 		return driver_failed(setup, err, "set the MTU", "use a smaller one");
 	return 0;
 }
 
 static int
-make_queues(struct port_setup *setup, const struct crag_port_config *config)
+make_buffers(struct port_setup *setup, const struct crag_port_config *config)
 {
 	struct crag_port *port = setup->port;
 	uint16_t rx = RX_DESCRIPTORS,
@@ -154,60 +163,48 @@ make_queues(struct port_setup *setup, const struct crag_port_config *config)
 	if (err)
 		return driver_failed(setup, err, "size its rings", NULL);
 	port->rx_descriptors = rx;
+	port->tx_descriptors = tx;
 	port->holds_sender_back = port->quirks->holds_sender_back;
 	if (!port->quirks->copies && !setup->ring_buffers)
-		setup->ring_buffers = rx + tx;
+		setup->ring_buffers = rx * (port->quirks->two_rx_rings ? 2 : 1) + tx;
 	setup->ring_buffers *= RTE_MAX(port->member_count, 1u);
-	err = crag_port_make_pools(setup, config->spare_buffers +
-						  port->queues * crag_impair_buffers(port->id));
-	if (err)
-		return err;
+	return crag_port_make_pools(setup, config->spare_buffers +
+						   port->queues * crag_impair_buffers(port->id));
+}
+
+static int
+make_queues(struct port_setup *setup)
+{
+	const struct crag_port *port = setup->port;
+	int err = 0;
+
 	for (unsigned int queue = 0; queue < port->queues && !err; queue++) {
-		err = rte_eth_rx_queue_setup(port->id, queue, rx, port->socket, NULL,
-					     port->driver_pool ?: port->pool);
+		err = rte_eth_rx_queue_setup(port->id, queue, port->rx_descriptors, port->socket,
+					     NULL, port->driver_pool ?: port->pool);
 		if (!err)
-			err = rte_eth_tx_queue_setup(port->id, queue, tx, port->socket, NULL);
+			err = rte_eth_tx_queue_setup(port->id, queue, port->tx_descriptors,
+						     port->socket, NULL);
 	}
+	return err ? driver_failed(setup, err, "make a queue", port->quirks->start_cure) : 0;
+}
+
+/* These callbacks outlast a reset. */
+static int
+add_callbacks(struct port_setup *setup)
+{
+	struct crag_port *port = setup->port;
+	int err = crag_port_watch(port);
+
 	if (err)
-		return driver_failed(setup, err, "make a queue", port->quirks->start_cure);
+		return crag_port_refuse(setup, err,
+					"cannot follow its events (%s): free some memory",
+					rte_strerror(-err));
 	err = crag_impair_attach(port->id, port->queues);
 	return err ? crag_port_refuse(setup, err,
 				      "net_impair cannot take it over (%s): free some memory, or "
 				      "use a DPDK that has receive callbacks",
 				      rte_strerror(-err))
 		   : 0;
-}
-
-static bool
-take_mac(const struct crag_port *port, const uint8_t mac[6])
-{
-	struct rte_ether_addr own, wanted;
-
-	memcpy(wanted.addr_bytes, mac, sizeof(wanted));
-	if (!rte_eth_macaddr_get(port->id, &own) && rte_is_same_ether_addr(&own, &wanted))
-		return true;
-	/* A software driver would change the address of the kernel's interface. */
-	return !port->quirks->software && !rte_eth_dev_default_mac_addr_set(port->id, &wanted);
-}
-
-/* The kernel's multicast groups are not known here, and neighbour discovery needs them. */
-static int
-open_filters(struct port_setup *setup)
-{
-	struct crag_port *port = setup->port;
-	bool has_mac = take_mac(port, port->mac);
-
-	if (has_mac && !rte_eth_allmulticast_enable(port->id))
-		return 0;
-
-	int err = rte_eth_promiscuous_enable(port->id);
-
-	port->promiscuous = !err;
-	/* A virtual function may be refused both, and still serves IPv4 unicast. */
-	if (!err || has_mac || port->quirks->software)
-		return 0;
-	return driver_failed(setup, err, "take the MAC or turn promiscuous",
-			     "use the port's own MAC, or trust this virtual function on its host");
 }
 
 static int
@@ -219,8 +216,13 @@ start(struct port_setup *setup)
 	if (err && setup->port->rx_interrupts)
 		return driver_failed(setup, err, "start with receive interrupts",
 				     "bind it to vfio-pci, or use another idle mode than sleep");
-	return err ? driver_failed(setup, err, "start", setup->port->quirks->start_cure)
-		   : open_filters(setup);
+	if (err)
+		return driver_failed(setup, err, "start", setup->port->quirks->start_cure);
+	err = crag_port_open_filters(setup->port);
+	return err ? driver_failed(
+			     setup, err, "take the MAC or turn promiscuous",
+			     "use the port's own MAC, or trust this virtual function on its host")
+		   : 0;
 }
 
 int
@@ -255,35 +257,51 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 		err = configure(&setup, &info);
 	}
 	if (!err)
-		err = make_queues(&setup, config);
+		err = make_buffers(&setup, config) ?: make_queues(&setup);
 	if (!err)
-		err = start(&setup);
+		err = add_callbacks(&setup) ?: start(&setup);
 	if (err)
 		crag_port_close(port);
 	rte_kvargs_free(setup.args);
 	return err;
 }
 
-bool
-crag_port_accept_any_mac(struct crag_port *port)
+int
+crag_port_reset(struct crag_port *port, char *why, size_t why_size)
 {
-	if (!port->promiscuous)
-		port->promiscuous = !rte_eth_promiscuous_enable(port->id);
-	return port->promiscuous || port->quirks->software;
+	struct port_setup setup = {.port = port, .why = why, .why_size = why_size};
+	bool was_promiscuous = rte_eth_promiscuous_get(port->id) == 1;
+	struct rte_eth_dev_info info;
+	int err = 0;
+
+	/* A NIC that wants a reset may well fail to stop. */
+	rte_eth_dev_stop(port->id);
+	PORT_FOREACH_NIC(nic, port)
+		if (atomic_exchange(&nic->wants_reset, false) && !err)
+			err = rte_eth_dev_reset(nic->id);
+	if (!err || err == -ENOTSUP)
+		err = rte_eth_dev_info_get(port->id, &info);
+	if (err)
+		driver_failed(&setup, err, "reset the NIC", NULL);
+	else
+		err = configure(&setup, &info) ?: make_queues(&setup) ?: start(&setup);
+	if (!err && was_promiscuous)
+		rte_eth_promiscuous_enable(port->id);
+	if (err)
+		port->removed = true;
+	return err;
 }
 
-bool
-crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6])
+static void
+restore_kernel_mtus(struct crag_port *port)
 {
-	return port->promiscuous || take_mac(port, mac) || crag_port_accept_any_mac(port);
-}
+	char name[IF_NAMESIZE];
 
-bool
-crag_port_accept_vlans(struct crag_port *port)
-{
-	if (port->quirks->drops_vlans && !port->promiscuous)
-		port->promiscuous = !rte_eth_promiscuous_enable(port->id);
-	return port->promiscuous || !port->quirks->drops_vlans;
+	PORT_FOREACH_NIC(nic, port) {
+		if (nic->kernel_mtu > 0 && if_indextoname(nic->kernel_ifindex, name))
+			crag_interface_set_mtu(name, nic->kernel_mtu);
+		nic->kernel_mtu = 0;
+	}
 }
 
 void
@@ -291,11 +309,13 @@ crag_port_close(struct crag_port *port)
 {
 	if (port->shared)
 		crag_port_close_shared(port);
+	restore_kernel_mtus(port);
 	if (!port->pool && !port->driver_pool && !port->members)
 		return;
 	/* On a kernel interface the mode would outlast the process. */
 	if (port->promiscuous)
 		rte_eth_promiscuous_disable(port->id);
+	crag_port_unwatch(port);
 	crag_impair_detach(port->id);
 	rte_eth_dev_stop(port->id);
 	rte_eth_dev_close(port->id);
@@ -303,10 +323,4 @@ crag_port_close(struct crag_port *port)
 	rte_mempool_free(port->pool);
 	rte_mempool_free(port->driver_pool);
 	port->pool = port->driver_pool = NULL;
-}
-
-bool
-crag_port_filters(const struct crag_port *port)
-{
-	return port->shared || (!port->promiscuous && !port->quirks->software);
 }

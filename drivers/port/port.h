@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -47,6 +48,20 @@ struct crag_port_config {
 
 #define CRAG_PORT_DEFAULT_MTU 1500
 
+#define CRAG_PORT_MAX_GROUPS 128
+#define CRAG_PORT_VLANS 4096
+
+/* What the NIC's filters have been told, so that they can be told again after a reset. */
+struct crag_port_filters {
+	uint8_t mac[6];
+	bool lists_groups; /* all-multicast was refused, or its success means nothing */
+	bool groups_refused;
+	bool lists_vlans;
+	unsigned int group_count;
+	uint8_t groups[CRAG_PORT_MAX_GROUPS][6];
+	uint64_t vlans[CRAG_PORT_VLANS / 64];
+};
+
 struct crag_port {
 	uint16_t id;
 	struct crag_kernel_port *shared; /* NULL for an ethdev */
@@ -66,7 +81,7 @@ struct crag_port {
 	 * of the MTU, and the driver copies what it sends into them, so send nothing longer.
 	 */
 	struct rte_mempool *driver_pool;
-	bool ipv4_checksum;	 /* the NIC fills it in for RTE_MBUF_F_TX_IP_CKSUM */
+	bool ipv4_checksum;	 /* the NIC fills it in for a large send */
 	bool rss;		 /* the NIC spreads UDP over the queues */
 	bool promiscuous;	 /* its filters could not be set, so frames for others arrive too */
 	bool rx_interrupts;	 /* the driver has accepted the wish for them */
@@ -74,7 +89,8 @@ struct crag_port {
 	bool rx_checksums;	 /* it checks those, and IPv4's */
 	uint16_t tso_buffers;	 /* the most in one large send; 0 if it cannot segment TCP */
 	uint16_t rx_descriptors; /* of each queue */
-	bool holds_sender_back;	 /* when a receive queue is full, so that nothing is lost */
+	uint16_t tx_descriptors;
+	bool holds_sender_back; /* when a receive queue is full, so that nothing is lost */
 	const struct crag_port_quirks *quirks;
 	char kernel_interface[16]; /* of a driver that sits on one, else empty */
 	/* What became of the settings of flow control, in words. */
@@ -84,6 +100,19 @@ struct crag_port {
 	struct crag_port *members;
 	unsigned int member_count;
 	unsigned int active_member;
+
+	/* Set by the driver's own threads. */
+	_Atomic bool wants_reset, removed;
+	/* The kernel's interface whose MTU the driver changes, or 0, and the MTU that it had. */
+	unsigned int kernel_ifindex;
+	int kernel_mtu;
+	struct crag_port_filters filters;
+};
+
+enum crag_port_health {
+	CRAG_PORT_WORKS,
+	CRAG_PORT_WANTS_RESET,
+	CRAG_PORT_REMOVED, /* for good; of a bond, every member */
 };
 
 struct crag_port_link {
@@ -115,6 +144,13 @@ struct crag_flow_control {
 int crag_port_check_pci(const char *folder, const char *device, bool has_memory, char *why,
 			size_t why_size);
 
+/*
+ * Need no EAL either. They return true, and say `why`, if RoCE will not work on that NIC, or on the
+ * one beneath that interface, unless the operator has arranged something that cannot be seen.
+ */
+bool crag_port_doubt_pci(const char *root, const char *device, char *why, size_t why_size);
+bool crag_port_doubt_interface(const char *name, char *why, size_t why_size);
+
 /* The NUMA node of an ethdev, or -1 if it is virtual or that is unknown. */
 int crag_port_node(uint16_t id);
 
@@ -126,6 +162,14 @@ int crag_port_open(const struct crag_port_config *config, struct crag_port *port
 		   size_t why_size);
 /* No engine may be using the port. The ethdev is released, and the pool freed. */
 void crag_port_close(struct crag_port *port);
+
+/* Call it often, and always from the same thread: it also runs the driver's watchdog. */
+enum crag_port_health crag_port_health(struct crag_port *port);
+/*
+ * Resets the NIC and sets it up as it was, except for flow control. Any thread may do this while no
+ * other uses the port. After a failure the port can only be closed.
+ */
+int crag_port_reset(struct crag_port *port, char *why, size_t why_size);
 
 /* Returns false, and says `why`, if the NIC has not taken it all. The port works all the same. */
 bool crag_port_set_flow_control(struct crag_port *port, const struct crag_flow_control *wanted,
@@ -142,8 +186,14 @@ bool crag_port_fail_over(struct crag_port *port);
 bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
 bool crag_port_accept_any_mac(struct crag_port *port);
 
-/* Has the port receive tagged frames from now on, if it can. */
-bool crag_port_accept_vlans(struct crag_port *port);
+/* Has the port receive the frames of these VLANs from now on, if it can. One may be repeated. */
+bool crag_port_accept_vlans(struct crag_port *port, const uint16_t *ids, unsigned int count);
+
+/*
+ * Call it often. Has the port receive for the multicast groups of the kernel's interface. Returns
+ * false when the NIC begins to refuse them.
+ */
+bool crag_port_accept_groups(struct crag_port *port, unsigned int ifindex);
 
 /* Has the port take frames for other hosts too, or stop that. */
 int crag_port_set_promiscuous(const struct crag_port *port, bool on);

@@ -24,8 +24,16 @@ struct port_setup {
 enum port_queue_rule {
 	PORT_QUEUES_ANY,
 	PORT_QUEUES_ONE,
+	PORT_QUEUES_POWER_OF_TWO,
 	/* Its arguments fix the number, and frames arrive on each whether it is polled or not. */
 	PORT_QUEUES_ALL,
+};
+
+/* The offloads with which a driver still takes its fast, vectorised path for sending. */
+enum port_offload_rule {
+	PORT_OFFLOADS_ALL,
+	PORT_OFFLOADS_CHECKSUMS,
+	PORT_OFFLOADS_NONE,
 };
 
 struct crag_port_quirks {
@@ -45,16 +53,26 @@ struct crag_port_quirks {
 	/* Each of its queues is a packet socket on that interface. */
 	bool packet_sockets;
 	/* Its MAC is that of a kernel interface, which would answer in Crag's place. */
-	bool kernel_shares_mac;
+	bool (*kernel_shares_mac)(const struct crag_port *port);
 	/* Unless its arguments give a MAC, it draws one at each start, or has the same on every
 	 * host. */
 	bool invents_mac;
 	/* Unless promiscuous it drops tagged frames, though it was asked for no VLAN filter. */
 	bool drops_vlans;
+	/* Its host filters multicast and VLANs, and may only pretend to let everything in. */
+	bool host_filters;
+	/* Its watchdog, which asks for resets, runs only if the application runs DPDK's timers. */
+	bool needs_timers;
+	/* Each receive queue has two rings, and both are filled with buffers. */
+	bool two_rx_rings;
+	/* If it has no call to set the MTU, it carries 1500 whatever it accepts. */
+	bool mtu_needs_call;
 	enum port_queue_rule queues;
+	enum port_offload_rule tx_offloads;
 	/* Refuses arguments that would lose frames, and states the buffers that they call for. */
 	int (*prepare)(struct port_setup *setup);
 	const char *start_cure;
+	const char *flow_control_cure;
 };
 
 const struct crag_port_quirks *crag_port_quirks_of(const char *driver);
@@ -77,6 +95,15 @@ int crag_bond_prepare(struct port_setup *setup);
 int crag_bond_start(struct port_setup *setup);
 void crag_bond_close(struct crag_port *port);
 
+/* events.c. The first precedes the start, and the port must stay where it is until the second. */
+int crag_port_watch(struct crag_port *port);
+void crag_port_unwatch(struct crag_port *port);
+
+/* filters.c. The first adds to `conf`. The second follows each start. */
+void crag_port_choose_filters(struct crag_port *port, const struct rte_eth_dev_info *info,
+			      struct rte_eth_conf *conf);
+int crag_port_open_filters(struct crag_port *port);
+
 /* Adds to `conf` what the NIC offers for raw packet QPs, and notes it in the port. */
 void crag_port_choose_raw_offloads(struct crag_port *port, const struct rte_eth_dev_info *info,
 				   struct rte_eth_conf *conf);
@@ -93,3 +120,8 @@ port_frame_size(const struct crag_port *port)
 {
 	return CRAG_ETH_LEN + CRAG_VLAN_LEN + port->mtu;
 }
+
+/* A port's NICs are the members of a bond, or else the port itself. */
+#define PORT_FOREACH_NIC(nic, port)                                                                \
+	for (struct crag_port *nic = (port)->members ?: (port);                                    \
+	     nic < ((port)->members ? (port)->members + (port)->member_count : (port) + 1); nic++)

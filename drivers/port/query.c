@@ -54,7 +54,7 @@ crag_port_link(const struct crag_port *port)
 
 	if (port->shared)
 		return crag_port_shared_link(port);
-	if (rte_eth_link_get_nowait(port->id, &link) || !link.link_status)
+	if (port->removed || rte_eth_link_get_nowait(port->id, &link) || !link.link_status)
 		return (struct crag_port_link){.up = false};
 
 	const char *interface =

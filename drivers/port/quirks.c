@@ -2,10 +2,13 @@
 /* Where a driver differs from what the ethdev interface promises. */
 #include <errno.h>
 #include <linux/if_packet.h>
+#include <net/if.h>
 #include <rte_common.h>
-#include <rte_ether.h>
+#include <rte_dev.h>
+#include <rte_ethdev.h>
 #include <rte_kvargs.h>
 #include <rte_mbuf.h>
+#include <rte_version.h>
 #include <stdlib.h>
 
 #include "port/private.h"
@@ -22,6 +25,8 @@
 #define AF_XDP_KERNEL_HEADROOM 256
 /* Its fill, receive, transmit and completion rings. */
 #define AF_XDP_RING_BUFFERS (4 * 2048)
+/* A receive buffer is a page at most, and begins with two bytes of padding. */
+#define GVE_BUFFER_SIZE (4096 - 2)
 
 static unsigned int
 number_argument(const struct port_setup *setup, const char *key, unsigned int fallback)
@@ -102,6 +107,22 @@ prepare_af_packet(struct port_setup *setup)
 	return check_kernel_mtu(setup);
 }
 
+/* One who names the first queue has also told the NIC which frames to put there. */
+static int
+check_xdp_queues(struct port_setup *setup)
+{
+	const char *name = setup->port->kernel_interface;
+	unsigned int bound = number_argument(setup, "queue_count", 1);
+	unsigned int all = crag_interface_queues(name).receive;
+
+	if (bound >= all || rte_kvargs_get(setup->args, "start_queue"))
+		return 0;
+	return crag_port_refuse(setup, -EINVAL,
+				"it would receive from only %u of the %u queues of %s: set port = "
+				"%s instead, or run `ethtool -L %s combined %u`",
+				bound, all, name, name, name, bound);
+}
+
 static int
 prepare_af_xdp(struct port_setup *setup)
 {
@@ -110,11 +131,12 @@ prepare_af_xdp(struct port_setup *setup)
 
 	if (setup->port->mtu > most)
 		return crag_port_refuse(setup, -EMSGSIZE,
-					"a frame of MTU %u does not fit a page: use at most %u",
-					setup->port->mtu, most);
+					"a frame of MTU %u does not fit a page: use at most %u, "
+					"which allows RoCE MTU 2048, or set port = %s instead",
+					setup->port->mtu, most, setup->port->kernel_interface);
 	setup->driver_buffer_size = AF_XDP_BUFFER_SIZE;
 	setup->ring_buffers = AF_XDP_RING_BUFFERS;
-	return 0;
+	return check_xdp_queues(setup);
 }
 
 /* The NIC uses the largest power of two that fits a buffer, and splits a frame that is longer. */
@@ -125,6 +147,61 @@ prepare_e1000(struct port_setup *setup)
 		RTE_MAX(setup->buffer_size,
 			rte_align32pow2(port_frame_size(setup->port) + RTE_ETHER_CRC_LEN));
 	return 0;
+}
+
+/* Before DPDK 23.07 the driver passes each piece of a longer frame as a frame of its own. */
+static int
+prepare_gve(struct port_setup *setup)
+{
+	unsigned int most = GVE_BUFFER_SIZE - CRAG_ETH_LEN - CRAG_VLAN_LEN;
+
+	if (RTE_VERSION < RTE_VERSION_NUM(23, 7, 0, 0) && setup->port->mtu > most)
+		return crag_port_refuse(setup, -EMSGSIZE,
+					"a frame of MTU %u does not fit its buffers: use at most "
+					"%u, or DPDK 23.07 or later",
+					setup->port->mtu, most);
+	return 0;
+}
+
+/* The driver gives the kernel's interface the port's MTU, and leaves it so. */
+static int
+prepare_mlx5(struct port_setup *setup)
+{
+	struct crag_port *port = setup->port;
+	struct rte_eth_dev_info info;
+	char name[IF_NAMESIZE];
+
+	if (!rte_eth_dev_info_get(port->id, &info) && if_indextoname(info.if_index, name)) {
+		port->kernel_ifindex = info.if_index;
+		port->kernel_mtu = crag_interface_mtu(name);
+	}
+	return 0;
+}
+
+/*
+ * A virtual function's host may allow only the MAC that it has assigned. Within a virtual machine,
+ * only the PCI id tells the two kinds of function apart.
+ */
+static bool
+is_physical_connectx(const struct crag_port *port)
+{
+	static const unsigned long virtual_ids[] = {0x1014, 0x1016, 0x1018, 0x101a,
+						    0x101c, 0x101e, 0xa2d3};
+	struct rte_eth_dev_info info;
+	const char *bus =
+		rte_eth_dev_info_get(port->id, &info) ? NULL : rte_dev_bus_info(info.device);
+	const char *id = bus ? strstr(bus, "device_id=") : NULL;
+
+	for (size_t i = 0; id && i < RTE_DIM(virtual_ids); i++)
+		if (strtoul(id + strlen("device_id="), NULL, 16) == virtual_ids[i])
+			return false;
+	return id;
+}
+
+static bool
+always(const struct crag_port *port __rte_unused)
+{
+	return true;
 }
 
 static const struct crag_port_quirks table[] = {
@@ -147,7 +224,7 @@ static const struct crag_port_quirks table[] = {
 		.copies = true,
 		.on_kernel_interface = true,
 		.packet_sockets = true,
-		.kernel_shares_mac = true,
+		.kernel_shares_mac = always,
 		.queues = PORT_QUEUES_ALL,
 		.prepare = prepare_af_packet,
 	},
@@ -170,10 +247,33 @@ static const struct crag_port_quirks table[] = {
 		.queues = PORT_QUEUES_ALL,
 		.prepare = check_kernel_mtu,
 	},
+	{
+		.driver = "mlx5_pci",
+		.kernel_shares_mac = is_physical_connectx,
+		.prepare = prepare_mlx5,
+		.flow_control_cure = "and use `dcb pfc` or `ethtool -A` on the kernel's interface",
+	},
+	{.driver = "net_ice", .tx_offloads = PORT_OFFLOADS_CHECKSUMS},
+	{.driver = "net_iavf", .host_filters = true, .tx_offloads = PORT_OFFLOADS_CHECKSUMS},
+	{.driver = "net_i40e", .tx_offloads = PORT_OFFLOADS_NONE},
+	{.driver = "net_ixgbe", .tx_offloads = PORT_OFFLOADS_NONE},
+	{
+		.driver = "net_ixgbe_vf",
+		.host_filters = true,
+		.queues = PORT_QUEUES_POWER_OF_TWO,
+		.tx_offloads = PORT_OFFLOADS_NONE,
+	},
+	{.driver = "net_e1000_igb_vf", .host_filters = true},
+	{.driver = "net_bnxt", .tx_offloads = PORT_OFFLOADS_NONE},
+	{.driver = "net_ena", .needs_timers = true},
+	{.driver = "net_gve", .prepare = prepare_gve},
+	{.driver = "net_netvsc", .mtu_needs_call = true},
+	{.driver = "net_mana", .queues = PORT_QUEUES_POWER_OF_TWO},
+	{.driver = "net_vmxnet3", .two_rx_rings = true, .queues = PORT_QUEUES_POWER_OF_TWO},
 	{.driver = "net_e1000_em", .loses_interrupts = true, .prepare = prepare_e1000},
 	{.driver = "net_virtio", .drops_vlans = true},
 	{.driver = "net_virtio_user", .invents_mac = true},
-	{.driver = "net_tap", .invents_mac = true, .software = true, .kernel_shares_mac = true},
+	{.driver = "net_tap", .invents_mac = true, .software = true, .kernel_shares_mac = always},
 	{.driver = "net_ring", .invents_mac = true, .software = true, .ignores_mtu = true},
 	{.driver = "net_null",
 	 .invents_mac = true,

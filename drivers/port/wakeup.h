@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * How a receive queue wakes an engine that sleeps: by the NIC's interrupt, or by the socket of a
- * driver that sits on one. The control thread opens and closes it; the rest is for the engine.
+ * driver that sits on one. It is opened and closed while its engine is in no round; the rest is for
+ * the engine.
  */
 #pragma once
 

@@ -128,6 +128,34 @@ def test_a_nic_that_the_kernel_holds(host):
     assert host.only("FAIL binding").endswith(f"cure: ip link set ens1 down && {BIND} {NIC}")
 
 
+@pytest.mark.parametrize("port", [NIC, "ens1", "udp:ens1", "bond0"])
+def test_a_connectx_must_have_its_own_roce_off(host, port):
+    device = f"{PCI}/{NIC}/infiniband/mlx5_0/ports/1"
+    host.bind(NIC, "mlx5_core")
+    host.write({f"{device}/state": "4: ACTIVE", **{
+        f"sys/class/net/{name}/{file}": text for name in ("ens1", "bond0")
+        for file, text in (("flags", "0x1003"), ("mtu", 4200))}})
+    (host.root / "sys/class/net/ens1/device").symlink_to(host.root / PCI / NIC)
+    (host.root / "sys/class/net/bond0/lower_ens1").symlink_to("../ens1")
+    assert not host.check("--port", port)
+
+    host.write({f"{device}/gids/0": "fe80::1"})
+
+    assert (f"cure: devlink dev param set pci/{NIC} name enable_roce value false cmode driverinit"
+            f" && devlink dev reload pci/{NIC}") in host.only("FAIL roce", "--port", port)
+
+
+def test_an_e810_needs_its_package(host):
+    host.write({f"{PCI}/{NIC}/vendor": "0x8086", f"{PCI}/{NIC}/device": "0x1572"})
+    assert not host.check()
+
+    host.write({f"{PCI}/{NIC}/device": "0x159b", "lib/firmware/intel/ice/ddp/ice-1.3.30.0.pkg": ""})
+    assert "/lib/firmware/intel/ice/ddp/ice.pkg" in host.only("FAIL firmware")
+
+    host.write({"lib/firmware/updates/intel/ice/ddp/ice.pkg.zst": ""})
+    assert not host.check()
+
+
 @pytest.mark.parametrize("files", [
     {"proc/net/route": ROUTES + "ens1\t00000000\t010200C0\t0003\t0\t0\t0\t00000000"},
     {"proc/net/ipv6_route": f"{ZERO} 00 {ZERO} 00 {ZERO} 00000400 00000001 00000000 00000003 ens1"},

@@ -5,14 +5,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <rte_log.h>
 
 #include "daemon/base/signals.h"
 
@@ -151,6 +150,5 @@ crag_log_queue_start(void)
 			  NULL);
 		stderr = stream;
 	}
-	/* DPDK's own stream writes to syslog too, which can block. */
-	return rte_openlog_stream(stderr);
+	return 0;
 }

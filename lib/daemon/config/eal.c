@@ -15,6 +15,7 @@
 #include <rte_lcore.h>
 
 #include "abi/socket.h"
+#include "daemon/base/dpdk_log.h"
 #include "daemon/base/log.h"
 #include "daemon/base/signals.h"
 #include "impair/impair.h"
@@ -164,6 +165,8 @@ check_nics(int argc, char **argv)
 			crag_log("%s", why);
 			return err;
 		}
+		if (device && crag_port_doubt_pci("", device, why, sizeof(why)))
+			crag_log("%s", why);
 	}
 	return 0;
 }
@@ -198,6 +201,7 @@ crag_eal_init(int argc, char **argv, bool quiet)
 
 	/* DPDK's mlx and mana drivers must get the system's verbs, also after `crag activate`. */
 	dlopen(CRAG_STOCK_VERBS, RTLD_LAZY);
+	crag_dpdk_log_open();
 
 	int taken = rte_eal_init(count, all);
 	int err = 0;

@@ -46,6 +46,7 @@ on_tick(struct crag_source *source)
 	eventfd_t ticks;
 
 	eventfd_read(source->fd, &ticks);
+	crag_health_check(device);
 	crag_link_refresh(device, 0);
 	CRAG_NOTIFY(device, tick, device);
 	crag_reclaim(device, &control->most_objects);

@@ -39,6 +39,9 @@ open_port(struct crag_device *device)
 	if (!err &&
 	    !crag_port_set_flow_control(&device->port, &config->flow_control, why, sizeof(why)))
 		crag_log("%s", why);
+	if (!err && wanted.interface &&
+	    crag_port_doubt_interface(wanted.interface->name, why, sizeof(why)))
+		crag_log("%s", why);
 	device->has_port = !err;
 	/* A host that shares its NIC has other work for its cores too. */
 	if (wanted.interface && config->idle == CRAG_IDLE_AUTO)

@@ -61,3 +61,6 @@ uint64_t crag_link_guid(const struct crag_device *device);
 /* Logs the reason, and ends the daemon with a failure, so that its service manager starts anew. */
 void crag_device_fail(struct crag_device *device, const char *reason);
 unsigned int crag_link_mtu(const struct crag_device *device);
+
+/* health.c: resets a NIC that asks for it, and fails the device if its NIC has gone. */
+void crag_health_check(struct crag_device *device);

@@ -36,12 +36,18 @@ follow_bond(struct crag_device *device)
 }
 
 static bool
-has_vlan(const struct crag_net *net)
+accept_vlans(struct crag_device *device)
 {
-	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++)
-		if (crag_net_gid(net, i) && crag_net_gid(net, i)->vlan != CRAG_NO_VLAN)
-			return true;
-	return false;
+	uint16_t ids[CRAG_NET_GIDS];
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++) {
+		const struct crag_net_gid *gid = crag_net_gid(device->net, i);
+
+		if (gid && gid->vlan != CRAG_NO_VLAN)
+			ids[count++] = gid->vlan;
+	}
+	return crag_port_accept_vlans(&device->port, ids, count);
 }
 
 static bool
@@ -65,11 +71,15 @@ follow_tap(struct crag_device *device, unsigned int changes, bool link_up)
 		crag_log_limited("the NIC refuses the new MAC of %s: set the old one again, or "
 				 "trust this virtual function on its host",
 				 device->name);
-	if ((changes & CRAG_NET_GIDS_CHANGED) && has_vlan(device->net) &&
-	    !crag_port_accept_vlans(&device->port))
+	if ((changes & CRAG_NET_GIDS_CHANGED) && !accept_vlans(device))
 		crag_log_limited("the NIC of %s drops tagged frames: let it turn promiscuous, or "
 				 "have its host do the tagging",
 				 device->name);
+	if (!crag_port_accept_groups(&device->port, crag_net_link(device->net)->ifindex))
+		crag_log_limited(
+			"the NIC of %s refuses its multicast groups, so IPv6 and multicast "
+			"may fail: trust this virtual function on its host",
+			device->name);
 	if (changes && has_macvlan(device->net) && !crag_port_accept_any_mac(&device->port))
 		crag_log_limited(
 			"the NIC of %s drops the frames for a macvlan interface: let it turn "
@@ -123,7 +133,7 @@ crag_link_refresh(struct crag_device *device, unsigned int changes)
 		mtu /= 2;
 	if (device->port.shared)
 		follow_shared(device, changes);
-	else
+	else if (!device->failed)
 		follow_tap(device, changes, link.up);
 	device->shared.mtu = mtu;
 	device->shared.congestion.rate.line =

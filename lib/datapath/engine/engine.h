@@ -55,6 +55,11 @@ int crag_engines_call(struct crag_engines *engines, unsigned int index, int (*fu
 		      void *argument);
 /* Returns when every engine has ended the round that it was in. */
 void crag_engines_wait(struct crag_engines *engines);
+/*
+ * Holds every engine between two rounds while `function` changes the port's queues, and returns its
+ * result. It runs on an engine's thread. If it fails, the engines never use the port again.
+ */
+int crag_engines_change_port(struct crag_engines *engines, int (*function)(void *), void *argument);
 
 void crag_engines_add_bell(struct crag_engines *engines, unsigned int index,
 			   struct crag_bell_link *link);
