@@ -40,6 +40,8 @@ struct crag_module {
 	void (*tick)(struct crag_device *device);
 	/* Routes and neighbours may have changed even if `changes` is 0. */
 	void (*link_changed)(struct crag_device *device, unsigned int changes);
+	/* The socket's file was deleted, and perhaps what lay beside it too. */
+	void (*socket_restored)(struct crag_device *device);
 
 	/* After a request: whether its reply must wait for the jobs of the user's helper. */
 	bool (*delays_reply)(struct crag_client *client);

@@ -57,6 +57,7 @@ listen_at(struct crag_device *device, const struct sockaddr_un *addr)
 {
 	const struct crag_config *config = &device->config;
 	int err = remove_stale(addr);
+	struct stat file;
 
 	if (!err)
 		err = crag_source_open(
@@ -65,8 +66,11 @@ listen_at(struct crag_device *device, const struct sockaddr_un *addr)
 			on_connection);
 	if (err)
 		return err;
-	if (bind(device->sessions->listener.fd, (const struct sockaddr *)addr, sizeof(*addr)))
+	if (bind(device->sessions->listener.fd, (const struct sockaddr *)addr, sizeof(*addr)) ||
+	    lstat(addr->sun_path, &file))
 		return -errno;
+	device->sessions->socket_device = file.st_dev;
+	device->sessions->socket_inode = file.st_ino;
 	memcpy(device->sessions->socket_path, addr->sun_path,
 	       sizeof(device->sessions->socket_path));
 	/* Nobody can connect before `listen`, so the rights are set in time. */
@@ -105,10 +109,37 @@ crag_listener_open(struct crag_device *device)
 	return err;
 }
 
+static bool
+has_lost_file(const struct crag_sessions *sessions)
+{
+	struct stat file;
+
+	if (lstat(sessions->socket_path, &file))
+		return errno == ENOENT || errno == ENOTDIR;
+	return file.st_dev != sessions->socket_device || file.st_ino != sessions->socket_inode;
+}
+
+/* Clients that are connected notice nothing. */
+void
+crag_listener_check(struct crag_device *device)
+{
+	if (!device->sessions->socket_path[0] || !has_lost_file(device->sessions))
+		return;
+	crag_listener_close(device);
+	if (crag_listener_open(device)) {
+		crag_listener_close(device);
+		crag_device_fail(device, "its socket has been deleted");
+		return;
+	}
+	CRAG_NOTIFY(device, socket_restored, device);
+	crag_log_limited("%s was deleted, and has been created again",
+			 device->sessions->socket_path);
+}
+
 void
 crag_listener_close(struct crag_device *device)
 {
-	if (device->sessions->socket_path[0])
+	if (device->sessions->socket_path[0] && !has_lost_file(device->sessions))
 		unlink(device->sessions->socket_path);
 	device->sessions->socket_path[0] = '\0';
 	crag_source_close(device->loop, &device->sessions->listener);

@@ -6,6 +6,8 @@
 
 /* listener.c */
 int crag_listener_open(struct crag_device *device);
+/* Listens anew if the socket's file has gone, and fails the device if it cannot. */
+void crag_listener_check(struct crag_device *device);
 void crag_listener_close(struct crag_device *device);
 
 /* client.c: destroys all that the client has, at once. */

@@ -36,6 +36,7 @@ tick(struct crag_device *device)
 {
 	crag_accounts_collect(&device->sessions->accounts);
 	crag_accounts_tidy(&device->sessions->accounts, false);
+	crag_listener_check(device);
 	crag_source_want(device->loop, &device->sessions->listener, EPOLLIN);
 }
 

@@ -8,6 +8,8 @@ struct crag_sessions {
 	struct crag_device *device;
 	struct crag_source listener;
 	char socket_path[CRAG_SOCKET_PATH_MAX];
+	dev_t socket_device; /* with the inode, what tells its file from another at that path */
+	ino_t socket_inode;
 	LIST_HEAD(, crag_client) clients; /* the newest first */
 	uint64_t last_client_id;
 	struct crag_accounts accounts;

@@ -57,6 +57,15 @@ close_tree(struct crag_device *device)
 		crag_sysfs_tree_close(device->sysfs);
 }
 
+static void
+restore_tree(struct crag_device *device)
+{
+	close_tree(device);
+	open_tree(device);
+	if (device->sysfs)
+		crag_sysfs_tree_update(device->sysfs, device);
+}
+
 /* For a program that has entered the tree, or has resolved a path into it. */
 static void
 follow_link(struct crag_device *device, unsigned int changes)
@@ -71,4 +80,5 @@ const struct crag_module crag_sysfs_module = {
 	.open = open_tree,
 	.close = close_tree,
 	.link_changed = follow_link,
+	.socket_restored = restore_tree,
 };
