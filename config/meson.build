@@ -6,6 +6,8 @@ configure_file(input: 'cragd.service.in', output: 'cragd.service',
 	configuration: {'bindir': (get_option('prefix') / get_option('bindir')).replace('%', '%%')},
 	install_dir: 'lib/systemd/system')
 
+install_data('70-crag.link', install_dir: 'lib/systemd/network')
+
 # The run path spares a program `crag run`.
 private = '${prefix}' / private_libdir
 import('pkgconfig').generate(name: 'crag',
