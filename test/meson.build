@@ -1,4 +1,5 @@
 criterion = dependency('criterion', required: get_option('tests'))
+subdir('nic')
 if criterion.found()
 	subdir('unit')
 	subdir('sim')

@@ -103,3 +103,18 @@ Test(pci, no_hugepages)
 	plug_in(NIC, "vfio-pci");
 	expect(NIC, false, -ENOMEM, "needs hugepages", "dpdk-hugepages.py --setup");
 }
+
+Test(pci, a_connectx_is_doubted_while_it_has_gids_of_its_own)
+{
+	static const char *const path[] = {"sys",	 "bus",	   "pci",   "devices", NIC,
+					   "infiniband", "mlx5_0", "ports", "1",       "gids"};
+
+	for (size_t i = 0; i < sizeof(path) / sizeof(*path); i++) {
+		cr_assert(!mkdir(path[i], 0700) && !chdir(path[i]));
+		cr_assert(strcmp(path[i], NIC) || !symlink("../../drivers/mlx5_core", "driver"));
+	}
+	cr_assert_not(crag_port_doubt_pci(folder, "3b:00.0,txq_inline_max=0", why, sizeof(why)));
+	cr_assert(!mkdir("0", 0700));
+	cr_assert(crag_port_doubt_pci(folder, "3b:00.0,txq_inline_max=0", why, sizeof(why)));
+	cr_assert(strstr(why, "devlink dev reload pci/" NIC "`"), "%s", why);
+}

@@ -8,39 +8,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "namespace.h"
+#include "fixture.h"
 #include "roce/wire/headers.h"
-
-#define JUMBO_MTU 4200
-#define TEST_ETHERTYPE 0x88b5
 
 static const uint8_t chosen_mac[6] = {0x02, 0xc4, 0xa6, 0, 0, 1};
 static struct crag_port near, far;
-static char why[256];
 
 TestSuite(port, .timeout = 30);
-
-static void
-start_eal(void)
-{
-	static char *args[] = {"port-test",   "--no-pci",	"--no-huge", "-m",	     "256",
-			       "--no-shconf", "--no-telemetry", NULL,	     "--log-level=3"};
-	static char lcores[32];
-
-	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
-	args[7] = lcores;
-	cr_assert_geq(rte_eal_init(RTE_DIM(args), args), 0);
-}
-
-static uint16_t
-add_device(const char *name, const char *args)
-{
-	uint16_t id;
-
-	cr_assert_eq(rte_eal_hotplug_add("vdev", name, args), 0, "cannot make %s", name);
-	cr_assert_eq(rte_eth_dev_get_port_by_name(name, &id), 0);
-	return id;
-}
 
 static uint16_t
 add_memif(const char *name, const char *args)
@@ -49,21 +23,6 @@ add_memif(const char *name, const char *args)
 
 	snprintf(all, sizeof(all), "socket=crag-port-test-%d,%s", getpid(), args);
 	return add_device(name, all);
-}
-
-static void
-open_port(struct crag_port *port, struct crag_port_config config)
-{
-	cr_assert_eq(crag_port_open(&config, port, why, sizeof(why)), 0, "%s", why);
-}
-
-static void
-expect_refusal(struct crag_port_config config, int err, const char *cure)
-{
-	struct crag_port port;
-
-	cr_assert_eq(crag_port_open(&config, &port, why, sizeof(why)), err, "%s", why);
-	cr_assert(strstr(why, cure), "\"%s\" lacks \"%s\"", why, cure);
 }
 
 static void
@@ -208,18 +167,6 @@ Test(port, a_memif_client_needs_large_buffers_and_a_server, .init = start_eal)
 	cr_assert(strstr(why, "role=server first"), "%s", why);
 }
 
-static void
-start_with_veth(void)
-{
-	enter_namespace();
-	set_sysctl("ipv6/conf/default/disable_ipv6", "1");
-	if (!try_ip("link add near address 02:00:00:00:00:01 mtu 4200 type veth peer far mtu 4200"))
-		cr_skip_test("this kernel has no veth");
-	ip("link set near up");
-	ip("link set far up");
-	start_eal();
-}
-
 Test(port, af_packet_follows_its_kernel_interface, .init = start_with_veth)
 {
 	struct crag_port_config config = {.mtu = JUMBO_MTU, .queues = 2};
@@ -262,17 +209,38 @@ may_load_bpf(void)
 	return !syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &first, sizeof(first)) || errno == ENOENT;
 }
 
-Test(port, af_xdp_receives_into_a_pool_of_its_own, .init = start_with_veth)
+static void
+require_af_xdp(void)
 {
-	struct crag_port_config config = {.mtu = 3510};
 	int probe = socket(AF_XDP, SOCK_RAW, 0);
 
 	if (probe < 0 || !may_load_bpf())
 		cr_skip_test("AF_XDP needs a kernel that has it, and the real root");
 	close(probe);
+}
+
+Test(port, af_xdp_must_cover_every_queue_unless_it_names_its_first, .init = start_with_veth)
+{
+	struct crag_port_config config = {0};
+
+	require_af_xdp();
+	ip("link add wide up numrxqueues 4 numtxqueues 4 type veth peer other numrxqueues 4 "
+	   "numtxqueues 4");
+	config.id = add_device("net_af_xdp0", "iface=wide");
+	expect_refusal(config, -EINVAL, "port = wide instead, or run `ethtool -L wide combined 1`");
+	config.id = add_device("net_af_xdp1", "iface=wide,start_queue=3");
+	open_port(&near, config);
+	crag_port_close(&near);
+}
+
+Test(port, af_xdp_receives_into_a_pool_of_its_own, .init = start_with_veth)
+{
+	struct crag_port_config config = {.mtu = 3510};
+
+	require_af_xdp();
 	ip("link set far mtu 1500");
 	config.id = add_device("net_af_xdp0", "iface=near");
-	expect_refusal(config, -EMSGSIZE, "at most 3502");
+	expect_refusal(config, -EMSGSIZE, "at most 3502, which allows RoCE MTU 2048");
 	config.mtu = 1500;
 	open_port(&near, config);
 	cr_assert_not_null(near.driver_pool);
@@ -301,4 +269,22 @@ Test(port, af_packet_refuses_what_would_lose_frames, .init = start_with_veth)
 	ip("link set far mtu 1500");
 	config.id = add_device("net_af_packet2", "iface=far,framesz=8192,blocksz=8192");
 	expect_refusal(config, -EMSGSIZE, "ip link set far mtu 4200");
+}
+
+Test(port, pcap_needs_an_interface_that_carries_its_mtu, .init = start_with_veth)
+{
+	ip("link set near mtu 1500");
+	expect_refusal((struct crag_port_config){.id = add_device("net_pcap0", "iface=near"),
+						 .mtu = JUMBO_MTU},
+		       -EMSGSIZE, "ip link set near mtu 4200");
+}
+
+Test(port, a_tap_port_leaves_the_mac_to_its_kernel_interface, .init = start_with_veth)
+{
+	if (access("/dev/net/tun", R_OK | W_OK))
+		cr_skip_test("this needs /dev/net/tun");
+	open_port(&near, (struct crag_port_config){
+				 .id = add_device("net_tap0", "iface=tap0,mac=02:c4:a6:00:00:01")});
+	cr_assert_arr_eq(near.mac, "\x06\xc4\xa6\0\0\x01", 6);
+	crag_port_close(&near);
 }
