@@ -3,7 +3,7 @@
 
 import pytest
 
-from guest import DPDK_NICS, Guest, fetch_kernel
+from guest import DPDK_NICS, HOT_NIC, Guest, fetch_kernel
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def guest(boot):
 @pytest.fixture
 def dpdk_guest(boot):
     """A guest that also has NICs for cragd: see Guest.crag_host."""
-    guest = boot(DPDK_NICS)
+    guest = boot((*DPDK_NICS, HOT_NIC))
     yield guest
     for host in guest.crag_hosts.values():
         print(f"log of the daemon on {host.name}:\n{host.log()}")

@@ -4,15 +4,18 @@
 import json
 import shlex
 import signal
+import socket
 from pathlib import Path
 
-from lab import ON_SWITCH, TIMEOUT, Host, Process, run, words
+from lab import BUILD, ON_SWITCH, TIMEOUT, Host, Process, run, words
 
 HERE = Path(__file__).resolve().parent
 MTU = 4200
 LIFETIME = 1800
 IPV4_GID, IPV6_GID = 1, 2
 DPDK_NICS = ("virtio-net-pci", "e1000e")
+# It comes last, in a slot from which it can be unplugged. Its daemon resets it at SIGUSR1.
+HOT_NIC = "vmxnet3"
 # QEMU translates code anew for each address at which it finds it, so it pays to load the libraries
 # at the same address in every process. Nor need the kernel clear all that it allocates.
 QUICKLY = ("--append", "norandmaps init_on_alloc=0")
@@ -20,7 +23,8 @@ QUICKLY = ("--append", "norandmaps init_on_alloc=0")
 FEW_DRIVERS = """
     for folder in /usr/lib/*/dpdk/pmds-*; do
         few=$(mktemp -d)
-        cp -a "$folder"/librte_{bus_pci,bus_vdev,mempool_ring,net_{bond,e1000,virtio}}.so* "$few"
+        cp -a "$folder"/librte_{bus_pci,bus_vdev,mempool_ring,net_{bond,e1000,virtio,vmxnet3}}.so* \
+            "$few"
         mount --bind "$few" "$folder"
     done"""
 
@@ -92,6 +96,8 @@ class Guest:
             run([*ON_SWITCH, "ip", "link", "set", tap, "mtu", MTU, "master", "br0", "up"])
         for_dpdk = [word for tap, nic in zip(self.taps[1:], dpdk_nics)
                     for word in ("--dpdk-tap", tap, "--dpdk-nic", nic, "--memory", 2048)]
+        if HOT_NIC in dpdk_nics:
+            for_dpdk += ["--monitor", folder / "monitor"]
         self.qemu = Process([
             *ON_SWITCH, HERE / "softroce-guest", "--tap", self.taps[0], "--mtu", MTU, *for_dpdk,
             "--ip", f"{self.address}/24", "--ip", f"{self.address6}/64", "--share", folder,
@@ -107,6 +113,16 @@ class Guest:
         assert user is None, "the guest runs everything as root"
         self.jobs += 1
         return Job(self, self.folder / str(self.jobs), command)
+
+    def unplug(self):
+        """Asks for HOT_NIC back, as a hypervisor does. The guest's kernel then has to let it go."""
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.settimeout(TIMEOUT)
+            monitor.connect(str(self.folder / "monitor"))
+            monitor.sendall(b"device_del hot\n")
+            heard = b""
+            while heard.count(b"(qemu)") < 2:
+                heard += monitor.recv(4096) or b"(qemu)"
 
     def stop(self):
         self.qemu.signal(signal.SIGTERM)
@@ -128,6 +144,8 @@ class CragHost(Host):
         self.inside = ["ip", "netns", "exec", self.name] if own_namespace else []
         cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle {idle} --allow all --qos"
         cragd += " --pause rx"
+        if guest.dpdk_nics[index] == HOT_NIC:
+            cragd = f"env LD_PRELOAD={shlex.quote(f'{BUILD}/test/nic/libnic-events.so')} {cragd}"
         self.daemon = guest.start(["bash", "-ec", f"""
             {FEW_DRIVERS}
             read -ra all <<<"$DPDK_PCI"

@@ -1,17 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """cragd in the guest, whose kernel has what a test machine's may lack: VFIO and VLANs."""
 
+import os
+import signal
 import struct
 
 import pytest
 
 from connections import run_program
 from frames import UD_SEND_ONLY, Packet, inject
-from guest import DPDK_NICS
+from guest import DPDK_NICS, HOT_NIC
 from lab import decode, wait_for
 from probe import QKEY, Echo, datagrams, gid_index
 from raw_packets import check_corruption, check_offloads
-from verbs_check import check
+from verbs_check import Check, check
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth"), pytest.mark.xdist_group("dpdk_guest")]
 
@@ -21,24 +23,22 @@ SLOW = "--events --ack-timeout 18 --max-size 70000 --rounds 1 --timeout 45"
 @pytest.mark.parametrize("nic, driver", zip(DPDK_NICS, ["net_virtio", "net_e1000_em"]))
 def test_a_pci_nic_is_taken_over_through_vfio(lab, dpdk_guest, nic, driver, tmp_path):
     host = dpdk_guest.crag_host(nic)
-    assert driver in host.log()
+    assert driver in host.log() and "hugepages reported" not in host.log()
 
     with lab.capture(tmp_path / "wire", f"udp and src {host.address}"):
         counts = check(lab.a, host, f"{SLOW} --mtu 4096 --scenarios mix")
     assert not host.stats()["counters"]["drop_malformed"]
 
     assert counts["mix"] >= 256
-    # e1000e fills in the IPv4 checksum itself.
     checksums = decode(tmp_path / "wire", "ip.checksum.status")
     assert len(checksums) > 100 and all(status == ["1"] for status in checksums)
 
 
-@pytest.mark.parametrize("nic, checksum, pause", [
-    (DPDK_NICS[0], "software", "unsupported"), (DPDK_NICS[1], "nic", "rx")])
-def test_status_shows_what_the_nic_took_on(lab, dpdk_guest, nic, checksum, pause):
+@pytest.mark.parametrize("nic, pause", zip(DPDK_NICS, ["unsupported", "rx"]))
+def test_status_shows_what_the_nic_took_on(lab, dpdk_guest, nic, pause):
     port = dpdk_guest.crag_host(nic).status()["port"]
 
-    assert (port["offloads"]["ipv4_checksum"], port["pause"]) == (checksum, pause)
+    assert (port["offloads"]["ipv4_checksum"], port["pause"]) == ("software", pause)
 
 
 def test_a_nic_that_the_kernel_holds_is_left_to_it(lab, dpdk_guest):
@@ -48,6 +48,17 @@ def test_a_nic_that_the_kernel_holds_is_left_to_it(lab, dpdk_guest):
 
     assert refused.returncode == 1
     assert "still bound to the kernel's" in refused.stdout
+
+
+def test_the_start_names_the_package_that_an_e810_lacks(lab, dpdk_guest):
+    warned = dpdk_guest.start(["unshare", "--mount", "bash", "-ec", """
+        mount -t tmpfs tmpfs /sys/bus/pci
+        [[ ! -d /lib/firmware ]] || mount -t tmpfs tmpfs /lib/firmware
+        mkdir -p /sys/bus/pci/devices/0000:3b:00.0 && cd "$_"
+        echo 0x8086 >vendor && echo 0x1592 >device && ln -s ../../drivers/vfio-pci driver
+        exec cragd -a 3b:00.0 --iova-mode=none -- --config /dev/null"""]).wait(check=False)
+
+    assert "needs /lib/firmware/intel/ice/ddp/ice.pkg" in warned.stdout
 
 
 def test_rping_on_a_vlan_is_tagged_with_its_services_priority(lab, dpdk_guest, tmp_path):
@@ -157,3 +168,29 @@ def test_a_corrupted_checksum_clears_the_flag_on_a_nic_that_checks(lab, dpdk_gue
     assert host.status()["port"]["offloads"]["rx_checksums"] == "nic"
 
     check_corruption(lab.b, host)
+
+
+def test_vmxnet3_is_reset_under_traffic_and_then_unplugged(lab, dpdk_guest):
+    host = dpdk_guest.crag_host(HOT_NIC)
+    assert "net_vmxnet3" in host.log()
+    watcher = host.start("stdbuf -oL ibv_asyncwatch -d crag0")
+    mix = "--events --ack-timeout 18 --max-size 70000 --mtu 4096 --scenarios mix --seconds 100"
+    traffic = Check(host, lab.a, mix).wait_until_mixing()
+
+    host.daemon.signal("USR1")
+
+    host.daemon.wait_for_output("asked for a reset")
+    before = lab.a.stats()["counters"]["rx_packets"]
+    traffic.client.wait_until(lambda: lab.a.stats()["counters"]["rx_packets"] > before + 100,
+                              "the traffic going on")
+    os.kill(traffic.client.pid, signal.SIGUSR1)
+    traffic.finish()
+    watcher.wait_for_output("async event FD")
+
+    dpdk_guest.unplug()
+
+    assert host.daemon.wait(check=False).returncode == 1
+    assert "its NIC has been removed" in host.log()
+    watcher.wait_for_output("IBV_EVENT_DEVICE_FATAL")
+    dpdk_guest.start(["bash", "-c", """
+        while [[ -e /sys/bus/pci/devices/${DPDK_PCI##* } ]]; do sleep 0.1; done"""]).wait()
