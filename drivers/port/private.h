@@ -123,5 +123,6 @@ port_frame_size(const struct crag_port *port)
 
 /* A port's NICs are the members of a bond, or else the port itself. */
 #define PORT_FOREACH_NIC(nic, port)                                                                \
-	for (struct crag_port *nic = (port)->members ?: (port);                                    \
-	     nic < ((port)->members ? (port)->members + (port)->member_count : (port) + 1); nic++)
+	for (struct crag_port * (nic) = (port)->members ?: (port),                                 \
+				*end_ = (nic) + ((port)->member_count ?: 1);                       \
+	     (nic) < end_; (nic)++)

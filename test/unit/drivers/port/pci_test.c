@@ -111,7 +111,8 @@ Test(pci, a_connectx_is_doubted_while_it_has_gids_of_its_own)
 
 	for (size_t i = 0; i < sizeof(path) / sizeof(*path); i++) {
 		cr_assert(!mkdir(path[i], 0700) && !chdir(path[i]));
-		cr_assert(strcmp(path[i], NIC) || !symlink("../../drivers/mlx5_core", "driver"));
+		cr_assert(strcmp(path[i], NIC) != 0 ||
+			  !symlink("../../drivers/mlx5_core", "driver"));
 	}
 	cr_assert_not(crag_port_doubt_pci(folder, "3b:00.0,txq_inline_max=0", why, sizeof(why)));
 	cr_assert(!mkdir("0", 0700));

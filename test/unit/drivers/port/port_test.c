@@ -119,6 +119,7 @@ Test(port, every_queue_carries_jumbo_frames, .init = start_eal)
 						   .queues = 3,
 						   .mac = chosen_mac});
 	cr_assert_eq(near.queues, 3);
+	cr_assert_eq(crag_port_link(&near).speed_mbps, 0, "a ring has no speed, whatever it says");
 	cr_assert_arr_eq(near.mac, chosen_mac, 6);
 	for (unsigned int queue = 0; queue < near.queues; queue++)
 		pass_frame(&near, &near, queue);
