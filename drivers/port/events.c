@@ -3,6 +3,9 @@
  * Hears from a driver that its NIC wants a reset, or has gone. DPDK calls back on threads of its
  * own and forbids much there, so the callbacks only leave a note.
  */
+/* DPDK 22.11 still calls the events of a bus experimental. */
+#define ALLOW_EXPERIMENTAL_API
+
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 #include <rte_timer.h>

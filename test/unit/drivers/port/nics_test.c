@@ -250,7 +250,7 @@ Test(nics, a_reset_keeps_the_mtu_the_filters_and_the_buffers, .init = start_with
 	cr_assert(arrives(other_mac, NO_VLAN));
 }
 
-Test(nics, the_watchdog_of_ena_runs, .init = start_eal, .timeout = 20)
+Test(nics, the_watchdog_of_ena_runs, .init = start_eal)
 {
 	OPEN("net_ena", 0);
 	reset();

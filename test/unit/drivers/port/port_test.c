@@ -274,10 +274,14 @@ Test(port, af_packet_refuses_what_would_lose_frames, .init = start_with_veth)
 
 Test(port, pcap_needs_an_interface_that_carries_its_mtu, .init = start_with_veth)
 {
+	struct crag_port_config config = {.mtu = JUMBO_MTU};
+
 	ip("link set near mtu 1500");
-	expect_refusal((struct crag_port_config){.id = add_device("net_pcap0", "iface=near"),
-						 .mtu = JUMBO_MTU},
-		       -EMSGSIZE, "ip link set near mtu 4200");
+	config.id = add_device("net_pcap0", "iface=near");
+	expect_refusal(config, -EMSGSIZE, "ip link set near mtu 4200");
+	config.mtu = 1500;
+	open_port(&near, config);
+	crag_port_close(&near);
 }
 
 Test(port, a_tap_port_leaves_the_mac_to_its_kernel_interface, .init = start_with_veth)
