@@ -4,10 +4,11 @@
 #include <err.h>
 #include <ifaddrs.h>
 #include <net/route.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "kernel/interface.h"
 
 bool
 route_is_default(const char *line, char interface[IF_NAMESIZE])
@@ -35,17 +36,6 @@ find_default_route(const char *table, char name[IF_NAMESIZE])
 	return found;
 }
 
-/* Every interface has a link-local address, so that does not count. */
-static bool
-is_usable(const struct ifaddrs *entry)
-{
-	const struct sockaddr_in6 *v6 = (const void *)entry->ifa_addr;
-
-	return v6 && (entry->ifa_flags & IFF_UP) &&
-	       (v6->sin6_family == AF_INET ||
-		(v6->sin6_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr)));
-}
-
 bool
 interface_choose(char name[IF_NAMESIZE])
 {
@@ -58,7 +48,7 @@ interface_choose(char name[IF_NAMESIZE])
 		/* An address may have a label, as in eth0:1. */
 		snprintf(name, IF_NAMESIZE, "%.*s", (int)strcspn(entry->ifa_name, ":"),
 			 entry->ifa_name);
-		if (is_usable(entry) && strcmp(name, first) != 0)
+		if (crag_interface_is_usable(entry) && strcmp(name, first) != 0)
 			memcpy(entry->ifa_flags & IFF_LOOPBACK ? loopback
 			       : *first			       ? other
 							       : first,

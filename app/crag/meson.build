@@ -16,7 +16,7 @@ crag_probes = declare_dependency(
 crag = executable('crag',
 	'main.c', 'devices.c', 'stats.c', 'status.c',
 	'activate.c', 'env.c', 'library_path.c', 'program.c', 'run.c',
-	'interfaces.c', 'up.c',
+	'interfaces.c', 'up.c', kernel_interface,
 	'prometheus.c', 'qps.c', 'snapshot.c',
 	'capture.c', 'pcapng.c', 'top.c',
 	'ping.c', 'selftest.c',

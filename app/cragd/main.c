@@ -4,6 +4,7 @@
 
 #include <rte_eal.h>
 
+#include "boot.h"
 #include "daemon/base/log.h"
 #include "daemon/base/log_queue.h"
 #include "daemon/config/eal_options.h"
@@ -77,6 +78,7 @@ serve(int eal_count, char **eal_options, struct settings *settings)
 		crag_log("cannot start the log's thread: raise the limit with ulimit -u");
 		return EXIT_FAILURE;
 	}
+	boot_await_interfaces(&settings->config);
 	if (eal_start(settings, eal_count, eal_options))
 		return EXIT_FAILURE;
 

@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <ifaddrs.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <net/if_arp.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,17 +74,39 @@ crag_interface_mac(const char *name, uint8_t mac[6])
 	return true;
 }
 
+static bool
+has_links(const char *name, const char *direction)
+{
+	char pattern[SYSFS_PATH_MAX];
+	glob_t links;
+
+	snprintf(pattern, sizeof(pattern), SYSFS "%s/%s_*", name, direction);
+	if (glob(pattern, 0, NULL, &links))
+		return false;
+	globfree(&links);
+	return true;
+}
+
 bool
 crag_interface_is_stacked(const char *name)
 {
-	char pattern[SYSFS_PATH_MAX];
-	glob_t lower;
+	return has_links(name, "lower");
+}
 
-	snprintf(pattern, sizeof(pattern), SYSFS "%s/lower_*", name);
-	if (glob(pattern, 0, NULL, &lower))
-		return false;
-	globfree(&lower);
-	return true;
+bool
+crag_interface_has_children(const char *name)
+{
+	return has_links(name, "upper");
+}
+
+bool
+crag_interface_is_usable(const struct ifaddrs *entry)
+{
+	const struct sockaddr_in6 *v6 = (const void *)entry->ifa_addr;
+
+	return v6 && (entry->ifa_flags & IFF_UP) &&
+	       (v6->sin6_family == AF_INET ||
+		(v6->sin6_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr)));
 }
 
 static int

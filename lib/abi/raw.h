@@ -46,6 +46,3 @@ struct crag_flow_request {
 	uint32_t queues[CRAG_MAX_RSS_TABLE]; /* handles of raw packet QPs */
 };
 static_assert(sizeof(struct crag_flow_request) <= CRAG_MSG_MAX_BODY, "ABI");
-
-#define CRAG_NO_RAW_PACKETS                                                                        \
-	"a port that is shared with the kernel has no raw packet QPs: give Crag a NIC of its own"

@@ -75,16 +75,16 @@ def test_the_device_has_the_interfaces_identity_and_makes_none(lab, index):
 @EITHER_PORT
 def test_the_mtu_and_the_addresses_follow_the_interface(lab, index):
     host, peer = lab.hosts[index], lab.hosts[2]
-    host.ip("link set wire0 mtu 1500", "address add 192.0.2.50/24 dev wire0")
-    gid_index(host, "192.0.2.50")
+    added = f"192.0.2.{50 + index}"
+    host.ip("link set wire0 mtu 1500", f"address add {added}/24 dev wire0")
+    gid_index(host, added)
 
     assert re.search(r"active_mtu:\s+1024", host.run("ibv_devinfo").stdout)
     host.ip("link set wire0 mtu 4200")
     assert re.search(r"active_mtu:\s+4096", host.run("ibv_devinfo").stdout)
-    peer.ip("neighbour flush all")
-    run_program("rping", host, peer, "192.0.2.50")
+    run_program("rping", host, peer, added)
 
-    host.ip("address delete 192.0.2.50/24 dev wire0")
+    host.ip(f"address delete {added}/24 dev wire0")
 
 
 @EITHER_PORT
@@ -98,7 +98,7 @@ def test_raw_packet_qps_are_neither_advertised_nor_made(lab, index):
                        check=False)
 
     assert (advertises(host), advertises(lab.hosts[2])) == ({False}, {True})
-    assert "has no raw packet QPs" in refused.stderr
+    assert "has no raw packet QPs" in refused.stderr + host.log()
 
 
 @EITHER_PORT
@@ -209,6 +209,19 @@ def test_an_interface_without_xdp_gets_a_socket_and_its_end_ends_the_daemon(lab)
     for words in ("using a UDP socket, which cannot carry RoCE v1, because its driver has no XDP",
                   "its interface has been deleted"):
         assert words in daemon.stderr
+
+
+def test_under_a_service_manager_the_daemon_waits_for_its_interface_to_be_set_up(lab, tmp_path):
+    host = lab.hosts[2]
+    daemon = host.start(["env", f"NOTIFY_SOCKET={tmp_path}/manager", *cragd(host, "--port late")])
+    daemon.wait_for_output("waiting for late")
+
+    host.ip("link add late up type veth peer name far", "link set far up",
+            "address add 203.0.113.1/24 dev late")
+
+    daemon.wait_for_output("crag0 is on late (af_xdp)")
+    host.ip("link delete late")
+    daemon.wait(check=False)
 
 
 def test_a_user_cannot_start_a_daemon_that_xdp_would_starve(lab):

@@ -40,8 +40,6 @@ vb_raw_parse(struct vb_context *ctx, const struct ibv_qp_init_attr_ex *attr, str
 			       ? vb_refuse(-EOPNOTSUPP,
 					   "this QP type has no RSS or TSO: use IBV_QPT_RAW_PACKET")
 			       : 0;
-	if (!ctx->raw_packets)
-		return vb_refuse(-EOPNOTSUPP, CRAG_NO_RAW_PACKETS);
 	if (rss)
 		return parse_rss(ctx, attr, raw);
 	return attr->send_cq && attr->recv_cq

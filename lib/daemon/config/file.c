@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
+#include <net/if.h>
 #include <stdlib.h>
 
 #include "daemon/config/settings.h"
@@ -278,6 +279,10 @@ takes_more(const struct settings *settings, const struct setting *setting, const
 				&trial->config.qos
 					 .classes[settings->class - settings->config.qos.classes];
 		takes = setting->parse(trial, list);
+		/* Almost any word could be the name of an interface. */
+		if (!strcmp(setting->name, "port") && trial->config.interface_count)
+			takes &= !!if_nametoindex(
+				trial->config.interfaces[trial->config.interface_count - 1].name);
 		free(list);
 	}
 	free(trial);

@@ -29,7 +29,9 @@ crag_raw_admit(struct crag_client_request *request)
 	uint64_t own, theirs;
 
 	if (request->device->port.shared)
-		return crag_refuse(request, -EOPNOTSUPP, CRAG_NO_RAW_PACKETS);
+		return crag_refuse(request, -EOPNOTSUPP,
+				   "a port that is shared with the kernel has no raw packet QPs: "
+				   "give Crag a NIC of its own");
 	if (read_namespace(request->device->sessions->listener.fd, &own))
 		return crag_refuse(
 			request, -EOPNOTSUPP,

@@ -150,8 +150,8 @@ Test(host, options_replace_the_lists_of_the_file)
 Test(host, a_mistake_is_refused_with_line_and_cure)
 {
 	static const char *const cases[][2] = {
-		{"port = eth1", "f:1: port \"eth1\": give a PCI address as `ethtool -i"},
-		{"port = 3b:00", "f:1: port \"3b:00\": give a PCI address"},
+		{"port = 3b:00", "f:1: port \"3b:00\": give an interface such as eth1"},
+		{"port = /dev/eth1", "a PCI address as `ethtool -i"},
 		{"port = 3b:00.0\nport = 0000:3B:00.0,a=1", "0000:3b:00.0 is named twice"},
 		{"port = 3b:00.1, 3b:00.0", "put 0000:3b:00.0 in front of 0000:3b:00.1"},
 		{"port = net_null0,a=1\nport = 3b:00.0", "put 0000:3b:00.0 in front of net_null0"},
@@ -184,7 +184,6 @@ Test(host, interfaces_keep_their_case_come_last_and_are_no_eal_options)
 	static const char *const wrong[][2] = {
 		{"port = eth0, net_null0", "put net_null0 in front of eth0"},
 		{"port = eth0\nport = udp:eth0", "eth0 is named twice"},
-		{"port = 3b:00", "give an interface"},
 		{"port = udp:", "give an interface"},
 		{"port = eth0,queues=2", "give an interface"},
 		{"port = sixteen-letters-", "give an interface"},

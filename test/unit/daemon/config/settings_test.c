@@ -142,6 +142,7 @@ Test(file, a_comment_that_looks_like_more_of_the_line_draws_a_warning_and_stays_
 		{"pfc = 3", ";", "4"},
 		{"address = 192.0.2.1/24", "; ", "2001:db8::1/64"},
 		{"port = net_null0", " ; ", "net_null1"},
+		{"port = eth0", " ; ", "lo"},
 		{"port = net_null0,size=64", ";", "copy=1"},
 		{"mtu = 4200", "; ", "qos = on"},
 		{"socket = /run/a", "#", "b"},
