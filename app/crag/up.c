@@ -138,9 +138,9 @@ leave_caller(const struct place *place)
 		err(EXIT_FAILURE, "cannot leave the shell");
 	if (!take_lock(place))
 		exit(EXIT_ALREADY_UP);
+	unlink(place->log);
 
-	int log = open(place->log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW | O_CLOEXEC,
-		       0600);
+	int log = open(place->log, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 
 	if (log < 0)
 		err(EXIT_FAILURE, "cannot write %s", place->log);
@@ -222,6 +222,8 @@ stop(const struct place *place)
 
 	int process = pid < 0 ? -1 : pidfd_open(pid, 0);
 
+	if (pid > 0 && process < 0 && errno != ESRCH)
+		err(EXIT_FAILURE, "run `kill %d`, since the daemon cannot be reached", pid);
 	/* By now the number might be that of another process. */
 	if (process >= 0 && crag_socket_own_daemon(place->socket) == pid) {
 		pidfd_send_signal(process, SIGTERM, NULL, 0);
@@ -243,11 +245,9 @@ await_device(const struct place *place, pid_t *child)
 	int ending;
 
 	for (int tries = 0, answers = 0; tries < START_TRIES; tries++, usleep(PAUSE_US)) {
-		/* The child ends at once if it finds the lock taken. */
 		pid_t holder = crag_socket_own_daemon(place->socket);
 
-		if (*child &&
-		    waitpid(*child, &ending, holder < 0 || holder == *child ? WNOHANG : 0) > 0) {
+		if (*child && waitpid(*child, &ending, WNOHANG) > 0) {
 			*child = 0;
 			if (!WIFEXITED(ending) || WEXITSTATUS(ending) != EXIT_ALREADY_UP) {
 				show_log(place);
@@ -257,7 +257,9 @@ await_device(const struct place *place, pid_t *child)
 			}
 		}
 
-		json_t *status = holder < 0 ? NULL : ask_status(&device);
+		/* A child that finds the lock taken ends at once. */
+		json_t *status =
+			holder < 0 || (*child && holder != *child) ? NULL : ask_status(&device);
 
 		/* CRAG_SOCKET may name the socket of a daemon that `crag up` did not start. */
 		if (status &&

@@ -25,9 +25,12 @@ hosts, and removes them.
 
 # OPTIONS OF UP
 
-*--link* memif | veth
-	memif, the default, joins exactly two hosts and does not reconnect. On veth
-	they meet on bridge br0 in namespace crag-switch.
+*--link* memif | veth | shared | udp
+	memif, the default, joins exactly two hosts and does not reconnect. On the
+	others they meet on bridge br0 in namespace crag-switch. With veth, Crag takes
+	over each host's veth. With shared and udp, the kernel keeps it as wire0, and
+	Crag uses AF_XDP or a UDP socket. A list of these three, with commas, gives
+	the hosts those links in turn.
 
 *--nodes* _n_
 	The number of hosts. (2)

@@ -10,11 +10,20 @@ crag - run programs on Crag, check a host, and monitor the daemon
 
 # DESCRIPTION
 
-*crag* talks to the *cragd*(8) of its network namespace. The default _device_ is
+*crag* talks to the daemon that *up* has started, or else to the *cragd*(8) of its
+network namespace. The default _device_ is
 crag0, except that *top* and *stats --prometheus* show all devices. Only root
 and the daemon's user see other users' clients. Each command accepts *--help*.
 
 # COMMANDS
+
+*up* [_interface_] [\-- _cragd option_...]
+	Start a daemon of your own on a UDP socket, and return when its device works.
+	This needs no privilege, hugepages or file. The default _interface_ is the
+	only one with an address, or the default route's, or the loopback.
+
+*down*
+	End that daemon.
 
 *run* _program_ [_argument_]...
 	Run an unmodified verbs or rdma_cm program with Crag's libraries.
@@ -84,6 +93,11 @@ CRAG_SOCKET
 CRAG_LOG
 	What Crag's libraries print on standard error. With quiet they print
 	nothing. With debug they print the reason for every failed call.
+
+# FILES
+
+/tmp/crag-_uid_
+	The socket and the log of the daemon that *up* has started.
 
 # SEE ALSO
 

@@ -9,7 +9,7 @@ crag.conf - the settings of cragd
 *cragd*(8) reads /etc/crag/crag.conf when it starts. Write settings as _key_ =
 _value_ lines, above the first section or under [global]. The characters # and ;
 begin a comment. Letter case matters only in paths, driver arguments, and the
-names of users and groups. In a size, K, M, G and T are powers of 1024, also
+names of interfaces, users and groups. In a size, K, M, G and T are powers of 1024, also
 when written as GB or GiB.
 
 Separate the items of a list with commas. *cragd* warns if a comment looks like
@@ -26,8 +26,12 @@ Defaults are in parentheses.
 # THE HOST
 
 *port* = _device_
-	A PCI address or a virtual device, with its driver's arguments after commas.
-	Repeat it for crag0, crag1, ... List NICs first, in order of PCI address.
+	An interface such as eth0, from which Crag takes only RoCE: by AF_XDP where
+	that works, or else by a UDP socket. udp:eth0 always uses a socket. Or a PCI
+	address or a virtual device to take over, with its driver's arguments after
+	commas. Repeat it for crag0, crag1, ... List NICs first, in order of PCI
+	address, and interfaces last. *address*, *mac* and *bond* do not apply to an
+	interface.
 
 *cores* = _list_ | auto
 	The CPUs to use, as in 2-5, 8. Each runs one engine, a thread that polls the
@@ -38,12 +42,14 @@ Defaults are in parentheses.
 	hugepages if 128M are free)
 
 *idle* = auto | spin | yield | nap | sleep
-	What an engine does when it has no work. (auto)
+	What an engine does when it has no work. On an interface, auto means sleep.
+	(auto)
 
 # THE LINK
 
 *mtu* = _bytes_
-	The link MTU. 4200 allows the largest RoCE MTU, 4096. (1500)
+	The link MTU. 4200 allows the largest RoCE MTU, 4096. (1500, or that of a
+	shared interface)
 
 *mac* = _address_
 	The MAC address of crag0, from which its GUID is derived. (the port's)

@@ -2,7 +2,7 @@ cragd(8)
 
 # NAME
 
-cragd - turn DPDK ports into RoCE v2 devices
+cragd - turn NICs into RoCE v2 devices
 
 # SYNOPSIS
 
@@ -11,14 +11,15 @@ cragd - turn DPDK ports into RoCE v2 devices
 
 # DESCRIPTION
 
-*cragd* takes over the ports that it is given, and no others. Each becomes an
-RDMA device, crag0, crag1, ..., with a kernel interface of the same name.
-Configure that interface with *ip*(8), and the device follows. Programs reach
+*cragd* uses the ports that it is given, and no others. Each becomes an RDMA
+device, crag0, crag1, ... A port is an interface that it shares with the kernel,
+or a DPDK port, which gets a kernel interface of the device's name. Configure
+the interface with *ip*(8), and the device follows. Programs reach
 the device through *crag run*.
 
 *cragd* runs in the foreground, logs to standard error, and exits on SIGINT,
-SIGTERM or SIGHUP. Under *systemd*(1) it reports when it is ready. It needs
-root, or CAP_NET_ADMIN and access to its ports.
+SIGTERM or SIGHUP. Under *systemd*(1) it reports when it is ready. Except on a
+UDP socket, it needs root, or CAP_NET_ADMIN and access to its ports.
 
 # OPTIONS
 

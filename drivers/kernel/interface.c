@@ -90,7 +90,11 @@ has_links(const char *name, const char *direction)
 bool
 crag_interface_is_stacked(const char *name)
 {
-	return has_links(name, "lower");
+	struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
+
+	/* Hyper-V puts a virtual function under its interface at any time. */
+	return has_links(name, "lower") ||
+	       (!ask_ethtool(name, &info) && !strcmp(info.driver, "hv_netvsc"));
 }
 
 bool

@@ -5,5 +5,5 @@ kernel_interface = files('interface.c')
 kernel_driver = declare_dependency(
 	include_directories: includes,
 	dependencies: [dpdk, wire],
-	link_with: static_library('crag_kernel', kernel_interface, 'runs.c',
+	link_with: static_library('crag_kernel', kernel_interface, 'holder.c', 'runs.c',
 		dependencies: [dpdk, wire]))

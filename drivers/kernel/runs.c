@@ -6,23 +6,14 @@
 #include "roce/wire/build.h"
 #include "roce/wire/icrc_change.h"
 
-#define BATCH 64u /* and so the most in a run, which is Linux's limit */
+#define MAX_RUN 64u /* packets, which is the limit of older kernels */
 #define MAX_RUN_BYTES (UINT16_MAX - CRAG_ETH_LEN - CRAG_VLAN_LEN - CRAG_GRH_LEN - CRAG_UDP_LEN)
-/* Linux doubles it. Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max are the limits. */
-#define SOCKET_BUFFER (4 << 20)
-
-struct batch {
-	unsigned int count;
-	struct crag_run runs[BATCH];
-	struct mmsghdr messages[BATCH];
-	struct iovec vectors[2 * BATCH];
-};
+/* The cause may have been a single destination. */
+#define SINGLES_AFTER_REFUSAL 100000
 
 void
-crag_socket_enlarge(int sock, int kind)
+crag_socket_set_buffer(int sock, int kind, int size)
 {
-	const int size = SOCKET_BUFFER;
-
 	if (setsockopt(sock, SOL_SOCKET, kind == SO_SNDBUF ? SO_SNDBUFFORCE : SO_RCVBUFFORCE, &size,
 		       sizeof(size)))
 		setsockopt(sock, SOL_SOCKET, kind, &size, sizeof(size));
@@ -78,45 +69,59 @@ continues(const struct crag_run *run, const struct crag_run *next)
 	       !memcmp(run->headers, next->headers, run->bth);
 }
 
-static void
-gather(struct batch *batch, const struct crag_sender *sender, struct rte_mbuf **frames,
-       unsigned int count)
+/* Takes as many of the frames as make one run, and gives each an element of `packets`. */
+static bool
+gather(struct crag_run *run, const struct crag_sender *sender, struct rte_mbuf **frames,
+       unsigned int count, struct iovec *packets)
 {
-	struct iovec *vector = batch->vectors;
-	struct crag_run *run = NULL;
+	struct crag_run next, *last = run;
 
-	batch->count = 0;
-	for (unsigned int i = 0; i < count; i++) {
-		struct crag_run *next = &batch->runs[batch->count];
-
-		if (!begin_run(next, frames[i], sender->source_port))
-			return;
-		if (run && sender->segments && continues(run, next)) {
-			run->count++;
-			run->bytes += next->bytes;
-			batch->messages[batch->count - 1].msg_hdr.msg_iovlen++;
-		} else {
-			run = next;
-			batch->messages[batch->count++].msg_hdr =
-				(struct msghdr){.msg_iov = ++vector, .msg_iovlen = 1};
-		}
-		if (next->first.network == CRAG_NET_IPV4)
-			change_field(&next->first, CRAG_IPV4_ID, run->count - 1);
-		*vector++ = (struct iovec){(void *)next->first.bth, next->segment};
+	if (!begin_run(run, *frames, sender->source_port))
+		return false;
+	for (;; last = &next) {
+		if (last->first.network == CRAG_NET_IPV4)
+			change_field(&last->first, CRAG_IPV4_ID, run->count - 1);
+		*packets++ = (struct iovec){(void *)last->first.bth, last->segment};
+		if (run->count == count ||
+		    !begin_run(&next, frames[run->count], sender->source_port) ||
+		    !continues(run, &next))
+			return true;
+		run->count++;
+		run->bytes += next.bytes;
 	}
 }
 
-/* Returns how many frames are lost, after the first run has failed with errno. */
+/* Returns how many frames have been sent or lost. */
 static unsigned int
-give_up(struct crag_sender *sender, const struct crag_run *first)
+send_run(struct crag_kernel_port *port, struct crag_nic_counters *counters,
+	 struct crag_sender *sender, struct rte_mbuf **frames, unsigned int count)
 {
-	if (errno == EAGAIN || errno == ENOBUFS || errno == EINTR)
-		return 0;
-	if (errno == sender->refusal && first->count > 1) {
-		sender->segments = false;
-		return 0;
+	struct iovec vector[1 + MAX_RUN];
+	struct crag_run run;
+
+	if (!gather(&run, sender, frames, sender->singles ? 1 : RTE_MIN(count, MAX_RUN),
+		    vector + 1)) {
+		crag_nic_count(&counters->tx_errors, 1);
+		return 1;
 	}
-	return first->count;
+
+	struct msghdr message = {.msg_iov = vector + 1, .msg_iovlen = run.count};
+
+	sender->singles -= !!sender->singles;
+	sender->address(port, &run, &message);
+	if (sendmsg(sender->sock, &message, 0) >= 0) {
+		crag_nic_count(&counters->tx_packets, run.count);
+		crag_nic_count(&counters->tx_bytes, run.count * run.bth + run.bytes);
+	} else if (errno == sender->refusal && run.count > 1) {
+		sender->singles = SINGLES_AFTER_REFUSAL;
+		return 0;
+	} else if (errno == EAGAIN || errno == EINTR) {
+		return 0;
+	} else {
+		/* After ENOBUFS some of them may have gone out, or a filter may drop them again. */
+		crag_nic_count(&counters->tx_errors, run.count);
+	}
+	return run.count;
 }
 
 unsigned int
@@ -124,25 +129,11 @@ crag_runs_send(struct crag_kernel_port *port, unsigned int queue, struct crag_se
 	       struct rte_mbuf **frames, unsigned int count)
 {
 	struct crag_nic_counters *counters = &port->queue[queue].counters;
-	unsigned int done = 0, bytes = 0;
-	struct batch batch;
+	unsigned int done = 0, more;
 
-	gather(&batch, sender, frames, RTE_MIN(count, BATCH));
-	for (unsigned int i = 0; i < batch.count; i++)
-		sender->address(port, &batch.runs[i], &batch.messages[i].msg_hdr);
-
-	int sent = batch.count ? sendmmsg(sender->sock, batch.messages, batch.count, 0) : 0;
-
-	for (int i = 0; i < sent; i++) {
-		done += batch.runs[i].count;
-		bytes += batch.runs[i].count * batch.runs[i].bth + batch.runs[i].bytes;
-	}
-	crag_nic_count(&counters->tx_packets, done);
-	crag_nic_count(&counters->tx_bytes, bytes);
-	if (sent <= 0) {
-		done = batch.count ? give_up(sender, batch.runs) : !!count;
-		crag_nic_count(&counters->tx_errors, done);
-	}
+	while (done < count &&
+	       (more = send_run(port, counters, sender, frames + done, count - done)))
+		done += more;
 	rte_pktmbuf_free_bulk(frames, done);
 	return done;
 }

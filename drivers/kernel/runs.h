@@ -15,6 +15,9 @@
 #define CRAG_IPV4_ID 4 /* offsets in the header */
 #define CRAG_IPV4_CHECKSUM 10
 
+/* Small enough that frames wait with the engine, before a queueing discipline drops them. */
+#define CRAG_SEND_BUFFER (256 << 10)
+
 struct crag_run {
 	struct crag_packet first;
 	/* All in front of the BTH, without the lengths, the ID and the checksum. */
@@ -32,7 +35,7 @@ struct crag_run {
 struct crag_sender {
 	int sock;
 	uint16_t source_port; /* that the socket gives every packet, or 0 if they keep their own */
-	bool segments;	      /* it may be given runs */
+	uint64_t singles;     /* how many frames are to be sent one by one, before the next run */
 	/*
 	 * Completes the message, whose vector has the packets from their BTHs on. One more element
 	 * may be put in front.
@@ -42,8 +45,11 @@ struct crag_sender {
 	int refusal; /* the errno which means that the kernel cannot cut a run up */
 };
 
-/* Asks for a large buffer of either kind, SO_SNDBUF or SO_RCVBUF. */
-void crag_socket_enlarge(int sock, int kind);
+/*
+ * Sizes SO_SNDBUF or SO_RCVBUF, which Linux doubles. Without CAP_NET_ADMIN, net.core.wmem_max and
+ * rmem_max are the limits.
+ */
+void crag_socket_set_buffer(int sock, int kind, int size);
 
 /* As the driver's `transmit`. */
 unsigned int crag_runs_send(struct crag_kernel_port *port, unsigned int queue,

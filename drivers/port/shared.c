@@ -42,9 +42,10 @@ choose_driver(const struct crag_port_config *config, struct port_setup *setup)
 
 		if (err != -EOPNOTSUPP)
 			return err;
-		crag_port_refuse(setup, 0, "using a UDP socket%s, because %s",
-				 config->roce_v1 ? ", which cannot carry RoCE v1" : "",
-				 shared->why);
+		crag_port_refuse(
+			setup, 0,
+			"using a UDP socket%s, because %s. The firewall must let UDP port 4791 in",
+			config->roce_v1 ? ", which cannot carry RoCE v1" : "", shared->why);
 		shared->driver->close(shared);
 	} else if (config->roce_v1) {
 		crag_port_refuse(setup, 0,

@@ -61,6 +61,3 @@ void crag_udp_address(const struct crag_kernel_port *port, struct crag_run *run,
 		      struct msghdr *message);
 unsigned int crag_udp_transmit(struct crag_kernel_port *port, unsigned int queue,
 			       struct rte_mbuf **frames, unsigned int count);
-
-/* holder.c: says who has UDP port 4791 in this network namespace, and how to get it from them. */
-void crag_udp_name_holder(char *text, size_t size);

@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "kernel/holder.h"
 #include "udp/private.h"
 
+#define RECEIVE_BUFFER (4 << 20)
 #define FIRST_SOURCE_PORT 0xc000
 #define SOURCE_PORT_TRIES 1000
 
@@ -60,7 +62,7 @@ open_receiver(struct crag_kernel_queue *queue, bool is_first)
 	/* RoCE has no UDP checksum, not even over IPv6. */
 	set(sock, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
 	set(sock, IPPROTO_UDP, UDP_GRO, 1);
-	crag_socket_enlarge(sock, SO_RCVBUF);
+	crag_socket_set_buffer(sock, SO_RCVBUF, RECEIVE_BUFFER);
 	set(sock, SOL_SOCKET, SO_REUSEPORT, !is_first);
 	return bind_to(sock, CRAG_UDP_PORT);
 }
@@ -79,11 +81,12 @@ open_sender(struct crag_sender *sender)
 	set(sock, IPPROTO_IP, IP_MULTICAST_LOOP, 0);
 	set(sock, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0);
 	set(sock, SOL_SOCKET, SO_RCVBUF, 0);
-	crag_socket_enlarge(sock, SO_SNDBUF);
+	crag_socket_set_buffer(sock, SO_SNDBUF, CRAG_SEND_BUFFER);
 	sender->address = crag_udp_address;
 	/* For IPsec, and before Linux 6.11 for a NIC that sums no checksums. */
 	sender->refusal = EIO;
-	sender->segments = set(sock, IPPROTO_UDP, UDP_SEGMENT, 0);
+	/* A kernel that lacks the option would ignore it in a message. */
+	sender->singles = set(sock, IPPROTO_UDP, UDP_SEGMENT, 0) ? 0 : UINT64_MAX;
 	for (int i = 0; i < SOURCE_PORT_TRIES && err == -EADDRINUSE; i++) {
 		sender->source_port = FIRST_SOURCE_PORT | arc4random();
 		err = bind_to(sock, sender->source_port);
@@ -106,7 +109,7 @@ open_port(struct crag_kernel_port *port)
 		udp->addresses = udp->tables;
 		err = open_receiver(&port->queue[i], !i);
 		if (err == -EADDRINUSE) {
-			crag_udp_name_holder(holder, sizeof(holder));
+			crag_name_port_holder(holder, sizeof(holder));
 			return CRAG_KERNEL_REFUSE(port, err, "UDP port %d is taken by %s",
 						  CRAG_UDP_PORT, holder);
 		}

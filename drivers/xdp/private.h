@@ -40,7 +40,7 @@ struct xdp {
 	uint8_t *base;
 	bool chains; /* a frame may take several chunks */
 	unsigned int first_depth;
-	unsigned int late_depth; /* for the queues that the interface gets after the start */
+	unsigned int late_buffers; /* left for the queues that the interface gets after the start */
 	unsigned int first;
 	unsigned int most;
 	_Atomic unsigned int count; /* of sockets that engines may use */

@@ -20,8 +20,8 @@ enum {
 	ARG1,
 	ARG2,
 	ARG3,
+	ARG4,
 	VALUE,
-	END,
 	CONTEXT,
 	FRAME, /* moved on by a VLAN tag, so that offsets behind the MACs stay the same */
 	GROUP, /* whether the destination MAC is a multicast one */
@@ -39,8 +39,8 @@ enum label {
 };
 
 #define L3 CRAG_ETH_LEN
-#define KEY (-(int)sizeof(struct crag_gid)) /* on the stack */
-#define IS_LABEL 0xff			    /* no instruction has this code */
+#define HEADERS (-70) /* their place on the stack, which aligns the IP header */
+#define IS_LABEL 0xff /* no instruction has this code */
 
 #define OP(op, to, from, offset, number)                                                           \
 	{                                                                                          \
@@ -52,20 +52,19 @@ enum label {
 #define COPY(to, from) OP(BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0)
 #define APPLY(op, to, number) OP(BPF_ALU64 | BPF_##op | BPF_K, to, 0, 0, number)
 #define LOAD(size, to, from, offset) OP(BPF_LDX | BPF_MEM | BPF_##size, to, from, offset, 0)
-#define STORE(offset, from) OP(BPF_STX | BPF_MEM | BPF_W, STACK, from, offset, 0)
-#define STORE_NUMBER(offset, number) OP(BPF_ST | BPF_MEM | BPF_W, STACK, 0, offset, number)
+#define STORE(offset, number) OP(BPF_ST | BPF_MEM | BPF_W, FRAME, 0, offset, number)
 #define JUMP_IF(test, what, number, label) OP(BPF_JMP | BPF_##test | BPF_K, what, 0, label, number)
 #define JUMP(label) OP(BPF_JMP | BPF_JA, 0, 0, label, 0)
 #define CALL(helper) OP(BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_##helper)
 #define RETURN OP(BPF_JMP | BPF_EXIT, 0, 0, 0, 0)
 #define MAP(to, fd) OP(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, fd), OP(0, 0, 0, 0, 0)
 
-#define NEED(bytes)                                                                                \
-	COPY(ARG1, FRAME), APPLY(ADD, ARG1, bytes),                                                \
-		OP(BPF_JMP | BPF_JGT | BPF_X, ARG1, END, PASS, 0)
+/* Some drivers leave no byte of a frame where a program could read it directly. */
+#define FETCH(bytes)                                                                               \
+	COPY(ARG1, CONTEXT), SET(ARG2, 0), COPY(ARG3, STACK), APPLY(ADD, ARG3, HEADERS),           \
+		SET(ARG4, bytes), CALL(xdp_load_bytes), JUMP_IF(JNE, RESULT, 0, PASS)
 #define EXPECT(size, offset, number)                                                               \
 	LOAD(size, VALUE, FRAME, offset), JUMP_IF(JNE, VALUE, number, PASS)
-#define KEY_WORD(index, offset) LOAD(W, VALUE, FRAME, offset), STORE(KEY + 4 * (index), VALUE)
 
 /* Takes the labels out, and turns the jumps to them into offsets. Returns the new length. */
 static int
@@ -90,9 +89,9 @@ load_code(const struct xdp_program *program, bool roce_v1)
 {
 	struct bpf_insn code[] = {
 		COPY(CONTEXT, ARG1),
-		LOAD(W, FRAME, CONTEXT, offsetof(struct xdp_md, data)),
-		LOAD(W, END, CONTEXT, offsetof(struct xdp_md, data_end)),
-		NEED(L3 + CRAG_VLAN_LEN + CRAG_IPV4_LEN + CRAG_UDP_LEN),
+		FETCH(L3 + CRAG_VLAN_LEN + CRAG_IPV4_LEN + CRAG_UDP_LEN),
+		COPY(FRAME, STACK),
+		APPLY(ADD, FRAME, HEADERS),
 		LOAD(B, GROUP, FRAME, 0),
 		LOAD(H, VALUE, FRAME, L3 - 2),
 		JUMP_IF(JNE, VALUE, htobe16(CRAG_ETHERTYPE_VLAN), UNTAGGED),
@@ -106,28 +105,25 @@ load_code(const struct xdp_program *program, bool roce_v1)
 		EXPECT(H, L3 + CRAG_IPV4_LEN + 2, htobe16(CRAG_UDP_PORT)),
 		LOAD(H, VALUE, FRAME, L3 + 6),
 		JUMP_IF(JSET, VALUE, htobe16(IPV4_FRAGMENT_BITS), PASS),
-		STORE_NUMBER(KEY, 0),
-		STORE_NUMBER(KEY + 4, 0),
-		STORE_NUMBER(KEY + 8, htobe32(0xffff)),
-		KEY_WORD(3, L3 + 16),
+		/* What stands in front of the destination makes way for the rest of a GID. */
+		STORE(L3 + 4, 0),
+		STORE(L3 + 8, 0),
+		STORE(L3 + 12, htobe32(0xffff)),
+		APPLY(ADD, FRAME, L3 + 4),
 		JUMP(FIND_ADDRESS),
 
 		LABEL(NOT_IPV4),
 		JUMP_IF(JEQ, VALUE, htobe16(CRAG_ETHERTYPE_ROCE_V1), roce_v1 ? TAKE : PASS),
 		JUMP_IF(JNE, VALUE, htobe16(CRAG_ETHERTYPE_IPV6), PASS),
-		NEED(L3 + CRAG_GRH_LEN + CRAG_UDP_LEN),
+		FETCH(L3 + CRAG_VLAN_LEN + CRAG_GRH_LEN + CRAG_UDP_LEN),
 		EXPECT(B, L3 + 6, IPPROTO_UDP),
 		EXPECT(H, L3 + CRAG_GRH_LEN + 2, htobe16(CRAG_UDP_PORT)),
-		KEY_WORD(0, L3 + 24),
-		KEY_WORD(1, L3 + 28),
-		KEY_WORD(2, L3 + 32),
-		KEY_WORD(3, L3 + 36),
+		APPLY(ADD, FRAME, L3 + 24),
 
 		LABEL(FIND_ADDRESS),
 		JUMP_IF(JSET, GROUP, 1, TAKE),
 		MAP(ARG1, program->addresses),
-		COPY(ARG2, STACK),
-		APPLY(ADD, ARG2, KEY),
+		COPY(ARG2, FRAME),
 		CALL(map_lookup_elem),
 		JUMP_IF(JEQ, RESULT, 0, PASS),
 

@@ -70,12 +70,11 @@ crag_xdp_open_sender(struct crag_sender *sender, unsigned int ifindex)
 	const struct sockaddr_ll link = {.sll_family = AF_PACKET, .sll_ifindex = (int)ifindex};
 	int sock = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	*sender = (struct crag_sender){
-		.sock = sock, .segments = true, .address = address, .refusal = EINVAL};
+	*sender = (struct crag_sender){.sock = sock, .address = address, .refusal = EINVAL};
 	if (sock < 0 || setsockopt(sock, SOL_PACKET, PACKET_VNET_HDR, &(int){1}, sizeof(int)) ||
 	    bind(sock, (const struct sockaddr *)&link, sizeof(link)))
 		return -errno;
-	crag_socket_enlarge(sock, SO_SNDBUF);
+	crag_socket_set_buffer(sock, SO_SNDBUF, CRAG_SEND_BUFFER);
 	return 0;
 }
 

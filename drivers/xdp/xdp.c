@@ -7,6 +7,7 @@
 
 #include <rte_cycles.h>
 
+#include "kernel/holder.h"
 #include "kernel/interface.h"
 #include "roce/wire/headers.h"
 #include "xdp/private.h"
@@ -89,8 +90,9 @@ open_port(struct crag_kernel_port *port)
 	/* Some drivers change their queues for a program. */
 	xdp->first = RTE_MIN(crag_interface_queues(port->name).receive, most);
 	xdp->first_depth = depth_of(FIRST_BUFFERS, xdp->first, MIN_DEPTH);
-	xdp->late_depth = depth_of(LATE_BUFFERS, most - xdp->first, MIN_LATE_DEPTH);
-	port->buffers = xdp->first * xdp->first_depth + (most - xdp->first) * xdp->late_depth;
+	xdp->late_buffers = most > xdp->first ? LATE_BUFFERS : 0;
+	port->buffers = xdp->first * xdp->first_depth + xdp->late_buffers +
+			(most - xdp->first) * MIN_LATE_DEPTH;
 	for (unsigned int i = 0; i < port->queues; i++) {
 		xdp->queue[i].turn = i;
 		port->queue[i].fd = epoll_create1(EPOLL_CLOEXEC);
@@ -206,8 +208,13 @@ follow(struct crag_kernel_port *port)
 
 	unsigned int queues = RTE_MIN(crag_interface_queues(port->name).receive, xdp->most);
 
-	while (!err && xdp->count < queues)
-		err = add_socket(port, xdp->late_depth, 0);
+	while (!err && xdp->count < queues) {
+		unsigned int depth =
+			depth_of(xdp->late_buffers, queues - xdp->count, MIN_LATE_DEPTH);
+
+		err = add_socket(port, depth, 0);
+		xdp->late_buffers -= err ? 0 : RTE_MIN(depth, xdp->late_buffers);
+	}
 	return err;
 }
 
@@ -235,21 +242,26 @@ close_port(struct crag_kernel_port *port)
 	free(xdp);
 }
 
-/* Whoever binds the port on this interface later would wait in vain, and is now refused. */
-static void
-reserve_udp_port(struct xdp *xdp, unsigned int ifindex)
+/*
+ * Whoever has the port on this interface waits in vain, so later ones are refused. This comes after
+ * all ports have opened, since one of them may be a UDP socket on another interface.
+ */
+static int
+reserve_udp_port(struct crag_kernel_port *port)
 {
 	const struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(CRAG_UDP_PORT)};
-	int sock = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct xdp *xdp = port->own;
+	int sock = xdp->reservation = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	char holder[CRAG_KERNEL_WHY_MAX - 80];
 
-	if (sock < 0)
-		return;
-	if (setsockopt(sock, SOL_SOCKET, SO_RCVBUF, &(int){0}, sizeof(int)) ||
-	    setsockopt(sock, SOL_SOCKET, SO_BINDTOIFINDEX, &ifindex, sizeof(ifindex)) ||
-	    bind(sock, (const struct sockaddr *)&any, sizeof(any)))
-		close(sock);
-	else
-		xdp->reservation = sock;
+	setsockopt(sock, SOL_SOCKET, SO_RCVBUF, &(int){0}, sizeof(int));
+	if (setsockopt(sock, SOL_SOCKET, SO_BINDTOIFINDEX, &port->ifindex, sizeof(port->ifindex)) ||
+	    !bind(sock, (const struct sockaddr *)&any, sizeof(any)) ||
+	    !crag_name_port_holder(holder, sizeof(holder)))
+		return 0;
+	return CRAG_KERNEL_REFUSE(port, -EADDRINUSE,
+				  "Crag now gets its RoCE, although UDP port %d is taken by %s",
+				  CRAG_UDP_PORT, holder);
 }
 
 static int
@@ -264,18 +276,17 @@ set_addresses(struct crag_kernel_port *port, const struct crag_net_gid *list, un
 			"cannot give the XDP program its addresses (%s): use Linux "
 			"5.19 or later, or port = udp:%s",
 			strerror(-err), port->name);
-	if (xdp->reservation < 0)
-		reserve_udp_port(xdp, port->ifindex);
 	while (count && list[count - 1].vlan == CRAG_NO_VLAN)
 		count--;
 	/* XDP does not see a tag that the NIC has taken off. */
 	err = count ? crag_interface_strip_vlans(port->name, false) : 0;
 	xdp->stripped_vlans |= err > 0;
-	return err < 0 ? CRAG_KERNEL_REFUSE(port, err,
-					    "the NIC goes on stripping VLAN tags (%s), so VLANs do "
-					    "not work: use port = udp:%s",
-					    strerror(-err), port->name)
-		       : 0;
+	if (err < 0)
+		return CRAG_KERNEL_REFUSE(port, err,
+					  "the NIC goes on stripping VLAN tags (%s), so VLANs do "
+					  "not work: use port = udp:%s",
+					  strerror(-err), port->name);
+	return xdp->reservation < 0 ? reserve_udp_port(port) : 0;
 }
 
 static uint64_t

@@ -41,13 +41,34 @@ crag_socket_of_host(char path[CRAG_SOCKET_PATH_MAX])
 	return name_socket(CRAG_RUN_DIR, path);
 }
 
+/* In a user namespace of their own, all users are root. */
+static unsigned long
+uid_outside(void)
+{
+	unsigned long uid = geteuid(), inside, outside, count;
+	int fd = open("/proc/self/uid_map", O_RDONLY | O_CLOEXEC);
+	char text[256] = "", *rest = text;
+
+	if (fd < 0)
+		return uid;
+	if (read(fd, text, sizeof(text) - 1) < 0)
+		*text = '\0';
+	close(fd);
+	do {
+		inside = strtoul(rest, &rest, 10);
+		outside = strtoul(rest, &rest, 10);
+		count = strtoul(rest, &rest, 10);
+	} while (count && uid - inside >= count);
+	return count ? outside + uid - inside : uid;
+}
+
 /* Not under $XDG_RUNTIME_DIR, which containers, batch jobs and su do not have. */
 int
 crag_socket_of_user(char path[CRAG_SOCKET_PATH_MAX])
 {
 	char folder[32];
 
-	snprintf(folder, sizeof(folder), "/tmp/crag-%u", geteuid());
+	snprintf(folder, sizeof(folder), "/tmp/crag-%lu", uid_outside());
 	return name_socket(folder, path);
 }
 

@@ -9,7 +9,7 @@ from functools import partial
 from bench.crag import brief_lab, require
 from bench.machine import cpus, kernel_hosts
 from bench.peers import tcp_gbps
-from lab import Lab
+from lab import ON_SWITCH, Lab, run
 from own_daemons import OwnHosts
 
 af_packet = partial(brief_lab, link="veth")
@@ -42,8 +42,12 @@ def start_seconds() -> float:
         return (time.monotonic() - began) / len(hosts.hosts)
 
 
-def tcp_beside_shared_gbps(with_daemons: bool) -> float:
+def tcp_beside_shared_gbps(with_daemons: bool, offloads: bool = False) -> float:
+    """With `offloads`, the bridge passes TCP on in frames of 64 KiB, until XDP forbids that."""
     with shared() as lab:
         for host in [] if with_daemons else lab.hosts:
             host.stop_daemon()
+        for host in lab.hosts if offloads else []:
+            run([*ON_SWITCH, *f"ethtool -K port-{host.name} tx on tso on gso on".split()],
+                check=not with_daemons)
         return tcp_gbps([f"ip netns exec {host.namespace}" for host in lab.hosts])

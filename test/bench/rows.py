@@ -133,6 +133,9 @@ PORTS = [
     Row("shared-tcp", "kernel TCP beside an idle shared port", "Gb/s",
         pick(partial(ports.tcp_beside_shared_gbps, True)),
         pick(partial(ports.tcp_beside_shared_gbps, False), name="no Crag"), at_least=0.9),
+    Row("shared-tcp-offloads", "the same, where the NIC would get TCP in large frames", "Gb/s",
+        pick(partial(ports.tcp_beside_shared_gbps, True, True)),
+        pick(partial(ports.tcp_beside_shared_gbps, False, True), name="no Crag")),
     Row("tap-tcp", "kernel TCP through crag0's tap", "Gb/s", pick(crag.tap_gbps),
         pick(peers.veth_gbps, name="veth"), at_least=0.5),
 ]

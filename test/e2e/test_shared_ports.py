@@ -211,6 +211,31 @@ def test_an_interface_without_xdp_gets_a_socket_and_its_end_ends_the_daemon(lab)
         assert words in daemon.stderr
 
 
+def test_a_program_that_xdp_takes_the_port_from_is_named(lab):
+    host = lab.hosts[2]
+    host.start(f"socat -u UDP-RECV:{ROCE_PORT} -")
+    wait_for(lambda: str(ROCE_PORT) in host.run("ss -uan").stdout, "socat to bind")
+    host.ip("link add other up type veth peer name far")
+
+    daemon = host.start(cragd(host, "--port other"))
+
+    daemon.wait_for_output(f"although UDP port {ROCE_PORT} is taken by a program of user root")
+    host.ip("link delete other")
+    daemon.wait(check=False)
+
+
+def test_frames_that_a_queueing_discipline_drops_are_lost_and_hold_up_no_others(lab):
+    lab.a.run(f"ping -c 1 -w 20 {lab.b.address}")
+    lab.a.run("tc qdisc add dev wire0 root pfifo limit 0")
+
+    with lab.a.counting() as grown:
+        caller = lab.a.start(f"crag ping {lab.b.address}")
+        caller.wait_until(lambda: lab.a.stats()["nic"]["tx_errors"], "a frame to be lost")
+
+    lab.a.run("tc qdisc delete dev wire0 root")
+    assert grown["drop_tx_stalled"] == 0
+
+
 def test_under_a_service_manager_the_daemon_waits_for_its_interface_to_be_set_up(lab, tmp_path):
     host = lab.hosts[2]
     daemon = host.start(["env", f"NOTIFY_SOCKET={tmp_path}/manager", *cragd(host, "--port late")])

@@ -95,21 +95,19 @@ def test_ucx_finds_the_device_without_a_node_in_dev(host):
     assert "Device: crag0:1" in host.run("ucx_info -d").stdout
 
 
-def test_a_container_with_no_capability_and_no_account_has_a_device(host):
+def test_a_container_with_no_capability_has_a_device(host):
     inside = ("unshare --user --map-root-user --net --mount --pid --fork --kill-child --mount-proc "
               "sh -ec".split())
     script = """
         ip link set lo up
-        mount -t tmpfs tmpfs /tmp/crag-65534
-        export CRAG_SOCKET=/tmp/crag-65534/own.sock
-        unshare --user --map-user=4321 setpriv --no-new-privs sh -ec '
+        setpriv --no-new-privs --bounding-set=-all sh -ec '
             grep -q "CapEff:.0*$" /proc/self/status
             crag up
             crag run rping -s -V -C 3 &
             until crag status --json | grep -q listening; do sleep 0.05; done
             crag run rping -c -v -V -C 3 -a 127.0.0.1
+            ls /tmp/crag-65534/net-$(stat -L -c %i /proc/self/ns/net).sock
             crag down'"""
-    host.crag("down")
 
     assert "rdma-ping-2:" in host.plainly([*inside, script]).wait().stdout
 

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Finds out who has RoCE's UDP port. */
+#include "kernel/holder.h"
+
 #include <glob.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "udp/private.h"
+#include "roce/wire/headers.h"
 
 struct holder {
 	uid_t uid;
@@ -67,8 +70,8 @@ read_name(long pid, char name[16])
 		fclose(file);
 }
 
-void
-crag_udp_name_holder(char *text, size_t size)
+bool
+crag_name_port_holder(char *text, size_t size)
 {
 	struct holder holder;
 	char user[40], name[16];
@@ -77,7 +80,7 @@ crag_udp_name_holder(char *text, size_t size)
 	    !find_socket("/proc/thread-self/net/udp6", &holder)) {
 		snprintf(text, size, "another socket: `ss -uanp sport = %d` shows whose",
 			 CRAG_UDP_PORT);
-		return;
+		return true;
 	}
 
 	const struct passwd *account = getpwuid(holder.uid);
@@ -102,4 +105,5 @@ crag_udp_name_holder(char *text, size_t size)
 			 "a program of user %s: have them end it, or use another network namespace",
 			 user);
 	}
+	return pid != getpid();
 }
