@@ -125,8 +125,8 @@ def no_lab(labs):
 @pytest.fixture
 def lab(request, labs):
     """Every daemon must run at the end: a test that stops one starts it again."""
-    if "udp" in (OTHER_LINK or "") and request.node.get_closest_marker("roce_v1"):
-        pytest.skip("a UDP socket cannot carry RoCE v1")
+    if "udp" in (OTHER_LINK or "") and (mark := request.node.get_closest_marker("not_on_a_socket")):
+        pytest.skip(f"not on a UDP socket: {mark.args[0]}")
     mark = request.node.get_closest_marker("lab")
     lab = labs.get(Shape(**{"idle": "sleep", **(mark.kwargs if mark else {})}))
     yield lab

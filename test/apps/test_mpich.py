@@ -21,8 +21,9 @@ def test_every_word_of_every_kind_of_transfer(lab, tmp_path):
     agent.chmod(0o755)
 
     with lab.b.counting() as grown:
-        job = lab.a.run(f"mpiexec.mpich -launcher rsh -launcher-exec {agent} -iface crag0 "
-                        f"-hosts a,b {OVER_CRAG} crag run {tmp_path}/check", timeout=180)
+        job = lab.a.run(f"mpiexec.mpich -launcher rsh -launcher-exec {agent} "
+                        f"-iface {lab.a.interface} -hosts a,b {OVER_CRAG} "
+                        f"crag run {tmp_path}/check", timeout=180)
 
     for rank in range(2):
         assert f"rank {rank} of 2: all correct" in job.stdout

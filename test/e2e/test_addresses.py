@@ -147,7 +147,7 @@ def test_a_hop_limit_that_would_pass_no_router_becomes_the_default(lab, tmp_path
     assert {(int(qpn, 0) - 100, int(ttl)) for qpn, ttl in rows} == {(0, 64), (1, 64), (2, 2)}
 
 
-@pytest.mark.roce_v1
+@pytest.mark.not_on_a_socket("it cannot carry RoCE v1")
 def test_v1_and_v2_run_side_by_side(lab, tmp_path):
     addresses = [host.address for host in lab.hosts]
     own = {version: gid_options(lab, addresses, version) for version in ("v1", "v2")}
@@ -191,6 +191,7 @@ def test_traffic_resumes_when_the_link_comes_back(lab):
         events.expect(PORT_ACTIVE)
 
 
+@pytest.mark.not_on_a_socket("it has no GIDs for RoCE v1")
 def test_addresses_come_and_go_under_traffic_and_indices_stay(own_lab):
     a, b = own_lab.hosts
     first, second = "198.51.100.1", "2001:db8:a::1"
@@ -227,7 +228,7 @@ def test_a_connection_fails_in_bounded_time_when_its_address_goes(own_lab):
     assert grown["drop_no_route"]
 
 
-@pytest.mark.roce_v1
+@pytest.mark.not_on_a_socket("it cannot carry RoCE v1")
 def test_rc_and_answers_to_datagrams_cross_a_router(routed):
     echo = Echo(routed.a)
     for version, subnets in SUBNETS.items():

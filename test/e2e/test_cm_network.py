@@ -136,6 +136,7 @@ def test_rping_to_the_hosts_own_address_works_with_the_link_down(lab):
     set_link("up", "PORT_ACTIVE")
 
 
+@pytest.mark.not_on_a_socket("it cannot send from an address that has gone")
 def test_both_ends_hear_of_an_address_removed_under_their_connection(lab):
     doomed = "192.0.2.50"
     lab.a.run(f"ip address add {doomed}/24 dev crag0")
@@ -151,7 +152,7 @@ def test_both_ends_hear_of_an_address_removed_under_their_connection(lab):
     assert last_lines(bystander.wait(), 2) == ["flushed", "DISCONNECTED 0"]
 
 
-@pytest.mark.roce_v1
+@pytest.mark.not_on_a_socket("it cannot carry RoCE v1")
 def test_one_listener_serves_v1_and_v2_side_by_side(lab, tmp_path):
     echo_server(lab.a, lab.a.address)
 
@@ -167,7 +168,7 @@ def test_one_listener_serves_v1_and_v2_side_by_side(lab, tmp_path):
     assert frames_by_type(tmp_path / "wire") == {V1: whole_life, V2: whole_life}
 
 
-@pytest.mark.roce_v1
+@pytest.mark.not_on_a_socket("it cannot carry RoCE v1")
 def test_discovery_falls_back_on_v1_only_if_v2_is_not_answered(lab, tmp_path):
     echo_server(lab.a, lab.a.address)
 

@@ -36,6 +36,7 @@ def test_a_stream_verifies_its_data(lab, program, mode, family):
 
 @pytest.mark.lab(link="veth", ports=2)
 @pytest.mark.parametrize("mode", ["blocking", "non-blocking"])
+@pytest.mark.not_on_a_socket("a host has only one")
 def test_an_rsocket_finds_the_second_device(lab, monkeypatch, mode):
     def second_device():
         return json.loads(lab.a.run("crag status --json crag1").stdout)
