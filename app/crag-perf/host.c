@@ -14,6 +14,9 @@
 #include "daemon/device/device.h"
 #include "roce/core/qp.h"
 
+#define LINGER_STEPS 200
+#define LINGER_STEP_US 10000
+
 static struct crag_daemon *own;
 static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
 static struct perf_task *_Atomic tasks[2];
@@ -133,4 +136,13 @@ perf_host_unacknowledged(uint32_t qpn)
 		own ? crag_table_find(&crag_daemon_device(own, 0)->shared.qps, qpn) : NULL;
 
 	return qp && !qp->worker->index ? (int)(qp->sq.high - qp->sq.unacked) : -1;
+}
+
+void
+perf_host_linger(void)
+{
+	for (int i = 0; own && i < LINGER_STEPS &&
+			__atomic_load_n(&crag_daemon_device(own, 0)->active, __ATOMIC_RELAXED);
+	     i++)
+		usleep(LINGER_STEP_US);
 }

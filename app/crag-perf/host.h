@@ -30,3 +30,9 @@ bool perf_host_start(struct perf_task *task, bool leads);
 
 /* For a task: the packets that a QP has sent and not had acknowledged, or -1 if it cannot tell. */
 int perf_host_unacknowledged(uint32_t qpn);
+
+/*
+ * Lets the other end go first: waits a moment, or until the link is down. That end still waits for
+ * this one's last TCP segment, and memif can crash if both ends close at once.
+ */
+void perf_host_linger(void);

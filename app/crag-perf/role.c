@@ -84,7 +84,11 @@ serve(void *unused)
 {
 	int listener = perf_peer_listen(follower.options->tcp_port);
 
-	finish(listener >= 0 && serve_clients(listener));
+	bool ok = listener >= 0 && serve_clients(listener);
+
+	if (ok)
+		perf_host_linger();
+	finish(ok);
 	return unused;
 }
 

@@ -29,7 +29,7 @@ def no_daemon(tmp_path):
     ("crag status --jsno", "does not take '--jsno'"),
     ("crag-lab", "no command given"),
     ("crag-lab sideways", "unknown command 'sideways'"),
-    ("crag-lab up --link wifi", "memif or veth, not 'wifi'"),
+    ("crag-lab up --link wifi", "veth, shared and udp, not 'wifi'"),
     ("crag-lab up --nodes", "--nodes needs a value"),
     ("crag-lab up --nodes 27", "1 to 26"),
     ("crag-lab up --engines 0", "1 to 8"),
