@@ -301,6 +301,7 @@ class Hosts:
             raise
         return serving.wait(timeout), calling
 
+
 class Lab(Hosts):
     """A lab that is up, until `down`."""
 

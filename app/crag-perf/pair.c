@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/sysfs.h"
 #include "daemon/base/log.h"
 #include "daemon/base/signals.h"
 #include "host.h"
@@ -160,7 +161,7 @@ await_hosts(pid_t pids[2], const sigset_t *signals)
 int
 perf_pair(struct perf_options *options)
 {
-	char folder[] = "/tmp/crag-perf-XXXXXX", path[PATH_MAX];
+	char folder[] = "/tmp/crag-perf-XXXXXX";
 	int cpus[2], sockets[2];
 	sigset_t signals;
 	pid_t pids[2];
@@ -189,10 +190,6 @@ perf_pair(struct perf_options *options)
 
 	bool ok = await_hosts(pids, &signals);
 
-	for (size_t i = 0; i < RTE_DIM(socket_names); i++) {
-		snprintf(path, sizeof(path), "%s/%s", folder, socket_names[i]);
-		unlink(path);
-	}
-	rmdir(folder);
+	crag_remove_tree(folder);
 	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

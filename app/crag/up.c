@@ -6,7 +6,6 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <poll.h>
 #include <signal.h>
@@ -31,7 +30,6 @@
 /* The kernel notes a carrier up to a second late. */
 #define LINK_TRIES (3000000 / PAUSE_US)
 #define STOP_MS 30000
-#define TREE_DEPTH 16
 #define EXIT_ALREADY_UP 75
 
 struct place {
@@ -104,13 +102,6 @@ take_lock(const struct place *place)
 	}
 }
 
-static int
-remove_entry(const char *path, const struct stat *file, int kind, struct FTW *position)
-{
-	(void)file, (void)kind, (void)position;
-	return remove(path);
-}
-
 static void
 remove_files(const struct place *place)
 {
@@ -121,7 +112,7 @@ remove_files(const struct place *place)
 	/* A daemon that was killed has left these. Elsewhere they might be another daemon's. */
 	if (place->is_usual) {
 		snprintf(tree, sizeof(tree), "%s" CRAG_SYSFS_SUFFIX, place->socket);
-		nftw(tree, remove_entry, TREE_DEPTH, FTW_DEPTH | FTW_PHYS);
+		crag_remove_tree(tree);
 		unlink(place->socket);
 	}
 	unlink(place->log);

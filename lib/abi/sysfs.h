@@ -27,3 +27,6 @@ struct crag_sysfs_reply {
 
 /* The daemon exports this. Its own calls must reach the real sysfs, and never wait for itself. */
 extern const char crag_is_daemon __attribute__((weak, visibility("default")));
+
+/* Removes a folder with all in it, such as a tree that a daemon has left. It follows no link. */
+void crag_remove_tree(const char *path);

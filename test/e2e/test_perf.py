@@ -117,6 +117,15 @@ def test_a_server_outlives_its_clients_and_shows_their_traffic(lab):
     assert any(shown["rx_bps"] > shown["tx_bps"] > 0 for shown in results(server))
 
 
+def test_a_pair_leaves_no_file(no_lab, prefix):
+    """It gets a /tmp of its own, which hides the installation there."""
+    left = run(["unshare", "--mount", "sh", "-ec",
+                f"mount --bind {prefix} /mnt; mount -t tmpfs tmpfs /tmp; "
+                f"/mnt/bin/crag-perf pair {BRIEFLY} >/dev/null; ls -A /tmp"])
+
+    assert left.stdout == ""
+
+
 def test_a_client_and_a_server_on_ports_of_their_own(no_lab, tmp_path):
     def on_memif(role, cpu):
         return (f"unshare --net crag-perf --no-pci --lcores 0@{cpu} --vdev net_memif0,role={role},"

@@ -9,6 +9,7 @@
 #include <rte_eth_ring.h>
 #include <rte_ethdev.h>
 
+#include "abi/sysfs.h"
 #include "daemon/cm/manager.h"
 #include "daemon/control/control.h"
 #include "datapath/engine/private.h"
@@ -216,8 +217,7 @@ lay_path(enum network network, const char *own, const char *peer, const char *gr
 static void
 remove_socket(void)
 {
-	unlink(socket_path);
-	rmdir(folder);
+	crag_remove_tree(folder);
 }
 
 /* Enough for a client's first steps, and little more. */

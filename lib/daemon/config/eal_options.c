@@ -32,9 +32,9 @@ chooses_ports(int argc, char **argv)
 	for (int i = 1; i < argc; i++) {
 		const char *device = !strcmp(argv[i], "--vdev") && i + 1 < argc ? argv[i + 1]
 				     : !strncmp(argv[i], "--vdev=", 7)		? argv[i] + 7
-										: NULL;
+										: "";
 
-		if (device && strncmp(device, "net_impair", 10) != 0)
+		if (*device && strncmp(device, "net_impair", 10) != 0)
 			return true;
 	}
 	return CRAG_EAL_HAS("-a", "--allow");

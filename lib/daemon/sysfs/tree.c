@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +12,6 @@
 #include "abi/socket.h"
 #include "daemon/sysfs/private.h"
 
-#define DEPTH 8
 /* A file appears whole, by being renamed from here. */
 #define DRAFT "../../draft"
 
@@ -23,15 +21,6 @@ struct crag_sysfs_tree {
 	unsigned int visited;
 	char texts[SYSFS_MAX_FILES][CRAG_SYSFS_TEXT_MAX]; /* as they were written */
 };
-
-static int
-remove_entry(const char *path, const struct stat *file, int kind, struct FTW *walk)
-{
-	(void)file;
-	(void)kind;
-	(void)walk;
-	return remove(path);
-}
 
 /* Otherwise another user could put a link in the tree's place. */
 static bool
@@ -56,7 +45,7 @@ remove_tree(const char *path)
 
 	if (has_safe_parent(path) && !lstat(path, &top) && S_ISDIR(top.st_mode) &&
 	    top.st_uid == geteuid())
-		nftw(path, remove_entry, DEPTH, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+		crag_remove_tree(path);
 }
 
 /* The mode does not depend on the daemon's umask. */
