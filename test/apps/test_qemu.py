@@ -14,9 +14,10 @@ START, SIZE = 16 << 20, 32 << 20
 QEMU = "qemu-system-x86_64 -S -nodefaults -display none -m 64"
 
 
-def tell(monitor, command):
-    return run(["sh", "-c", 'echo "$1" | socat -t 0.2 - "UNIX-CONNECT:$0"', monitor, command],
-               check=False).stdout
+def tell(monitor, command, seconds=0.2):
+    """QEMU drops what it has not read when the connection ends, which is after `seconds`."""
+    return run(["sh", "-c", f'echo "$1" | socat -t {seconds} - "UNIX-CONNECT:$0,shut-none"',
+                monitor, command], check=False).stdout
 
 
 @pytest.mark.parametrize("pin_all", ["off", "on"])
@@ -33,7 +34,8 @@ def test_the_memory_arrives(lab, tmp_path, pin_all):
     with lab.a.counting() as grown:
         tell(old, f"migrate_set_capability rdma-pin-all {pin_all}\nmigrate -d {address}")
         source.wait_until(lambda: "status: completed" in tell(old, "info migrate"), "migrating")
-    tell(new, f'pmemsave {START} {SIZE} "{arrived}"\nquit')
+    target.wait_until(lambda: "status: completed" in tell(new, "info migrate"), "arriving")
+    tell(new, f'pmemsave {START} {SIZE} "{arrived}"\nquit', seconds=60)
 
     target.wait()
     assert arrived.read_bytes() == data
