@@ -19,7 +19,7 @@
 
 #include "abi/limits.h"
 
-#define CRAG_ABI_VERSION 4
+#define CRAG_ABI_VERSION 5
 #define CRAG_MSG_MAX_BODY 1024
 #define CRAG_MSG_MAX_FDS 4
 

@@ -58,6 +58,8 @@ struct crag_listing_client {
 struct crag_listing_qp {
 	uint64_t client;
 	struct crag_listing_traffic traffic;
+	uint64_t held_packets;
+	uint64_t resent_packets;
 	uint8_t peer[16];
 	uint32_t qpn;
 	uint32_t peer_qpn;
@@ -65,7 +67,8 @@ struct crag_listing_qp {
 	uint8_t state;
 	uint8_t engine;
 	uint8_t has_peer;
-	uint32_t reserved;
+	uint8_t selective; /* it has agreed on selective repeat */
+	uint8_t reserved[3];
 };
 
 const char *crag_qp_type_name(unsigned int type);

@@ -16,6 +16,7 @@ static uint32_t write_left;
 struct draft {
 	uint8_t opcode;
 	uint32_t qpn, psn, size;
+	uint8_t generation;
 	bool to_group;
 	uint8_t extension[CRAG_ICRC_MAX_HEADERS]; /* the headers behind the BTH */
 	uint8_t lead[CRAG_MAD_SIZE];		  /* of the payload */
@@ -61,7 +62,8 @@ send_draft(const struct draft *draft)
 				((flags & CRAG_BTH_SOLICITED) | pad << CRAG_BTH_PAD_SHIFT) << 16 |
 				CRAG_PKEY);
 	crag_put32(bth + 4, draft->qpn);
-	crag_put32(bth + 8, (flags & 64 ? 0 : CRAG_BTH_ACK_REQUEST) | (draft->psn & CRAG_24_BITS));
+	crag_put32(bth + 8, (flags & 64 ? 0 : CRAG_BTH_ACK_REQUEST) | draft->generation << 24 |
+				    (draft->psn & CRAG_24_BITS));
 	memcpy(bth + CRAG_BTH_LEN, draft->extension, headers - CRAG_BTH_LEN);
 	memset(bth + headers, 0x55, length - headers);
 	memcpy(bth + headers, draft->lead, sizeof(draft->lead));
@@ -168,12 +170,76 @@ send_response(const struct crag_qp *inside)
 	else if (sent->opcode > IBV_WR_RDMA_READ && sent->opcode != IBV_WR_SEND_WITH_INV)
 		draft.opcode = CRAG_ATOMIC_ACK;
 	draft.opcode |= inside->transport;
+	draft.generation = near(inside->sr.generation) & CRAG_BTH_GENERATION_MASK;
 	draft.psn = near(draft.psn);
 	draft.size = some_size(crag_opcodes[draft.opcode].flags, mtu, left);
 	draft.extension[0] =
 		below(4) == 3 ? ONE_OF(CRAG_NAK_SEQUENCE, CRAG_AETH_RNR | 1, CRAG_NAK_SEQUENCE,
 				       CRAG_NAK_INVALID, CRAG_NAK_ACCESS, CRAG_NAK_OPERATION)
 			      : mostly(CRAG_ACK_NO_CREDITS);
+	send_draft(&draft);
+}
+
+static struct crag_probe
+some_probe(const struct crag_qp *inside)
+{
+	return (struct crag_probe){.psn = near(inside->resp.psn),
+				   .nonce = mostly(1),
+				   .number = near(inside->sr.sack.probe.number + 1),
+				   .time = near(inside->sr.sack.probe.time) << below(20),
+				   .survey = below(3),
+				   .path = take(1)};
+}
+
+static void
+send_offer(const struct crag_qp *inside)
+{
+	struct draft draft = {.opcode = CRAG_UD | CRAG_SEND_ONLY, .qpn = CRAG_MAD_QPN};
+	uint8_t bytes[CRAG_DETH_LEN + CRAG_MAD_SIZE];
+
+	crag_offer_put(bytes,
+		       &(struct crag_offer){mostly(qp->number), mostly(inside->attr.dest_qpn),
+					    some_probe(inside)});
+	memcpy(draft.extension, bytes, CRAG_DETH_LEN);
+	memcpy(draft.lead, bytes + CRAG_DETH_LEN, CRAG_MAD_SIZE);
+	draft.size = some_size(CRAG_HAS_PAYLOAD, CRAG_MAD_SIZE, 0);
+	send_draft(&draft);
+}
+
+static void
+send_probe(const struct crag_qp *inside)
+{
+	struct crag_probe probe = some_probe(inside);
+	struct draft draft = {.opcode = CRAG_PROBE, .qpn = qp->number, .psn = probe.psn};
+
+	crag_probe_put(draft.extension, &probe);
+	send_draft(&draft);
+}
+
+static void
+send_sack(const struct crag_qp *inside)
+{
+	const struct crag_selective *sr = &inside->sr;
+	struct draft draft = {.opcode = CRAG_SACK, .qpn = qp->number};
+	struct crag_sack sack = {
+		.number = near(sr->sack_taken + 1),
+		.generation = near(sr->generation),
+		.time = mostly(0),
+		.probe = {.psn = near(inside->sq.psn),
+			  .nonce = mostly(sr->nonce),
+			  .number = near(sr->probes),
+			  .time = mostly(inside->worker->now) - (take(1) << below(20)),
+			  .survey = mostly(sr->paths.survey)},
+		.paths = take(1),
+		.duplicates = below(2),
+		.read_depth = take(1),
+	};
+
+	draft.psn = near(below(2) ? inside->sq.unacked : inside->sq.high);
+	sack.served = near(draft.psn);
+	draft.size = rarely() ? below(CRAG_MAX_MTU) : 8 * below(3);
+	take_bytes(draft.lead, crag_min(draft.size, 16));
+	crag_sack_put(draft.extension, &sack);
 	send_draft(&draft);
 }
 
@@ -217,10 +283,12 @@ static void
 act(void)
 {
 	const struct crag_qp *inside = crag_table_find(&crag0->shared.qps, qp->number);
-	unsigned int choice = below(32);
+	unsigned int choice = below(40);
 	bool roce = inside && qp->type != IBV_QPT_RAW_PACKET;
 
-	if (choice < 10 && roce) {
+	if (choice >= 32 && roce) {
+		(choice < 33 ? send_offer : choice < 35 ? send_probe : send_sack)(inside);
+	} else if (choice < 10 && roce) {
 		for (uint32_t i = 0, burst = ONE_OF(1, 1, 1, 2, 6); i < burst; i++)
 			send_request(inside, i);
 	} else if (choice < 18 && roce && qp->sends.ring.slots) {

@@ -44,6 +44,13 @@ main(int argc, char **argv)
 	report("loss_none", scene_loss(IBV_WR_RDMA_WRITE, 0, FRAME_NS, FRAME_NS, DURATION));
 	report("loss_0.1%", scene_loss(IBV_WR_RDMA_WRITE, 0.001, FRAME_NS, FRAME_NS, DURATION));
 	report("loss_1%", scene_loss(IBV_WR_RDMA_WRITE, 0.01, FRAME_NS, FRAME_NS, DURATION));
+	report("incast_without_ecn", scene_unmarked_incast(SENDERS, IBV_WR_RDMA_WRITE, DURATION));
+
+	double own;
+	struct scene_result both = scene_beside_dcqcn(DURATION, &own);
+
+	both.share = own;
+	report("beside_dcqcn", both);
 	puts("\n}");
 	sim_end();
 	return 0;

@@ -11,7 +11,27 @@
 /* A port takes no more frames while it holds this much to send. */
 #define PORT_QUEUE_NS (2 * SIM_US)
 
+/* Few enough that early packets are copied too. */
+#define SPARE_BUFFERS 64
+
 static uint8_t blanks[CRAG_BURST][CRAG_MAX_FRAME];
+
+static void
+keep_frame(void *buffer)
+{
+	((struct sim_frame *)buffer)->kept++;
+}
+
+static void
+release_frame(void *buffer)
+{
+	struct sim_frame *frame = buffer;
+
+	if (!frame->kept--)
+		free(frame);
+}
+
+static const struct crag_buffer_ops frame_ops = {keep_frame, release_frame};
 
 static void
 release_host(void *memory)
@@ -54,6 +74,7 @@ sim_host(unsigned int workers)
 	make_numbers_repeatable(&host->shared.qps);
 	make_numbers_repeatable(&host->shared.srqs);
 	make_numbers_repeatable(&host->shared.ahs);
+	host->shared.congestion.selective_repeat = sim.selective;
 	host->shared.mtu = CRAG_MAX_MTU;
 	host->space.claims = &host->claims;
 	TAILQ_INIT(&host->inbox);
@@ -63,6 +84,9 @@ sim_host(unsigned int workers)
 		struct crag_worker *worker = sim_alloc(sizeof(*worker), NULL);
 
 		crag_worker_init(worker, &host->shared, sim.now);
+		worker->sr.buffers = &frame_ops;
+		worker->sr.spare_buffers = SPARE_BUFFERS;
+		worker->sr.has_core = true;
 		for (int i = 0; i < CRAG_BURST; i++)
 			worker->burst.frames[i].bytes = blanks[i];
 	}
@@ -96,12 +120,33 @@ fill_ring(struct sim_host *host)
 	return waiting;
 }
 
-/* Every packet lands on the first worker, which passes on those that are not its own. */
+/* The worker on which a packet lands passes it on if it is not its own. */
 static void
+take_frame(struct sim_host *host, struct sim_frame *frame)
+{
+	struct crag_packet packet;
+
+	if (crag_packet_parse(frame->bytes, frame->length, &packet) != CRAG_PARSE_ROCE)
+		return;
+
+	struct crag_worker *worker =
+		host->shared.workers[host->rss ? sim_flow_hash(&packet) % host->shared.worker_count
+					       : 0];
+
+	packet.buffer = frame;
+	while ((worker = crag_worker_receive(worker, &packet))) {
+		packet.handed_over = true;
+		host->handed_over++;
+	}
+}
+
+/* Returns whether it has delivered held packets. */
+static bool
 receive(struct sim_host *host)
 {
 	struct sim_frame *frames[CRAG_BURST], *frame;
 	unsigned int count = 0;
+	bool worked = false;
 
 	if (host->ring)
 		crag_worker_set_pressure(host->shared.workers[0],
@@ -109,20 +154,19 @@ receive(struct sim_host *host)
 						 ? CRAG_PRESSURE_HIGH
 						 : CRAG_PRESSURE_NONE);
 	while (count < CRAG_BURST && (frame = TAILQ_FIRST(&host->inbox)) && frame->due <= sim.now) {
-		struct crag_worker *worker = host->shared.workers[0];
-		struct crag_packet packet;
-
 		TAILQ_REMOVE(&host->inbox, frame, link);
 		frames[count++] = frame;
 		spend(host, frame->length);
-		if (crag_packet_parse(frame->bytes, frame->length, &packet) == CRAG_PARSE_ROCE)
-			while (worker)
-				worker = crag_worker_receive(worker, &packet);
+		take_frame(host, frame);
 	}
 	for (unsigned int i = 0; i < host->shared.worker_count; i++)
 		crag_worker_settle(host->shared.workers[i]);
 	while (count)
-		free(frames[--count]);
+		release_frame(frames[--count]);
+	for (unsigned int i = 0; i < host->shared.worker_count; i++)
+		if (!TAILQ_EMPTY(&host->shared.workers[i]->sr.ready))
+			worked |= crag_worker_deliver_held(host->shared.workers[i]);
+	return worked;
 }
 
 /* Returns whether the worker had work, or has some left. */
@@ -170,7 +214,7 @@ static bool
 run_host(struct sim_host *host)
 {
 	unsigned int count = host->shared.worker_count;
-	bool worked = false;
+	bool worked;
 
 	if (host->run) {
 		host->run(host);
@@ -181,7 +225,7 @@ run_host(struct sim_host *host)
 		crag_worker_begin(host->shared.workers[i], sim.now);
 	if (host->space.relays && !host->client_stopped)
 		sim_serve_relay(host, sim_below(64));
-	receive(host);
+	worked = receive(host);
 	/* The workers share the port, so none may always be the first to fill it. */
 	for (unsigned int i = 0, first = sim_below(count); i < count; i++)
 		worked |= transmit(host, host->shared.workers[(first + i) % count]);

@@ -7,7 +7,8 @@ sim = declare_dependency(
 		dependencies: sim_deps))
 
 foreach name : ['congestion', 'extension', 'fault', 'guard', 'hardware', 'load', 'many_qps',
-		'mix', 'recovery', 'rubbish', 'service', 'stall', 'users', 'wait', 'weight']
+		'mix', 'recovery', 'rubbish', 'selective', 'service', 'stall', 'users', 'wait', 'weight',
+		'window']
 	test('sim-' + name, executable(name + '-test', name + '_test.c', dependencies: sim),
 		suite: 'sim', timeout: 300)
 endforeach

@@ -24,7 +24,7 @@ random_options(void)
 	options.depth = 1 << sim_below(10);
 	options.psn = wraps[sim_below(3)] - 1 - sim_below(MESSAGES);
 	options.attr.path_mtu = IBV_MTU_256 + sim_below(5);
-	options.attr.max_rd_atomic = 1 + sim_below(sim_chance(0.7) ? 3 : 16);
+	options.attr.max_rd_atomic = 1 + sim_below(sim_chance(0.7) ? 3 : 20);
 	options.attr.max_dest_rd_atomic = options.attr.max_rd_atomic;
 	options.attr.min_rnr_timer = 1 + sim_below(8);
 	return options;
@@ -71,6 +71,9 @@ run_mix(uint64_t outage)
 
 	struct sim_host *a = sim_host(1 + sim_below(2)), *b = sim_host(1 + sim_below(2));
 
+	/* Sometimes the peer refuses, as another vendor's does. */
+	b->shared.congestion.selective_repeat &= !sim_chance(0.05);
+	a->rss = b->rss = sim.selective;
 	for (unsigned int i = 0; i < pair_count; i++) {
 		struct sim_options options = random_options();
 
@@ -142,4 +145,36 @@ Test(mix, survives_everything_at_once)
 	cr_expect(seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
 	cr_expect(SEEN(retransmitted_packets) && SEEN(local_ack_timeout_err));
 	cr_expect(SEEN(rp_cnp_handled));
+}
+
+Test(mix, selective_repeat_resends_nothing_on_a_perfect_link)
+{
+	sim_for_seeds(40) {
+		sim.selective = true;
+		run_mix(0);
+	}
+	cr_expect(SEEN(sr_agreements) && SEEN(rnr_nak_retry_err));
+	cr_expect_eq(SEEN(sr_changed_responses) + SEEN(sr_held_packets), 0);
+	cr_expect_eq(SEEN(packet_seq_err) + SEEN(local_ack_timeout_err), 0);
+}
+
+/* Each connection is so short that the agreement, too, meets every fault. */
+Test(mix, selective_repeat_survives_everything_at_once)
+{
+	sim_for_seeds(200) {
+		sim.selective = true;
+		sim.network.loss = up_to(sim_chance(0.1) ? 0.3 : 0.1);
+		sim.network.duplication = up_to(0.1);
+		sim.network.reordering = up_to(0.1);
+		sim.network.corruption = up_to(0.05);
+		sim.network.mark_all = sim_chance(0.3) ? 1 + sim_below(20000) : 0;
+		sim.network.paths = sim_below(SIM_MAX_PATHS + 1);
+		sim.network.skew = sim_below(50 * SIM_US);
+		run_mix(sim_chance(0.05) ? 70 * SIM_MS : 0);
+	}
+	cr_expect(seen.tally.corrupted && seen.tally.duplicated && seen.tally.reordered);
+	cr_expect(seen.wraps_24 && seen.wraps_32 && SEEN(rnr_nak_retry_err));
+	cr_expect(SEEN(sr_offers) > SEEN(sr_agreements) && SEEN(sr_held_packets));
+	cr_expect(SEEN(replayed_responses) && SEEN(sr_changed_responses));
+	cr_expect(SEEN(packet_seq_err) && SEEN(local_ack_timeout_err));
 }

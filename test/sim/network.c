@@ -31,6 +31,7 @@ enqueue(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t due
 	sim_check(frame);
 	frame->due = due;
 	frame->length = length;
+	frame->kept = 0;
 	memcpy(frame->bytes, bytes, length);
 	while (before && before->due > due)
 		before = TAILQ_PREV(before, sim_frames, link);
@@ -90,6 +91,31 @@ deserves_mark(uint64_t queued)
 			  (network->mark_all - network->mark_from));
 }
 
+uint32_t
+sim_flow_hash(const struct crag_packet *packet)
+{
+	return crag_get16(packet->bth - CRAG_UDP_LEN) * 0x9e3779b1u >> 20;
+}
+
+/* Returns when the frame has crossed its path. */
+static uint64_t
+take_path(struct sim_host *to, const struct crag_packet *packet, uint64_t start)
+{
+	const struct sim_network *network = &sim.network;
+
+	if (network->paths < 2)
+		return start;
+
+	uint32_t path = network->path_gbps ? sim_flow_hash(packet) / 16 % network->paths
+					   : sim_below(network->paths);
+	uint64_t *until = &to->path_until[path];
+
+	if (network->path_gbps)
+		start = *until =
+			(*until > start ? *until : start) + packet->length * 8 / network->path_gbps;
+	return start + network->skew * path / (network->paths - 1);
+}
+
 void
 sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 {
@@ -112,7 +138,7 @@ sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 		sim.tally.overflowed++;
 		return;
 	}
-	due = cross(&to->receiving_until, due, length) + network->delay;
+	due = take_path(to, &packet, cross(&to->receiving_until, due, length) + network->delay);
 	if (sim_chance(network->duplication)) {
 		enqueue(to, bytes, length, due + straggle());
 		sim.tally.duplicated++;

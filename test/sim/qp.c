@@ -2,6 +2,7 @@
 /* Makes and connects QPs, as the control thread does. */
 #include <stdlib.h>
 
+#include "roce/selective/selective.h"
 #include "sim.h"
 
 #define ALL_ATTRIBUTES                                                                             \
@@ -32,6 +33,7 @@ sim_defaults(void)
 static void
 release_qp(void *memory)
 {
+	crag_selective_stop(memory);
 	free(((struct crag_qp *)memory)->resp.receive.sge);
 	crag_qp_free(memory);
 }

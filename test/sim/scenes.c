@@ -3,7 +3,7 @@
 
 #include "nic.h"
 
-#define DEPTH 32
+#define DEPTH 256
 #define RING 1024
 #define ROUND_NS 500
 
@@ -179,4 +179,45 @@ scene_loss(enum ibv_wr_opcode opcode, double loss, uint32_t send_ns, uint32_t re
 	server->frame_ns = reads ? send_ns : receive_ns;
 	scene_start(&stream, client, server, opcode);
 	return scene_run(&stream, 1, ns, gbps_of(send_ns > receive_ns ? send_ns : receive_ns));
+}
+
+struct scene_result
+scene_unmarked_incast(unsigned int senders, enum ibv_wr_opcode opcode, uint64_t ns)
+{
+	sim.selective = true;
+	return scene_incast(senders, opcode, false, ns);
+}
+
+struct scene_result
+scene_beside_dcqcn(uint64_t ns, double *own)
+{
+	struct scene_stream streams[2];
+
+	scene_congestible();
+	sim.selective = true;
+
+	struct sim_host *receiver = make_host(true);
+
+	scene_start(&streams[0], make_host(true), receiver, IBV_WR_RDMA_WRITE);
+	connect_stream(&streams[1], sim_host(1), receiver, IBV_WR_RDMA_WRITE);
+	sim_nic(streams[1].pair.a, streams[1].sink, streams[1].source->bytes);
+
+	struct scene_result result = scene_run(streams, 1, ns, sim.network.gbps);
+
+	sim_buffer_check(streams[1].sink, 0, SCENE_MESSAGE);
+	*own = result.share;
+	result.share =
+		share_of((double)sim_counter(receiver, rx_write_requests), ns, sim.network.gbps);
+	return result;
+}
+
+struct scene_result
+scene_path(enum ibv_wr_opcode opcode, uint64_t ns)
+{
+	struct scene_stream stream;
+
+	sim.selective = true;
+	scene_start(&stream, make_host(true), make_host(true), opcode);
+	scene_run(&stream, 1, 20 * sim.network.delay + SIM_MS, sim.network.gbps);
+	return scene_run(&stream, 1, ns, sim.network.gbps);
 }

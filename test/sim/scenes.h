@@ -45,3 +45,13 @@ struct scene_result scene_outrun(bool dcqcn, uint64_t ns);
 /* Two engines on a short link that is faster than they are. The share is of the slower's rate. */
 struct scene_result scene_loss(enum ibv_wr_opcode opcode, double loss, uint32_t send_ns,
 			       uint32_t receive_ns, uint64_t ns);
+
+/* The rest are with selective repeat. In this one, no packet is marked. */
+struct scene_result scene_unmarked_incast(unsigned int senders, enum ibv_wr_opcode opcode,
+					  uint64_t ns);
+
+/* A QP and a NIC that runs DCQCN send to one host. `own` gets the QP's share of the link. */
+struct scene_result scene_beside_dcqcn(uint64_t ns, double *own);
+
+/* One QP on the network as the caller has set it, once its window has opened. */
+struct scene_result scene_path(enum ibv_wr_opcode opcode, uint64_t ns);

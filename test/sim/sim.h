@@ -23,7 +23,8 @@
 #define SIM_MS 1000000ull
 #define SIM_MAX_HOSTS 128
 #define SIM_MAX_WORKERS 4
-#define SIM_USERS 2
+#define SIM_MAX_PATHS 8
+#define SIM_USERS 3
 #define SIM_MAX_SGE 4
 #define SIM_MAX_INLINE 160
 #define SIM_QKEY 0x11111111
@@ -55,6 +56,7 @@ struct sim_frame {
 	TAILQ_ENTRY(sim_frame) link;
 	uint64_t due;
 	uint32_t length;
+	uint32_t kept; /* by a worker, beyond the round */
 	uint8_t bytes[];
 };
 
@@ -72,6 +74,9 @@ struct sim_host {
 	TAILQ_HEAD(sim_frames, sim_frame) inbox;
 	uint64_t sending_until;
 	uint64_t receiving_until;
+	uint64_t path_until[SIM_MAX_PATHS]; /* of the paths towards it */
+	bool rss; /* a frame's UDP source port picks its worker. Else all go to the first */
+	uint64_t handed_over;
 	uint64_t paused_until; /* it runs no round before then, as when it has lost its core */
 	/*
 	 * What its core spends on a round, and on each frame of 4 KiB in it. 0 unless a test says.
@@ -90,6 +95,11 @@ struct sim_network {
 	double duplication;
 	double reordering;
 	double corruption;
+	/* Each frame takes one of that many paths, whose delays differ by up to `skew`. */
+	unsigned int paths;
+	uint64_t skew;
+	/* If not 0, a frame's UDP source port picks its path, and each path has this speed. */
+	unsigned int path_gbps;
 	/* In bytes that wait for one link; 0 for no limit, and for no marks. */
 	uint32_t buffer;
 	uint32_t mark_from; /* the chance of a mark rises from 0 here... */
@@ -109,7 +119,9 @@ extern struct sim {
 	uint64_t random;
 	uint64_t start;
 	uint64_t now;
-	bool ipv6; /* for the hosts that are yet to be made */
+	bool ipv6;	/* for the hosts that are yet to be made */
+	bool selective; /* likewise: selective repeat is on. Directed tests of go-back-N need it off
+			 */
 	struct sim_network network;
 	struct sim_tally tally;
 	unsigned int host_count;
@@ -137,6 +149,8 @@ uint64_t sim_counter_sum(const struct sim_host *host, enum crag_counter which);
 
 /* network.c */
 struct crag_route sim_route(const struct sim_host *from, const struct sim_host *to);
+/* What a switch or a NIC makes of a packet's UDP source port. */
+uint32_t sim_flow_hash(const struct crag_packet *packet);
 void sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length);
 /* Delivers a frame as it is, after `delay`. */
 void sim_network_inject(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t delay);

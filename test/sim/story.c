@@ -16,6 +16,8 @@ watch(const struct sim_host *from, const struct crag_packet *packet)
 		.is_response = from == story.b->host,
 	};
 
+	if (packet->qpn == CRAG_MAD_QPN)
+		seen.operation = STORY_OFFER;
 	if (!story.logged) {
 		story.first_length = CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN;
 		memcpy(story.first_frame, packet->l3 - CRAG_ETH_LEN, story.first_length);
@@ -23,7 +25,8 @@ watch(const struct sim_host *from, const struct crag_packet *packet)
 	if (story.logged < STORY_LOG)
 		story.log[story.logged++] = seen;
 	for (struct story_rule *rule = story.rules; rule < story.rules + story.rule_count; rule++) {
-		if (rule->times && rule->operation == seen.operation && rule->psn == seen.psn) {
+		if (rule->times && rule->operation == seen.operation &&
+		    (rule->psn == seen.psn || rule->psn == STORY_ANY)) {
 			rule->times--;
 			return false;
 		}

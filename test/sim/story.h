@@ -8,6 +8,11 @@
 
 #define STORY_BUFFER (256 << 10)
 #define STORY_LOG 4096
+#define STORY_ANY UINT32_MAX /* a PSN */
+/* Operations, for the packets of selective repeat. */
+#define STORY_OFFER 0x1f
+#define STORY_PROBE (CRAG_PROBE & ~CRAG_TRANSPORT_MASK)
+#define STORY_SACK (CRAG_SACK & ~CRAG_TRANSPORT_MASK)
 #define MTU 1024 /* that of sim_defaults */
 
 struct story_packet {

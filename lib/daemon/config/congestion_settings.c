@@ -32,29 +32,20 @@ THOUSANDS(step, rate.step, MAX_MBPS)
 THOUSANDS(period, rate.period_ns, MAX_MICROSECONDS)
 THOUSANDS(cnp_interval, cnp_interval_ns, MAX_MICROSECONDS)
 
-static bool
-parse_dcqcn(struct settings *settings, const char *text)
-{
-	return read_switch(settings, text, &settings->config.congestion.dcqcn);
-}
+#define SWITCH(field)                                                                              \
+	static bool parse_##field(struct settings *settings, const char *text)                     \
+	{                                                                                          \
+		return read_switch(settings, text, &settings->config.congestion.field);            \
+	}                                                                                          \
+	static void show_##field(SHOW)                                                             \
+	{                                                                                          \
+		fputs(config->congestion.field ? "on" : "off", out);                               \
+	}
 
-static void
-show_dcqcn(SHOW)
-{
-	fputs(config->congestion.dcqcn ? "on" : "off", out);
-}
-
-static bool
-parse_early_resend(struct settings *settings, const char *text)
-{
-	return read_switch(settings, text, &settings->config.congestion.early_resend);
-}
-
-static void
-show_early_resend(SHOW)
-{
-	fputs(config->congestion.early_resend ? "on" : "off", out);
-}
+SWITCH(dcqcn)
+SWITCH(early_resend)
+SWITCH(selective_repeat)
+SWITCH(multipath)
 
 static bool
 parse_cnp_dscp(struct settings *settings, const char *text)
@@ -85,7 +76,7 @@ parse_max_in_flight(struct settings *settings, const char *text)
 {
 	uint64_t bytes;
 
-	if (!read_size(settings, text, 4 << 10, 1 << 20, &bytes))
+	if (!read_size(settings, text, 4 << 10, 16 << 20, &bytes))
 		return false;
 	settings->config.congestion.max_in_flight = bytes;
 	return true;
@@ -111,11 +102,15 @@ show_read_depth(SHOW)
 
 const struct setting congestion_settings[] = {
 	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
-	 "the most unacknowledged data that one QP may have (1M)"},
+	 "the most unacknowledged data that one QP may have (16M)"},
 	{"read-depth", 0, parse_read_depth, show_read_depth, "N",
 	 "the READs in flight that programs are offered, to 128 (16)"},
 	{"early-resend", SETTING_SWITCH, parse_early_resend, show_early_resend, "[on|off]",
 	 "resend a packet after a few silent round trips (on)"},
+	{"selective-repeat", SETTING_SWITCH, parse_selective_repeat, show_selective_repeat,
+	 "[on|off]", "with a Crag peer, resend only lost packets (on)"},
+	{"multipath", SETTING_SWITCH, parse_multipath, show_multipath, "[on|off]",
+	 "let such a QP use many paths when it is congested (on)"},
 	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",
 	 "slow down for ECN marks, by sending and obeying CNPs (on)"},
 	{"dcqcn-min-rate", 0, parse_min_rate, show_min_rate, "N",

@@ -46,6 +46,9 @@ run_engine(void *argument)
 		if (busy_since)
 			crag_add_alone(&engine->busy_ns, now - busy_since);
 		crag_worker_begin(&engine->io.worker, now);
+		engine->io.worker.sr.has_core =
+			atomic_load_explicit(&engine->idle.mode, memory_order_relaxed) ==
+			CRAG_IDLE_SPIN;
 
 		bool worked = crag_io_receive(&engine->io);
 		struct crag_hook *hook = engine->index ? NULL : all->hook;
@@ -197,7 +200,7 @@ crag_engines_buffers(unsigned int count)
 {
 	unsigned int each = CRAG_OUTBOX_SIZE + 2 * CRAG_BACKLOG_SIZE + 2 * CRAG_BURST;
 
-	return CRAG_KERNEL_QUEUE_SIZE + 3 * CRAG_TAP_BATCH +
+	return CRAG_KERNEL_QUEUE_SIZE + 3 * CRAG_TAP_BATCH + CRAG_HELD_BUFFERS +
 	       count * (each + (count > 1 ? CRAG_INBOX_SIZE : 0));
 }
 
@@ -243,6 +246,8 @@ add_engine(struct crag_engines *all, unsigned int lcore)
 	all->engine[engine->index] = engine;
 	all->io.io[engine->index] = &engine->io;
 	crag_worker_init(&engine->io.worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
+	engine->io.worker.sr.buffers = &crag_io_buffers;
+	engine->io.worker.sr.spare_buffers = CRAG_HELD_BUFFERS / all->config.lcore_count;
 	return crag_sleep_open(engine) ?: engine->io.inbox && engine->io.outbox ? 0 : -ENOMEM;
 }
 

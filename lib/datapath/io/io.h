@@ -20,6 +20,8 @@
 #define CRAG_KERNEL_QUEUE_SIZE 512
 #define CRAG_TAP_BATCH 64u
 #define CRAG_MAD_QUEUE_SIZE 2048
+/* The buffers in which a device's engines may hold early packets. They copy further ones. */
+#define CRAG_HELD_BUFFERS 2048
 #define CRAG_BACKLOG_SIZE (2 * CRAG_BURST)
 
 /* Frames that wait, in order, for room further on. While any do, the engine builds no more. */
@@ -71,6 +73,8 @@ struct crag_io_device {
 	int mads_wake;	       /* an eventfd */
 	_Atomic bool mads_announced;
 };
+
+extern const struct crag_buffer_ops crag_io_buffers;
 
 /* The two halves of a round. Each returns whether it found work. */
 bool crag_io_receive(struct crag_io *io);

@@ -21,6 +21,20 @@ enum outcome {
 	STUCK, /* its engine's inbox is full */
 };
 
+static void
+keep_buffer(void *frame)
+{
+	rte_mbuf_refcnt_update(frame, 1);
+}
+
+static void
+release_buffer(void *frame)
+{
+	rte_pktmbuf_free(frame);
+}
+
+const struct crag_buffer_ops crag_io_buffers = {keep_buffer, release_buffer};
+
 /* Gives another engine a reference of its own to the frame. */
 static void
 share(struct crag_io *io, unsigned int other, struct rte_mbuf *frame)
@@ -100,12 +114,15 @@ take(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 		CRAG_COUNT(worker, drop_malformed);
 		return USED;
 	}
-	if (unlikely(packet.qpn == CRAG_MAD_QPN)) {
+	if (unlikely(packet.qpn == CRAG_MAD_QPN) &&
+	    !crag_offer_get(&packet, &(struct crag_offer){0})) {
 		crag_io_take_mad(io, &packet);
 		return USED;
 	}
 	if (packet.qpn == CRAG_QPN_MULTICAST && source != FROM_ENGINE)
 		share_multicast(io, frame);
+	packet.buffer = frame;
+	packet.handed_over = source == FROM_ENGINE;
 
 	struct crag_worker *owner = crag_worker_receive(worker, &packet);
 
@@ -193,5 +210,7 @@ crag_io_receive(struct crag_io *io)
 		crag_backlog_consume(&io->to_self, count);
 		taken += count;
 	}
+	if (unlikely(!TAILQ_EMPTY(&io->worker.sr.ready)))
+		taken += crag_worker_deliver_held(&io->worker);
 	return taken;
 }

@@ -11,6 +11,8 @@
 struct crag_congestion_config {
 	bool dcqcn;
 	bool early_resend;
+	bool selective_repeat;
+	bool multipath;
 	uint8_t cnp_dscp;
 	uint8_t cnp_priority; /* in the VLAN tag */
 	uint32_t cnp_interval_ns;
@@ -24,7 +26,8 @@ struct crag_congestion_config {
 #define CRAG_CONGESTION_DEFAULTS                                                                   \
 	{                                                                                          \
 		.dcqcn = true, .cnp_dscp = 48, .cnp_priority = 6, .cnp_interval_ns = 4000,         \
-		.early_resend = true, .max_in_flight = 1 << 20,                                    \
+		.early_resend = true, .selective_repeat = true, .multipath = true,                 \
+		.max_in_flight = 16 << 20,                                                         \
 		.rate = {.line = CRAG_ASSUMED_KBPS,                                                \
 			 .least = 10000,                                                           \
 			 .step = 5000,                                                             \

@@ -23,7 +23,15 @@
 	X(rx_read_requests)                                                                        \
 	X(rx_atomic_requests)                                                                      \
 	X(retransmitted_packets)                                                                   \
+	X(replayed_responses)                                                                      \
 	X(early_resends)                                                                           \
+	X(sr_offers)                                                                               \
+	X(sr_agreements)                                                                           \
+	X(sr_probes)                                                                               \
+	X(sr_sacks)                                                                                \
+	X(sr_held_packets)                                                                         \
+	X(sr_changed_responses)                                                                    \
+	X(sr_path_surveys)                                                                         \
 	X(out_of_buffer)                                                                           \
 	X(out_of_sequence)                                                                         \
 	X(duplicate_request)                                                                       \
@@ -76,6 +84,8 @@
 	X(drop_offload_refused)                                                                    \
 	X(drop_hand_over_full)                                                                     \
 	X(drop_kernel_queue_full)                                                                  \
+	X(drop_hold_full)                                                                          \
+	X(drop_selective_refused)                                                                  \
 	X(drop_memory_stalled)                                                                     \
 	X(drop_tx_stalled)
 

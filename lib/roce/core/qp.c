@@ -8,7 +8,7 @@
 static uint32_t
 sent_records(const struct crag_qp *qp)
 {
-	return crag_min(qp->sq.ring.mask + 1, CRAG_WINDOW_MAX);
+	return crag_min(qp->sq.ring.mask + 1, CRAG_SPAN_MAX + 64);
 }
 
 static uint32_t

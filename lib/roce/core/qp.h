@@ -14,18 +14,22 @@
 /* The `transport` of a raw packet QP. No opcode has it, so no RoCE packet is admitted. */
 #define CRAG_RAW 0xe0
 
-/* The most PSNs that a QP has in flight, and the fewest that loss brings it down to. */
+/* The most PSNs that go-back-N has in flight, and the fewest that loss brings it down to. */
 #define CRAG_WINDOW_MAX 256
 #define CRAG_WINDOW_MIN 16
 /* A PSN without these bits asks for an ACK. So a full window always holds such a request. */
 #define CRAG_ACK_REQ_MASK (CRAG_WINDOW_MIN - 1)
 
 struct crag_requester {
+	const struct crag_scheme *scheme; /* NULL for go-back-N: see roce/rc/recovery.h */
 	uint16_t window;
 	uint16_t window_max;
 	uint16_t window_credit;
 	uint8_t read_chunk; /* the most PSNs of one READ request: a power of two */
+	uint8_t overdraft;  /* by how many PSNs such a request may pass the window */
+	uint8_t read_depth; /* that the peer allows, where that is above max_rd_atomic; or 0 */
 	uint8_t ack_req_mask;
+	uint8_t ack_req_most;	 /* the mask while the QP is not paced */
 	uint32_t reads;		 /* READs and atomics that await their response */
 	struct crag_fault fault; /* its cause is a completion status */
 	uint32_t failed_at;	 /* the position that is to complete with `failure` */
@@ -96,6 +100,7 @@ struct crag_responder {
 	 * an atomic for its response, and completes it without the bytes.
 	 */
 	uint32_t ack_psn;
+	uint8_t generation; /* for the BTH of a response; 0 in standard RoCE */
 };
 
 /* The sender of a raw packet QP, which lies outside RoCE: see datapath/raw/raw.h. */
@@ -133,6 +138,7 @@ struct crag_qp {
 	bool overrun;
 	uint8_t congested;  /* enum crag_congestion_flag */
 	uint8_t extensions; /* those of CRAG_QP_EXTENSIONS that are on */
+	uint16_t selective; /* enum crag_selective_flag */
 	struct crag_watch *watch;
 	TAILQ_ENTRY(crag_qp) run_link;
 	struct crag_qp *next_touched;
@@ -143,7 +149,9 @@ struct crag_qp {
 	struct crag_responder resp;
 	struct crag_route route;
 	struct crag_qp_attr attr;
+	struct crag_selective sr;
 	struct crag_congestion congestion;
+	_Atomic uint64_t resent; /* packets. The control thread may read it */
 	struct crag_rq own_rq;
 	struct crag_space *space;	/* its client's; NULL for an XRC target */
 	const struct crag_raw_ops *raw; /* NULL unless `transport` is CRAG_RAW */

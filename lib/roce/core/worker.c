@@ -43,6 +43,7 @@ crag_worker_init(struct crag_worker *worker, struct crag_shared *shared, uint64_
 	worker->now = now;
 	worker->wheel.tick = now >> CRAG_TICK_SHIFT;
 	crag_worker_set_pressure(worker, CRAG_PRESSURE_NONE);
+	TAILQ_INIT(&worker->sr.ready);
 	for (int i = 0; i < CRAG_LANES; i++) {
 		TAILQ_INIT(&worker->lanes[i].shares);
 		worker->lanes[i].weight = 1;

@@ -8,6 +8,7 @@
 #include "roce/cc/dcqcn.h"
 #include "roce/core/counters.h"
 #include "roce/core/queue.h"
+#include "roce/core/selective.h"
 #include "roce/core/timer.h"
 #include "roce/memory/relay.h"
 #include "roce/wire/route.h"
@@ -139,6 +140,7 @@ struct crag_share {
 /* What a worker keeps for one user. It begins as zeros, and must outlast that user's QPs. */
 struct crag_tenant {
 	_Alignas(CRAG_CACHE_LINE) size_t stalled_bytes;
+	uint32_t held; /* as the worker's is */
 	struct crag_share shares[CRAG_LANES];
 };
 
@@ -169,6 +171,7 @@ struct crag_worker {
 	 * The send queues that became empty last. Polling them spares a busy client the doorbell.
 	 */
 	struct crag_watch watches[CRAG_WATCHED_QPS];
+	struct crag_selective_worker sr;
 	struct crag_lane lanes[CRAG_LANES];
 	struct crag_burst burst;
 	struct crag_counters counters;

@@ -115,6 +115,20 @@ drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 }
 
 void
+crag_completer_acknowledge(struct crag_qp *qp, uint32_t psn)
+{
+	struct crag_sq *sq = &qp->sq;
+	uint32_t start = sq->unacked;
+
+	if (psn - start > sq->high - start ||
+	    (qp->req.failure && !crag_before(sq->acked, qp->req.failed_at)))
+		return;
+	crag_sq_acknowledge(sq, psn, crag_qp_awaits_epoch(qp));
+	if (sq->unacked != start)
+		crag_recovery_progress(qp, sq->unacked - start);
+}
+
+void
 crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_requester *req = &qp->req;
@@ -148,6 +162,8 @@ crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet)
 		crag_recovery_progress(qp, sq->unacked - start);
 	if (in_order && is_nak) {
 		take_nak(qp, syndrome);
+	} else if (!in_order && req->scheme) {
+		req->scheme->take_early(qp, packet, psn, is_nak ? syndrome : 0);
 	} else if (!in_order && !req->rewound) {
 		CRAG_COUNT(qp->worker, implied_nak_seq_err);
 		crag_recovery_loss(qp);

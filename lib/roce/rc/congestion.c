@@ -35,9 +35,10 @@ shows_loss(const struct crag_qp *qp, const struct crag_packet *packet)
 {
 	if (packet->op.flags & CRAG_IS_RESPONSE)
 		return (packet->op.flags & CRAG_IS_READ) && !qp->req.rewound &&
+		       !(qp->selective & CRAG_SR_RECOVERING) &&
 		       (packet->opcode & ~CRAG_TRANSPORT_MASK) == CRAG_READ_MIDDLE &&
 		       crag_before(qp->sq.unacked, crag_psn_widen(packet->psn, qp->sq.unacked));
-	return !qp->resp.nak_sent &&
+	return !qp->resp.nak_sent && !(qp->selective & CRAG_SR_HOLDING) &&
 	       crag_before(qp->resp.psn, crag_psn_widen(packet->psn, qp->resp.psn));
 }
 
@@ -132,7 +133,7 @@ crag_congestion_begin_turn(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		send_cnp(qp, hop);
 	qp->congestion.rate.round_trip = MIN(qp->req.round_trip, LONGEST_ROUND_TRIP_NS);
 	crag_rate_recover(&qp->congestion.rate, &worker->shared->congestion.rate, worker->now);
-	qp->req.ack_req_mask = CRAG_ACK_REQ_MASK;
+	qp->req.ack_req_mask = qp->req.ack_req_most;
 	if (!qp->congestion.rate.current) {
 		qp->congested &= ~CRAG_CONGESTION_PACED;
 		return limit;

@@ -10,6 +10,15 @@
 /* Sends requests until the burst holds `limit` frames. Returns whether the QP has more to send. */
 bool crag_requester_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
 
+/*
+ * Adds the packet at `psn` to the burst once more, and moves no cursor. It belongs to the request
+ * at `position`, and takes that many PSNs, which for a READ must lie in one chunk.
+ */
+void crag_requester_resend(struct crag_qp *qp, uint64_t hop, uint32_t position, uint32_t psn,
+			   uint32_t packets);
+
 /* These take a request and a response from the QP's peer. They check the ICRC themselves. */
 void crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet);
 void crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet);
+/* Does what an ACK of all before `psn` does, up to the first response that is missing. */
+void crag_completer_acknowledge(struct crag_qp *qp, uint32_t psn);

@@ -43,7 +43,8 @@ crag_window_open(struct crag_qp *qp)
 		packets < CRAG_WINDOW_MIN ? CRAG_WINDOW_MIN : crag_min(packets, CRAG_WINDOW_MAX);
 	req->window = req->window_max;
 	req->read_chunk = crag_min(1u << (31 - __builtin_clz(req->window)), CRAG_READ_CHUNK);
-	req->ack_req_mask = CRAG_ACK_REQ_MASK;
+	req->overdraft = req->read_depth = 0;
+	req->ack_req_mask = req->ack_req_most = CRAG_ACK_REQ_MASK;
 }
 
 static void
@@ -74,6 +75,13 @@ wake_for_deadlines(struct crag_qp *qp)
 	crag_qp_wake_at(qp, first);
 }
 
+static bool
+is_lossy(const struct crag_qp *qp)
+{
+	return qp->req.scheme ? qp->selective & CRAG_SR_RECOVERING
+			      : qp->req.window < qp->req.window_max;
+}
+
 static void
 set_probe(struct crag_qp *qp)
 {
@@ -82,11 +90,18 @@ set_probe(struct crag_qp *qp)
 
 	if (crag_unlikely(!req->round_trip))
 		wait = FIRST_PROBE_NS;
-	else if (crag_unlikely(req->window < req->window_max) && !qp->congested)
+	else if (crag_unlikely(is_lossy(qp)) && !qp->congested)
 		wait = LOSSY_PROBE_MIN_NS + LOSSY_PROBE_ROUND_TRIPS * req->round_trip;
-	req->probe_at = qp->worker->shared->congestion.early_resend
+	req->probe_at = req->scheme || qp->worker->shared->congestion.early_resend
 				? qp->worker->now + (wait << req->backoff)
 				: CRAG_NEVER;
+}
+
+void
+crag_recovery_expect(struct crag_qp *qp)
+{
+	set_probe(qp);
+	wake_for_deadlines(qp);
 }
 
 static void
@@ -96,8 +111,14 @@ restart_timers(struct crag_qp *qp)
 
 	qp->req.timeout_at =
 		timeout ? qp->worker->now + (ACK_TIMEOUT_UNIT_NS << timeout) : CRAG_NEVER;
-	set_probe(qp);
-	wake_for_deadlines(qp);
+	crag_recovery_expect(qp);
+}
+
+void
+crag_recovery_resent(struct crag_qp *qp)
+{
+	CRAG_COUNT(qp->worker, retransmitted_packets);
+	crag_add_alone(&qp->resent, 1);
 }
 
 void
@@ -111,7 +132,7 @@ crag_recovery_sent(struct crag_qp *qp)
 		if (req->probe_due)
 			CRAG_COUNT(qp->worker, early_resends);
 		else
-			CRAG_COUNT(qp->worker, retransmitted_packets);
+			crag_recovery_resent(qp);
 		req->probe_due = false;
 		return;
 	}
@@ -124,18 +145,27 @@ crag_recovery_sent(struct crag_qp *qp)
 	}
 }
 
-static void
-measure_round_trip(struct crag_requester *req, uint64_t now)
+void
+crag_recovery_measured(struct crag_qp *qp, uint64_t sample)
 {
-	uint64_t sample = now - req->timed_at + 1;
+	struct crag_requester *req = &qp->req;
 
 	/* Quick to rise and slow to fall: a needless resend costs more than a late one. */
 	if (sample > req->round_trip)
 		req->round_trip = req->round_trip ? (req->round_trip + sample) / 2 : sample;
 	else
 		req->round_trip -= (req->round_trip - sample) / 16;
-	req->timing = false;
-	req->backoff = 0;
+}
+
+static uint64_t
+measure_round_trip(struct crag_qp *qp)
+{
+	uint64_t sample = qp->worker->now - qp->req.timed_at + 1;
+
+	crag_recovery_measured(qp, sample);
+	qp->req.timing = false;
+	qp->req.backoff = 0;
+	return sample;
 }
 
 /*
@@ -160,7 +190,7 @@ note_nak(struct crag_qp *qp)
 	struct crag_requester *req = &qp->req;
 
 	if (req->timing && !req->round_trip)
-		measure_round_trip(req, qp->worker->now);
+		measure_round_trip(qp);
 	req->timing = false;
 	req->backoff = 0;
 }
@@ -168,6 +198,8 @@ note_nak(struct crag_qp *qp)
 static void
 go_back(struct crag_qp *qp)
 {
+	if (qp->req.scheme)
+		qp->req.scheme->go_back(qp);
 	qp->req.probe_due = false;
 	crag_sq_rewind(&qp->sq);
 	crag_qp_schedule(qp);
@@ -211,12 +243,15 @@ crag_recovery_progress(struct crag_qp *qp, uint32_t packets)
 	struct crag_requester *req = &qp->req;
 	struct crag_sq *sq = &qp->sq;
 	bool guessed = req->probing == PROBE_FIRST && !req->rnr_until && !req->failure;
+	uint64_t sample = 0;
 
 	if (acks_probe(req, qp->worker->now))
 		req->timing = false;
 	if (req->timing && crag_before(req->timed_psn, sq->unacked))
-		measure_round_trip(req, qp->worker->now);
-	if (crag_unlikely(req->window < req->window_max))
+		sample = measure_round_trip(qp);
+	if (req->scheme)
+		req->scheme->progress(qp, packets, sample);
+	else if (crag_unlikely(req->window < req->window_max))
 		widen_window(req, packets);
 	req->retries = qp->attr.retry_cnt;
 	req->rnr_retries = qp->attr.rnr_retry;
@@ -241,6 +276,8 @@ resend_window(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 
+	if (req->scheme)
+		req->scheme->give_up(qp);
 	if (!req->rewound)
 		narrow_window(req);
 	req->rewound = true;
@@ -253,8 +290,7 @@ crag_recovery_loss(struct crag_qp *qp)
 {
 	note_nak(qp);
 	resend_window(qp);
-	set_probe(qp);
-	wake_for_deadlines(qp);
+	crag_recovery_expect(qp);
 }
 
 /* Code 0 is the longest; the others double every second step from 10 us. */
@@ -337,6 +373,11 @@ probe(struct crag_qp *qp)
 		req->timed_at = req->probed_at;
 	if (req->backoff < PROBE_MAX_BACKOFF)
 		req->backoff++;
+	if (req->scheme && !req->probing) {
+		req->scheme->silence(qp);
+		crag_recovery_expect(qp);
+		return;
+	}
 	if (req->probing == PROBE_RESTART || has_lost_responses(qp))
 		probe_first(qp, PROBE_RESTART);
 	else if (req->probing || req->rewound || req->failure || sq->psn == sq->unacked)
@@ -344,8 +385,7 @@ probe(struct crag_qp *qp)
 	else
 		probe_last(qp, sq->psn);
 	req->probe_due = true;
-	set_probe(qp);
-	wake_for_deadlines(qp);
+	crag_recovery_expect(qp);
 }
 
 static bool

@@ -58,30 +58,32 @@ put_reth(const struct job *job, const struct crag_draft *draft, uint32_t offset,
 		      job->request.head.remote.rkey, length);
 }
 
+static inline __attribute__((always_inline)) void
+put_message_packet(const struct job *job, uint64_t hop, uint32_t psn)
+{
+	struct crag_qp *qp = job->qp;
+	const struct crag_sent *sent = job->sent;
+	uint32_t offset = (psn - sent->psn) << qp->mtu_shift;
+	bool last = psn + 1 == job->end;
+	struct crag_draft draft = begin(job, hop, crag_message_bth(qp, sent, psn, last),
+					last ? sent->length - offset : crag_qp_mtu(qp));
+
+	if (!offset && crag_sent_kind(sent) == CRAG_REQUEST_WRITE)
+		put_reth(job, &draft, 0, sent->length);
+	crag_request_put_payload(qp, sent, &job->request, &draft, offset);
+}
+
 static enum step
 send_message(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
-	struct crag_requester *req = &qp->req;
-	const struct crag_sq *sq = &qp->sq;
-	const struct crag_sent *sent = job->sent;
-	bool is_write = crag_sent_kind(sent) == CRAG_REQUEST_WRITE;
 
-	for (; sq->psn != job->end; advance(qp, 1)) {
-		if (!crag_window_admits(qp, 1) || req->fault.cause)
+	for (; qp->sq.psn != job->end; advance(qp, 1)) {
+		if (!crag_window_admits(qp, 1) || qp->req.fault.cause)
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
 			return STEP_YIELD;
-
-		uint32_t offset = (sq->psn - sent->psn) << qp->mtu_shift;
-		bool first = !offset, last = sq->psn + 1 == job->end;
-		struct crag_bth bth = crag_message_bth(qp, sent, sq->psn, last);
-		struct crag_draft draft =
-			begin(job, hop, bth, last ? sent->length - offset : crag_qp_mtu(qp));
-
-		if (is_write && first)
-			put_reth(job, &draft, 0, sent->length);
-		crag_request_put_payload(qp, sent, &job->request, &draft, offset);
+		put_message_packet(job, hop, qp->sq.psn);
 	}
 	return STEP_DONE;
 }
@@ -106,47 +108,69 @@ put_atomic(const struct job *job, const struct crag_draft *draft)
 	}
 }
 
+static void
+put_rd_atomic(const struct job *job, uint64_t hop, uint32_t psn, uint32_t packets)
+{
+	struct crag_qp *qp = job->qp;
+	const struct crag_sent *sent = job->sent;
+	const struct crag_request_type *type = &crag_request_types[sent->opcode];
+	struct crag_bth bth = {
+		.qpn = qp->attr.dest_qpn,
+		.psn = psn,
+		.opcode = qp->transport | type->operation[0],
+		.ack_request = true,
+	};
+	uint32_t size = type->kind == CRAG_REQUEST_ATOMIC_WRITE ? sent->length : 0;
+	struct crag_draft draft = begin(job, hop, bth, size);
+	uint32_t offset = (psn - sent->psn) << qp->mtu_shift;
+
+	if (type->kind == CRAG_REQUEST_ATOMIC)
+		put_atomic(job, &draft);
+	else
+		put_reth(job, &draft, offset,
+			 crag_min(sent->length - offset, packets << qp->mtu_shift));
+	if (size)
+		crag_request_put_payload(qp, sent, &job->request, &draft, 0);
+	qp->worker->rd_atomic_sent = true;
+}
+
 static enum step
 send_rd_atomic(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
-	struct crag_requester *req = &qp->req;
 	const struct crag_sq *sq = &qp->sq;
-	const struct crag_sent *sent = job->sent;
-	const struct crag_request_type *type = &crag_request_types[sent->opcode];
 
 	while (sq->psn != job->end) {
-		uint32_t index = sq->psn - sent->psn;
-		uint32_t packets = crag_rd_atomic_packets(qp, sent, job->end);
+		uint32_t packets = crag_rd_atomic_packets(qp, job->sent, sq->psn, job->end);
 		bool is_new = sq->psn == sq->high;
 
 		if (!crag_window_admits(qp, packets) || (is_new && crag_rd_atomic_full(qp)))
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
 			return STEP_YIELD;
-
-		struct crag_bth bth = {
-			.qpn = qp->attr.dest_qpn,
-			.psn = sq->psn,
-			.opcode = qp->transport | type->operation[0],
-			.ack_request = true,
-		};
-		uint32_t size = type->kind == CRAG_REQUEST_ATOMIC_WRITE ? sent->length : 0;
-		struct crag_draft draft = begin(job, hop, bth, size);
-		uint32_t offset = index << qp->mtu_shift;
-
-		if (type->kind == CRAG_REQUEST_ATOMIC)
-			put_atomic(job, &draft);
-		else
-			put_reth(job, &draft, offset,
-				 crag_min(sent->length - offset, packets << qp->mtu_shift));
-		if (size)
-			crag_request_put_payload(qp, sent, &job->request, &draft, 0);
-		req->reads += is_new;
-		qp->worker->rd_atomic_sent = true;
+		put_rd_atomic(job, hop, sq->psn, packets);
+		qp->req.reads += is_new;
 		advance(qp, packets);
 	}
 	return STEP_DONE;
+}
+
+void
+crag_requester_resend(struct crag_qp *qp, uint64_t hop, uint32_t position, uint32_t psn,
+		      uint32_t packets)
+{
+	struct job job = {
+		.qp = qp,
+		.sent = crag_sq_record(&qp->sq, position),
+		.end = crag_sq_end_psn(&qp->sq, position),
+	};
+
+	crag_request_read(qp, position, &job.request);
+	if (crag_sent_kind(job.sent) >= CRAG_REQUEST_READ)
+		put_rd_atomic(&job, hop, psn, packets);
+	else
+		put_message_packet(&job, hop, psn);
+	crag_recovery_resent(qp);
 }
 
 static enum step

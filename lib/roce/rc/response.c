@@ -5,12 +5,6 @@
 
 #define RESPONSE_KINDS (CRAG_IS_READ | CRAG_IS_ATOMIC | CRAG_IS_ATOMIC_WRITE)
 
-static struct crag_response *
-response_at(const struct crag_responder *resp, uint32_t index)
-{
-	return &resp->responses[index & resp->response_mask];
-}
-
 static enum crag_refusal
 check_read(const struct crag_qp *qp, const struct crag_response *response)
 {
@@ -86,7 +80,7 @@ run_atomic(struct crag_qp *qp, const struct crag_packet *packet, struct crag_res
 static bool
 has_room(const struct crag_responder *resp)
 {
-	const struct crag_response *oldest = response_at(resp, resp->response_count);
+	const struct crag_response *oldest = crag_response_at(resp, resp->response_count);
 
 	return oldest->psn == oldest->end || oldest->replay;
 }
@@ -121,7 +115,7 @@ crag_response_queue(struct crag_qp *qp, const struct crag_packet *packet)
 	else
 		CRAG_COUNT(qp->worker, rx_atomic_requests);
 	response.end = response.limit = resp->psn + crag_qp_packets(qp, response.length);
-	*response_at(resp, resp->response_count++) = response;
+	*crag_response_at(resp, resp->response_count++) = response;
 	if (resp->response_count - resp->response_next > resp->response_mask)
 		resp->response_next = resp->response_count - resp->response_mask - 1;
 	resp->psn = response.end;
@@ -132,6 +126,19 @@ crag_response_queue(struct crag_qp *qp, const struct crag_packet *packet)
 	crag_qp_schedule(qp);
 }
 
+bool
+crag_response_find(const struct crag_responder *resp, uint32_t psn, uint32_t *index)
+{
+	for (uint32_t back = 1; resp->responses && back <= resp->response_mask + 1; back++) {
+		const struct crag_response *response =
+			crag_response_at(resp, *index = resp->response_count - back);
+
+		if (psn - response->origin < response->limit - response->origin)
+			return true;
+	}
+	return false;
+}
+
 /*
  * A duplicate may be an old one, whose region is rightly gone by now. So one that does not fit what
  * is remembered, or whose key or memory fails, is ignored and ends no connection.
@@ -140,35 +147,33 @@ void
 crag_response_replay(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn)
 {
 	struct crag_responder *resp = &qp->resp;
+	uint32_t index;
 
-	for (uint32_t back = 1; resp->responses && back <= resp->response_mask + 1; back++) {
-		uint32_t index = resp->response_count - back;
-		struct crag_response *response = response_at(resp, index), again = *response;
-
-		if (psn - response->origin >= response->limit - response->origin)
-			continue;
-		if (response->kind != (packet->op.flags & RESPONSE_KINDS) ||
-		    (response->psn != response->end && !crag_before(psn, response->psn)))
-			return;
-		again.replay |= response->psn == response->end;
-		again.replay_fault.cause = 0;
-		again.first = again.psn = psn;
-		if (packet->op.flags & CRAG_IS_READ) {
-			const uint8_t *reth = crag_packet_extension(packet);
-
-			again.addr = crag_get64(reth);
-			again.rkey = crag_get32(reth + 8);
-			again.length = crag_get32(reth + 12);
-			again.end = psn + crag_qp_packets(qp, again.length);
-			if (check_read(qp, &again) || again.end - psn > response->limit - psn)
-				return;
-		}
-		*response = again;
-		if (crag_before(index, resp->response_next))
-			resp->response_next = index;
-		crag_qp_schedule(qp);
+	if (!crag_response_find(resp, psn, &index))
 		return;
+
+	struct crag_response *response = crag_response_at(resp, index), again = *response;
+
+	if (response->kind != (packet->op.flags & RESPONSE_KINDS) ||
+	    (response->psn != response->end && !crag_before(psn, response->psn)))
+		return;
+	again.replay |= response->psn == response->end;
+	again.replay_fault.cause = 0;
+	again.first = again.psn = psn;
+	if (packet->op.flags & CRAG_IS_READ) {
+		const uint8_t *reth = crag_packet_extension(packet);
+
+		again.addr = crag_get64(reth);
+		again.rkey = crag_get32(reth + 8);
+		again.length = crag_get32(reth + 12);
+		again.end = psn + crag_qp_packets(qp, again.length);
+		if (check_read(qp, &again) || again.end - psn > response->limit - psn)
+			return;
 	}
+	*response = again;
+	if (crag_before(index, resp->response_next))
+		resp->response_next = index;
+	crag_qp_schedule(qp);
 }
 
 static inline __attribute__((always_inline)) struct crag_draft
@@ -181,6 +186,8 @@ begin(struct crag_qp *qp, uint64_t hop, uint8_t operation, uint32_t psn, uint32_
 	struct crag_draft draft =
 		crag_frame_begin(qp->worker, &qp->route, hop, bth, size, on_fault);
 
+	if (operation != CRAG_ACK)
+		draft.bth[8] |= qp->resp.generation;
 	if (operation != CRAG_READ_MIDDLE)
 		crag_put32(draft.extension, aeth);
 	return draft;
@@ -192,19 +199,20 @@ aeth_of(uint8_t syndrome, uint32_t msn)
 	return (uint32_t)syndrome << 24 | (msn & CRAG_24_BITS);
 }
 
-static void
-send_packet(struct crag_qp *qp, uint64_t hop, struct crag_response *response)
+/* Returns false if the key is no longer good. */
+static inline __attribute__((always_inline)) bool
+send_packet(struct crag_qp *qp, uint64_t hop, const struct crag_response *response, uint32_t psn,
+	    struct crag_fault *fault)
 {
 	static const uint8_t operations[] = {CRAG_READ_MIDDLE, CRAG_READ_FIRST, CRAG_READ_LAST,
 					     CRAG_READ_ONLY};
-	uint32_t psn = response->psn++, aeth = aeth_of(CRAG_ACK_NO_CREDITS, response->msn);
-	struct crag_fault *fault = response->replay ? &response->replay_fault : &qp->resp.fault;
+	uint32_t aeth = aeth_of(CRAG_ACK_NO_CREDITS, response->msn);
 
 	if (response->kind == CRAG_IS_ATOMIC) {
 		struct crag_draft draft = begin(qp, hop, CRAG_ATOMIC_ACK, psn, 0, aeth, fault);
 
 		crag_put64(draft.extension + CRAG_AETH_LEN, response->addr);
-		return;
+		return true;
 	}
 
 	uint32_t offset = (psn - response->first) << qp->mtu_shift;
@@ -215,16 +223,40 @@ send_packet(struct crag_qp *qp, uint64_t hop, struct crag_response *response)
 	    !crag_responder_resolve(qp, response->srqn, response->rkey, response->addr + offset,
 				    size, IBV_ACCESS_REMOTE_READ, &span)) {
 		crag_fault_raise(fault, psn, CRAG_REFUSE_ACCESS);
-		response->psn = response->end;
-		return;
+		return false;
 	}
 
 	struct crag_draft draft =
-		begin(qp, hop, operations[!offset + 2 * (response->psn == response->end)], psn,
-		      size, aeth, fault);
+		begin(qp, hop, operations[!offset + 2 * (psn + 1 == response->end)], psn, size,
+		      aeth, fault);
 
 	if (size)
 		crag_frame_load(qp->worker, &draft, span);
+	return true;
+}
+
+void
+crag_response_resend(struct crag_qp *qp, uint64_t hop, struct crag_response *response, uint32_t psn)
+{
+	send_packet(qp, hop, response, psn, &response->replay_fault);
+	CRAG_COUNT(qp->worker, replayed_responses);
+	crag_add_alone(&qp->resent, 1);
+}
+
+void
+crag_responses_rewind(struct crag_qp *qp, uint32_t index, uint32_t psn)
+{
+	struct crag_responder *resp = &qp->resp;
+
+	for (uint32_t i = index; i != resp->response_count; i++) {
+		struct crag_response *response = crag_response_at(resp, i);
+
+		response->replay |= response->psn == response->end;
+		response->psn = i == index ? psn : response->first;
+	}
+	if (crag_before(index, resp->response_next))
+		resp->response_next = index;
+	crag_qp_schedule(qp);
 }
 
 bool
@@ -234,12 +266,15 @@ crag_responses_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 	const struct crag_burst *burst = &qp->worker->burst;
 
 	for (; resp->response_next != resp->response_count; resp->response_next++) {
-		struct crag_response *response = response_at(resp, resp->response_next);
+		struct crag_response *response = crag_response_at(resp, resp->response_next);
 
 		while (response->psn != response->end) {
 			if (burst->count >= limit)
 				return true;
-			send_packet(qp, hop, response);
+			CRAG_COUNT_N(qp->worker, replayed_responses, response->replay);
+			if (!send_packet(qp, hop, response, response->psn++,
+					 response->replay ? &response->replay_fault : &resp->fault))
+				response->psn = response->end;
 		}
 	}
 	if (!resp->ack_due)
@@ -256,7 +291,7 @@ crag_responses_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 void
 crag_response_complete(struct crag_qp *qp, uint64_t before)
 {
-	struct crag_response *response = response_at(&qp->resp, qp->resp.response_count - 1);
+	struct crag_response *response = crag_response_at(&qp->resp, qp->resp.response_count - 1);
 
 	response->addr = before;
 }

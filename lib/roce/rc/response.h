@@ -7,6 +7,15 @@
 
 #include "roce/core/recv_cqe.h"
 
+static inline struct crag_response *
+crag_response_at(const struct crag_responder *resp, uint32_t index)
+{
+	return &resp->responses[index & resp->response_mask];
+}
+
+/* Finds the index of the remembered response that has `psn`. */
+bool crag_response_find(const struct crag_responder *resp, uint32_t psn, uint32_t *index);
+
 /* Executes the expected READ or atomic, and queues its response. */
 void crag_response_queue(struct crag_qp *qp, const struct crag_packet *packet);
 /* For a duplicate of one: queues the remembered response again. */
@@ -16,6 +25,11 @@ void crag_response_complete(struct crag_qp *qp, uint64_t before);
 
 /* Sends until the burst holds `limit` frames. Returns whether there is more to send. */
 bool crag_responses_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
+/* Adds a packet that has been sent to the burst once more, and moves no cursor. */
+void crag_response_resend(struct crag_qp *qp, uint64_t hop, struct crag_response *response,
+			  uint32_t psn);
+/* Has all responses sent again in order, from `psn` of the one at `index` on. */
+void crag_responses_rewind(struct crag_qp *qp, uint32_t index, uint32_t psn);
 /* Adds an RNR NAK to the burst, which must have room. */
 void crag_response_send_rnr(struct crag_qp *qp, uint32_t psn, uint8_t timer);
 

@@ -25,26 +25,30 @@ crag_window_admits(const struct crag_qp *qp, uint32_t packets)
 {
 	if (crag_unlikely(qp->req.probing))
 		return qp->sq.psn == qp->req.probe_psn;
-	return packets <= crag_window_room(qp) || qp->sq.psn == qp->sq.unacked;
+
+	uint32_t room = crag_window_room(qp);
+
+	return (room && packets <= room + qp->req.overdraft) || qp->sq.psn == qp->sq.unacked;
 }
 
 /* Whether a new READ or atomic must wait. As on hardware, a depth of 0 still allows one. */
 static inline bool
 crag_rd_atomic_full(const struct crag_qp *qp)
 {
-	return qp->req.reads && qp->req.reads >= qp->attr.max_rd_atomic;
+	return qp->req.reads && qp->req.reads >= (qp->req.read_depth ?: qp->attr.max_rd_atomic);
 }
 
 /*
- * How many PSNs the next packet of the READ or atomic at the cursor takes. A READ's chunks have
+ * How many PSNs the packet at `psn` of a READ or an atomic takes. A READ's chunks have
  * fixed ends, so a retransmitted request is always the tail of one that the responder remembers.
  */
 static inline uint32_t
-crag_rd_atomic_packets(const struct crag_qp *qp, const struct crag_sent *sent, uint32_t end)
+crag_rd_atomic_packets(const struct crag_qp *qp, const struct crag_sent *sent, uint32_t psn,
+		       uint32_t end)
 {
-	uint32_t chunk = qp->req.read_chunk, index = qp->sq.psn - sent->psn;
+	uint32_t chunk = qp->req.read_chunk, index = psn - sent->psn;
 
-	return crag_min(chunk - (index & (chunk - 1)), end - qp->sq.psn);
+	return crag_min(chunk - (index & (chunk - 1)), end - psn);
 }
 
 /* The BTH of a packet of a SEND or a WRITE. */

@@ -55,9 +55,17 @@ check_requester(const struct crag_qp *qp)
 	const struct crag_requester *req = &qp->req;
 	uint32_t in_flight = qp->sq.high - qp->sq.unacked;
 
-	REQUIRE(req->window >= CRAG_WINDOW_MIN && req->window <= req->window_max);
-	REQUIRE(in_flight <= (crag_qp_reliable(qp) ? req->window_max : 0));
-	REQUIRE(req->reads <= in_flight && req->reads <= (qp->attr.max_rd_atomic ?: 1u));
+	REQUIRE(!req->scheme == !(qp->selective & CRAG_SR_REQUESTER));
+	REQUIRE(!qp->sr.board == !(qp->selective & CRAG_SR_RECOVERING));
+	REQUIRE(req->scheme || (req->window >= CRAG_WINDOW_MIN && req->window <= req->window_max));
+	REQUIRE(req->window && req->reads <= in_flight);
+	/* What selective repeat has sent may still be in flight after it has given up. */
+	if (qp->sr.window.size) {
+		REQUIRE(in_flight <= CRAG_SPAN_MAX);
+	} else {
+		REQUIRE(in_flight <= (crag_qp_reliable(qp) ? req->window_max : 0));
+		REQUIRE(req->reads <= (qp->attr.max_rd_atomic ?: 1u));
+	}
 	/* Whatever is in flight may be lost. A stall sets the timer again when it ends. */
 	REQUIRE(!in_flight || qp->timer.tick || qp->stall);
 	return NULL;
@@ -104,6 +112,8 @@ crag_qp_check(const struct crag_qp *qp)
 	const struct crag_responder *resp = &qp->resp;
 
 	REQUIRE(!qp->touched);
+	/* Held packets expire. */
+	REQUIRE(!qp->sr.requests || qp->timer.tick || qp->runnable || qp->stall);
 	REQUIRE(!qp->sq_empty || qp->armed);
 	REQUIRE(resp->response_count - resp->response_next <= resp->response_mask + 1);
 	return check_send_queue(&qp->sq) ?: (crag_qp_is_sending(qp) ? check_requester(qp) : NULL) ?: check_wait(qp);

@@ -7,6 +7,7 @@
 #include "roce/rc/response.h"
 #include "roce/sched/modify.h"
 #include "roce/sched/round.h"
+#include "roce/selective/selective.h"
 #include "roce/stall/stall.h"
 
 /*
@@ -34,6 +35,7 @@ stop(struct crag_qp *qp)
 	/* An SRQ's request goes back to the library by a completion; the QP's own are discarded. */
 	if (qp->rq != &qp->own_rq)
 		crag_receive_release(qp, IBV_WC_WR_FLUSH_ERR);
+	crag_selective_stop(qp);
 	crag_qp_unwatch(qp);
 	crag_timer_cancel(&worker->wheel, &qp->timer);
 	if (qp->runnable)
@@ -135,7 +137,10 @@ apply_attributes(struct crag_qp *qp, struct crag_qp_change *change)
 	if (mask & IBV_QP_SQ_PSN) {
 		crag_sq_restart(&qp->sq, qp->sq.fetched, attr->sq_psn);
 		crag_window_open(qp);
+		crag_selective_start(qp);
 	}
+	if (mask & IBV_QP_MAX_QP_RD_ATOMIC)
+		req->read_depth = 0;
 	if (mask & IBV_QP_RETRY_CNT)
 		req->retries = attr->retry_cnt;
 	if (mask & IBV_QP_RNR_RETRY)

@@ -3,7 +3,11 @@
 #include "roce/rc/congestion.h"
 #include "roce/rc/rc.h"
 #include "roce/sched/deliver.h"
+#include "roce/selective/selective.h"
 #include "roce/ud/ud.h"
+
+/* Twice what a round can add, so that a hold empties and other QPs still get their turns. */
+#define HELD_A_ROUND (2 * CRAG_BURST)
 
 /* Whether the QP can take the packet now. If so, it is touched. */
 static bool
@@ -13,7 +17,8 @@ admit(struct crag_qp *qp, const struct crag_packet *packet)
 	bool is_response = packet->op.flags & CRAG_IS_RESPONSE;
 
 	if ((crag_unlikely((packet->opcode & CRAG_TRANSPORT_MASK) != qp->transport) &&
-	     !((packet->op.flags & CRAG_HAS_MASKS) && qp->type == IBV_QPT_RC)) ||
+	     !((packet->op.flags & CRAG_HAS_MASKS) && qp->type == IBV_QPT_RC) &&
+	     !((packet->op.flags & CRAG_IS_SELECTIVE) && crag_qp_reliable(qp))) ||
 	    qp->type == (is_response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
 		CRAG_COUNT(worker, drop_qp_type);
 		return false;
@@ -44,10 +49,37 @@ dispatch(struct crag_qp *qp, const struct crag_packet *packet)
 	}
 	if (crag_unlikely(crag_ecn_above(packet, qp->worker->max_plain_ecn)))
 		crag_congestion_notice(qp, packet);
-	if (packet->op.flags & CRAG_IS_RESPONSE)
+	if (crag_unlikely(crag_selective_intercepts(qp, packet)))
+		crag_selective_receive(qp, packet);
+	else if (packet->op.flags & CRAG_IS_RESPONSE)
 		crag_completer_receive(qp, packet);
 	else
 		crag_responder_receive(qp, packet);
+	if (crag_unlikely(qp->selective & CRAG_SR_FOLLOWS))
+		crag_selective_follow(qp);
+}
+
+bool
+crag_worker_deliver_held(struct crag_worker *worker)
+{
+	unsigned int count = 0;
+	struct crag_qp *qp;
+
+	for (int n = 0; n < HELD_A_ROUND && worker->recv_cqe_count < CRAG_RECV_CQES &&
+			(qp = TAILQ_FIRST(&worker->sr.ready));
+	     n++) {
+		const struct crag_packet *packet = crag_selective_next(qp);
+
+		if (packet && (!worker->stall_count || crag_stall_admits(qp, packet))) {
+			crag_stall_deliver(qp, packet, crag_selective_deliver);
+			count++;
+		} else if (packet) {
+			TAILQ_REMOVE(&worker->sr.ready, qp, sr.ready_link);
+			TAILQ_INSERT_TAIL(&worker->sr.ready, qp, sr.ready_link);
+		}
+	}
+	crag_worker_settle(worker);
+	return count;
 }
 
 static void
@@ -82,6 +114,24 @@ receive_multicast(struct crag_worker *worker, const struct crag_packet *packet)
 		CRAG_COUNT(worker, drop_address);
 }
 
+static __attribute__((noinline)) struct crag_worker *
+receive_offer(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	struct crag_offer offer;
+
+	if (!crag_offer_get(packet, &offer)) {
+		CRAG_COUNT(worker, drop_unknown_qp);
+		return NULL;
+	}
+
+	struct crag_qp *qp = crag_table_find(&worker->shared->qps, offer.dest_qpn);
+
+	if (qp && qp->worker != worker)
+		return qp->worker;
+	crag_selective_take_offer(worker, qp, packet, &offer);
+	return NULL;
+}
+
 struct crag_worker *
 crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet)
 {
@@ -99,6 +149,6 @@ crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet
 		 (packet->opcode & CRAG_TRANSPORT_MASK) == CRAG_UD)
 		receive_multicast(worker, packet);
 	else
-		CRAG_COUNT(worker, drop_unknown_qp);
+		return receive_offer(worker, packet);
 	return NULL;
 }

@@ -6,6 +6,7 @@
  *   crag_worker_begin      the time
  *   crag_worker_receive    for each packet; the frames must last until...
  *   crag_worker_settle     finishes the copies, then publishes completions
+ *   crag_worker_deliver_held  if any QP is in `sr.ready`
  *   crag_worker_doorbell   for each client
  *   crag_worker_transmit   runs the timers that are due, and fills `burst`
  *
@@ -20,12 +21,16 @@ void crag_worker_begin(struct crag_worker *worker, uint64_t now);
 
 /*
  * Returns NULL once it has dealt with the packet, or else the worker that must be given it.
+ * Of the packets for QP 1 it takes only the offers of selective repeat.
  * A multicast packet reaches only this worker's QPs: give it to every worker.
  */
 struct crag_worker *crag_worker_receive(struct crag_worker *worker,
 					const struct crag_packet *packet);
 
 void crag_worker_settle(struct crag_worker *worker);
+
+/* Delivers early packets whose turn has come, and settles. Returns whether there were any. */
+bool crag_worker_deliver_held(struct crag_worker *worker);
 
 /* Adds to the burst, and finishes its frames. One whose egress is NONE is not to be sent. */
 void crag_worker_transmit(struct crag_worker *worker);

@@ -10,7 +10,8 @@
 static void
 release_idle(struct crag_qp *qp)
 {
-	if (qp->sq.retired != qp->sq.fetched || crag_responses_pending(qp) || qp->congested)
+	if (qp->sq.retired != qp->sq.fetched || crag_responses_pending(qp) || qp->congested ||
+	    (qp->selective & CRAG_SR_BUSY))
 		return;
 	crag_timer_cancel(&qp->worker->wheel, &qp->timer);
 	if (qp->runnable)

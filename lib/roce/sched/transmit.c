@@ -7,6 +7,7 @@
 #include "roce/rc/recovery.h"
 #include "roce/rc/response.h"
 #include "roce/sched/round.h"
+#include "roce/selective/selective.h"
 #include "roce/stall/stall.h"
 #include "roce/ud/ud.h"
 
@@ -17,6 +18,16 @@
 
 /* Keeps a short frame's share from rounding to nothing at the largest weight. */
 #define LEAD_SCALE 256
+
+/* The turns of a burst whose frames go to crag_selective_audit. */
+struct audits {
+	unsigned int count;
+	struct audit {
+		struct crag_qp *qp;
+		unsigned int first;
+		unsigned int count;
+	} turns[CRAG_BURST];
+};
 
 /* After the round's packets, so that an ACK which has arrived is not taken for lost. */
 static void
@@ -88,8 +99,11 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 
 	unsigned int first = qp->worker->burst.count;
 	bool has_requests = crag_qp_is_sending(qp) && !crag_qp_awaits_doorbell(qp);
+	bool selective = crag_unlikely(qp->selective & CRAG_SR_TURNS);
 
-	if (!congested && has_requests && reply_goes_first(qp)) {
+	if (selective)
+		more = crag_selective_begin_turn(qp, hop, &limit);
+	if (!congested && !selective && has_requests && reply_goes_first(qp)) {
 		crag_requester_run(qp, hop, limit);
 		qp->worker->burst.room = qp->worker->burst.count;
 		return true;
@@ -98,17 +112,19 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 	if (crag_responses_pending(qp)) {
 		bool shares = has_requests && crag_ring_has(&qp->sq.ring, qp->sq.cursor);
 
-		more = crag_responses_run(
+		more |= crag_responses_run(
 			qp, hop, shares ? (qp->worker->burst.count + limit + 1) / 2 : limit);
 	}
-	if (has_requests)
+	if (selective)
+		more |= crag_selective_request(qp, hop, limit, has_requests);
+	else if (has_requests)
 		more |= send_requests(qp, hop, limit);
 	return congested ? crag_congestion_end_turn(qp, first, more) : more;
 }
 
 /* Users take turns within a lane, and QPs within a user. Returns the turn's bytes. */
 static uint32_t
-serve_lane(struct crag_worker *worker, struct crag_lane *lane)
+serve_lane(struct crag_worker *worker, struct crag_lane *lane, struct audits *audits)
 {
 	const struct crag_burst *burst = &worker->burst;
 	struct crag_share *share = TAILQ_FIRST(&lane->shares);
@@ -129,6 +145,8 @@ serve_lane(struct crag_worker *worker, struct crag_lane *lane)
 		crag_stall_park(qp, first);
 	else if (more)
 		crag_qp_schedule(qp);
+	if (crag_selective_audits(qp) && burst->count != first)
+		audits->turns[audits->count++] = (struct audit){qp, first, burst->count - first};
 	if (share != TAILQ_FIRST(&lane->shares)) {
 		share->frames = 0;
 	} else if (share->frames >= TURN_FRAMES) {
@@ -147,7 +165,7 @@ serve_lane(struct crag_worker *worker, struct crag_lane *lane)
  * that lane's, so none exceeds one turn's bytes, and a lane saves up nothing while it is idle.
  */
 static void
-serve_by_weight(struct crag_worker *worker)
+serve_by_weight(struct crag_worker *worker, struct audits *audits)
 {
 	struct crag_lane *next = &worker->lanes[__builtin_ctz(worker->runnable)];
 
@@ -156,7 +174,7 @@ serve_by_weight(struct crag_worker *worker)
 			next = &worker->lanes[__builtin_ctz(left)];
 	for (uint32_t left = worker->runnable, least = next->lead; left; left &= left - 1)
 		worker->lanes[__builtin_ctz(left)].lead -= least;
-	next->lead = serve_lane(worker, next) * LEAD_SCALE / next->weight;
+	next->lead = serve_lane(worker, next, audits) * LEAD_SCALE / next->weight;
 }
 
 static void
@@ -176,22 +194,27 @@ void
 crag_worker_transmit(struct crag_worker *worker)
 {
 	struct crag_burst *burst = &worker->burst;
+	struct audits audits;
 
+	audits.count = 0;
 	if (crag_unlikely(worker->stall_count))
 		crag_stalls_poll(worker);
 	run_timers(worker);
 	crag_worker_poll_watches(worker);
 	for (int n = 0; n < QPS_A_ROUND && burst->count < burst->room && worker->runnable; n++) {
 		if (crag_unlikely(worker->runnable & (worker->runnable - 1)))
-			serve_by_weight(worker);
+			serve_by_weight(worker, &audits);
 		else
-			serve_lane(worker, &worker->lanes[__builtin_ctz(worker->runnable)]);
+			serve_lane(worker, &worker->lanes[__builtin_ctz(worker->runnable)],
+				   &audits);
 	}
 	if (worker->evicted_count)
 		crag_worker_check_evicted(worker);
 	crag_copier_finish(&worker->copier);
 	for (unsigned int i = 0; i < burst->count; i++)
 		finish_frame(&burst->frames[i]);
+	for (struct audit *turn = audits.turns; turn != audits.turns + audits.count; turn++)
+		crag_selective_audit(turn->qp, burst->frames + turn->first, turn->count);
 	if (worker->touched)
 		crag_worker_settle(worker);
 }

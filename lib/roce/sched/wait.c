@@ -74,7 +74,8 @@ wait_of_cursor(const struct crag_qp *qp)
 	if (crag_sent_kind(sent) >= CRAG_REQUEST_READ) {
 		if (sq->psn == sq->high && crag_rd_atomic_full(qp))
 			return CRAG_WAIT_RD_ATOMIC;
-		packets = crag_rd_atomic_packets(qp, sent, crag_sq_end_psn(sq, sq->cursor));
+		packets =
+			crag_rd_atomic_packets(qp, sent, sq->psn, crag_sq_end_psn(sq, sq->cursor));
 	}
 	/* If nothing else holds it, it is paced, and its timer is due. */
 	return crag_window_admits(qp, packets) ? CRAG_WAIT_RATE : CRAG_WAIT_WINDOW;

@@ -26,9 +26,7 @@ hold(struct crag_stall *stall, const struct crag_packet *packet, crag_packet_tak
 	}
 	held->take = take;
 	held->packet = *packet;
-	held->packet.l3 = memcpy(held->bytes, packet->l3, size);
-	held->packet.bth = held->bytes + (packet->bth - packet->l3);
-	held->packet.payload = held->bytes + (packet->payload - packet->l3);
+	crag_packet_move(&held->packet, held->bytes);
 	STAILQ_INSERT_TAIL(&stall->held, held, link);
 	stall->held_count++;
 	crag_stall_charge_owner(stall->qp, (ssize_t)(sizeof(*held) + packet->length));
@@ -90,6 +88,28 @@ crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
 	return true;
 }
 
+bool
+crag_stall_admits(const struct crag_qp *qp, const struct crag_packet *packet)
+{
+	const struct crag_stall *stall = qp->stall;
+
+	if (!stall)
+		return !crag_stall_over_limit(qp);
+	return stall->phase == STALL_OPEN ||
+	       (stall->phase == STALL_COLLECTING && may_join(stall, packet));
+}
+
+void
+crag_stall_deliver(struct crag_qp *qp, const struct crag_packet *packet, crag_packet_taker *take)
+{
+	struct crag_copier *copier = &qp->worker->copier;
+
+	copier->deferring = qp->stall && qp->stall->phase == STALL_COLLECTING;
+	take(qp, packet);
+	if (copier->deferring)
+		crag_stall_collect(qp);
+}
+
 /* The worker must not settle in the middle of a burst, so this stops when `recv_cqes` is full. */
 void
 crag_stall_replay(struct crag_qp *qp)
@@ -101,12 +121,9 @@ crag_stall_replay(struct crag_qp *qp)
 	     n++) {
 		const struct held_packet *held = STAILQ_FIRST(&stall->held);
 
-		if (!held || (stall->phase == STALL_COLLECTING && !may_join(stall, &held->packet)))
+		if (!held || !crag_stall_admits(qp, &held->packet))
 			break;
-		worker->copier.deferring = stall->phase == STALL_COLLECTING;
-		held->take(qp, &held->packet);
-		if (worker->copier.deferring)
-			crag_stall_collect(qp);
+		crag_stall_deliver(qp, &held->packet, held->take);
 		crag_stall_drop_packet(stall);
 	}
 }

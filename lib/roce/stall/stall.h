@@ -26,6 +26,10 @@ void crag_stall_park(struct crag_qp *qp, unsigned int first);
 bool crag_stall_keeps_packet(struct crag_qp *qp, const struct crag_packet *packet,
 			     crag_packet_taker *take);
 bool crag_stall_takes_turn(struct crag_qp *qp, unsigned int limit, bool *more);
+/* For a packet that may pass those that are held: whether it can be delivered now, and how. */
+bool crag_stall_admits(const struct crag_qp *qp, const struct crag_packet *packet);
+void crag_stall_deliver(struct crag_qp *qp, const struct crag_packet *packet,
+			crag_packet_taker *take);
 /* Whether the QP must wait because its owner's stalled QPs hold too much memory. */
 bool crag_stall_over_limit(const struct crag_qp *qp);
 /* Takes the receive completions of stalled QPs out of the worker's queue. */

@@ -33,6 +33,8 @@ enum crag_network {
 #define CRAG_AETH_LEN 4
 #define CRAG_ATOMICACK_LEN 8
 #define CRAG_IMM_LEN 4 /* and the invalidate header */
+#define CRAG_PROBE_LEN 16
+#define CRAG_SACK_LEN 40
 #define CRAG_ICRC_LEN 4
 #define CRAG_MIN_FRAME 60
 #define CRAG_MAX_MTU 4096
@@ -48,6 +50,7 @@ enum crag_network {
 #define CRAG_BTH_PAD_SHIFT 4
 #define CRAG_BTH_VERSION_MASK 0x0f
 #define CRAG_BTH_ACK_REQUEST 0x80000000u
+#define CRAG_BTH_GENERATION_MASK 0x7f /* the reserved bits after AckReq: see selective.h */
 #define CRAG_24_BITS 0xffffffu
 #define CRAG_QPN_MULTICAST CRAG_24_BITS
 

@@ -7,5 +7,5 @@ wire = declare_dependency(
 	include_directories: includes,
 	dependencies: isal,
 	link_with: static_library('crag_wire', icrc_sources,
-		'address.c', 'icrc_change.c', 'opcode.c', 'packet.c', 'route.c',
+		'address.c', 'icrc_change.c', 'opcode.c', 'packet.c', 'route.c', 'selective.c',
 		include_directories: includes, dependencies: isal))

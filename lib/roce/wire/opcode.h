@@ -40,6 +40,8 @@ enum crag_operation {
 	CRAG_ATOMIC_WRITE = 0x1d,	 /* answered like a READ of no bytes */
 	CRAG_MASKED_COMPARE_SWAP = 0xd3, /* whole opcodes of the manufacturer's range, for RC */
 	CRAG_MASKED_FETCH_ADD,
+	CRAG_PROBE = 0xd8, /* these two are for RC and XRC: see selective.h */
+	CRAG_SACK,
 	CRAG_CNP = 0x81, /* a whole opcode */
 };
 
@@ -58,6 +60,7 @@ enum crag_opcode_flags {
 	CRAG_HAS_IMM = 1 << 11,
 	CRAG_HAS_IETH = 1 << 12,
 	CRAG_HAS_MASKS = 1 << 13, /* behind the AtomicETH: for its swap or add, and its compare */
+	CRAG_IS_SELECTIVE = 1 << 14, /* a probe or a SACK */
 };
 
 /*

@@ -86,7 +86,18 @@ crag_packet_parse(const uint8_t *frame, uint32_t length, struct crag_packet *pac
 	packet->ack_request = psn & CRAG_BTH_ACK_REQUEST;
 	packet->op = op;
 	packet->opcode = bth[0];
+	packet->handed_over = false;
+	packet->buffer = NULL;
 	return CRAG_PARSE_ROCE;
+}
+
+void
+crag_packet_move(struct crag_packet *packet, uint8_t *bytes)
+{
+	packet->bth = bytes + (packet->bth - packet->l3);
+	packet->payload = bytes + (packet->payload - packet->l3);
+	packet->l3 = memcpy(bytes, packet->l3, packet->length + CRAG_ICRC_LEN);
+	packet->buffer = NULL;
 }
 
 static struct crag_gid

@@ -22,6 +22,9 @@ struct crag_packet {
 	uint8_t network;
 	uint8_t opcode;
 	bool ack_request;
+	/* Parsing clears these two, and whoever received the frame may set them. */
+	bool handed_over; /* it arrived on another engine's queue */
+	void *buffer;	  /* for crag_buffer_ops, if the frame can be kept */
 };
 
 enum crag_parse {
@@ -38,6 +41,9 @@ struct crag_gid crag_packet_destination(const struct crag_packet *packet);
 
 /* The 40 bytes that lead a UD receive. */
 void crag_packet_grh(const struct crag_packet *packet, uint8_t grh[CRAG_GRH_LEN]);
+
+/* Moves the packet to `bytes`, which must have room for its `length` and its ICRC. */
+void crag_packet_move(struct crag_packet *packet, uint8_t *bytes);
 
 static inline uint32_t
 crag_packet_icrc(const struct crag_packet *packet)

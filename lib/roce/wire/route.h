@@ -41,6 +41,13 @@ crag_route_set_priority(struct crag_route *route, uint8_t priority)
 		crag_put16(route->bytes + 14, (priority & 7) << 13 | route->vlan);
 }
 
+/* Changes the UDP source port of a RoCE v2 route. A second call with the same path undoes it. */
+static inline void
+crag_route_toggle_path(struct crag_route *route, uint8_t path)
+{
+	route->bytes[route->bth - CRAG_UDP_LEN + 1] ^= path;
+}
+
 /* Writes the headers of a packet that has `length` bytes from its BTH to the end of its ICRC. */
 static inline void
 crag_route_write(const struct crag_route *route, uint64_t hop, uint8_t *frame, uint32_t length)

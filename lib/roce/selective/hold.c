@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "roce/selective/hold.h"
+
+#include <stdlib.h>
+
+#include "roce/core/runqueue.h"
+
+/* The hold itself is charged as the packets that would take as much memory. */
+#define HOLD_CHARGE ((int)(sizeof(struct crag_hold) / CRAG_MAX_MTU) + 1)
+#define EXPIRY_NS 1000000000
+
+static void
+charge(struct crag_qp *qp, int packets)
+{
+	qp->tenant->held += packets;
+	qp->worker->sr.held += packets;
+}
+
+static bool
+has_room(const struct crag_qp *qp, unsigned int packets)
+{
+	return qp->tenant->held + packets <= CRAG_HELD_BY_USER &&
+	       qp->worker->sr.held + packets <= CRAG_HELD_BY_ENGINE;
+}
+
+/* Keeps the packet's own buffer while the engine can spare it, and else a copy. */
+static struct crag_held *
+keep(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	struct crag_selective_worker *worker = &qp->worker->sr;
+	bool copies = !packet->buffer || !worker->spare_buffers;
+	struct crag_held *held =
+		malloc(sizeof(*held) + (copies ? packet->length + CRAG_ICRC_LEN : 0));
+
+	if (!held)
+		return NULL;
+	held->packet = *packet;
+	if (copies) {
+		crag_packet_move(&held->packet, held->bytes);
+	} else {
+		worker->buffers->keep(packet->buffer);
+		worker->spare_buffers--;
+	}
+	charge(qp, 1);
+	return held;
+}
+
+void
+crag_held_free(struct crag_qp *qp, struct crag_held *held)
+{
+	if (held->packet.buffer) {
+		qp->worker->sr.buffers->release(held->packet.buffer);
+		qp->worker->sr.spare_buffers++;
+	}
+	charge(qp, -1);
+	free(held);
+}
+
+static struct crag_hold *
+open_hold(struct crag_qp *qp, uint32_t psn)
+{
+	struct crag_hold *hold = malloc(sizeof(*hold));
+
+	if (hold) {
+		hold->first = hold->end = psn;
+		hold->covered = (struct crag_psn_set){0};
+		charge(qp, HOLD_CHARGE);
+	}
+	return hold;
+}
+
+enum crag_hold_result
+crag_hold_add(struct crag_qp *qp, struct crag_hold **hold, const struct crag_packet *packet,
+	      uint32_t psn, uint32_t packets, uint32_t expected)
+{
+	uint32_t end = psn + packets;
+	struct crag_held *held = NULL;
+
+	crag_hold_next(qp, hold, expected);
+	if (end - expected <= CRAG_SPAN_MAX) {
+		if (*hold && crag_set_next(&(*hold)->covered, psn, end) != end)
+			return CRAG_HOLD_DUPLICATE;
+		if (has_room(qp, *hold ? 1 : 1 + HOLD_CHARGE))
+			held = keep(qp, packet);
+	}
+	if (held && !*hold)
+		*hold = open_hold(qp, psn);
+	if (!held || !*hold) {
+		if (held)
+			crag_held_free(qp, held);
+		CRAG_COUNT(qp->worker, drop_hold_full);
+		return CRAG_HOLD_FULL;
+	}
+
+	struct crag_hold *own = *hold;
+
+	held->end = end;
+	own->packets[psn % CRAG_SET_PSNS] = held;
+	crag_set_change(&own->covered, psn, end, true);
+	if (crag_before(psn, own->first))
+		own->first = psn;
+	if (crag_before(own->end, end))
+		own->end = end;
+	own->changed_at = qp->worker->now;
+	CRAG_COUNT(qp->worker, sr_held_packets);
+	crag_add_alone(&qp->sr.held, 1);
+	return CRAG_HOLD_KEPT;
+}
+
+struct crag_held *
+crag_hold_take(struct crag_qp *qp, struct crag_hold **hold)
+{
+	struct crag_hold *own = *hold;
+	struct crag_held *held = own->packets[own->first % CRAG_SET_PSNS];
+
+	crag_set_change(&own->covered, own->first, held->end, false);
+	own->first = crag_set_next(&own->covered, held->end, own->end);
+	own->changed_at = qp->worker->now;
+	if (own->first == own->end) {
+		charge(qp, -HOLD_CHARGE);
+		free(own);
+		*hold = NULL;
+	}
+	return held;
+}
+
+const struct crag_packet *
+crag_hold_next(struct crag_qp *qp, struct crag_hold **hold, uint32_t expected)
+{
+	while (*hold && crag_before((*hold)->first, expected))
+		crag_held_free(qp, crag_hold_take(qp, hold));
+	return *hold && (*hold)->first == expected
+		       ? &(*hold)->packets[expected % CRAG_SET_PSNS]->packet
+		       : NULL;
+}
+
+void
+crag_hold_clear(struct crag_qp *qp, struct crag_hold **hold)
+{
+	while (*hold)
+		crag_held_free(qp, crag_hold_take(qp, hold));
+}
+
+bool
+crag_hold_expired(struct crag_qp *qp, const struct crag_hold *hold)
+{
+	if (!hold)
+		return false;
+	if (qp->worker->now - hold->changed_at >= EXPIRY_NS)
+		return true;
+	crag_qp_wake_at(qp, hold->changed_at + EXPIRY_NS);
+	return false;
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the files of this folder share. selective.c drives sender.c and receiver.c, the two ends.
+ * The sender uses the scoreboard, window.c, paths.c and probes.c, and the receiver replays.c.
+ */
+#pragma once
+
+#include "roce/core/runqueue.h"
+#include "roce/selective/scoreboard.h"
+#include "roce/selective/selective.h"
+
+static inline bool
+crag_burst_has_room(const struct crag_qp *qp)
+{
+	return qp->worker->burst.count < qp->worker->burst.room;
+}
+
+static inline void
+crag_selective_show(struct crag_qp *qp)
+{
+	qp->sr.agreed = qp->selective & (CRAG_SR_REQUESTER | CRAG_SR_RESPONDER);
+}
+
+/* sender.c */
+void crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet);
+/* For an intact response that is a duplicate, or of another generation. */
+void crag_sender_take_odd(struct crag_qp *qp, const struct crag_packet *packet);
+
+/* window.c: keeps the requester's window at what the delay allows. */
+void crag_window_apply(struct crag_qp *qp);
+void crag_window_measured(struct crag_qp *qp, uint64_t round_trip);
+/* Call it when the QP's `epoch_end` has passed. It may pause the QP. */
+void crag_window_end_epoch(struct crag_qp *qp);
+/* Whether the QP must send nothing now. If so, its timer is set. */
+bool crag_window_paused(struct crag_qp *qp);
+/* After a turn in which a QP with CRAG_SR_NARROW has sent that many new PSNs. */
+void crag_window_pace(struct crag_qp *qp, uint32_t packets);
+/* The most frames of a turn, for a QP with CRAG_SR_SHORT_TURNS. */
+unsigned int crag_window_turn(const struct crag_qp *qp);
+
+/* By how much a usable path may be slower than the fastest. */
+#define CRAG_SKEW_NS 100000
+
+/* paths.c. The first begins a survey, unless the last was recent. */
+void crag_paths_survey(struct crag_qp *qp);
+/* At the end of a round trip. */
+void crag_paths_review(struct crag_qp *qp, bool busy);
+void crag_paths_take_sack(struct crag_qp *qp, const struct crag_sack *sack);
+uint8_t crag_paths_choose(struct crag_paths *paths);
+
+/* probes.c. The burst must have room. `survey` is 0, or names the survey that tries `path`. */
+void crag_probe_send(struct crag_qp *qp, uint64_t hop, uint8_t survey, uint8_t path);
+/* For a QP with CRAG_SR_OFFERING: sends an offer if one is due. */
+void crag_offer_send(struct crag_qp *qp, uint64_t hop);
+
+/* receiver.c. The first two take intact packets. */
+void crag_receiver_take_probe(struct crag_qp *qp, const struct crag_probe *probe, bool direct);
+void crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *packet);
+void crag_receiver_send_sack(struct crag_qp *qp, uint64_t hop);
+
+/* replays.c: repeats the responses that a duplicate request asks for. */
+void crag_replays_ask(struct crag_qp *qp, uint32_t psn, uint32_t packets);
+/* Sends until the burst holds `limit` frames. */
+void crag_replays_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
+/* The first PSN whose response has yet to be sent, or repeated. */
+uint32_t crag_replays_served(const struct crag_qp *qp);

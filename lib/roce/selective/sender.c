@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's end: takes SACKs and early responses, and resends what is lost. */
+#include "roce/rc/rc.h"
+#include "roce/rc/recovery.h"
+#include "roce/selective/private.h"
+
+/* A scoreboard is kept this long, and this many round trips, after it was last needed. */
+#define LINGER_NS 200000
+#define LINGER_ROUND_TRIPS 8
+
+/* After this many probes in a row without an answer, the path may be broken. */
+#define SILENT_PROBES 4
+
+/* While it recovers, since a packet that was held measures nothing. */
+#define PROBES_A_ROUND_TRIP 4
+
+#define GENERATIONS (CRAG_BTH_GENERATION_MASK + 1)
+
+static void
+progress(struct crag_qp *qp, uint32_t packets, uint64_t round_trip)
+{
+	struct crag_selective *sr = &qp->sr;
+	uint32_t left = qp->sq.high - qp->sq.unacked;
+
+	if (!left && packets == 1 && round_trip) {
+		qp->worker->sr.waiter = qp;
+		qp->worker->sr.waited_at = qp->worker->now;
+	}
+	if (crag_unlikely(qp->worker->now >= sr->epoch_end))
+		crag_window_end_epoch(qp);
+	qp->req.backoff = 0;
+	sr->window.used |= 2 * (left + packets) >= qp->req.window;
+	if (crag_unlikely(qp->selective & CRAG_SR_RECOVERING)) {
+		sr->board->changed = true;
+	} else {
+		crag_delay_count(&sr->window, packets, 0);
+		if (round_trip)
+			crag_window_measured(qp, round_trip);
+	}
+}
+
+/* Without a scoreboard to spare, the QP goes back N until the next SACK. */
+static struct crag_scoreboard *
+open_board(struct crag_qp *qp)
+{
+	struct crag_scoreboard *board = crag_scoreboard_open(qp);
+
+	qp->req.timing = false;
+	if (!board && !qp->req.rewound)
+		crag_recovery_loss(qp);
+	crag_qp_schedule(qp);
+	return board;
+}
+
+static void
+take_early(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn, uint8_t nak)
+{
+	struct crag_scoreboard *board = open_board(qp);
+	bool has_result = packet->op.flags & (CRAG_IS_READ | CRAG_IS_ATOMIC);
+
+	if (!board)
+		return;
+	board->changed = true;
+	crag_psn_raise(&board->expected, nak ? psn : psn + 1);
+	crag_psn_raise(&board->overtaken, psn);
+	/* Any other NAK comes again when the request does. */
+	if ((has_result || nak > CRAG_NAK_SEQUENCE) && psn != qp->sq.unacked)
+		qp->sr.resent_in_vain |= crag_hold_add(qp, &board->responses, packet, psn, 1,
+						       qp->sq.unacked) == CRAG_HOLD_DUPLICATE;
+}
+
+static void
+silence(struct crag_qp *qp)
+{
+	/* The probe measures the round trip. The packet that is being timed may be lost. */
+	qp->req.timing = false;
+	qp->selective |= CRAG_SR_PROBE_DUE;
+	if (qp->req.backoff > SILENT_PROBES)
+		crag_paths_survey(qp);
+	crag_qp_schedule(qp);
+}
+
+static void
+go_back(struct crag_qp *qp)
+{
+	crag_scoreboard_close(qp);
+	qp->sr.probe_echoed = qp->sr.probes;
+	crag_window_apply(qp);
+}
+
+/* The peer may have been reset. If it has not, its next SACK renews the agreement. */
+static void
+give_up(struct crag_qp *qp)
+{
+	go_back(qp);
+	qp->req.scheme = NULL;
+	qp->selective &= ~(CRAG_SR_REQUESTER | CRAG_SR_PROBE_DUE | CRAG_SR_SHORT_TURNS |
+			   CRAG_SR_NARROW | CRAG_SR_PAUSED);
+	qp->selective |= CRAG_SR_OFFERING;
+	qp->sr.offers = 0;
+	qp->sr.offer_at = 0;
+	crag_window_open(qp);
+	crag_selective_show(qp);
+}
+
+static const struct crag_scheme scheme = {progress, take_early, silence, go_back, give_up};
+
+static void
+agree(struct crag_qp *qp, const struct crag_sack *sack)
+{
+	struct crag_selective *sr = &qp->sr;
+
+	qp->selective = (qp->selective | CRAG_SR_REQUESTER) & ~CRAG_SR_OFFERING;
+	qp->req.scheme = &scheme;
+	qp->req.probing = qp->req.backoff = 0;
+	qp->req.probe_due = qp->req.rewound = false;
+	/* A program that asks for all that Crag advertises gets all that the peer has. */
+	if (qp->attr.max_rd_atomic >= CRAG_DEFAULT_RD_ATOMIC &&
+	    sack->read_depth > qp->attr.max_rd_atomic)
+		qp->req.read_depth = sack->read_depth;
+	sr->generation = sack->generation;
+	sr->duplicates = sack->duplicates;
+	if (!sr->window.size)
+		crag_delay_init(&sr->window, qp->req.window);
+	crag_window_apply(qp);
+	crag_qp_schedule(qp);
+	crag_selective_show(qp);
+	CRAG_COUNT(qp->worker, sr_agreements);
+}
+
+static void
+adopt_generation(struct crag_qp *qp, uint32_t generation)
+{
+	qp->sr.generation = generation;
+	if (qp->sr.board)
+		crag_scoreboard_void_responses(qp);
+}
+
+void
+crag_sender_take_odd(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	uint32_t ahead = (crag_bth_generation(packet->bth) - qp->sr.generation) % GENERATIONS;
+
+	if (ahead && ahead < GENERATIONS / 2) {
+		adopt_generation(qp, qp->sr.generation + ahead);
+		crag_completer_receive(qp, packet);
+	} else {
+		qp->sr.resent_in_vain |= !ahead;
+		CRAG_COUNT(qp->worker, drop_stale_response);
+	}
+}
+
+/* Returns the PSN before which all was sent ahead of a probe that is answered for the first time.
+ */
+static uint32_t
+take_echo(struct crag_qp *qp, const struct crag_probe *echo)
+{
+	struct crag_selective *sr = &qp->sr;
+
+	if (echo->number - sr->probe_echoed - 1 >= sr->probes - sr->probe_echoed)
+		return qp->sq.unacked;
+
+	uint64_t round_trip = (uint64_t)((uint32_t)qp->worker->now - echo->time) + 1;
+
+	sr->probe_echoed = echo->number;
+	crag_recovery_measured(qp, round_trip);
+	crag_window_measured(qp, round_trip);
+	return crag_psn_widen(echo->psn, qp->sq.unacked);
+}
+
+void
+crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet)
+{
+	struct crag_selective *sr = &qp->sr;
+	const struct crag_sq *sq = &qp->sq;
+	struct crag_sack sack;
+
+	crag_sack_get(packet, &sack);
+	sack.psn = crag_psn_widen(sack.psn, sq->unacked);
+	sack.served = crag_psn_widen(sack.served, sq->unacked);
+	if (!sr->probes || sack.probe.nonce != sr->nonce || crag_before(sq->high, sack.psn) ||
+	    crag_before(sack.psn, sack.served)) {
+		CRAG_COUNT(qp->worker, drop_selective_refused);
+		return;
+	}
+	if (!(qp->selective & CRAG_SR_REQUESTER)) {
+		agree(qp, &sack);
+	} else if (!crag_before(sr->sack_taken, sack.number)) {
+		CRAG_COUNT(qp->worker, drop_stale_response);
+		return;
+	}
+	sr->sack_taken = sack.number;
+	sr->peer_clock = sack.time - qp->worker->now;
+	sr->resent_in_vain |= sack.duplicates != sr->duplicates;
+	sr->duplicates = sack.duplicates;
+	if (crag_before(sr->generation, sack.generation))
+		adopt_generation(qp, sack.generation);
+	else if (sr->generation != sack.generation)
+		sack.served = sq->unacked;
+	crag_paths_take_sack(qp, &sack);
+
+	uint32_t passed = take_echo(qp, &sack.probe);
+
+	if (crag_before(sq->unacked, sack.psn))
+		crag_completer_acknowledge(qp, sack.psn);
+	if (qp->req.rnr_until || qp->req.probing || sq->unacked == sq->psn)
+		return;
+	if (sr->board || packet->size || crag_before(sq->unacked, sack.served) ||
+	    (crag_before(sack.psn, passed) && crag_before(sq->unacked, passed))) {
+		struct crag_scoreboard *board = open_board(qp);
+
+		if (board)
+			crag_scoreboard_take_sack(board, &sack, packet, passed);
+	}
+}
+
+static void
+review(struct crag_qp *qp)
+{
+	struct crag_scoreboard *board = qp->sr.board;
+	uint64_t now = qp->worker->now;
+
+	if (board->changed || now >= board->review_at) {
+		uint32_t before = board->delivered, lost = crag_scoreboard_review(qp);
+
+		crag_delay_count(&qp->sr.window,
+				 crag_before(before, board->delivered) ? board->delivered - before
+								       : 0,
+				 lost);
+	}
+	if (qp->sq.unacked == qp->sq.high || crag_hold_expired(qp, board->responses) ||
+	    (!board->troubled &&
+	     now - board->needed_at > LINGER_NS + LINGER_ROUND_TRIPS * qp->req.round_trip))
+		crag_scoreboard_close(qp);
+	else if (board->review_at != CRAG_NEVER)
+		crag_qp_wake_at(qp, board->review_at);
+}
+
+/* Returns whether probes are left. */
+static bool
+survey(struct crag_qp *qp, uint64_t hop)
+{
+	struct crag_paths *paths = &qp->sr.paths;
+
+	while (paths->untried && crag_burst_has_room(qp)) {
+		uint8_t path = --paths->untried;
+
+		crag_route_toggle_path(&qp->route, path);
+		crag_probe_send(qp, hop, paths->survey, path);
+		crag_route_toggle_path(&qp->route, path);
+	}
+	return paths->untried;
+}
+
+static bool
+send_requests(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_requests)
+{
+	uint32_t psn = qp->sq.psn;
+	bool more = false, paused = crag_window_paused(qp);
+
+	if (qp->selective & CRAG_SR_RECOVERING) {
+		review(qp);
+		if (qp->sr.board && !qp->req.rnr_until && !paused)
+			more = crag_scoreboard_resend(qp, hop, crag_delay_packets(&qp->sr.window),
+						      limit);
+		crag_window_apply(qp);
+	}
+	if (more || paused || !has_requests)
+		return more;
+	more = crag_requester_run(qp, hop, limit);
+	/* A packet that is held says nothing of the round trip. Probes measure that. */
+	qp->req.timing &= !qp->sr.board;
+	if (qp->selective & CRAG_SR_NARROW)
+		crag_window_pace(qp, qp->sq.psn - psn);
+	return more;
+}
+
+bool
+crag_selective_request(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_requests)
+{
+	struct crag_burst *burst = &qp->worker->burst;
+	unsigned int first = burst->count;
+	uint64_t resent = qp->resent;
+
+	if (!(qp->selective & CRAG_SR_REQUESTER) || !crag_qp_is_sending(qp))
+		return has_requests && crag_requester_run(qp, hop, limit);
+
+	bool sprays = qp->selective & CRAG_SR_SPRAYING;
+	uint8_t path = sprays ? crag_paths_choose(&qp->sr.paths) : 0;
+
+	/* While it recovers, a probe follows each resend, and shows what has become of it. */
+	if ((qp->selective & CRAG_SR_RECOVERING) && limit == burst->room && limit > first + 1)
+		limit--;
+	crag_route_toggle_path(&qp->route, path);
+
+	bool more = send_requests(qp, hop, limit, has_requests);
+
+	if ((qp->selective & CRAG_SR_RECOVERING) && burst->count != first &&
+	    (qp->resent != resent ||
+	     qp->worker->now - qp->sr.probed_at > qp->req.round_trip / PROBES_A_ROUND_TRIP)) {
+		qp->selective |= CRAG_SR_PROBE_DUE;
+		crag_recovery_expect(qp);
+	}
+	if ((qp->selective & CRAG_SR_PROBE_DUE) && crag_burst_has_room(qp)) {
+		qp->selective &= ~CRAG_SR_PROBE_DUE;
+		qp->sr.probed_at = qp->worker->now;
+		crag_probe_send(qp, hop, 0, path);
+	}
+	crag_route_toggle_path(&qp->route, path);
+	more |= sprays && survey(qp, hop);
+	if ((qp->selective & CRAG_SR_SHORT_TURNS) && burst->count != first)
+		burst->room = burst->count;
+	return more || (qp->selective & CRAG_SR_PROBE_DUE);
+}
