@@ -42,7 +42,10 @@ hosts, and removes them.
 	The veths of each host, which are its devices, or with *\-- --bond* one. (1)
 
 *--impair* _key_=_value_,...
-	Spoil what each host receives, as in loss=1%,delay=50us.
+	Spoil what each host receives, as in loss=1%,delay=50us. *loss*, *corrupt*,
+	*duplicate* and *reorder* take a share of the frames. *paths*=_n_,*skew*=_time_
+	gives each frame one of _n_ paths, whose delays differ by up to _time_. *rate*,
+	*queue* and *mark* make a bottleneck.
 
 # ENVIRONMENT
 

@@ -10,6 +10,11 @@
 
 #include "impair/link.h"
 
+/* By default the line has room for this rate of frames. Each costs a packet buffer. */
+#define NS_PER_FRAME 125
+#define LEAST_DEFAULT_LIMIT 2048ul
+#define MOST_DEFAULT_LIMIT 8192ul
+
 struct kind {
 	const char *form;
 	double least, most;
@@ -34,6 +39,7 @@ static const struct kind bytes = {"a number of bytes from 1 to 1024M, such as 25
 				  0x1p30,
 				  {{"", 1}, {"K", 0x1p10}, {"k", 0x1p10}, {"M", 0x1p20}}};
 static const struct kind frames = {"a number of frames from 1 to 65536", 1, 65536, {{"", 1}}};
+static const struct kind paths = {"a whole number from 1 to 256", 1, 256, {{"", 1}}};
 static const struct kind seed = {"a number from 0 to 4294967295", 0, UINT32_MAX, {{"", 1}}};
 
 #define KEY(name, kind)                                                                            \
@@ -46,9 +52,9 @@ static const struct key {
 	const struct kind *kind;
 	size_t offset;
 } keys[] = {
-	KEY(seed, seed),      KEY(loss, chance),    KEY(duplicate, chance),
-	KEY(reorder, chance), KEY(delay, duration), KEY(rate, rate),
-	KEY(queue, bytes),    KEY(mark, bytes),	    KEY(limit, frames),
+	KEY(seed, seed),      KEY(loss, chance),    KEY(duplicate, chance), KEY(reorder, chance),
+	KEY(delay, duration), KEY(rate, rate),	    KEY(queue, bytes),	    KEY(mark, bytes),
+	KEY(limit, frames),   KEY(corrupt, chance), KEY(paths, paths),	    KEY(skew, duration),
 };
 
 static bool
@@ -67,7 +73,8 @@ parse_value(const struct key *key, const char *text, struct crag_impair_config *
 		if (strcmp(suffix, kind->units[i].suffix) != 0)
 			continue;
 		value *= kind->units[i].factor;
-		if (value < kind->least || value > kind->most)
+		if (value < kind->least || value > kind->most ||
+		    (kind == &paths && value != (unsigned int)value))
 			return false;
 		if (kind == &chance)
 			*(double *)field = value;
@@ -93,9 +100,23 @@ parse_pair(const struct rte_kvargs_pair *pair, struct crag_impair_config *config
 	}
 	snprintf(why, why_size,
 		 "net_impair: \"%s\" is not an argument with a value: use port=, seed=, loss=, "
-		 "duplicate=, reorder=, delay=, rate=, queue=, mark= or limit=",
+		 "corrupt=, duplicate=, reorder=, delay=, paths=, skew=, rate=, queue=, mark= or "
+		 "limit=",
 		 pair->key);
 	return -EINVAL;
+}
+
+/* Returns what is wrong with the keys that were given together, or NULL. */
+static const char *
+find_conflict(const struct rte_kvargs *list, const struct crag_impair_config *config)
+{
+	if (!config->rate && (config->mark || rte_kvargs_count(list, "queue")))
+		return "without a rate no queue forms to fill or mark: add rate=";
+	if (config->paths > 1 && !rte_kvargs_count(list, "skew"))
+		return "without a skew all paths are alike: add skew=, as in paths=8,skew=50us";
+	if (config->skew && !rte_kvargs_count(list, "paths"))
+		return "a skew needs several paths: add paths=, as in paths=8,skew=50us";
+	return NULL;
 }
 
 int
@@ -110,7 +131,7 @@ crag_impair_parse(const char *arguments, struct crag_impair_config *config, char
 			 arguments);
 		return -EINVAL;
 	}
-	*config = (struct crag_impair_config){.seed = 1, .queue = 1 << 20, .limit = 2048};
+	*config = (struct crag_impair_config){.seed = 1, .paths = 1, .queue = 1 << 20};
 	for (unsigned int i = 0; i < list->count && !err; i++) {
 		const struct rte_kvargs_pair *pair = &list->pairs[i];
 
@@ -119,10 +140,18 @@ crag_impair_parse(const char *arguments, struct crag_impair_config *config, char
 		else
 			err = parse_pair(pair, config, why, why_size);
 	}
-	if (!err && !config->rate && (config->mark || rte_kvargs_count(list, "queue"))) {
-		snprintf(why, why_size,
-			 "net_impair: without a rate no queue forms to fill or mark: add rate=");
+
+	const char *conflict = err ? NULL : find_conflict(list, config);
+
+	if (conflict) {
+		snprintf(why, why_size, "net_impair: %s", conflict);
 		err = -EINVAL;
+	}
+	if (!config->limit) {
+		uint64_t wanted = (config->delay + config->skew) / NS_PER_FRAME;
+
+		wanted = RTE_MAX(wanted, LEAST_DEFAULT_LIMIT);
+		config->limit = RTE_MIN(wanted, MOST_DEFAULT_LIMIT);
 	}
 	rte_kvargs_free(list);
 	return err;

@@ -19,6 +19,7 @@ struct rte_mbuf;
 struct crag_impair_counters {
 	uint64_t received;
 	uint64_t lost;
+	uint64_t corrupted;
 	uint64_t duplicated;
 	uint64_t reordered;
 	uint64_t marked;

@@ -9,9 +9,12 @@
 struct crag_impair_config {
 	uint64_t seed;
 	double loss; /* chances, from 0 to 1 */
+	double corrupt;
 	double duplicate;
 	double reorder;
 	uint64_t delay; /* ns */
+	uint64_t paths;
+	uint64_t skew;	/* ns that the slowest path adds to the delay */
 	uint64_t rate;	/* bit/s; 0 for no limit */
 	uint64_t queue; /* the most bytes that wait for that rate */
 	uint64_t mark;	/* a frame that finds more bytes waiting is marked; 0 for never */
@@ -26,7 +29,8 @@ int crag_impair_parse(const char *arguments, struct crag_impair_config *config, 
 static inline bool
 crag_impair_holds(const struct crag_impair_config *config)
 {
-	return config->duplicate > 0 || config->reorder > 0 || config->delay || config->rate;
+	return config->duplicate > 0 || config->reorder > 0 || config->delay || config->skew ||
+	       config->rate;
 }
 
 struct crag_impair_link;

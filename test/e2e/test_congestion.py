@@ -26,6 +26,13 @@ def test_data_stays_right_under_all_faults(lab):
         assert grown[counter], counter
 
 
+@pytest.mark.lab(impair="corrupt=1%,paths=4,skew=20us")
+def test_data_stays_right_on_paths_that_corrupt_it(lab):
+    with lab.a.counting() as grown:
+        assert check(lab.a, lab.b, "--scenarios mix --seconds 2 --qps 4 --max-size 200000")["mix"]
+    assert grown["rx_icrc_encapsulated"]
+
+
 # In periods this long, a daemon that is without its core for a while does not take that for calm.
 @pytest.mark.lab(link="veth", impair=BOTTLENECK,
                  options="--dcqcn-period 10000 --dcqcn-step 1 --dcqcn-min-rate 50")

@@ -159,6 +159,112 @@ Test(impair, delays_and_holds_no_more_than_its_limit)
 	cr_assert_eq(end().overflowed, 20);
 }
 
+Test(impair, holds_a_long_window_by_default)
+{
+	begin("delay=1ms");
+	while (seen.sent < 4000)
+		pass(BURST, 0, seen.sent);
+	cr_assert_eq(end().overflowed, 0);
+}
+
+/* Passes a frame of zeros in two buffers. Returns which bit came out set, or -1. */
+static int
+flipped_bit(unsigned int half)
+{
+	const uint64_t good = RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	struct rte_mbuf *parts[2];
+	uint8_t bytes[2 * half];
+	int flipped = -1;
+
+	cr_assert_eq(rte_pktmbuf_alloc_bulk(pool, parts, 2), 0);
+	for (unsigned int i = 0; i < 2; i++)
+		memset(rte_pktmbuf_append(parts[i], half), 0, half);
+	rte_pktmbuf_chain(parts[0], parts[1]);
+	parts[0]->ol_flags = good;
+	cr_assert_eq(crag_impair_link_pass(bad, parts, 1, 1, 0), 1);
+	cr_assert_eq(rte_pktmbuf_read(parts[0], 0, sizeof(bytes), bytes), bytes);
+	for (int bit = 0; bit < 8 * (int)sizeof(bytes); bit++) {
+		if (!(bytes[bit / 8] >> bit % 8 & 1))
+			continue;
+		cr_assert_eq(flipped, -1, "two bits are flipped");
+		flipped = bit;
+	}
+	cr_assert_eq(parts[0]->ol_flags, flipped < 0 ? good : 0);
+	rte_pktmbuf_free(parts[0]);
+	return flipped;
+}
+
+Test(impair, flips_any_one_bit_in_its_share_of_frames)
+{
+	bool hit[8 * 16] = {0};
+	unsigned int spoilt = 0;
+
+	begin("corrupt=25%");
+	for (unsigned int i = 0; i < 8000; i++) {
+		int bit = flipped_bit(8);
+
+		if (bit >= 0) {
+			hit[bit] = true;
+			spoilt++;
+		}
+	}
+	cr_assert(spoilt > 1850 && spoilt < 2150, "%u", spoilt);
+	cr_assert_not(memchr(hit, false, sizeof(hit)));
+	cr_assert_eq(end().corrupted, spoilt);
+}
+
+/* Frames are sent four to a microsecond, so the time that one took names its path. */
+Test(impair, spreads_frames_over_paths_that_each_keep_their_order)
+{
+	unsigned int taken[8] = {0}, last[8] = {0};
+
+	begin("delay=50us,paths=8,skew=70us");
+	for (uint64_t now = 0; now < (MANY / 4 + 120) * US; now += US)
+		pass(seen.sent < MANY ? 4 : 0, 0, now);
+	cr_assert_eq(seen.count, MANY);
+	for (unsigned int i = 0; i < MANY; i++) {
+		uint64_t extra = seen.time[i] - seen.number[i] / 4 * US - 50 * US;
+		uint64_t path = extra / (10 * US);
+
+		cr_assert(path < 8 && extra % (10 * US) == 0, "frame %u: %lu ns", i, extra);
+		cr_assert_geq(seen.number[i], last[path]);
+		last[path] = seen.number[i];
+		taken[path]++;
+	}
+	for (unsigned int path = 0; path < 8; path++)
+		cr_assert(taken[path] > 2300 && taken[path] < 2700, "%u", taken[path]);
+	end();
+}
+
+Test(impair, a_late_poll_gets_the_frames_in_the_order_of_their_arrival)
+{
+	static uint32_t prompt[MANY];
+
+	for (int late = 0; late < 2; late++) {
+		begin("paths=4,skew=30us");
+		for (uint64_t now = 0; now < 1000; now++)
+			pass(1, 0, now);
+		for (uint64_t now = 1000; now < 31 * US; now++)
+			pass(0, 0, late ? 31 * US : now);
+		cr_assert_eq(seen.count, 1000);
+		if (!late)
+			memcpy(prompt, seen.number, sizeof(prompt));
+		end();
+	}
+	cr_assert_arr_eq(prompt, seen.number, sizeof(prompt));
+}
+
+Test(impair, paths_share_the_limit_and_without_skew_keep_the_order)
+{
+	begin("delay=1us,paths=256,skew=1ms,limit=20");
+	pass(BURST, 0, 0);
+	cr_assert_eq(end().overflowed, BURST - 20);
+
+	pass_many("delay=1us,paths=8,skew=0us");
+	for (unsigned int i = 0; i < seen.count; i++)
+		cr_assert_eq(seen.number[i], i);
+}
+
 /* A frame takes 8 us at this rate, and one is offered every 4. */
 Test(impair, limits_the_rate_and_marks_before_it_drops)
 {
@@ -191,11 +297,23 @@ Test(impair, marks_ipv6_behind_a_vlan_tag)
 Test(impair, refuses_bad_arguments)
 {
 	static const char *const cases[][2] = {
-		{"net_impair0,loss=5", "from 0 to 1"},	 {"net_impair0,loss=-1", "from 0 to 1"},
-		{"net_impair0,loss=nan", "from 0 to 1"}, {"net_impair0,loss", "from 0 to 1"},
-		{"net_impair0,delay=5", "its unit"},	 {"net_impair0,rate=0", "bits a second"},
-		{"net_impair0,limit=0", "frames"},	 {"net_impair0,los=1", "loss="},
-		{"net_impair0,mark=1K", "add rate="},	 {"net_impair0,port", "port="},
+		{"net_impair0,loss=5", "from 0 to 1"},
+		{"net_impair0,loss=-1", "from 0 to 1"},
+		{"net_impair0,loss=nan", "from 0 to 1"},
+		{"net_impair0,loss", "from 0 to 1"},
+		{"net_impair0,delay=5", "its unit"},
+		{"net_impair0,rate=0", "bits a second"},
+		{"net_impair0,limit=0", "frames"},
+		{"net_impair0,los=1", "loss="},
+		{"net_impair0,mark=1K", "add rate="},
+		{"net_impair0,port", "port="},
+		{"net_impair0,corrupt=2", "from 0 to 1"},
+		{"net_impair0,paths=8", "add skew="},
+		{"net_impair0,skew=1us", "add paths="},
+		{"net_impair0,paths=8,skew=50", "its unit"},
+		{"net_impair0,paths=0,skew=1us", "1 to 256"},
+		{"net_impair0,paths=257,skew=1us", "1 to 256"},
+		{"net_impair0,paths=2.5,skew=1us", "whole"},
 	};
 
 	for (size_t i = 0; i < RTE_DIM(cases); i++) {
