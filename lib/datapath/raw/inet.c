@@ -96,7 +96,8 @@ fold(uint64_t sum)
 
 /* The ones' complement sum, in host order. The compiler sums whole vectors of these words at once.
  */
-#ifdef __x86_64__
+/* A resolver that ThreadSanitizer has instrumented crashes, since it runs before the sanitizer. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 __attribute__((target_clones("avx2", "default")))
 #endif
 static uint16_t
