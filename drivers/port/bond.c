@@ -11,6 +11,7 @@
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 11, 0, 0)
 #define rte_eth_bond_member_add rte_eth_bond_slave_add
+#define rte_eth_bond_member_remove rte_eth_bond_slave_remove
 #endif
 
 #define NAME "net_bonding_crag"
@@ -122,7 +123,7 @@ crag_bond_start(struct port_setup *setup)
 		if (kernel_mtus[i] > 0)
 			crag_interface_set_mtu(member->kernel_interface, kernel_mtus[i]);
 		/* It moves its filters only when it has seen the failure for itself. */
-		if (!err && *member->kernel_interface)
+		if (!err && *member->kernel_interface && !member->offline)
 			member->promiscuous = !rte_eth_promiscuous_enable(member->id);
 	}
 	return err;
@@ -132,7 +133,7 @@ void
 crag_bond_close(struct crag_port *port)
 {
 	for (unsigned int i = 0; i < port->member_count; i++) {
-		if (port->members[i].promiscuous)
+		if (port->members[i].promiscuous && !port->members[i].offline)
 			rte_eth_promiscuous_disable(port->members[i].id);
 		rte_eth_dev_stop(port->members[i].id);
 		rte_eth_dev_close(port->members[i].id);
@@ -140,6 +141,31 @@ crag_bond_close(struct crag_port *port)
 	free(port->members);
 	port->members = NULL;
 	port->member_count = 0;
+}
+
+void
+crag_bond_leave(struct crag_port *port, struct crag_port *member)
+{
+	struct rte_ether_addr mac;
+
+	/* Unless it was given a MAC, the bond asks its first member for one at each start. */
+	if (!rte_eth_macaddr_get(port->id, &mac))
+		rte_eth_bond_mac_address_set(port->id, &mac);
+	/* The bond's own stop ends at the first member that fails. */
+	PORT_FOREACH_NIC(nic, port)
+		if (!nic->offline)
+			rte_eth_dev_stop(nic->id);
+	rte_eth_bond_member_remove(port->id, member->id);
+	member->offline = true;
+}
+
+int
+crag_bond_rejoin(struct crag_port *port, struct crag_port *member)
+{
+	if (rte_eth_bond_member_add(port->id, member->id))
+		return -EINVAL;
+	member->offline = false;
+	return 0;
 }
 
 static unsigned int
@@ -156,7 +182,7 @@ primary_of(const struct crag_port *port)
 bool
 crag_port_fail_over(struct crag_port *port)
 {
-	if (!port->members)
+	if (!port->members || port->offline)
 		return false;
 
 	unsigned int before = port->active_member, now = primary_of(port);

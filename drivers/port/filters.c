@@ -63,11 +63,17 @@ crag_port_filters(const struct crag_port *port)
 }
 
 int
-crag_port_set_promiscuous(const struct crag_port *port, bool on)
+crag_port_set_promiscuous(struct crag_port *port, bool on)
 {
+	int err = 0;
+
 	if (port->promiscuous || port->quirks->software)
 		return 0;
-	return on ? rte_eth_promiscuous_enable(port->id) : rte_eth_promiscuous_disable(port->id);
+	if (!port->offline)
+		err = on ? rte_eth_promiscuous_enable(port->id)
+			 : rte_eth_promiscuous_disable(port->id);
+	port->filters.wants_promiscuous = on && !err;
+	return err;
 }
 
 bool
@@ -155,6 +161,7 @@ crag_port_accept_groups(struct crag_port *port, unsigned int ifindex)
 	memcpy(list, groups, size);
 	filters->groups_refused = listed < count;
 	PORT_FOREACH_NIC(nic, port)
-		filters->groups_refused |= !!rte_eth_dev_set_mc_addr_list(nic->id, list, listed);
+		if (!nic->offline && rte_eth_dev_set_mc_addr_list(nic->id, list, listed))
+			filters->groups_refused = true;
 	return !filters->groups_refused || was_refused;
 }

@@ -72,6 +72,8 @@ crag_port_set_flow_control(struct crag_port *port, const struct crag_flow_contro
 	int pause_err = 0, pfc_err = 0;
 
 	for (unsigned int i = 0; i < RTE_MAX(port->member_count, 1u); i++) {
+		if (nics[i].offline)
+			continue;
 		/* A software driver may accept a setting that it cannot act on. */
 		pause_err = port->quirks->software ? -ENOTSUP : pause_err ?: set_pause(nics[i].id, wanted->pause, &pause);
 		if (wanted->has_pfc)

@@ -267,28 +267,17 @@ crag_port_open(const struct crag_port_config *config, struct crag_port *port, ch
 }
 
 int
-crag_port_reset(struct crag_port *port, char *why, size_t why_size)
+crag_port_start_again(struct port_setup *setup)
 {
-	struct port_setup setup = {.port = port, .why = why, .why_size = why_size};
-	bool was_promiscuous = rte_eth_promiscuous_get(port->id) == 1;
+	struct crag_port *port = setup->port;
 	struct rte_eth_dev_info info;
-	int err = 0;
+	int err = rte_eth_dev_info_get(port->id, &info);
 
-	/* A NIC that wants a reset may well fail to stop. */
-	rte_eth_dev_stop(port->id);
-	PORT_FOREACH_NIC(nic, port)
-		if (atomic_exchange(&nic->wants_reset, false) && !err)
-			err = rte_eth_dev_reset(nic->id);
-	if (!err || err == -ENOTSUP)
-		err = rte_eth_dev_info_get(port->id, &info);
 	if (err)
-		driver_failed(&setup, err, "reset the NIC", NULL);
-	else
-		err = configure(&setup, &info) ?: make_queues(&setup) ?: start(&setup);
-	if (!err && was_promiscuous)
+		return driver_failed(setup, err, "describe the NIC", NULL);
+	err = configure(setup, &info) ?: make_queues(setup) ?: start(setup);
+	if (!err && (port->promiscuous || port->filters.wants_promiscuous))
 		rte_eth_promiscuous_enable(port->id);
-	if (err)
-		port->removed = true;
 	return err;
 }
 
@@ -313,7 +302,7 @@ crag_port_close(struct crag_port *port)
 	if (!port->pool && !port->driver_pool && !port->members)
 		return;
 	/* On a kernel interface the mode would outlast the process. */
-	if (port->promiscuous)
+	if (port->promiscuous && !port->offline)
 		rte_eth_promiscuous_disable(port->id);
 	crag_port_unwatch(port);
 	crag_impair_detach(port->id);

@@ -47,6 +47,7 @@ struct crag_port_config {
 };
 
 #define CRAG_PORT_DEFAULT_MTU 1500
+#define CRAG_PORT_RESET_TRIES 300
 
 #define CRAG_PORT_MAX_GROUPS 128
 #define CRAG_PORT_VLANS 4096
@@ -57,6 +58,7 @@ struct crag_port_filters {
 	bool lists_groups; /* all-multicast was refused, or its success means nothing */
 	bool groups_refused;
 	bool lists_vlans;
+	bool wants_promiscuous; /* by crag_port_set_promiscuous */
 	unsigned int group_count;
 	uint8_t groups[CRAG_PORT_MAX_GROUPS][6];
 	uint64_t vlans[CRAG_PORT_VLANS / 64];
@@ -101,6 +103,12 @@ struct crag_port {
 	unsigned int member_count;
 	unsigned int active_member;
 
+	/*
+	 * From the start of a reset until it has succeeded, the driver may have no queues and no
+	 * state. A member is then out of its bond.
+	 */
+	bool offline;
+	unsigned int reset_tries;
 	/* Set by the driver's own threads. */
 	_Atomic bool wants_reset, removed;
 	/* The kernel's interface whose MTU the driver changes, or 0, and the MTU that it had. */
@@ -167,7 +175,9 @@ void crag_port_close(struct crag_port *port);
 enum crag_port_health crag_port_health(struct crag_port *port);
 /*
  * Resets the NIC and sets it up as it was, except for flow control. Any thread may do this while no
- * other uses the port. After a failure the port can only be closed.
+ * other uses the port. `why` is empty, or has news of a NIC that is not back. With -EAGAIN a NIC
+ * still wants its reset, which it may put off CRAG_PORT_RESET_TRIES times. Any other failure counts
+ * as its removal. A bond may work in either case: see `offline`.
  */
 int crag_port_reset(struct crag_port *port, char *why, size_t why_size);
 
@@ -181,6 +191,8 @@ bool crag_port_filters(const struct crag_port *port);
 /* Call it often. Moves a bond off a dead link, and returns whether the active member has changed.
  */
 bool crag_port_fail_over(struct crag_port *port);
+
+/* The four that accept frames are not for a port that is offline. */
 
 /* Has the port receive for this address from now on, if it can. Its `mac` stays as it is. */
 bool crag_port_accept_mac(struct crag_port *port, const uint8_t mac[6]);
@@ -196,7 +208,7 @@ bool crag_port_accept_vlans(struct crag_port *port, const uint16_t *ids, unsigne
 bool crag_port_accept_groups(struct crag_port *port, unsigned int ifindex);
 
 /* Has the port take frames for other hosts too, or stop that. */
-int crag_port_set_promiscuous(const struct crag_port *port, bool on);
+int crag_port_set_promiscuous(struct crag_port *port, bool on);
 
 /* Does not wait. */
 struct crag_port_link crag_port_link(const struct crag_port *port);

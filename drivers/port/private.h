@@ -84,6 +84,9 @@ __attribute__((format(printf, 3, 4))) int crag_port_refuse(struct port_setup *se
 /* Fills in what names the port, and the device's arguments, which the caller frees. */
 int crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info);
 
+/* port.c. Sets a stopped port up as it was. */
+int crag_port_start_again(struct port_setup *setup);
+
 /* mac.c. The lasting one is made from the host's identity and the port's. */
 bool crag_port_invents_mac(const struct port_setup *setup);
 void crag_port_lasting_mac(const struct port_setup *setup, uint8_t mac[6]);
@@ -94,6 +97,9 @@ int crag_bond_create(struct port_setup *setup, const struct crag_port_config *co
 int crag_bond_prepare(struct port_setup *setup);
 int crag_bond_start(struct port_setup *setup);
 void crag_bond_close(struct crag_port *port);
+/* The bond must be stopped. It cannot start with a member that does not work. */
+void crag_bond_leave(struct crag_port *port, struct crag_port *member);
+int crag_bond_rejoin(struct crag_port *port, struct crag_port *member);
 
 /* events.c. The first precedes the start, and the port must stay where it is until the second. */
 int crag_port_watch(struct crag_port *port);

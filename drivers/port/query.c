@@ -54,7 +54,8 @@ crag_port_link(const struct crag_port *port)
 
 	if (port->shared)
 		return crag_port_shared_link(port);
-	if (port->removed || rte_eth_link_get_nowait(port->id, &link) || !link.link_status)
+	if (port->removed || port->offline || rte_eth_link_get_nowait(port->id, &link) ||
+	    !link.link_status)
 		return (struct crag_port_link){.up = false};
 
 	const char *interface =
@@ -89,7 +90,8 @@ crag_port_count(const struct crag_port *port, struct crag_nic_counters *counters
 		count_shared(port->shared, counters);
 		return;
 	}
-	rte_eth_stats_get(port->id, &nic);
+	if (!port->offline)
+		rte_eth_stats_get(port->id, &nic);
 	*counters =
 		(struct crag_nic_counters){nic.ipackets, nic.opackets, nic.ibytes,  nic.obytes,
 					   nic.imissed,	 nic.ierrors,  nic.oerrors, nic.rx_nombuf};

@@ -80,6 +80,20 @@ def test_resets_during_checked_traffic_lose_nothing(pair, model, engines, ipv6):
     run(f"ip netns exec {pair.b.namespace} ping -c 1 -w 30 {pair.a.address6}")
 
 
+def test_a_reset_that_is_put_off_is_tried_again(pair):
+    """The test NIC ends the daemon at any use of it in between."""
+    daemon = start_daemons(pair, "slow_host", engines=2)
+
+    daemon.signal(RESET)
+    daemon.wait_for_output("cannot reset the NIC yet")
+    pair.a.ip("link set crag0 address 02:00:00:00:07:01")
+    daemon.wait_until(lambda: pair.a.stats() and "has had it" in daemon.stderr, "the reset")
+
+    daemon.wait_until(lambda: pair.a.stats()["state"] == "active", "the link")
+    check(pair.a, pair.b, "--scenarios atomics --rounds 1")
+    assert daemon.stderr.count("cannot reset the NIC yet") == 1
+
+
 def test_frames_that_arrive_in_pieces_are_joined(pair):
     start_daemons(pair, "chaining")
 

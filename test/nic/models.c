@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The drivers that the test NIC imitates, as DPDK 22.11 and 24.11 have them. */
+#include <limits.h>
 #include <rte_version.h>
 
 #include "nic.h"
@@ -9,6 +10,9 @@
 #define CONNECTX                                                                                   \
 	.driver = "mlx5_pci", .kernel_interface = "near", .pfc_error = -ENOTSUP,                   \
 	.reports_removal = true
+#define IXGBE_VF                                                                                   \
+	.driver = "net_ixgbe_vf", .scalar_offloads = ANY_OFFLOAD, .trust = NIC_REFUSED,            \
+	.drops_vlans = true, .power_of_two_queues = true
 
 static const struct nic_model models[] = {
 	/* mlx5_dev_set_mtu */
@@ -21,8 +25,7 @@ static const struct nic_model models[] = {
 	{"net_i40e", .scalar_offloads = ANY_OFFLOAD, .pfc_error = -ENOSYS},
 	/* ixgbe_set_tx_function, ixgbevf_dev_rx_init, ixgbevf_dev_allmulticast_enable */
 	{"net_ixgbe", .scalar_offloads = ANY_OFFLOAD},
-	{"net_ixgbe_vf", .scalar_offloads = ANY_OFFLOAD, .trust = NIC_REFUSED, .drops_vlans = true,
-	 .power_of_two_queues = true},
+	{"net_ixgbe_vf", IXGBE_VF},
 	{"net_e1000_igb_vf", .trust = NIC_REFUSED, .drops_vlans = true},
 	/* bnxt_transmit_function */
 	{"net_bnxt", .scalar_offloads = ANY_OFFLOAD},
@@ -41,7 +44,11 @@ static const struct nic_model models[] = {
 	{"net_e1000_em", .power_of_two_buffers = true, .chains = true},
 	{"net_virtio", .drops_vlans = true},
 	{"net_virtio_user", .random_mac = true},
-	/* Two that stand for drivers without a quirk. */
+	/* eth_ixgbevf_dev_init, while the physical function is down */
+	{"slow_host", IXGBE_VF, .reset_delays = 10},
+	{"absent_host", IXGBE_VF, .reset_delays = UINT_MAX},
+	/* These stand for drivers without a quirk. */
+	{"slow_to_reset", .reset_delays = 3},
 	{"untrusted", .trust = NIC_REFUSED},
 	{"beyond_repair", .reset_error = -EIO},
 };

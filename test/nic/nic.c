@@ -16,11 +16,17 @@
 #define RESET_US 200000
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
-/* Begins each call, and leaves other ports to DPDK. */
-#define ONLY_TEST_NIC(function, ...)                                                               \
+/* Leaves other ports to DPDK. */
+#define IN_ANY_STATE(function, ...)                                                                \
 	do {                                                                                       \
 		if (id || !nic.model)                                                              \
 			return REAL(function)(__VA_ARGS__);                                        \
+	} while (0)
+/* Begins each call that would reach into the driver's state. */
+#define ONLY_TEST_NIC(function, ...)                                                               \
+	do {                                                                                       \
+		IN_ANY_STATE(function, __VA_ARGS__);                                               \
+		RTE_VERIFY(!nic.torn_down);                                                        \
 	} while (0)
 
 struct nic nic;
@@ -36,7 +42,8 @@ static void
 power_on(void)
 {
 	nic.set = (struct nic_settings){.mac = own_mac, .mtu = RTE_ETHER_MTU};
-	nic.dead = false;
+	nic.dead = nic.torn_down = false;
+	nic.resets = 0;
 }
 
 void
@@ -63,6 +70,10 @@ rte_eth_dev_info_get(uint16_t id, struct rte_eth_dev_info *info)
 	static const struct rte_eth_desc_lim ring = {.nb_max = RING_SIZE, .nb_align = 1};
 	static uint32_t flags;
 
+	if (id == 1 && nic.has_twin && !REAL(rte_eth_dev_info_get)(id, info)) {
+		info->driver_name = nic.model->driver ?: nic.model->name;
+		return 0;
+	}
 	ONLY_TEST_NIC(rte_eth_dev_info_get, id, info);
 
 	int err = REAL(rte_eth_dev_info_get)(id, info);
@@ -202,7 +213,7 @@ rte_eth_dev_start(uint16_t id)
 int
 rte_eth_dev_stop(uint16_t id)
 {
-	ONLY_TEST_NIC(rte_eth_dev_stop, id);
+	IN_ANY_STATE(rte_eth_dev_stop, id);
 	if (!atomic_exchange(&nic.started, false))
 		return 0;
 	if (nic.model->watchdog)
@@ -215,8 +226,11 @@ rte_eth_dev_stop(uint16_t id)
 int
 rte_eth_dev_reset(uint16_t id)
 {
-	ONLY_TEST_NIC(rte_eth_dev_reset, id);
+	IN_ANY_STATE(rte_eth_dev_reset, id);
 	rte_eth_dev_stop(id);
+	nic.torn_down = true;
+	if (nic.resets++ < nic.model->reset_delays)
+		return -EAGAIN;
 	usleep(RESET_US);
 	if (!nic.model->reset_error)
 		power_on();
@@ -226,9 +240,30 @@ rte_eth_dev_reset(uint16_t id)
 int
 rte_eth_dev_close(uint16_t id)
 {
-	ONLY_TEST_NIC(rte_eth_dev_close, id);
+	IN_ANY_STATE(rte_eth_dev_close, id);
 	runs_beneath = false;
 	return REAL(rte_eth_dev_stop)(id) ?: REAL(rte_eth_dev_close)(id);
+}
+
+int
+rte_eth_link_get_nowait(uint16_t id, struct rte_eth_link *link)
+{
+	ONLY_TEST_NIC(rte_eth_link_get_nowait, id, link);
+	return REAL(rte_eth_link_get_nowait)(id, link);
+}
+
+int
+rte_eth_stats_get(uint16_t id, struct rte_eth_stats *stats)
+{
+	ONLY_TEST_NIC(rte_eth_stats_get, id, stats);
+	return REAL(rte_eth_stats_get)(id, stats);
+}
+
+int
+rte_eth_xstats_get(uint16_t id, struct rte_eth_xstat *stats, unsigned int count)
+{
+	ONLY_TEST_NIC(rte_eth_xstats_get, id, stats, count);
+	return REAL(rte_eth_xstats_get)(id, stats, count);
 }
 
 int

@@ -30,7 +30,8 @@ struct nic_model {
 	enum nic_trust trust;
 	int pfc_error;
 	int reset_error;
-	bool chains; /* else each piece arrives as a frame */
+	unsigned int reset_delays; /* how often it first answers -EAGAIN */
+	bool chains;		   /* else each piece arrives as a frame */
 	bool power_of_two_buffers;
 	bool power_of_two_queues;
 	bool two_rx_rings;
@@ -46,6 +47,9 @@ struct nic {
 	const struct nic_model *model;
 	_Atomic bool dead; /* from an event until a reset */
 	_Atomic bool started;
+	_Atomic bool torn_down; /* from the start of a reset until one succeeds */
+	unsigned int resets;	/* tried since the last that succeeded */
+	bool has_twin;		/* port 1 names the same driver, so that the two can be bonded */
 	/* All that follows is lost in a reset. */
 	struct nic_settings {
 		struct rte_eth_conf conf;

@@ -26,6 +26,7 @@ struct crag_device {
 	struct crag_net *net;
 	struct crag_source net_events;
 	struct crag_port_link link;
+	unsigned int unfiltered_changes; /* of the tap, which the NIC has yet to be told of */
 	bool active;
 	bool failed; /* for good, and the daemon is ending */
 

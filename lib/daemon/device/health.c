@@ -21,12 +21,14 @@ static void
 reset_nic(struct crag_device *device)
 {
 	struct reset reset = {.port = &device->port};
+	int err = crag_engines_change_port(device->engines, reset_port, &reset);
 
-	if (crag_engines_change_port(device->engines, reset_port, &reset)) {
+	if (*reset.why)
 		crag_log("%s", reset.why);
+	if (crag_port_health(&device->port) == CRAG_PORT_REMOVED)
 		crag_device_fail(device, "its NIC has not come back from a reset");
+	if (err)
 		return;
-	}
 	/* What the NIC refuses was logged at the start. */
 	crag_port_set_flow_control(&device->port, &device->config.flow_control, reset.why,
 				   sizeof(reset.why));

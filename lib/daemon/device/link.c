@@ -66,6 +66,10 @@ follow_tap(struct crag_device *device, unsigned int changes, bool link_up)
 {
 	if (link_up != device->link.up || !device->shared.mtu)
 		crag_net_set_carrier(device->net, link_up);
+	changes |= device->unfiltered_changes;
+	device->unfiltered_changes = device->port.offline ? changes : 0;
+	if (device->port.offline)
+		return;
 	if ((changes & CRAG_NET_LINK_CHANGED) &&
 	    !crag_port_accept_mac(&device->port, crag_net_link(device->net)->mac))
 		crag_log_limited("the NIC refuses the new MAC of %s: set the old one again, or "

@@ -79,9 +79,9 @@ count_nic(const struct crag_port *port)
 
 /* Whatever the driver counts, such as pause frames and CRC errors, under its own names. */
 static json_t *
-count_driver(uint16_t port)
+count_driver(const struct crag_port *port)
 {
-	int count = port < CRAG_PORT_FIRST_SHARED ? rte_eth_xstats_get_names(port, NULL, 0) : 0;
+	int count = port->shared || port->offline ? 0 : rte_eth_xstats_get_names(port->id, NULL, 0);
 	json_t *counters = json_object();
 
 	if (count <= 0)
@@ -90,8 +90,8 @@ count_driver(uint16_t port)
 	struct rte_eth_xstat_name *names = calloc(count, sizeof(*names));
 	struct rte_eth_xstat *values = calloc(count, sizeof(*values));
 
-	if (names && values && rte_eth_xstats_get_names(port, names, count) == count &&
-	    rte_eth_xstats_get(port, values, count) == count)
+	if (names && values && rte_eth_xstats_get_names(port->id, names, count) == count &&
+	    rte_eth_xstats_get(port->id, values, count) == count)
 		for (int i = 0; i < count; i++)
 			if (values[i].id < (uint64_t)count)
 				set_count(counters, names[values[i].id].name, values[i].value);
@@ -111,5 +111,5 @@ crag_on_stats(struct crag_client_request *request)
 			  device->active ? "active" : "down", "monotonic_ns",
 			  (json_int_t)crag_clock_ns(CLOCK_MONOTONIC), "counters",
 			  count_device(device), "engines", crag_stats_engines(device), "nic",
-			  count_nic(&device->port), "driver", count_driver(device->port.id)));
+			  count_nic(&device->port), "driver", count_driver(&device->port)));
 }

@@ -57,7 +57,7 @@ int crag_engines_call(struct crag_engines *engines, unsigned int index, int (*fu
 void crag_engines_wait(struct crag_engines *engines);
 /*
  * Holds every engine between two rounds while `function` changes the port's queues, and returns its
- * result. It runs on an engine's thread. If it fails, the engines never use the port again.
+ * result. It runs on an engine's thread. The engines keep off a port that it leaves offline.
  */
 int crag_engines_change_port(struct crag_engines *engines, int (*function)(void *), void *argument);
 

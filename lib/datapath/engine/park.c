@@ -17,6 +17,7 @@ park(void *argument)
 {
 	struct change *change = argument;
 	struct crag_engines *all = change->all;
+	const struct crag_port *port = all->config.port;
 	struct crag_engine *engine = all->engine[change->parked++];
 
 	/* The queue's interrupt goes with the queue. */
@@ -27,10 +28,9 @@ park(void *argument)
 			  ? crag_engines_call(all, change->parked, park, change)
 			  : change->function(change->argument);
 
-	if (err)
-		engine->io.has_queue = false;
+	engine->io.has_queue = !port->offline && engine->index < port->queues;
 	if (engine->io.has_queue && all->io.sleeps)
-		crag_wakeup_open(all->config.port, engine->index, &engine->sleep.port);
+		crag_wakeup_open(port, engine->index, &engine->sleep.port);
 	engine->io.stalled_since = 0;
 	return err;
 }

@@ -250,6 +250,36 @@ Test(nics, a_reset_keeps_the_mtu_the_filters_and_the_buffers, .init = start_with
 	cr_assert(arrives(other_mac, NO_VLAN));
 }
 
+/* Returns the result of the first try that is not put off. */
+static int
+retry_reset(void)
+{
+	int err;
+
+	do {
+		cr_assert_eq(crag_port_health(&port), CRAG_PORT_WANTS_RESET);
+		err = crag_port_reset(&port, why, sizeof(why));
+	} while (err == -EAGAIN);
+	return err;
+}
+
+Test(nics, a_reset_that_is_put_off_is_tried_again_up_to_a_limit, .init = start_eal)
+{
+	OPEN("slow_to_reset", 0);
+	nic_raise(0, RTE_ETH_EVENT_INTR_RESET);
+	cr_assert_eq(crag_port_reset(&port, why, sizeof(why)), -EAGAIN);
+	cr_assert_not(crag_port_link(&port).up);
+	cr_assert_eq(crag_port_set_promiscuous(&port, true), 0);
+	cr_assert_eq(retry_reset(), 0, "%s", why);
+	cr_assert(crag_port_link(&port).up && arrives(other_mac, NO_VLAN));
+
+	OPEN("absent_host", 0);
+	nic_raise(0, RTE_ETH_EVENT_INTR_RESET);
+	cr_assert_eq(retry_reset(), -EIO);
+	cr_assert_eq(nic.resets, CRAG_PORT_RESET_TRIES);
+	cr_assert_eq(crag_port_health(&port), CRAG_PORT_REMOVED);
+}
+
 Test(nics, the_watchdog_of_ena_runs, .init = start_eal)
 {
 	OPEN("net_ena", 0);
@@ -272,7 +302,7 @@ Test(nics, a_removal_or_a_failed_recovery_ends_the_port, .init = start_eal)
 	cr_assert_eq(crag_port_health(&port), CRAG_PORT_REMOVED);
 }
 
-/* The test NIC is a single port, so the members are null devices, which always receive. */
+/* Null devices always receive. */
 Test(nics, a_bond_outlives_a_members_reset_and_all_removals_but_the_last, .init = start_eal)
 {
 	const uint16_t members[] = {add_device("net_null0", ""), add_device("net_null1", "")};
@@ -290,4 +320,77 @@ Test(nics, a_bond_outlives_a_members_reset_and_all_removals_but_the_last, .init 
 	cr_assert_eq(port.active_member, 1);
 	nic_raise(members[1], RTE_ETH_EVENT_INTR_RMV);
 	cr_assert_eq(crag_port_health(&port), CRAG_PORT_REMOVED);
+}
+
+/* The test NIC and its twin, which is port 1. Null devices lie beneath them, and always receive. */
+static void
+open_bond(const char *model, uint16_t first)
+{
+	cr_assert_eq(add_device("net_null0", ""), 0);
+	cr_assert_eq(add_device("net_null1", ""), 1);
+	nic_become(model);
+	nic.has_twin = true;
+	open_port(&port, (struct crag_port_config){.members = (uint16_t[]){first, !first},
+						   .member_count = 2});
+}
+
+/* Returns the id of the member that it uses. */
+static uint16_t
+await_bond(void)
+{
+	struct rte_mbuf *frame;
+
+	while (!crag_port_link(&port).up)
+		sched_yield();
+	crag_port_fail_over(&port);
+	cr_assert_eq(rte_eth_rx_burst(port.id, 0, &frame, 1), 1);
+	rte_pktmbuf_free(frame);
+	return port.members[port.active_member].id;
+}
+
+static bool
+has_ports_mac(uint16_t id)
+{
+	struct rte_ether_addr mac;
+
+	return !rte_eth_macaddr_get(id, &mac) && !memcmp(&mac, port.mac, sizeof(mac));
+}
+
+Test(nics, a_bond_goes_on_without_a_member_whose_reset_fails, .init = start_eal)
+{
+	open_bond("beyond_repair", 0);
+	nic_raise(0, RTE_ETH_EVENT_INTR_RESET);
+	cr_assert_eq(retry_reset(), -EIO);
+	cr_assert(strstr(why, "net_null0"), "%s", why);
+
+	cr_assert_eq(crag_port_health(&port), CRAG_PORT_WORKS);
+	cr_assert_eq(await_bond(), 1);
+	cr_assert(has_ports_mac(1));
+	cr_assert(crag_port_set_flow_control(&port, &(struct crag_flow_control){0}, why,
+					     sizeof(why)));
+}
+
+Test(nics, a_bond_works_while_a_members_reset_is_put_off_and_then_takes_it_back, .init = start_eal)
+{
+	open_bond("slow_to_reset", 0);
+	nic_raise(0, RTE_ETH_EVENT_INTR_RESET);
+	cr_assert_eq(crag_port_reset(&port, why, sizeof(why)), -EAGAIN);
+	cr_assert_eq(await_bond(), 1);
+	cr_assert_eq(crag_port_reset(&port, why, sizeof(why)), -EAGAIN);
+	cr_assert(crag_port_link(&port).up, "a try must not stop the other member");
+
+	cr_assert_eq(retry_reset(), 0, "%s", why);
+	cr_assert(nic.started && crag_port_link(&port.members[0]).up);
+}
+
+Test(nics, a_bond_leaves_a_removed_member_out_of_a_reset, .init = start_eal)
+{
+	open_bond("beyond_repair", 0);
+	nic_raise(0, RTE_ETH_EVENT_INTR_RESET);
+	nic_raise(0, RTE_ETH_EVENT_RECOVERY_FAILED);
+	nic_raise(1, RTE_ETH_EVENT_INTR_RESET);
+
+	cr_assert_eq(retry_reset(), 0, "%s", why);
+	cr_assert(!nic.resets && !nic.started);
+	cr_assert_eq(await_bond(), 1);
 }
