@@ -143,6 +143,34 @@ crag_bond_close(struct crag_port *port)
 	port->member_count = 0;
 }
 
+/* The ethdev call would change the bond's MAC, and no member's. */
+bool
+crag_bond_take_mac(const struct crag_port *port, struct rte_ether_addr *mac)
+{
+	struct rte_ether_addr before;
+
+	if (rte_eth_macaddr_get(port->id, &before))
+		return false;
+	if (!rte_eth_bond_mac_address_set(port->id, mac))
+		return true;
+	/* The bond would keep a MAC that was refused, and fail at its next start. */
+	rte_eth_bond_mac_address_set(port->id, &before);
+	return false;
+}
+
+/* DPDK moves the MAC and the modes only when it has seen the old member fail for itself. */
+static void
+move_filters(const struct crag_port *port, const struct crag_port *member)
+{
+	struct rte_ether_addr mac;
+
+	if (!rte_eth_macaddr_get(port->id, &mac))
+		crag_bond_take_mac(port, &mac);
+	rte_eth_allmulticast_enable(member->id);
+	if (port->promiscuous || port->filters.wants_promiscuous)
+		rte_eth_promiscuous_enable(member->id);
+}
+
 void
 crag_bond_leave(struct crag_port *port, struct crag_port *member)
 {
@@ -195,6 +223,8 @@ crag_port_fail_over(struct crag_port *port)
 			    !rte_eth_bond_primary_set(port->id, port->members[i].id))
 				break;
 		now = primary_of(port);
+		if (now != before && !port->quirks->software)
+			move_filters(port, &port->members[now]);
 	}
 	port->active_member = now;
 	return now != before;

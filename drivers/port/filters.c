@@ -25,7 +25,10 @@ take_mac(const struct crag_port *port, const uint8_t mac[6])
 	if (!rte_eth_macaddr_get(port->id, &own) && rte_is_same_ether_addr(&own, &wanted))
 		return true;
 	/* A software driver would change the address of the kernel's interface. */
-	return !port->quirks->software && !rte_eth_dev_default_mac_addr_set(port->id, &wanted);
+	if (port->quirks->software)
+		return false;
+	return port->members ? crag_bond_take_mac(port, &wanted)
+			     : !rte_eth_dev_default_mac_addr_set(port->id, &wanted);
 }
 
 static bool

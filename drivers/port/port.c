@@ -70,6 +70,14 @@ choose_queues(struct port_setup *setup, const struct rte_eth_dev_info *info, uns
 	return 0;
 }
 
+/* A bond has its first member's MAC. */
+static bool
+kernel_shares_mac(const struct crag_port *port)
+{
+	return port->quirks->kernel_shares_mac &&
+	       port->quirks->kernel_shares_mac(port->members ?: port);
+}
+
 static int
 choose_mac(struct port_setup *setup, const uint8_t *given)
 {
@@ -86,7 +94,7 @@ choose_mac(struct port_setup *setup, const uint8_t *given)
 	} else if (rte_eth_macaddr_get(port->id, &mac) || !rte_is_valid_assigned_ether_addr(&mac) ||
 		   crag_port_invents_mac(setup)) {
 		crag_port_lasting_mac(setup, mac.addr_bytes);
-	} else if (port->quirks->kernel_shares_mac && port->quirks->kernel_shares_mac(port)) {
+	} else if (kernel_shares_mac(port)) {
 		mac.addr_bytes[0] |= RTE_ETHER_LOCAL_ADMIN_ADDR;
 		mac.addr_bytes[0] ^= DERIVED_MAC_BIT;
 	}

@@ -8,6 +8,7 @@
 
 struct rte_eth_conf;
 struct rte_eth_dev_info;
+struct rte_ether_addr;
 struct rte_kvargs;
 
 /* A port while it is being opened. */
@@ -97,6 +98,7 @@ int crag_bond_create(struct port_setup *setup, const struct crag_port_config *co
 int crag_bond_prepare(struct port_setup *setup);
 int crag_bond_start(struct port_setup *setup);
 void crag_bond_close(struct crag_port *port);
+bool crag_bond_take_mac(const struct crag_port *port, struct rte_ether_addr *mac);
 /* The bond must be stopped. It cannot start with a member that does not work. */
 void crag_bond_leave(struct crag_port *port, struct crag_port *member);
 int crag_bond_rejoin(struct crag_port *port, struct crag_port *member);

@@ -96,7 +96,9 @@ rte_eth_dev_info_get(uint16_t id, struct rte_eth_dev_info *info)
 const char *
 rte_dev_bus_info(const struct rte_device *device)
 {
-	return nic.model ? nic.model->bus_info : REAL(rte_dev_bus_info)(device);
+	bool is_bond = strstr(rte_dev_name(device), "bond");
+
+	return nic.model && !is_bond ? nic.model->bus_info : REAL(rte_dev_bus_info)(device);
 }
 
 int

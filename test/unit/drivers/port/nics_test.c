@@ -15,6 +15,7 @@ static const uint8_t other_mac[6] = {0x02, 0xc4, 0xa6, 0, 0, 1};
 static const uint8_t group[6] = {0x01, 0, 0x5e, 1, 2, 3};
 static const uint8_t other_group[6] = {0x01, 0, 0x5e, 1, 2, 4};
 static struct crag_port port;
+static struct rte_ether_addr first_members_mac;
 
 static void
 close_port(void)
@@ -328,6 +329,7 @@ open_bond(const char *model, uint16_t first)
 {
 	cr_assert_eq(add_device("net_null0", ""), 0);
 	cr_assert_eq(add_device("net_null1", ""), 1);
+	cr_assert_eq(rte_eth_macaddr_get(first, &first_members_mac), 0);
 	nic_become(model);
 	nic.has_twin = true;
 	open_port(&port, (struct crag_port_config){.members = (uint16_t[]){first, !first},
@@ -393,4 +395,25 @@ Test(nics, a_bond_leaves_a_removed_member_out_of_a_reset, .init = start_eal)
 	cr_assert_eq(retry_reset(), 0, "%s", why);
 	cr_assert(!nic.resets && !nic.started);
 	cr_assert_eq(await_bond(), 1);
+}
+
+Test(nics, a_bond_of_connectx_ports_leaves_the_kernel_its_mac, .init = start_eal)
+{
+	open_bond("connectx", 0);
+
+	cr_assert_arr_neq(port.mac, first_members_mac.addr_bytes, 6);
+	cr_assert(has_ports_mac(0));
+}
+
+Test(nics, the_member_that_replaces_a_removed_one_gets_the_filters, .init = start_eal)
+{
+	open_bond("net_ice", 1);
+	cr_assert_eq(await_bond(), 1);
+	nic.set.all_multicast = false;
+
+	nic_raise(1, RTE_ETH_EVENT_RECOVERY_FAILED);
+	while (!crag_port_fail_over(&port))
+		sched_yield();
+
+	cr_assert(has_ports_mac(0) && nic.set.all_multicast);
 }
