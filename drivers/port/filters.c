@@ -37,6 +37,18 @@ has_vlan(const uint64_t *vlans, unsigned int id)
 	return vlans[id / 64] >> id % 64 & 1;
 }
 
+static bool
+host_filters_groups(struct crag_port *port)
+{
+	bool does = port->quirks->host_filters;
+
+	PORT_FOREACH_NIC(nic, port)
+		if (!nic->offline || nic == port)
+			does |= port->quirks->host_filters_groups &&
+				port->quirks->host_filters_groups(nic);
+	return does;
+}
+
 /* Neighbour discovery needs multicast, and the kernel's groups change, so it asks for them all. */
 int
 crag_port_open_filters(struct crag_port *port)
@@ -50,7 +62,7 @@ crag_port_open_filters(struct crag_port *port)
 		port->promiscuous = !err;
 	}
 	/* A driver that has no call for all-multicast has no filter either. */
-	filters->lists_groups = port->quirks->host_filters || (err && multicast_err != -ENOTSUP);
+	filters->lists_groups = host_filters_groups(port) || (err && multicast_err != -ENOTSUP);
 	filters->lists_groups &= !port->quirks->software;
 	filters->group_count = 0;
 	for (unsigned int id = 0; id < CRAG_PORT_VLANS; id++)

@@ -62,6 +62,8 @@ struct crag_port_quirks {
 	bool drops_vlans;
 	/* Its host filters multicast and VLANs, and may only pretend to let everything in. */
 	bool host_filters;
+	/* The same of multicast alone, and only on some of its devices. */
+	bool (*host_filters_groups)(const struct crag_port *port);
 	/* Its watchdog, which asks for resets, runs only if the application runs DPDK's timers. */
 	bool needs_timers;
 	/* Each receive queue has two rings, and both are filled with buffers. */

@@ -198,6 +198,13 @@ is_physical_connectx(const struct crag_port *port)
 	return id;
 }
 
+/* For all-multicast the driver sets a flag of the kernel's interface, and hears no refusal. */
+static bool
+is_virtual_connectx(const struct crag_port *port)
+{
+	return !is_physical_connectx(port);
+}
+
 static bool
 always(const struct crag_port *port __rte_unused)
 {
@@ -250,6 +257,7 @@ static const struct crag_port_quirks table[] = {
 	{
 		.driver = "mlx5_pci",
 		.kernel_shares_mac = is_physical_connectx,
+		.host_filters_groups = is_virtual_connectx,
 		.prepare = prepare_mlx5,
 		.flow_control_cure = "and use `dcb pfc` or `ethtool -A` on the kernel's interface",
 	},

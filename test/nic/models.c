@@ -15,9 +15,10 @@
 	.drops_vlans = true, .power_of_two_queues = true
 
 static const struct nic_model models[] = {
-	/* mlx5_dev_set_mtu */
+	/* mlx5_dev_set_mtu, mlx5_allmulticast_enable */
 	{"connectx", CONNECTX, .bus_info = "vendor_id=15b3, device_id=101d"},
-	{"connectx_vf", CONNECTX, .bus_info = "vendor_id=15b3, device_id=101e"},
+	{"connectx_vf", CONNECTX, .bus_info = "vendor_id=15b3, device_id=101e",
+	 .trust = NIC_DECEIVED},
 	/* ICE_TX_NO_VECTOR_FLAGS, IAVF_TX_NO_VECTOR_FLAGS, and Linux's ice and i40e as the host */
 	{"net_ice", .scalar_offloads = SEGMENTS},
 	{"net_iavf", .scalar_offloads = SEGMENTS, .trust = NIC_DECEIVED, .drops_vlans = true},

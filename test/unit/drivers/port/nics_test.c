@@ -175,7 +175,8 @@ Test(nics, pfc_that_a_driver_lacks_is_unsupported, .init = start_eal)
 
 Test(nics, a_virtual_function_receives_for_the_kernels_groups, .init = start_with_veth)
 {
-	static const char *const models[] = {"net_iavf", "net_ixgbe_vf", "untrusted"};
+	static const char *const models[] = {"net_iavf", "net_ixgbe_vf", "connectx_vf",
+					     "untrusted"};
 	unsigned int near = if_nametoindex("near");
 
 	ip("maddress add 01:00:5e:01:02:04 dev far");
