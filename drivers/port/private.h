@@ -90,6 +90,10 @@ int crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info);
 /* port.c. Sets a stopped port up as it was. */
 int crag_port_start_again(struct port_setup *setup);
 
+/* telemetry.c. After the second, telemetry still refuses those of the NICs that are offline. */
+void crag_port_hold_telemetry(void);
+void crag_port_release_telemetry(struct crag_port *port);
+
 /* mac.c. The lasting one is made from the host's identity and the port's. */
 bool crag_port_invents_mac(const struct port_setup *setup);
 void crag_port_lasting_mac(const struct port_setup *setup, uint8_t mac[6]);

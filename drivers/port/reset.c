@@ -49,14 +49,13 @@ reset_nic(struct port_setup *setup, struct crag_port *nic)
 				nic->driver, rte_strerror(abs(err)));
 }
 
-int
-crag_port_reset(struct crag_port *port, char *why, size_t why_size)
+static int
+reset_nics(struct port_setup *setup)
 {
-	struct port_setup setup = {.port = port, .why = why, .why_size = why_size};
+	struct crag_port *port = setup->port;
 	bool has_nic = false;
 	int err = 0;
 
-	*why = '\0';
 	PORT_FOREACH_NIC(nic, port) {
 		if (!nic->offline && (nic->removed || nic->wants_reset)) {
 			take_offline(port);
@@ -64,7 +63,7 @@ crag_port_reset(struct crag_port *port, char *why, size_t why_size)
 				crag_bond_leave(port, nic);
 		}
 
-		int own_err = nic->offline && !nic->removed ? reset_nic(&setup, nic) : 0;
+		int own_err = nic->offline && !nic->removed ? reset_nic(setup, nic) : 0;
 
 		err = err ?: own_err;
 		has_nic |= nic == port ? !own_err && !nic->removed : !nic->offline;
@@ -73,10 +72,22 @@ crag_port_reset(struct crag_port *port, char *why, size_t why_size)
 		return err ?: -ENODEV;
 	if (!port->offline)
 		return err;
-	if (crag_port_start_again(&setup)) {
+	if (crag_port_start_again(setup)) {
 		port->removed = true;
 		return -EIO;
 	}
 	port->offline = false;
+	return err;
+}
+
+int
+crag_port_reset(struct crag_port *port, char *why, size_t why_size)
+{
+	*why = '\0';
+	crag_port_hold_telemetry();
+
+	int err = reset_nics(&(struct port_setup){.port = port, .why = why, .why_size = why_size});
+
+	crag_port_release_telemetry(port);
 	return err;
 }

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """cragd on the test NIC of test/nic, and what becomes of it when parts of its host go away."""
 
+import json
 import os
 import re
 import shutil
 import signal
+from socket import AF_UNIX, SOCK_SEQPACKET, socket as make_socket
 
 import pytest
 
@@ -43,6 +45,10 @@ def pair():
             process.wait(check=False)
 
 
+def preload(model):
+    return f"CRAG_TEST_NIC={model} LD_PRELOAD='{':'.join(map(str, LIBRARIES))}'"
+
+
 def start_daemons(pair, model, engines=1):
     """Returns a's, whose port is the test NIC."""
     def start(host, engines, before=""):
@@ -53,8 +59,7 @@ def start_daemons(pair, model, engines=1):
             f"--no-huge -m256 --lcores {lcores} --vdev net_af_packet0,iface=wire0,"
             f"qpairs={engines},framesz=5120,blocksz=20480,framecnt=2048", before)
 
-    preload = f"CRAG_TEST_NIC={model} LD_PRELOAD='{':'.join(map(str, LIBRARIES))}'"
-    daemons = start(pair.a, engines, preload), start(pair.b, 1)
+    daemons = start(pair.a, engines, preload(model)), start(pair.b, 1)
     for daemon in daemons:
         daemon.wait_for_output("crag0 is active")
     return daemons[0]
@@ -92,6 +97,28 @@ def test_a_reset_that_is_put_off_is_tried_again(pair):
     daemon.wait_until(lambda: pair.a.stats()["state"] == "active", "the link")
     check(pair.a, pair.b, "--scenarios atomics --rounds 1")
     assert daemon.stderr.count("cannot reset the NIC yet") == 1
+
+
+def test_telemetry_keeps_off_a_nic_that_is_being_reset(pair, tmp_path):
+    daemon = cragd(pair.a, f"--socket {tmp_path}/s", "--no-huge -m256 --vdev net_ring0",
+                   f"RUNTIME_DIRECTORY={tmp_path} {preload('slow_to_reset')}")
+    daemon.wait_for_output("crag0 is active")
+    with make_socket(AF_UNIX, SOCK_SEQPACKET) as telemetry:
+        def ask(command):
+            telemetry.send(f"/ethdev/{command},0".encode())
+            return json.loads(telemetry.recv(1 << 16))[f"/ethdev/{command}"]
+
+        def is_reset():
+            for command in "xstats", "stats", "link_status":
+                ask(command)
+            return "has had it" in daemon.stderr
+
+        telemetry.connect(str(next(tmp_path.glob("dpdk/*/dpdk_telemetry.v2"))))
+        telemetry.recv(1 << 16)
+        daemon.signal(RESET)
+        daemon.wait_until(is_reset, "the reset")
+
+        assert "rx_good_packets" in ask("xstats")
 
 
 def test_frames_that_arrive_in_pieces_are_joined(pair):
