@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import tempfile
 from socket import AF_UNIX, SOCK_SEQPACKET, socket as make_socket
 
 import pytest
@@ -182,6 +183,25 @@ def test_a_deleted_socket_comes_back_or_else_fails_the_daemon(pair, tmp_path):
 
     assert daemon.wait(check=False).returncode == 1
     assert "its socket has been deleted" in daemon.stderr
+
+
+def test_a_restored_socket_admits_the_group_and_nobody_else(pair):
+    def admits(group):
+        return not run(f"setpriv --reuid nobody --regid {group} --clear-groups "
+                       f"env CRAG_SOCKET={socket} crag status", check=False).returncode
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        socket = f"{folder}/s"
+        daemon = cragd(pair.a, f"--port udp:lo --socket {socket} --allow daemon")
+        daemon.wait_for_output("crag0 is active")
+
+        os.unlink(socket)
+
+        daemon.wait_for_output("has been created again")
+        assert admits("daemon") and not admits("nogroup") and not admits("root")
+        daemon.signal(signal.SIGTERM)
+        daemon.wait()
 
 
 def test_the_start_warns_of_a_shared_connectx_that_keeps_roce(pair, tmp_path):

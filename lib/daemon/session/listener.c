@@ -1,13 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The control socket's file, and accepting clients on it. */
+#include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "daemon/session/private.h"
+
+/* No socket in use has this mode, and it still lets the next daemon see that one is stale. */
+#define UNCLAIMED_MODE S_IWUSR
 
 static void
 on_connection(struct crag_source *source)
@@ -52,33 +60,84 @@ remove_stale(const struct sockaddr_un *addr)
 	return unlink(addr->sun_path) ? -errno : 0;
 }
 
+/* A file's owner needs no privilege for this. */
+static int
+admit_by_acl(const char *path, gid_t group)
+{
+	const uint16_t all = htole16(ACL_READ | ACL_WRITE);
+	const uint32_t no_id = ACL_UNDEFINED_ID;
+	const struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[5];
+	} acl = {{htole32(POSIX_ACL_XATTR_VERSION)},
+		 {{htole16(ACL_USER_OBJ), all, no_id},
+		  {htole16(ACL_GROUP_OBJ), 0, no_id},
+		  {htole16(ACL_GROUP), all, htole32(group)},
+		  {htole16(ACL_MASK), all, no_id},
+		  {htole16(ACL_OTHER), 0, no_id}}};
+
+	return setxattr(path, "system.posix_acl_access", &acl, sizeof(acl), 0) ? -errno : 0;
+}
+
+/* Once the daemon serves clients it lacks CAP_CHOWN, and need not be in the group. */
+static int
+set_rights(const struct crag_config *config, int file)
+{
+	char path[32];
+
+	/* Only this name lets chmod and setxattr act on a descriptor of a socket's file. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	if (!chown(path, -1, config->socket_group))
+		return chmod(path, config->socket_mode) ? -errno : 0;
+	if (errno != EPERM)
+		return -errno;
+	return admit_by_acl(path, config->socket_group) ? -ENOTSUP : 0;
+}
+
+/*
+ * Whoever can write the folder may have put something else at the path. So the file is opened once,
+ * and changed only if it is a socket in the state in which bind leaves the daemon's.
+ */
+static int
+claim_file(struct crag_device *device, const char path[CRAG_SOCKET_PATH_MAX])
+{
+	struct crag_sessions *sessions = device->sessions;
+	int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), err = -EEXIST;
+	struct stat file;
+
+	if (fd < 0)
+		return -errno;
+	if (!fstat(fd, &file) && file.st_mode == (S_IFSOCK | UNCLAIMED_MODE) &&
+	    file.st_uid == geteuid() && file.st_nlink == 1) {
+		sessions->socket_device = file.st_dev;
+		sessions->socket_inode = file.st_ino;
+		memcpy(sessions->socket_path, path, sizeof(sessions->socket_path));
+		err = set_rights(&device->config, fd);
+	}
+	close(fd);
+	return err;
+}
+
 static int
 listen_at(struct crag_device *device, const struct sockaddr_un *addr)
 {
-	const struct crag_config *config = &device->config;
+	struct crag_source *listener = &device->sessions->listener;
 	int err = remove_stale(addr);
-	struct stat file;
 
 	if (!err)
 		err = crag_source_open(
-			device->loop, &device->sessions->listener,
+			device->loop, listener,
 			socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
 			on_connection);
 	if (err)
 		return err;
-	if (bind(device->sessions->listener.fd, (const struct sockaddr *)addr, sizeof(*addr)) ||
-	    lstat(addr->sun_path, &file))
+	/* The file gets the mode that the socket has before. */
+	if (fchmod(listener->fd, UNCLAIMED_MODE) ||
+	    bind(listener->fd, (const struct sockaddr *)addr, sizeof(*addr)))
 		return -errno;
-	device->sessions->socket_device = file.st_dev;
-	device->sessions->socket_inode = file.st_ino;
-	memcpy(device->sessions->socket_path, addr->sun_path,
-	       sizeof(device->sessions->socket_path));
 	/* Nobody can connect before `listen`, so the rights are set in time. */
-	if (chown(addr->sun_path, -1, config->socket_group) ||
-	    chmod(addr->sun_path, config->socket_mode) ||
-	    listen(device->sessions->listener.fd, SOMAXCONN))
-		return -errno;
-	return 0;
+	err = claim_file(device, addr->sun_path);
+	return err ?: listen(listener->fd, SOMAXCONN) ? -errno : 0;
 }
 
 int
@@ -102,10 +161,13 @@ crag_listener_open(struct crag_device *device)
 	if (err == -EADDRINUSE)
 		crag_log("another daemon listens at %s: stop it, or give this one its own --socket",
 			 addr.sun_path);
+	else if (err == -ENOTSUP)
+		crag_log("cannot give the group of `allow` access to %s: run cragd as a member of "
+			 "that group, or name a place that has ACLs with --socket",
+			 addr.sun_path);
 	else if (err)
-		crag_log("cannot listen at %s (%s): run as root, or name another place with "
-			 "--socket",
-			 addr.sun_path, strerror(-err));
+		crag_log("cannot listen at %s (%s): %sname another place with --socket",
+			 addr.sun_path, strerror(-err), geteuid() ? "run as root, or " : "");
 	return err;
 }
 
