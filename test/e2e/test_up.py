@@ -141,6 +141,29 @@ def test_a_killed_daemon_does_not_block_the_next(host):
     assert "PORT_ACTIVE" in host.run("ibv_devinfo").stdout
 
 
+@pytest.mark.parametrize("suffixes", [(".lock",), (".sock", ".lock", ".log", ".sysfs")])
+def test_a_daemon_whose_files_are_deleted_is_found_again(host, suffixes):
+    host.crag("up")
+    pid = host.status()["pid"]
+
+    run(["rm", "-r", *(file for file in files_of(host) if file.suffix in suffixes)])
+
+    wait_for(lambda: not host.crag("status", check=False).returncode, "the files to return")
+    assert "crag0 is up" in host.crag("up").stdout and host.status()["pid"] == pid
+    host.crag("down")
+    assert processes_of(host) == files_of(host) == []
+
+
+def test_a_daemon_whose_lock_file_is_replaced_ends(host):
+    host.crag("up")
+    lock, = (file for file in files_of(host) if file.suffix == ".lock")
+
+    host.plainly(["sh", "-ec", f"umask 77; touch {lock}.new; mv {lock}.new {lock}"]).wait()
+
+    wait_for(lambda: not processes_of(host), "the daemon to end")
+    assert "crag0 is up" in host.crag("up").stdout
+
+
 def test_a_killed_daemon_does_not_hide_the_hosts(lab):
     own = OwnHost(lab.a.namespace)
     own.crag("up lo")

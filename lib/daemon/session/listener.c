@@ -171,21 +171,28 @@ crag_listener_open(struct crag_device *device)
 	return err;
 }
 
-static bool
-has_lost_file(const struct crag_sessions *sessions)
+bool
+crag_file_is_lost(const char *path, dev_t device, ino_t inode)
 {
 	struct stat file;
 
-	if (lstat(sessions->socket_path, &file))
+	if (lstat(path, &file))
 		return errno == ENOENT || errno == ENOTDIR;
-	return file.st_dev != sessions->socket_device || file.st_ino != sessions->socket_inode;
+	return file.st_dev != device || file.st_ino != inode;
+}
+
+static bool
+has_lost_file(const struct crag_sessions *sessions)
+{
+	return crag_file_is_lost(sessions->socket_path, sessions->socket_device,
+				 sessions->socket_inode);
 }
 
 /* Clients that are connected notice nothing. */
 void
 crag_listener_check(struct crag_device *device)
 {
-	if (!device->sessions->socket_path[0] || !has_lost_file(device->sessions))
+	if (device->failed || !device->sessions->socket_path[0] || !has_lost_file(device->sessions))
 		return;
 	crag_listener_close(device);
 	if (crag_listener_open(device)) {

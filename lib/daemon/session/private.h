@@ -9,6 +9,12 @@ int crag_listener_open(struct crag_device *device);
 /* Listens anew if the socket's file has gone, and fails the device if it cannot. */
 void crag_listener_check(struct crag_device *device);
 void crag_listener_close(struct crag_device *device);
+/* Whether that file is no longer at that path. */
+bool crag_file_is_lost(const char *path, dev_t device, ino_t inode);
+
+/* lock.c. The first follows the first listening. The second acts as crag_listener_check does. */
+void crag_lock_adopt(struct crag_sessions *sessions);
+void crag_lock_check(struct crag_device *device);
 
 /* client.c: destroys all that the client has, at once. */
 void crag_client_end(struct crag_client *client);

@@ -21,7 +21,12 @@ crag_sessions_open(struct crag_device *device)
 	if (!device->sessions)
 		return -ENOMEM;
 	device->sessions->device = device;
-	return crag_listener_open(device);
+
+	int err = crag_listener_open(device);
+
+	if (!err)
+		crag_lock_adopt(device->sessions);
+	return err;
 }
 
 static int
@@ -36,6 +41,7 @@ tick(struct crag_device *device)
 {
 	crag_accounts_collect(&device->sessions->accounts);
 	crag_accounts_tidy(&device->sessions->accounts, false);
+	crag_lock_check(device);
 	crag_listener_check(device);
 	crag_source_want(device->loop, &device->sessions->listener, EPOLLIN);
 }

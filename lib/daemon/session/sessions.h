@@ -10,6 +10,8 @@ struct crag_sessions {
 	char socket_path[CRAG_SOCKET_PATH_MAX];
 	dev_t socket_device; /* with the inode, what tells its file from another at that path */
 	ino_t socket_inode;
+	int lock; /* -1 unless `crag up` started the daemon */
+	char lock_path[CRAG_SOCKET_PATH_MAX + sizeof(CRAG_LOCK_SUFFIX)];
 	LIST_HEAD(, crag_client) clients; /* the newest first */
 	uint64_t last_client_id;
 	struct crag_accounts accounts;
