@@ -2,6 +2,7 @@
 /* The test as its listener runs it. The device need not be Crag's. */
 #include <string.h>
 
+#include "clock.h"
 #include "diagnosis.h"
 #include "echo.h"
 #include "roles.h"
@@ -67,13 +68,20 @@ test_listen(struct test *test)
 	struct connection connection = {.options = test->options};
 	struct observer *observer = NULL;
 	bool accepted = false, warned = false;
+	double next_watch = 0;
 	char text[INET6_ADDRSTRLEN];
 
 	if (connection_listen(&connection, &test->address))
 		invite(test);
 	while (!connection.failure.kind &&
-	       !(accepted = connection_accept(&connection, WATCH_SECONDS)))
-		warned = warned || warn_of_icrc(test);
+	       !(accepted = connection_accept(&connection, WATCH_SECONDS))) {
+		/* Anyone can end that wait with a wrong key, and a report is work for the daemon.
+		 */
+		if (!warned && clock_seconds() >= next_watch) {
+			warned = warn_of_icrc(test);
+			next_watch = clock_seconds() + WATCH_SECONDS;
+		}
+	}
 	if (connection.id) {
 		observer = introduce(test, &connection);
 		printf("Peer: %s\n",

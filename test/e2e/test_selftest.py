@@ -3,12 +3,14 @@
 
 import os
 import re
+import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from lab import wait_for
+from lab import Process, wait_for
 from selftest import ROWS, listen, rows_of
 from switch import filtering, on_switch
 
@@ -49,6 +51,21 @@ def test_only_the_listeners_command_gets_a_test(lab):
     checked = sum(map(int, re.findall(r"^  write\S* +\d+ +(\d+)", output, re.M)))
     assert checked == grown["rx_write_requests"]
     assert f"Peer: {lab.a.address}\n" in listener.wait().stdout and "PASSED" in listener.stdout
+
+
+def test_wrong_keys_do_not_make_the_daemon_build_reports(lab, tmp_path):
+    """A report comes in a memfd, and the listener asks for two at most twice a second."""
+    listen(lab.b)
+    log, start = tmp_path / "calls", time.monotonic()
+
+    with Process(f"strace -f -e trace=memfd_create -o {log} -p {lab.b.status()['pid']}") as strace:
+        strace.wait_for_output("attached")
+        for caller in [lab.a.start(f"crag selftest {lab.b.address}") for _ in range(16)]:
+            assert "has another key" in caller.wait(check=False).stdout
+        strace.signal(signal.SIGINT)
+        strace.wait(check=False)
+
+    assert log.read_text().count("memfd_create(") <= 2 * (1 + 2 * (time.monotonic() - start))
 
 
 def test_a_listener_that_cannot_register_is_not_taken_for_a_wrong_key(lab):
