@@ -25,13 +25,28 @@ take_mac(const struct crag_port *port, const uint8_t mac[6])
 	if (!rte_eth_macaddr_get(port->id, &own) && rte_is_same_ether_addr(&own, &wanted))
 		return true;
 	/* A software driver would change the address of the kernel's interface. */
-	return !port->quirks->software && !rte_eth_dev_default_mac_addr_set(port->id, &wanted);
+	if (port->quirks->software)
+		return false;
+	return port->members ? crag_bond_take_mac(port, &wanted)
+			     : !rte_eth_dev_default_mac_addr_set(port->id, &wanted);
 }
 
 static bool
 has_vlan(const uint64_t *vlans, unsigned int id)
 {
 	return vlans[id / 64] >> id % 64 & 1;
+}
+
+static bool
+host_filters_groups(struct crag_port *port)
+{
+	bool does = port->quirks->host_filters;
+
+	PORT_FOREACH_NIC(nic, port)
+		if (!nic->offline || nic == port)
+			does |= port->quirks->host_filters_groups &&
+				port->quirks->host_filters_groups(nic);
+	return does;
 }
 
 /* Neighbour discovery needs multicast, and the kernel's groups change, so it asks for them all. */
@@ -47,7 +62,7 @@ crag_port_open_filters(struct crag_port *port)
 		port->promiscuous = !err;
 	}
 	/* A driver that has no call for all-multicast has no filter either. */
-	filters->lists_groups = port->quirks->host_filters || (err && multicast_err != -ENOTSUP);
+	filters->lists_groups = host_filters_groups(port) || (err && multicast_err != -ENOTSUP);
 	filters->lists_groups &= !port->quirks->software;
 	filters->group_count = 0;
 	for (unsigned int id = 0; id < CRAG_PORT_VLANS; id++)
@@ -63,11 +78,17 @@ crag_port_filters(const struct crag_port *port)
 }
 
 int
-crag_port_set_promiscuous(const struct crag_port *port, bool on)
+crag_port_set_promiscuous(struct crag_port *port, bool on)
 {
+	int err = 0;
+
 	if (port->promiscuous || port->quirks->software)
 		return 0;
-	return on ? rte_eth_promiscuous_enable(port->id) : rte_eth_promiscuous_disable(port->id);
+	if (!port->offline)
+		err = on ? rte_eth_promiscuous_enable(port->id)
+			 : rte_eth_promiscuous_disable(port->id);
+	port->filters.wants_promiscuous = on && !err;
+	return err;
 }
 
 bool
@@ -155,6 +176,7 @@ crag_port_accept_groups(struct crag_port *port, unsigned int ifindex)
 	memcpy(list, groups, size);
 	filters->groups_refused = listed < count;
 	PORT_FOREACH_NIC(nic, port)
-		filters->groups_refused |= !!rte_eth_dev_set_mc_addr_list(nic->id, list, listed);
+		if (!nic->offline && rte_eth_dev_set_mc_addr_list(nic->id, list, listed))
+			filters->groups_refused = true;
 	return !filters->groups_refused || was_refused;
 }

@@ -8,6 +8,7 @@
 
 struct rte_eth_conf;
 struct rte_eth_dev_info;
+struct rte_ether_addr;
 struct rte_kvargs;
 
 /* A port while it is being opened. */
@@ -61,6 +62,8 @@ struct crag_port_quirks {
 	bool drops_vlans;
 	/* Its host filters multicast and VLANs, and may only pretend to let everything in. */
 	bool host_filters;
+	/* The same of multicast alone, and only on some of its devices. */
+	bool (*host_filters_groups)(const struct crag_port *port);
 	/* Its watchdog, which asks for resets, runs only if the application runs DPDK's timers. */
 	bool needs_timers;
 	/* Each receive queue has two rings, and both are filled with buffers. */
@@ -84,6 +87,13 @@ __attribute__((format(printf, 3, 4))) int crag_port_refuse(struct port_setup *se
 /* Fills in what names the port, and the device's arguments, which the caller frees. */
 int crag_port_identify(struct port_setup *setup, struct rte_eth_dev_info *info);
 
+/* port.c. Sets a stopped port up as it was. */
+int crag_port_start_again(struct port_setup *setup);
+
+/* telemetry.c. After the second, telemetry still refuses those of the NICs that are offline. */
+void crag_port_hold_telemetry(void);
+void crag_port_release_telemetry(struct crag_port *port);
+
 /* mac.c. The lasting one is made from the host's identity and the port's. */
 bool crag_port_invents_mac(const struct port_setup *setup);
 void crag_port_lasting_mac(const struct port_setup *setup, uint8_t mac[6]);
@@ -94,6 +104,10 @@ int crag_bond_create(struct port_setup *setup, const struct crag_port_config *co
 int crag_bond_prepare(struct port_setup *setup);
 int crag_bond_start(struct port_setup *setup);
 void crag_bond_close(struct crag_port *port);
+bool crag_bond_take_mac(const struct crag_port *port, struct rte_ether_addr *mac);
+/* The bond must be stopped. It cannot start with a member that does not work. */
+void crag_bond_leave(struct crag_port *port, struct crag_port *member);
+int crag_bond_rejoin(struct crag_port *port, struct crag_port *member);
 
 /* events.c. The first precedes the start, and the port must stay where it is until the second. */
 int crag_port_watch(struct crag_port *port);
