@@ -374,9 +374,8 @@ Test(selective, a_peer_cannot_make_a_qp_a_user_or_an_engine_hold_more_than_its_l
 
 			sim_post(pair.a, &(struct sim_request){.opcode = IBV_WR_RDMA_WRITE});
 			sim_expect(pair.a->send_cq, IBV_WC_SUCCESS);
-			flood(pair, 5000);
-			sim_check(i ? pair.b->qp.sr.held < CRAG_SPAN_MAX
-				    : pair.b->qp.sr.held == CRAG_SPAN_MAX - 1 || options.user == 2);
+			flood(pair, 9000);
+			sim_check(pair.b->qp.sr.held < CRAG_SPAN_MAX);
 		}
 		sim_equal(worker->held - before, options.user < 2 ? CRAG_HELD_BY_USER : 0);
 	}

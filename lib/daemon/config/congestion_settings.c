@@ -76,7 +76,7 @@ parse_max_in_flight(struct settings *settings, const char *text)
 {
 	uint64_t bytes;
 
-	if (!read_size(settings, text, 4 << 10, 16 << 20, &bytes))
+	if (!read_size(settings, text, 4 << 10, 32 << 20, &bytes))
 		return false;
 	settings->config.congestion.max_in_flight = bytes;
 	return true;
@@ -102,7 +102,7 @@ show_read_depth(SHOW)
 
 const struct setting congestion_settings[] = {
 	{"max-in-flight", 0, parse_max_in_flight, show_max_in_flight, "SIZE",
-	 "the most unacknowledged data that one QP may have (16M)"},
+	 "the most unacknowledged data that one QP may have (32M)"},
 	{"read-depth", 0, parse_read_depth, show_read_depth, "N",
 	 "the READs in flight that programs are offered, to 128 (16)"},
 	{"early-resend", SETTING_SWITCH, parse_early_resend, show_early_resend, "[on|off]",

@@ -27,7 +27,7 @@ struct crag_congestion_config {
 	{                                                                                          \
 		.dcqcn = true, .cnp_dscp = 48, .cnp_priority = 6, .cnp_interval_ns = 4000,         \
 		.early_resend = true, .selective_repeat = true, .multipath = true,                 \
-		.max_in_flight = 16 << 20,                                                         \
+		.max_in_flight = 32 << 20,                                                         \
 		.rate = {.line = CRAG_ASSUMED_KBPS,                                                \
 			 .least = 10000,                                                           \
 			 .step = 5000,                                                             \

@@ -7,8 +7,8 @@
 #include "roce/cc/delay.h"
 #include "roce/wire/selective.h"
 
-/* The most PSNs that a QP has in flight. With a READ's whole chunk it fits a bitmap of 4096. */
-#define CRAG_SPAN_MAX 4032
+/* The most PSNs that a QP has in flight. From the start of a word it fits a bitmap of 8192. */
+#define CRAG_SPAN_MAX 8128
 
 /* A QP's `selective`. Without any of them it is a standard QP, and its `sr` is not touched. */
 enum crag_selective_flag {
@@ -93,6 +93,9 @@ struct crag_selective_worker {
 	uint32_t spare_buffers; /* how many more it may keep. Further frames are copied */
 	uint32_t held;		/* in packets, as roce/selective/hold.c charges them */
 	uint32_t boards;
+	/* The worker's count of wrong ICRCs, and until when it checks all that it holds. */
+	uint64_t corrupt;
+	uint64_t wary_until;
 	bool has_core; /* of its own. The engine sets this */
 	/* The last QP that waited for a single packet, and when. It may have gone. */
 	const void *waiter;

@@ -8,6 +8,7 @@
 /* The hold itself is charged as the packets that would take as much memory. */
 #define HOLD_CHARGE ((int)(sizeof(struct crag_hold) / CRAG_MAX_MTU) + 1)
 #define EXPIRY_NS 1000000000
+#define WARY_NS 1000000000
 
 static void
 charge(struct crag_qp *qp, int packets)
@@ -21,6 +22,19 @@ has_room(const struct crag_qp *qp, unsigned int packets)
 {
 	return qp->tenant->held + packets <= CRAG_HELD_BY_USER &&
 	       qp->worker->sr.held + packets <= CRAG_HELD_BY_ENGINE;
+}
+
+bool
+crag_hold_trusts(struct crag_worker *worker, const struct crag_packet *packet)
+{
+	uint64_t corrupt = worker->counters.value[CRAG_COUNTER_rx_icrc_encapsulated];
+
+	if (corrupt != worker->sr.corrupt) {
+		worker->sr.corrupt = corrupt;
+		worker->sr.wary_until = worker->now + WARY_NS;
+	}
+	return !(packet->op.flags & (CRAG_IS_FIRST | CRAG_IS_LAST)) &&
+	       worker->now >= worker->sr.wary_until;
 }
 
 /* Keeps the packet's own buffer while the engine can spare it, and else a copy. */

@@ -9,8 +9,8 @@
 #include "roce/selective/psn_set.h"
 
 /* What the QPs of one user, and of all users, may hold on one engine. */
-#define CRAG_HELD_BY_USER 8192
-#define CRAG_HELD_BY_ENGINE 16384
+#define CRAG_HELD_BY_USER 16384
+#define CRAG_HELD_BY_ENGINE 32768
 
 struct crag_held {
 	struct crag_packet packet;
@@ -31,6 +31,13 @@ enum crag_hold_result {
 	CRAG_HOLD_DUPLICATE,
 	CRAG_HOLD_FULL,
 };
+
+/*
+ * Whether the packet may be held without a look at its ICRC, which is then checked as it is
+ * delivered. That spares a pass over the bytes of a middle packet, which says nothing but its PSN.
+ * A wrong one is found a round trip late, so not while the link is corrupting packets.
+ */
+bool crag_hold_trusts(struct crag_worker *worker, const struct crag_packet *packet);
 
 /* The packet takes that many PSNs from `psn` on, which must lie after `expected`. */
 enum crag_hold_result crag_hold_add(struct crag_qp *qp, struct crag_hold **hold,

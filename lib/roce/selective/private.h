@@ -23,8 +23,8 @@ crag_selective_show(struct crag_qp *qp)
 
 /* sender.c */
 void crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet);
-/* For an intact response that is a duplicate, or of another generation. */
-void crag_sender_take_odd(struct crag_qp *qp, const struct crag_packet *packet);
+/* For a response that is out of order, or of another generation. It checks the ICRC itself. */
+void crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet);
 
 /* window.c: keeps the requester's window at what the delay allows. */
 void crag_window_apply(struct crag_qp *qp);
@@ -53,7 +53,7 @@ void crag_probe_send(struct crag_qp *qp, uint64_t hop, uint8_t survey, uint8_t p
 /* For a QP with CRAG_SR_OFFERING: sends an offer if one is due. */
 void crag_offer_send(struct crag_qp *qp, uint64_t hop);
 
-/* receiver.c. The first two take intact packets. */
+/* receiver.c. The second checks the ICRC itself. */
 void crag_receiver_take_probe(struct crag_qp *qp, const struct crag_probe *probe, bool direct);
 void crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *packet);
 void crag_receiver_send_sack(struct crag_qp *qp, uint64_t hop);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A set of PSNs that lie within 4096 of each other, as a ring of bits. A word is named by any of
+ * A set of PSNs that lie within 8192 of each other, as a ring of bits. A word is named by any of
  * its PSNs. Any thread may call these.
  */
 #pragma once
 
 #include "roce/core/psn.h"
 
-#define CRAG_SET_PSNS 4096
+#define CRAG_SET_PSNS 8192
 #define CRAG_WORD_PSNS 64
 
 struct crag_psn_set {

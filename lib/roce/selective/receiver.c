@@ -59,8 +59,11 @@ crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *pack
 {
 	struct crag_responder *resp = &qp->resp;
 	uint32_t psn = crag_psn_widen(packet->psn, resp->psn);
+	bool early = !crag_before(psn, resp->psn);
 
-	if (!crag_before(psn, resp->psn)) {
+	if (!(early && crag_hold_trusts(qp->worker, packet)) && !crag_worker_verify(qp->worker, packet))
+		return;
+	if (early) {
 		CRAG_COUNT(qp->worker, out_of_sequence);
 		/* After a NAK the requester sends everything again. */
 		if (resp->nak_sent)

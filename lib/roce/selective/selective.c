@@ -63,14 +63,17 @@ crag_selective_receive(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_probe probe;
 
+	if (!(packet->op.flags & CRAG_IS_SELECTIVE)) {
+		if (packet->op.flags & CRAG_IS_RESPONSE)
+			crag_sender_take_response(qp, packet);
+		else
+			crag_receiver_take_unexpected(qp, packet);
+		return;
+	}
 	if (!crag_worker_verify(qp->worker, packet))
 		return;
 	if (packet->opcode == CRAG_SACK)
 		crag_sender_take_sack(qp, packet);
-	else if (packet->op.flags & CRAG_IS_RESPONSE)
-		crag_sender_take_odd(qp, packet);
-	else if (packet->opcode != CRAG_PROBE)
-		crag_receiver_take_unexpected(qp, packet);
 	else if (crag_probe_get(packet, &probe))
 		crag_receiver_take_probe(qp, &probe, !packet->handed_over);
 	else

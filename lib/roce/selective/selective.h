@@ -18,6 +18,13 @@ void crag_selective_stop(struct crag_qp *qp);
 void crag_selective_take_offer(struct crag_worker *worker, struct crag_qp *qp,
 			       const struct crag_packet *packet, const struct crag_offer *offer);
 
+/* Whether a response is of the generation that the QP accepts. */
+static inline bool
+crag_selective_is_current(const struct crag_qp *qp, const struct crag_packet *packet)
+{
+	return crag_bth_generation(packet->bth) == (qp->sr.generation & CRAG_BTH_GENERATION_MASK);
+}
+
 /* Whether a packet from the QP's peer is for the function after this, and not for the transport. */
 static inline bool
 crag_selective_intercepts(const struct crag_qp *qp, const struct crag_packet *packet)
@@ -30,9 +37,7 @@ crag_selective_intercepts(const struct crag_qp *qp, const struct crag_packet *pa
 		return packet->psn != (qp->resp.psn & CRAG_24_BITS) &&
 		       (qp->selective & CRAG_SR_RESPONDER);
 	return (flags & (CRAG_IS_READ | CRAG_IS_ATOMIC)) && (qp->selective & CRAG_SR_REQUESTER) &&
-	       (crag_bth_generation(packet->bth) !=
-			(qp->sr.generation & CRAG_BTH_GENERATION_MASK) ||
-		crag_before(crag_psn_widen(packet->psn, qp->sq.unacked), qp->sq.unacked));
+	       (!crag_selective_is_current(qp, packet) || packet->psn != (qp->sq.unacked & CRAG_24_BITS));
 }
 
 void crag_selective_receive(struct crag_qp *qp, const struct crag_packet *packet);

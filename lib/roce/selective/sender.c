@@ -53,6 +53,18 @@ open_board(struct crag_qp *qp)
 }
 
 static void
+hold_response(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn)
+{
+	struct crag_scoreboard *board = qp->sr.board;
+
+	board->changed = true;
+	crag_psn_raise(&board->overtaken, psn);
+	qp->sr.resent_in_vain |= crag_hold_add(qp, &board->responses, packet, psn, 1,
+					       qp->sq.unacked) == CRAG_HOLD_DUPLICATE;
+	crag_qp_schedule(qp);
+}
+
+static void
 take_early(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn, uint8_t nak)
 {
 	struct crag_scoreboard *board = open_board(qp);
@@ -64,9 +76,8 @@ take_early(struct crag_qp *qp, const struct crag_packet *packet, uint32_t psn, u
 	crag_psn_raise(&board->expected, nak ? psn : psn + 1);
 	crag_psn_raise(&board->overtaken, psn);
 	/* Any other NAK comes again when the request does. */
-	if ((has_result || nak > CRAG_NAK_SEQUENCE) && psn != qp->sq.unacked)
-		qp->sr.resent_in_vain |= crag_hold_add(qp, &board->responses, packet, psn, 1,
-						       qp->sq.unacked) == CRAG_HOLD_DUPLICATE;
+	if (has_result || nak > CRAG_NAK_SEQUENCE)
+		hold_response(qp, packet, psn);
 }
 
 static void
@@ -137,11 +148,21 @@ adopt_generation(struct crag_qp *qp, uint32_t generation)
 }
 
 void
-crag_sender_take_odd(struct crag_qp *qp, const struct crag_packet *packet)
+crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet)
 {
+	const struct crag_sq *sq = &qp->sq;
 	uint32_t ahead = (crag_bth_generation(packet->bth) - qp->sr.generation) % GENERATIONS;
+	uint32_t psn = crag_psn_widen(packet->psn, sq->unacked);
 
-	if (ahead && ahead < GENERATIONS / 2) {
+	if (!ahead && !crag_before(psn, sq->unacked)) {
+		/* Unchecked, it must not acknowledge the requests before it. */
+		if (qp->sr.board && crag_before(psn, sq->high) && crag_hold_trusts(qp->worker, packet))
+			hold_response(qp, packet, psn);
+		else
+			crag_completer_receive(qp, packet);
+	} else if (!crag_worker_verify(qp->worker, packet)) {
+		return;
+	} else if (ahead && ahead < GENERATIONS / 2) {
 		adopt_generation(qp, qp->sr.generation + ahead);
 		crag_completer_receive(qp, packet);
 	} else {
