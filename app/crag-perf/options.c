@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
+#include "abi/socket.h"
 #include "daemon/base/log.h"
 #include "daemon/config/values.h"
+#include "impair/link.h"
 
 #define DEFAULT_TCP_PORT 18600
 
@@ -30,7 +32,9 @@ static const char usage[] =
 	"  --tcp-port N             where the server listens (18600)\n"
 	"  --device NAME, --gid N   the device (crag0), and its GID (that of the TCP connection)\n"
 	"  --user NAME              as root: open the device as this user\n"
-	"  --loss PERCENT           drop this share of a pair's frames, in each direction\n"
+	"  --impair KEY=VALUE,...   give a pair a bad link, in each direction, with net_impair's\n"
+	"                           arguments: loss=1%,delay=50us or paths=8,skew=50us\n"
+	"  --loss PERCENT           the same as --impair loss=PERCENT%\n"
 	"  --help, --version\n"
 	"\n"
 	"cragd's options, such as --mtu and --config, apply to a device that crag-perf runs.\n"
@@ -142,6 +146,8 @@ take_own(struct perf_options *options, struct words *words)
 		ok = read_user(value(words), &options->user);
 	else if (is(words, "loss"))
 		ok = read_loss(value(words), &options->loss);
+	else if (is(words, "impair"))
+		options->impair = value(words);
 	else
 		return take_flag(options, words);
 	if (!ok)
@@ -169,8 +175,8 @@ check_mode(const struct perf_options *options, const char *of_cragd, bool addres
 			"--client");
 	if (options->once && !options->server)
 		give_up("--once", "needs --server");
-	if (options->loss > 0 && !options->pair)
-		give_up("--loss",
+	if ((options->loss > 0 || options->impair) && !options->pair)
+		give_up(options->impair ? "--impair" : "--loss",
 			"works only with pair; otherwise use the virtual device net_impair");
 	if (options->pair && addressed)
 		give_up("--address", "does not work with pair, which sets its own addresses");
@@ -181,6 +187,24 @@ check_mode(const struct perf_options *options, const char *of_cragd, bool addres
 		give_up("--device", "needs --attach");
 	if (!perf_test_check(&options->plan.test))
 		exit(PERF_EXIT_USAGE);
+}
+
+/* Here a mistake is reported once, and not by both ends as they start. */
+static void
+read_impairment(struct perf_options *options)
+{
+	struct crag_impair_config link;
+	char port[2] = "", why[CRAG_WHY_MAX];
+
+	if (crag_impair_parse(options->impair ?: "", &link, port, sizeof(port), why, sizeof(why))) {
+		crag_log("%s", why);
+		exit(PERF_EXIT_USAGE);
+	}
+	if (*port)
+		give_up("--impair", "acts on the pair's own ports, so leave out port=");
+	if (link.loss > 0 && options->loss > 0)
+		give_up("--loss", "conflicts with loss= in --impair, so give only one");
+	options->seed = link.seed;
 }
 
 static void
@@ -215,6 +239,7 @@ read_words(struct perf_options *options, char **first, int most)
 	}
 	for_cragd[count] = NULL;
 	check_mode(options, for_cragd[presets], addressed);
+	read_impairment(options);
 	/* Clients that share the engines' cores need engines that notice it. */
 	if (options->pair && options->attach)
 		for_cragd[1] = "--idle=auto";

@@ -27,6 +27,8 @@ struct perf_options {
 	uid_t user;	     /* or -1 */
 	double stats_period; /* or 0 */
 	double loss;	     /* percent */
+	const char *impair;  /* net_impair's arguments, or NULL */
+	uint32_t seed;	     /* of the first end's net_impair */
 	int eal_count;
 	char **eal;
 	struct settings daemon;

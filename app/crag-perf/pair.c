@@ -50,11 +50,28 @@ leave_network(void)
 	return false;
 }
 
+/* Of two values for a key the later counts, so the ends' seeds differ even if one was given. */
+static char *
+impair_option(const struct perf_options *options, bool leads)
+{
+	char loss[32] = "", *option;
+
+	if (options->loss > 0)
+		snprintf(loss, sizeof(loss), ",loss=%f%%", options->loss);
+	if (asprintf(&option, "--vdev=net_impair0,port=net_memif0%s%s%s,seed=%u",
+		     options->impair ? "," : "", options->impair ?: "", loss,
+		     options->seed + leads) >= 0)
+		return option;
+	crag_log("cannot allocate memory for the options: free some");
+	return NULL;
+}
+
 static bool
 open_daemon(const struct side *side)
 {
 	bool leads = side->peer.leads;
-	char lcores[32], vdev[PATH_MAX], impair[96];
+	bool impaired = side->options->impair || side->options->loss > 0;
+	char lcores[32], vdev[PATH_MAX], *impair = impair_option(side->options, leads);
 	char *eal[] = {program_invocation_name, "--no-pci", lcores, vdev, impair};
 	struct crag_config *config = &side->options->daemon.config;
 
@@ -62,15 +79,17 @@ open_daemon(const struct side *side)
 	snprintf(vdev, sizeof(vdev),
 		 "--vdev=net_memif0,role=%s,bsize=8192,socket-abstract=no,socket=%s/%s",
 		 leads ? "client" : "server", side->folder, socket_names[2]);
-	snprintf(impair, sizeof(impair), "--vdev=net_impair0,port=net_memif0,loss=%f%%,seed=%d",
-		 side->options->loss, 1 + leads);
 	config->socket = NULL;
 	config->quiet = true;
 	config->addresses[0] = (struct crag_address){
 		.gid = crag_gid_from_ipv4((uint8_t[]){192, 0, 2, 1 + leads}), .prefix_length = 24};
 	config->address_count = 1;
-	return perf_host_open((int)RTE_DIM(eal) - (side->options->loss > 0 ? 0 : 1), eal,
-			      &side->options->daemon, !side->options->attach);
+
+	bool opened = impair && perf_host_open((int)RTE_DIM(eal) - !impaired, eal,
+					       &side->options->daemon, !side->options->attach);
+
+	free(impair);
+	return opened;
 }
 
 /* For --attach: the daemon is a child. */

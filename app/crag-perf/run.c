@@ -14,6 +14,7 @@
 struct account {
 	double cycles_per_packet;
 	uint64_t verified;
+	int64_t sent, resent; /* packets of its device, in the timed part */
 };
 
 struct record {
@@ -103,6 +104,10 @@ time_traffic(struct perf_end *end, const struct perf_run *run, struct record *re
 			     perf_number(record->counters, "local_packets");
 	size_t engines = json_array_size(json_object_get(record->status, "engines"));
 
+	record->mine.sent = perf_number(record->counters, "tx_packets");
+	record->mine.resent = perf_number(record->counters, "retransmitted_packets") +
+			      perf_number(record->counters, "replayed_responses") +
+			      perf_number(record->counters, "early_resends");
 	if (packets)
 		record->mine.cycles_per_packet =
 			(double)(record->timed.cycles * engines) / (double)packets;
@@ -161,18 +166,25 @@ describe_latency(const struct perf_totals *totals)
 	return latency;
 }
 
+static uint32_t
+packets_in(const struct perf_end *end, uint32_t size)
+{
+	uint32_t mtu = 128u << end->path.path_mtu;
+
+	return (size + mtu - 1) / mtu;
+}
+
 static json_t *
 describe_bulk(const struct perf_end *end, const struct perf_totals *totals)
 {
-	uint32_t size = end->test.bulk, mtu = 128u << end->path.path_mtu;
+	uint32_t size = end->test.bulk;
 	double gbps = (double)totals->bulk_messages * size * 8 / (double)totals->ns;
 	json_t *bulk = json_pack("{si sf sn sn}", "size", size, "gbps", gbps, "bytes_in_flight",
 				 "drain_usec");
 
 	if (totals->bulk_samples) {
-		uint32_t packets = (size + mtu - 1) / mtu;
 		double bytes = (double)totals->bulk_packets / (double)totals->bulk_samples * size /
-			       packets;
+			       packets_in(end, size);
 
 		json_object_set_new(bulk, "bytes_in_flight", json_integer((json_int_t)bytes));
 		json_object_set_new(bulk, "drain_usec", json_real(bytes * 8 / gbps / 1e3));
@@ -184,6 +196,25 @@ static json_t *
 if_known(int64_t number, uint32_t divisor)
 {
 	return number < 0 ? json_null() : json_integer(number / divisor);
+}
+
+static json_t *
+describe_packets(const struct perf_end *end, const struct record *record)
+{
+	const struct perf_test *test = &end->test;
+	bool reads = test->op == PERF_READ;
+	/* Ends on one device bypass the port, and see the same counters. */
+	bool one_device = perf_number(record->counters, "local_packets") > record->mine.sent;
+	/* An end that also receives data sends ACKs, and no counter tells those apart. */
+	bool one_way = reads ? !test->bulk : !test->latency;
+	uint64_t messages = record->timed.messages * (test->latency && !reads ? 2 : 1);
+	uint64_t needed = messages * packets_in(end, test->size) +
+			  record->timed.bulk_messages * packets_in(end, test->bulk);
+	int64_t sent = reads ? record->theirs.sent : record->mine.sent;
+	json_int_t resent = record->mine.resent + (one_device ? 0 : record->theirs.resent);
+
+	return json_pack("{sI so sI}", "needed", (json_int_t)needed, "sent",
+			 if_known(one_way && !one_device ? sent : -1, 1), "resent", resent);
 }
 
 static json_t *
@@ -216,6 +247,7 @@ describe(const struct perf_end *end, const struct record *record)
 			  if_known(record->daemon_bytes, test->qps + test->idle_qps + !!test->bulk),
 			  "bulk", test->bulk ? describe_bulk(end, timed) : json_null(), "counters",
 			  record->counters));
+	json_object_set_new(result, "packets", describe_packets(end, record));
 	return result;
 }
 

@@ -38,14 +38,17 @@ static void
 print_row(const json_t *result, bool first)
 {
 	const json_t *latency = json_object_get(result, "latency");
+	const json_t *packets = json_object_get(result, "packets");
 
 	if (first)
-		printf("%-5s %10s %9s %9s %9s %9s %9s %14s  %s\n", "op", "size", "Gb/s", "M msg/s",
-		       "p50 us", "p99 us", "p99.9 us", "cycles/packet", "bytes");
-	printf("%-5s %10.0f %9.2f %9.3f %9.2f %9.2f %9.2f %14.0f  %s\n", perf_text(result, "op"),
-	       real(result, "size"), real(result, "gbps"), real(result, "mmsgs"),
-	       real(latency, "p50"), real(latency, "p99"), real(latency, "p99.9"),
-	       real(result, "cycles_per_packet"), verdict(result));
+		printf("%-5s %10s %9s %9s %9s %9s %9s %14s %10s %8s  %s\n", "op", "size", "Gb/s",
+		       "M msg/s", "p50 us", "p99 us", "p99.9 us", "cycles/packet", "packets",
+		       "resent", "bytes");
+	printf("%-5s %10.0f %9.2f %9.3f %9.2f %9.2f %9.2f %14.0f %10.0f %8.0f  %s\n",
+	       perf_text(result, "op"), real(result, "size"), real(result, "gbps"),
+	       real(result, "mmsgs"), real(latency, "p50"), real(latency, "p99"),
+	       real(latency, "p99.9"), real(result, "cycles_per_packet"), real(packets, "needed"),
+	       real(packets, "resent"), verdict(result));
 }
 
 static void
@@ -53,8 +56,8 @@ print_alone(const json_t *result)
 {
 	const json_t *latency = json_object_get(result, "latency");
 	const json_t *bulk = json_object_get(result, "bulk");
+	const json_t *packets = json_object_get(result, "packets");
 	double qps = real(result, "qps") + real(result, "idle_qps");
-	double resent = real(json_object_get(result, "counters"), "retransmitted_packets");
 
 	printf("%s of %.0f B on %.0f QP%s: %.2f Gb/s, %.3f M messages/s, %.2f us one way; the "
 	       "bytes are %s\n",
@@ -67,8 +70,10 @@ print_alone(const json_t *result)
 	printf("  cycles a packet:  %.0f here, %.0f at the other end\n",
 	       real(result, "cycles_per_packet"), real(result, "peer_cycles_per_packet"));
 	printf("  memory access:    %s\n", perf_text(result, "path"));
-	if (resent > 0)
-		printf("  resent packets:   %.0f\n", resent);
+	printf("  data packets:     %.0f needed", real(packets, "needed"));
+	if (real(packets, "sent") > 0)
+		printf(", %.0f sent", real(packets, "sent"));
+	printf("\n  resent packets:   %.0f\n", real(packets, "resent"));
 	if (qps > 1) {
 		printf("  set-up:           %.0f QPs in %.3f s", qps,
 		       real(result, "setup_seconds"));

@@ -82,6 +82,10 @@ Defaults are in parentheses.
 *--user* _name_
 	As root, open the device as this user.
 
+*--impair* _key_=_value_,...
+	With *pair*, spoil the link in each direction, as in loss=1%,delay=50us or
+	paths=8,skew=50us. The keys are those of *crag-lab*(8).
+
 *--loss* _percent_
 	With *pair*, drop this percentage of the frames.
 

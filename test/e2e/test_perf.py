@@ -101,6 +101,34 @@ def test_loss_is_recovered_from(no_lab):
     assert pair("--loss 3")["counters"]["packet_seq_err"] > 0
 
 
+@pytest.mark.parametrize("op", ["write", "read", "send"])
+def test_packets_are_counted_where_the_data_leaves(no_lab, op):
+    clean = pair(f"--op {op} --size 5000 --early-resend off")
+    lossy = pair(f"--op {op} --impair loss=5%")["packets"]
+
+    needed = 2 * clean["messages"]
+    assert clean["packets"] == {"needed": needed, "sent": needed, "resent": 0}
+    assert lossy["sent"] > lossy["needed"] and lossy["resent"] > 0
+
+
+def test_resends_of_both_ends_are_added_up(no_lab):
+    result, = results(run("crag-perf pair --op send --size 64 --latency --impair loss=20% --json "
+                          "--seconds 0.5"))
+
+    own = sum(result["counters"].get(name, 0)
+              for name in ("retransmitted_packets", "early_resends"))
+    assert result["packets"]["resent"] > own
+    assert result["packets"]["needed"] == 2 * result["messages"]
+    assert result["packets"]["sent"] is None
+
+
+def test_an_impaired_link_acts_in_both_directions_and_goes_with_loss(no_lab):
+    result = pair("--impair delay=1ms,seed=4294967295 --loss 3")
+
+    assert result["latency"]["min"] >= 990
+    assert result["packets"]["sent"] > result["packets"]["needed"]
+
+
 def test_a_server_outlives_its_clients_and_shows_their_traffic(lab):
     server = lab.a.start("crag-perf --attach --server --stats-period 0.1 --json")
     server.wait_for_port(TCP_PORT)
@@ -220,6 +248,8 @@ def test_a_file_ends_at_its_first_mistake(no_lab, tmp_path):
     ("pair --server", "another role"), ("pair --mtu 1", "--mtu"), ("-l 1", 'before "--"'),
     ("--attach --mtu 4200", "--attach"), ("-- --address 192.0.2.1", "prefix length"),
     ("-- --loss 1", "net_impair"), ("pair --json=yes", "no value"),
+    ("-- --impair loss=1%", "net_impair"), ("pair --impair paths=8", "add skew="),
+    ("pair --impair port=1", "leave out port="), ("pair --impair loss=1% --loss 1", "only one"),
 ])
 def test_a_mistake_is_refused_with_its_cure(options, cure):
     refused = run(f"crag-perf {options}", check=False)
