@@ -18,7 +18,7 @@ from lab import BUILD, ROOT, Process, run
 BUILD_TIMEOUT = 1800
 # What counts as no worse: a ratio's median moves about this much between runs.
 TOLERANCE = 0.05
-COSTS = ("s", "µs", "B", "% of a core")
+COSTS = ("s", "µs", "B", "%", "% of a core")
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,17 @@ class Build:
     @property
     def pins(self) -> bool:
         """A build that does not pin copies private memory by address, and names other paths."""
-        return pins(self.folder)
+        return daemon_has(self.folder, b"relayed\0")
+
+    @property
+    def repeats_selectively(self) -> bool:
+        """A build that only goes back N also lets a QP's window fill every queue."""
+        return daemon_has(self.folder, b"selective-repeat\0")
 
 
 @cache
-def pins(folder: Path) -> bool:
-    return b"relayed\0" in (folder / "stage/bin/cragd").read_bytes()
+def daemon_has(folder: Path, text: bytes) -> bool:
+    return text in (folder / "stage/bin/cragd").read_bytes()
 
 
 # This build, and then any other.
@@ -115,6 +120,8 @@ def compared(row: Row, other: Build) -> Row:
     target = 1 + TOLERANCE if is_cost else 1 - TOLERANCE
     if row.against_copying is not None and not other.pins:
         target = row.against_copying
+    if row.against_go_back_n is not None and not other.repeats_selectively:
+        target = row.against_go_back_n
     peer = Figure(tuple(run_on(other, each) for each in row.crag.runs), row.crag.of, other.name)
     return replace(row, peer=peer, at_least=None if is_cost else target,
                    at_most=target if is_cost else None, is_comparison=True)

@@ -69,9 +69,9 @@ def simulation() -> Any:
 
 
 @contextmanager
-def brief_lab(options: str = "", link: str = "memif") -> Iterator[Lab]:
+def brief_lab(options: str = "", link: str = "memif", impair: str = "") -> Iterator[Lab]:
     """A lab is up only meanwhile, since its daemons would take CPU time from the peers."""
-    lab = Lab(Shape(link=link, options=options))
+    lab = Lab(Shape(link=link, options=options, impair=impair))
     try:
         yield lab
     finally:
@@ -154,8 +154,8 @@ def verbs_bench(measure: str, number: int, crowd: int = 0) -> float:
     return figure
 
 
-def tap_gbps() -> float:
-    with brief_lab() as lab:
+def tap_gbps(impair: str = "") -> float:
+    with brief_lab(impair=impair) as lab:
         return tcp_gbps([f"crag-lab exec {host.name}" for host in lab.hosts])
 
 

@@ -30,6 +30,7 @@ class Row:
     at_most: float | None = None
     # The target against a build that copies private memory by address, if not just "no worse".
     against_copying: float | None = None
+    against_go_back_n: float | None = None  # and against one without selective repeat
     counts_faults: bool = False  # mostly 0, so it makes no ratio with another build's
     is_comparison: bool = False  # the peer is another build
     by_distance: bool = False  # also shown for near and for far cores

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from bench import crag, guests, netpipe, peers, ports
+from bench.bad_links import BAD_LINKS, TCP_ON_BAD_LINKS
 from bench.crag import (USER, perf, perf_on_heap, perftest_gbps, perftest_usec, simulation,
                         verbs_bench)
 from bench.machine import copy_and_crc_gbps, cores_held
@@ -152,7 +153,10 @@ SCALE = [
     # The whole round trip, since all of the wait is in one direction.
     Row("beside-bulk", "64 B SEND beside a bulk QP: p99 of the round trip", "µs",
         Figure((BESIDE_BULK,), lambda result: 2 * float(result["latency"]["p99"])),
-        pick(BESIDE_BULK, "bulk", "drain_usec", name="drain"), at_most=2, note=of_bulk),
+        pick(BESIDE_BULK, "bulk", "drain_usec", name="drain"), at_most=2, note=of_bulk,
+        against_go_back_n=0.25),
+    Row("beside-bulk-rate", "that bulk QP's 64 KiB WRITEs", "Gb/s",
+        pick(BESIDE_BULK, "bulk", "gbps"), gbps(WRITE, "alone"), against_go_back_n=0.9),
     Row("loss-0.1", "64 KiB WRITE at 0.1% loss", "Gb/s", gbps(partial(perf, "--loss 0.1")),
         gbps(WRITE, "lossless"), at_least=0.8),
     Row("loss-1", "64 KiB WRITE at 1% loss", "Gb/s", gbps(partial(perf, "--loss 1")),
@@ -196,6 +200,9 @@ SECTIONS = [
     Section("Unmodified programs, on shared cores", SHARED_CORES),
     Section("Ports, for an ordinary user on shared cores", PORTS),
     Section("Many QPs, fairness and loss", SCALE, each_round=cores_held),
+    Section("A bad link, with 50 µs of delay each way", BAD_LINKS, each_round=cores_held),
+    # Apart, since the daemons share their cores with TCP, and so must be able to yield.
+    Section("Kernel TCP on that link, through Crag's tap and net_impair", TCP_ON_BAD_LINKS),
     Section("An ordinary user's regions, and another user's load", REGIONS_AND_USERS),
     Section("Congestion, simulated", SIMULATED),
     Section("Against Soft-RoCE, in emulated guests", EMULATED, guests.booted),

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench import builds, crag, rounds
+from bench import bad_links, builds, crag, rounds
 from bench.chart import as_svg
 from bench.model import Row, pick
 from bench.results import Result
@@ -98,7 +98,7 @@ def fake_build(folder, daemon):
     return builds.beside_this_one(str(folder))
 
 
-COPYING, PINNING = b"proc_mem\0", b"relayed\0"
+COPYING, PINNING, SELECTIVE = b"proc_mem\0", b"relayed\0", b"relayed\0selective-repeat\0"
 
 
 def test_two_builds_take_turns_each_with_its_own_programs(tmp_path):
@@ -124,6 +124,8 @@ def test_two_builds_take_turns_each_with_its_own_programs(tmp_path):
 @pytest.mark.parametrize("daemon, name, at_least, at_most", [
     (COPYING, "write-64k-heap-unprivileged", 1.5, None), (COPYING, "register-4k", None, 2),
     (PINNING, "write-64k-heap-unprivileged", 0.95, None), (PINNING, "register-4k", None, 1.05),
+    (PINNING, "beside-bulk", None, 0.25), (PINNING, "beside-bulk-rate", 0.9, None),
+    (SELECTIVE, "beside-bulk", None, 1.05), (SELECTIVE, "read-sent-twice", None, 1.05),
     (COPYING, "write-64k", 0.95, None), (COPYING, "incast-errors", None, 0)])
 def test_the_target_against_another_build(tmp_path, daemon, name, at_least, at_most):
     with fake_build(tmp_path, daemon) as other:
@@ -145,6 +147,19 @@ def test_a_run_on_another_path_gives_no_figure(tmp_path, daemon, wrong):
 
         with pytest.raises(ChildProcessError, match=f"took the path {wrong}"):
             crag.perf_on_heap("nobody")
+
+
+def test_packets_sent_again_come_from_the_frames_and_a_link_must_lose_some(monkeypatch):
+    packets = {"needed": 2000, "sent": 2030, "resent": 1}
+    monkeypatch.setattr(bad_links, "perf", lambda options: {"packets": packets})
+    result = Result(ROWS["read-sent-twice"])
+
+    rounds.measure_round(1, [result])
+    assert result.crag == [1.5] and result.met
+
+    packets["sent"] = 2000
+    rounds.measure_round(2, [result])
+    assert "lost nothing" in result.error
 
 
 def test_the_paths_of_a_client_are_read_from_either_kind_of_status():
