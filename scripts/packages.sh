@@ -2,7 +2,7 @@
 # The Debian packages that each ./dev command needs, and installing them. Sourced by ./dev.
 # shellcheck shell=bash disable=SC2034
 
-# libdpdk-dev depends on every DPDK driver, among them memif, af_packet and the ring mempool,
+# libdpdk-dev depends on every DPDK driver, among them memif, af_packet and the mempools,
 # whose own package names change with each release.
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libibverbs-dev libisal-dev
 	libcap-dev libjansson-dev libmnl-dev libncurses-dev librdmacm-dev liburing-dev

@@ -57,6 +57,18 @@ populate_anonymous(struct rte_mempool *pool)
 	return added ? added : -ENOMEM;
 }
 
+/*
+ * A ring, which is DPDK's default, goes through all its buffers in turn once more are in use than
+ * a cache holds. A stack gives out those that were used last, and are still in the CPU's cache.
+ */
+static const char *
+pool_driver(void)
+{
+	const char *best = rte_mbuf_best_mempool_ops();
+
+	return strcmp(best, RTE_MBUF_DEFAULT_MEMPOOL_OPS) ? best : "stack";
+}
+
 static int
 create(const struct crag_port *port, const struct pool_plan *plan, struct rte_mempool **made)
 {
@@ -75,7 +87,7 @@ create(const struct crag_port *port, const struct pool_plan *plan, struct rte_me
 	if (!pool)
 		return -rte_errno;
 
-	int err = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
+	int err = rte_mempool_set_ops_byname(pool, pool_driver(), NULL);
 
 	rte_pktmbuf_pool_init(pool, &layout);
 	if (!err)

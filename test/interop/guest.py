@@ -23,8 +23,8 @@ QUICKLY = ("--append", "norandmaps init_on_alloc=0")
 FEW_DRIVERS = """
     for folder in /usr/lib/*/dpdk/pmds-*; do
         few=$(mktemp -d)
-        cp -a "$folder"/librte_{bus_pci,bus_vdev,mempool_ring,net_{bond,e1000,virtio,vmxnet3}}.so* \
-            "$few"
+        cp -a "$folder"/librte_{bus_{pci,vdev},mempool_{ring,stack}}.so* \
+            "$folder"/librte_net_{bond,e1000,virtio,vmxnet3}.so* "$few"
         mount --bind "$few" "$folder"
     done"""
 

@@ -4,15 +4,13 @@
 
 #include "roce/sched/invariants.h"
 #include "roce/sched/wait.h"
+#include "roce/selective/selective.h"
 #include "sim.h"
 
 #define ROUND_NS SIM_US
 #define IDLE_NS (8 * SIM_US)
 /* A port takes no more frames while it holds this much to send. */
 #define PORT_QUEUE_NS (2 * SIM_US)
-
-/* Few enough that early packets are copied too. */
-#define SPARE_BUFFERS 64
 
 static uint8_t blanks[CRAG_BURST][CRAG_MAX_FRAME];
 
@@ -84,8 +82,10 @@ sim_host(unsigned int workers)
 		struct crag_worker *worker = sim_alloc(sizeof(*worker), NULL);
 
 		crag_worker_init(worker, &host->shared, sim.now);
-		worker->sr.buffers = &frame_ops;
-		worker->sr.spare_buffers = SPARE_BUFFERS;
+		crag_selective_allow_buffers(
+			worker, &frame_ops,
+			sim_alloc(SIM_SPARE_BUFFERS * sizeof(struct crag_held), NULL),
+			SIM_SPARE_BUFFERS);
 		worker->sr.has_core = true;
 		for (int i = 0; i < CRAG_BURST; i++)
 			worker->burst.frames[i].bytes = blanks[i];

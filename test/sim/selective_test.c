@@ -314,9 +314,12 @@ static void
 check_all_returned(void)
 {
 	const struct crag_qp *qp = &story.b->qp;
+	unsigned int spares = 0;
 
 	sim_equal(qp->worker->sr.held + qp->tenant->held, 0);
-	sim_equal(qp->worker->sr.spare_buffers, story.a->qp.worker->sr.spare_buffers);
+	for (const struct crag_held *held = qp->worker->sr.spares; held; held = held->next_spare)
+		spares++;
+	sim_equal(spares, SIM_SPARE_BUFFERS);
 }
 
 Test(selective, a_reset_frees_what_is_held_and_ends_the_agreement)
@@ -379,7 +382,7 @@ Test(selective, a_peer_cannot_make_a_qp_a_user_or_an_engine_hold_more_than_its_l
 		}
 		sim_equal(worker->held - before, options.user < 2 ? CRAG_HELD_BY_USER : 0);
 	}
-	sim_check(worker->held == CRAG_HELD_BY_ENGINE && !worker->spare_buffers);
+	sim_check(worker->held == CRAG_HELD_BY_ENGINE && !worker->spares);
 	/* A QP that can hold nothing still recovers. */
 	story_lose(CRAG_WRITE_MIDDLE, 5, 1);
 	story_post(IBV_WR_RDMA_WRITE, 0, 20 * MTU);

@@ -24,6 +24,7 @@
 #define SIM_MAX_HOSTS 128
 #define SIM_MAX_WORKERS 4
 #define SIM_MAX_PATHS 8
+#define SIM_SPARE_BUFFERS 64 /* few enough that early packets are copied too */
 #define SIM_USERS 3
 #define SIM_MAX_SGE 4
 #define SIM_MAX_INLINE 160

@@ -187,15 +187,18 @@ wait_beside_bulk(double *share)
 	double messages = 0;
 
 	sim.network = (struct sim_network){.delay = SIM_US, .gbps = 10000};
-	client->frame_ns = 700;
-	server->frame_ns = 1000;
+	client->frame_ns = 400;
+	server->frame_ns = 500;
 	scene_start(&stream, client, server, IBV_WR_RDMA_WRITE);
 	while (sim.now - start < 10 * SIM_MS) {
 		uint64_t sent = sim.now;
 
 		sim_post(small, &(struct sim_request){.opcode = IBV_WR_RDMA_WRITE});
-		for (; !sim_poll(small->send_cq, &cqe); messages += stream.completed)
-			scene_run(&stream, 1, 1, 1);
+		while (!sim_poll(small->send_cq, &cqe)) {
+			sim_step();
+			for (; sim_poll(stream.pair.a->send_cq, &cqe); messages++)
+				sim_post(stream.pair.a, &stream.request);
+		}
 		if (sent - start > 3 * SIM_MS)
 			slowest = MAX(slowest, sim.now - sent);
 	}

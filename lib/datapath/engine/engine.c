@@ -11,6 +11,7 @@
 #include <rte_malloc.h>
 
 #include "datapath/engine/private.h"
+#include "roce/selective/selective.h"
 
 static void
 futex(_Atomic uint32_t *word, int operation, uint32_t value)
@@ -246,8 +247,8 @@ add_engine(struct crag_engines *all, unsigned int lcore)
 	all->engine[engine->index] = engine;
 	all->io.io[engine->index] = &engine->io;
 	crag_worker_init(&engine->io.worker, all->config.shared, crag_clock_ns(CLOCK_MONOTONIC));
-	engine->io.worker.sr.buffers = &crag_io_buffers;
-	engine->io.worker.sr.spare_buffers = CRAG_HELD_BUFFERS / all->config.lcore_count;
+	crag_selective_allow_buffers(&engine->io.worker, &crag_io_buffers, engine->io.held,
+				     CRAG_HELD_BUFFERS / all->config.lcore_count);
 	return crag_sleep_open(engine) ?: engine->io.inbox && engine->io.outbox ? 0 : -ENOMEM;
 }
 

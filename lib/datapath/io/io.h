@@ -54,6 +54,7 @@ struct crag_io {
 	int alarm; /* an eventfd, where engines sleep */
 
 	struct crag_worker worker;
+	struct crag_held held[CRAG_HELD_BUFFERS];
 };
 
 /* What the engines of one device share. */

@@ -38,7 +38,7 @@ crag_delay_sample_base(struct crag_delay_window *window, uint32_t round_trip)
 bool
 crag_delay_sample(struct crag_delay_window *window, uint32_t round_trip, uint64_t now)
 {
-	if (!window->base) {
+	if (!window->previous) {
 		window->previous = round_trip;
 		window->round_began = now;
 	}

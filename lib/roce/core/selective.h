@@ -81,6 +81,15 @@ struct crag_selective {
 	_Atomic bool agreed;   /* in either direction */
 };
 
+/* An early packet. Its bytes lie in its `buffer`, or else behind this. */
+struct crag_held {
+	struct crag_packet packet;
+	union {
+		uint32_t end; /* of its PSNs */
+		struct crag_held *next_spare;
+	};
+};
+
 /* How a worker keeps a received frame beyond its round, by the packet's `buffer`. */
 struct crag_buffer_ops {
 	void (*keep)(void *buffer);
@@ -90,14 +99,15 @@ struct crag_buffer_ops {
 struct crag_selective_worker {
 	TAILQ_HEAD(, crag_qp) ready; /* the QPs whose first held packet may be delivered */
 	const struct crag_buffer_ops *buffers;
-	uint32_t spare_buffers; /* how many more it may keep. Further frames are copied */
-	uint32_t held;		/* in packets, as roce/selective/hold.c charges them */
+	struct crag_held *spares; /* one for each further buffer that it may keep */
+	uint32_t held;		  /* in packets, as roce/selective/hold.c charges them */
 	uint32_t boards;
 	/* The worker's count of wrong ICRCs, and until when it checks all that it holds. */
 	uint64_t corrupt;
 	uint64_t wary_until;
 	bool has_core; /* of its own. The engine sets this */
-	/* The last QP that waited for a single packet, and when. It may have gone. */
+	/* The last QP that waited for a single packet, and how long that counts. It may have gone.
+	 */
 	const void *waiter;
-	uint64_t waited_at;
+	uint64_t waits_until;
 };

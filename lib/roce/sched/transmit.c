@@ -103,7 +103,8 @@ take_turn(struct crag_qp *qp, unsigned int limit)
 
 	if (selective)
 		more = crag_selective_begin_turn(qp, hop, &limit);
-	if (!congested && !selective && has_requests && reply_goes_first(qp)) {
+	if (!congested && !more && !(qp->selective & (CRAG_SR_BUSY | CRAG_SR_PAUSED)) &&
+	    has_requests && reply_goes_first(qp)) {
 		crag_requester_run(qp, hop, limit);
 		qp->worker->burst.room = qp->worker->burst.count;
 		return true;

@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "roce/core/frame.h"
 #include "roce/core/runqueue.h"
+#include "roce/selective/selective.h"
 
 /* The hold itself is charged as the packets that would take as much memory. */
 #define HOLD_CHARGE ((int)(sizeof(struct crag_hold) / CRAG_MAX_MTU) + 1)
@@ -33,8 +35,23 @@ crag_hold_trusts(struct crag_worker *worker, const struct crag_packet *packet)
 		worker->sr.corrupt = corrupt;
 		worker->sr.wary_until = worker->now + WARY_NS;
 	}
-	return !(packet->op.flags & (CRAG_IS_FIRST | CRAG_IS_LAST)) &&
-	       worker->now >= worker->sr.wary_until;
+	return packet->size >= CRAG_FUSE_MIN && worker->now >= worker->sr.wary_until;
+}
+
+static void
+add_spare(struct crag_selective_worker *worker, struct crag_held *held)
+{
+	held->next_spare = worker->spares;
+	worker->spares = held;
+}
+
+void
+crag_selective_allow_buffers(struct crag_worker *worker, const struct crag_buffer_ops *buffers,
+			     struct crag_held *records, unsigned int count)
+{
+	worker->sr.buffers = buffers;
+	while (count--)
+		add_spare(&worker->sr, &records[count]);
 }
 
 /* Keeps the packet's own buffer while the engine can spare it, and else a copy. */
@@ -42,18 +59,17 @@ static struct crag_held *
 keep(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_selective_worker *worker = &qp->worker->sr;
-	bool copies = !packet->buffer || !worker->spare_buffers;
-	struct crag_held *held =
-		malloc(sizeof(*held) + (copies ? packet->length + CRAG_ICRC_LEN : 0));
+	struct crag_held *held = worker->spares;
 
-	if (!held)
-		return NULL;
-	held->packet = *packet;
-	if (copies) {
-		crag_packet_move(&held->packet, held->bytes);
-	} else {
+	if (held && packet->buffer) {
+		worker->spares = held->next_spare;
 		worker->buffers->keep(packet->buffer);
-		worker->spare_buffers--;
+		held->packet = *packet;
+	} else if ((held = malloc(sizeof(*held) + packet->length + CRAG_ICRC_LEN))) {
+		held->packet = *packet;
+		crag_packet_move(&held->packet, (uint8_t *)(held + 1));
+	} else {
+		return NULL;
 	}
 	charge(qp, 1);
 	return held;
@@ -62,12 +78,13 @@ keep(struct crag_qp *qp, const struct crag_packet *packet)
 void
 crag_held_free(struct crag_qp *qp, struct crag_held *held)
 {
+	charge(qp, -1);
 	if (held->packet.buffer) {
 		qp->worker->sr.buffers->release(held->packet.buffer);
-		qp->worker->sr.spare_buffers++;
+		add_spare(&qp->worker->sr, held);
+	} else {
+		free(held);
 	}
-	charge(qp, -1);
-	free(held);
 }
 
 static struct crag_hold *
@@ -134,6 +151,12 @@ crag_hold_take(struct crag_qp *qp, struct crag_hold **hold)
 		charge(qp, -HOLD_CHARGE);
 		free(own);
 		*hold = NULL;
+	} else {
+		const struct crag_packet *next = &own->packets[own->first % CRAG_SET_PSNS]->packet;
+
+		__builtin_prefetch(next->l3);
+		__builtin_prefetch(next->payload + CRAG_CACHE_LINE);
+		__builtin_prefetch(next->buffer);
 	}
 	return held;
 }

@@ -12,12 +12,6 @@
 #define CRAG_HELD_BY_USER 16384
 #define CRAG_HELD_BY_ENGINE 32768
 
-struct crag_held {
-	struct crag_packet packet;
-	uint32_t end;	 /* of its PSNs */
-	uint8_t bytes[]; /* unless it lies in its `buffer` */
-};
-
 struct crag_hold {
 	uint32_t first; /* the lowest PSN that has a packet */
 	uint32_t end;
@@ -33,9 +27,9 @@ enum crag_hold_result {
 };
 
 /*
- * Whether the packet may be held without a look at its ICRC, which is then checked as it is
- * delivered. That spares a pass over the bytes of a middle packet, which says nothing but its PSN.
- * A wrong one is found a round trip late, so not while the link is corrupting packets.
+ * Whether the packet may be held without a look at its ICRC, which is then checked only as it is
+ * delivered. That spares a pass over a long packet. A wrong one is found a round trip late, so this
+ * stops while the link is corrupting packets.
  */
 bool crag_hold_trusts(struct crag_worker *worker, const struct crag_packet *packet);
 

@@ -48,6 +48,11 @@ crag_set_has(const struct crag_psn_set *set, uint32_t psn)
 static inline void
 crag_set_change(struct crag_psn_set *set, uint32_t psn, uint32_t end, bool add)
 {
+	if (end - psn == 1) {
+		CRAG_SET_WORD(set, psn) = (CRAG_SET_WORD(set, psn) & ~crag_word_bit(psn)) |
+					  (add ? crag_word_bit(psn) : 0);
+		return;
+	}
 	for (uint32_t at = crag_word_start(psn); crag_before(at, end); at += CRAG_WORD_PSNS) {
 		uint64_t bits = crag_word_before(at, end) & ~crag_word_before(at, psn);
 
@@ -59,6 +64,8 @@ crag_set_change(struct crag_psn_set *set, uint32_t psn, uint32_t end, bool add)
 static inline uint32_t
 crag_set_next(const struct crag_psn_set *set, uint32_t psn, uint32_t end)
 {
+	if (crag_before(psn, end) && crag_set_has(set, psn))
+		return psn;
 	for (uint32_t at = crag_word_start(psn); crag_before(at, end); at += CRAG_WORD_PSNS) {
 		uint64_t bits = CRAG_SET_WORD(set, at) & crag_word_before(at, end) &
 				~crag_word_before(at, psn);

@@ -9,6 +9,11 @@
 
 #include "roce/core/qp.h"
 
+/* Lets the worker keep `count` buffers, and gives it a record for each. It copies further packets.
+ */
+void crag_selective_allow_buffers(struct crag_worker *worker, const struct crag_buffer_ops *buffers,
+				  struct crag_held *records, unsigned int count);
+
 /* For a QP that has been given its first PSN. It will make an offer when it first sends. */
 void crag_selective_start(struct crag_qp *qp);
 /* Frees all that the QP holds, and forgets both agreements. */
@@ -37,7 +42,8 @@ crag_selective_intercepts(const struct crag_qp *qp, const struct crag_packet *pa
 		return packet->psn != (qp->resp.psn & CRAG_24_BITS) &&
 		       (qp->selective & CRAG_SR_RESPONDER);
 	return (flags & (CRAG_IS_READ | CRAG_IS_ATOMIC)) && (qp->selective & CRAG_SR_REQUESTER) &&
-	       (!crag_selective_is_current(qp, packet) || packet->psn != (qp->sq.unacked & CRAG_24_BITS));
+	       (!crag_selective_is_current(qp, packet) ||
+		packet->psn != (qp->sq.unacked & CRAG_24_BITS));
 }
 
 void crag_selective_receive(struct crag_qp *qp, const struct crag_packet *packet);

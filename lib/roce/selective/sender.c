@@ -14,6 +14,8 @@
 /* While it recovers, since a packet that was held measures nothing. */
 #define PROBES_A_ROUND_TRIP 4
 
+#define WAITER_NS 10000000
+
 #define GENERATIONS (CRAG_BTH_GENERATION_MASK + 1)
 
 static void
@@ -24,7 +26,7 @@ progress(struct crag_qp *qp, uint32_t packets, uint64_t round_trip)
 
 	if (!left && packets == 1 && round_trip) {
 		qp->worker->sr.waiter = qp;
-		qp->worker->sr.waited_at = qp->worker->now;
+		qp->worker->sr.waits_until = qp->worker->now + WAITER_NS;
 	}
 	if (crag_unlikely(qp->worker->now >= sr->epoch_end))
 		crag_window_end_epoch(qp);
@@ -155,8 +157,9 @@ crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet)
 	uint32_t psn = crag_psn_widen(packet->psn, sq->unacked);
 
 	if (!ahead && !crag_before(psn, sq->unacked)) {
-		/* Unchecked, it must not acknowledge the requests before it. */
-		if (qp->sr.board && crag_before(psn, sq->high) && crag_hold_trusts(qp->worker, packet))
+		/* Only a checked one acknowledges the requests before it, as the first must. */
+		if (qp->sr.board && crag_before(psn, sq->high) &&
+		    !(packet->op.flags & CRAG_IS_FIRST) && crag_hold_trusts(qp->worker, packet))
 			hold_response(qp, packet, psn);
 		else
 			crag_completer_receive(qp, packet);
@@ -329,7 +332,7 @@ crag_selective_request(struct crag_qp *qp, uint64_t hop, unsigned int limit, boo
 	}
 	crag_route_toggle_path(&qp->route, path);
 	more |= sprays && survey(qp, hop);
-	if ((qp->selective & CRAG_SR_SHORT_TURNS) && burst->count != first)
+	if ((qp->selective & CRAG_SR_SHORT_TURNS) && burst->count >= crag_window_turn(qp))
 		burst->room = burst->count;
 	return more || (qp->selective & CRAG_SR_PROBE_DUE);
 }

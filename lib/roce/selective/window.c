@@ -11,10 +11,11 @@
  * While another QP of the engine waits for single packets, the queue is a few packets' time. That
  * needs short turns, so that both engines stay busy, and it gains nothing on a shared core.
  */
-#define WAITER_NS 10000000
 #define WAITER_BACKLOG 40000
-#define WAITER_FLOOR 16
-#define TURNS_A_WINDOW 4
+#define WAITER_TURN_BYTES (40 << 10)
+#define WAITER_TURNS 4
+
+#define ACKS_A_WINDOW 3
 
 /* Where the network has marked packets this recently, DCQCN and not the delay divides the link. */
 #define MARKED_NS 1000000000
@@ -57,7 +58,7 @@ crag_window_apply(struct crag_qp *qp)
 	qp->selective &= ~CRAG_SR_NARROW;
 	if (packets < req->read_chunk)
 		qp->selective |= CRAG_SR_NARROW;
-	while (mask && (mask + 1u) * TURNS_A_WINDOW > packets)
+	while (mask && (mask + 1u) * ACKS_A_WINDOW > packets)
 		mask /= 2;
 	/* What is in flight may fill the smaller window without asking for an ACK. */
 	if (mask < req->ack_req_most) {
@@ -70,26 +71,33 @@ crag_window_apply(struct crag_qp *qp)
 unsigned int
 crag_window_turn(const struct crag_qp *qp)
 {
-	return MAX(crag_delay_packets(&qp->sr.window), WAITER_FLOOR) / TURNS_A_WINDOW;
+	return WAITER_TURN_BYTES >> qp->mtu_shift;
+}
+
+/* Whether the QP sends long messages while another of its engine waits for single packets. */
+static bool
+delays_waiter(const struct crag_qp *qp)
+{
+	const struct crag_selective_worker *worker = &qp->worker->sr;
+
+	return worker->waiter != qp && worker->has_core && qp->worker->now < worker->waits_until &&
+	       crag_sq_record(&qp->sq, qp->sq.retired)->length > crag_qp_mtu(qp);
 }
 
 static struct crag_delay_bounds
 bounds_of(struct crag_qp *qp)
 {
-	const struct crag_worker *worker = qp->worker;
 	/* For a READ, it is the requester that sees the marks. */
 	uint64_t marked_at = qp->req.reads ? qp->congestion.cnp_at : qp->congestion.rate.cut_at;
 	struct crag_delay_bounds bounds = {BACKLOG, 0, span_of(qp)};
 
 	qp->selective &= ~CRAG_SR_SHORT_TURNS;
-	if (marked_at && worker->now < marked_at + MARKED_NS) {
+	if (marked_at && qp->worker->now < marked_at + MARKED_NS) {
 		bounds.floor = CRAG_WINDOW_MAX;
-	} else if (worker->sr.has_core && worker->sr.waiter && worker->sr.waiter != qp &&
-		   worker->now - worker->sr.waited_at < WAITER_NS) {
+	} else if (delays_waiter(qp)) {
 		bounds.backlog = WAITER_BACKLOG;
-		bounds.floor = WAITER_FLOOR;
-		if (qp->sr.window.used && crag_window_turn(qp) < CRAG_BURST)
-			qp->selective |= CRAG_SR_SHORT_TURNS;
+		bounds.floor = WAITER_TURNS * crag_window_turn(qp);
+		qp->selective |= CRAG_SR_SHORT_TURNS;
 	}
 	return bounds;
 }
@@ -117,7 +125,8 @@ crag_window_measured(struct crag_qp *qp, uint64_t round_trip)
 	bool used = window->used;
 
 	round_trip = MIN(round_trip, LONGEST_ROUND_TRIP_NS);
-	if (qp->worker->now - round_trip - qp->sr.drain_began < qp->sr.drain_ns) {
+	if (qp->worker->now - round_trip - qp->sr.drain_began < qp->sr.drain_ns ||
+	    (!used && window->previous && !(qp->selective & CRAG_SR_TURNS) && !delays_waiter(qp))) {
 		crag_delay_sample_base(window, round_trip);
 		return;
 	}
