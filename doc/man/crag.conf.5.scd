@@ -88,7 +88,15 @@ The keys *trust* and *strict-memory* are accepted, and have no effect.
 # CONGESTION
 
 *max-in-flight* = _size_
-	The most unacknowledged data that one QP may have. (1M)
+	The most unacknowledged data that one QP may have. (32M)
+
+*selective-repeat* = on | off
+	With a peer that also runs Crag, hold early packets, resend only lost ones,
+	and size the window by the delay. (on)
+
+*multipath* = on | off
+	Let such a QP vary its UDP source port when its path is congested or
+	broken. (on)
 
 *read-depth* = _1 to 128_
 	The READs and atomics in flight on a QP that the device advertises. Raise it

@@ -23,13 +23,15 @@ BOUND = 20
 
 def reasons(host):
     return " ".join(failure["reason"] for failure in host.status()["failures"])
+# Without the offers, probes and SACKs of selective repeat.
+STANDARD = "infiniband.bth.opcode < 0xd8 and not infiniband.mad.mgmtclass == 0x4c"
 
 
 def frames_by_type(file):
     """For each EtherType, the CM messages in order, and the opcodes of all other packets."""
     found = {}
     for kind, opcode, message in decode(file, "eth.type", "infiniband.bth.opcode",
-                                        "infiniband.mad.attributeid", where="infiniband"):
+                                        "infiniband.mad.attributeid", where=STANDARD):
         messages, opcodes = found.setdefault(kind, ([], set()))
         if message:
             messages.append(int(message, 0))

@@ -4,7 +4,9 @@
 import pytest
 
 from lab import decode, run
+from lab import PERFTEST_PORT
 from verbs_check import check
+from watching import qps
 
 # A queue that holds a whole window, so that marks are the only sign of congestion.
 BOTTLENECK = "rate=100M,queue=2M,mark=16K"
@@ -22,7 +24,7 @@ def stream(lab, operation, options="", messages=64):
 def test_data_stays_right_under_all_faults(lab):
     with lab.a.counting() as grown:
         assert check(lab.a, lab.b, "--scenarios mix --seconds 2 --qps 4 --max-size 200000")["mix"]
-    for counter in "out_of_sequence", "duplicate_request", "packet_seq_err", "rp_cnp_handled":
+    for counter in "out_of_sequence", "duplicate_request", "sr_held_packets", "rp_cnp_handled":
         assert grown[counter], counter
 
 
@@ -77,3 +79,17 @@ def test_a_bad_device_is_refused(device, cure):
     daemon = run(["cragd", "--no-pci", "--vdev=net_null0", f"--vdev={device}", "--",
                   "--config", "/dev/null"], check=False)
     assert daemon.returncode and cure in daemon.stderr
+
+
+@pytest.mark.lab(impair="loss=2%")
+def test_crag_qps_shows_the_mode_and_what_was_held_and_resent(lab):
+    command = "ib_write_bw -d crag0 -F -s 65536 -n 100 --wait_destroy 60"
+    lab.a.start(command).wait_for_port(PERFTEST_PORT)
+    with lab.a.counting() as server, lab.b.counting() as client:
+        lab.b.start(f"stdbuf -oL {command} {lab.a.address}").wait_for_output("\n 65536 ")
+
+    [receiver], [sender] = qps(lab.a), qps(lab.b)
+    assert receiver["mode"] == sender["mode"] == "selective"
+    assert receiver["held_packets"] == server["sr_held_packets"] > 0
+    assert sender["resent_packets"] == client["retransmitted_packets"] > 0
+    assert f"selective {0:10} {sender['resent_packets']:10}" in lab.b.run("crag qps").stdout

@@ -109,14 +109,17 @@ def test_two_engines_feed_one_cq(lab, waiting):
     assert {qp["engine"] for qp in client["qps"]} == {0, 1}
 
 
-@pytest.mark.lab(link="veth")
-@pytest.mark.parametrize("memory", ["heap", "memfd"])
-def test_one_percent_of_frames_lost(lab, memory):
+@pytest.mark.parametrize("memory, sign", [
+    pytest.param("heap", "sr_held_packets", marks=pytest.mark.lab(link="veth")),
+    pytest.param("memfd", "sr_held_packets", marks=pytest.mark.lab(link="veth")),
+    pytest.param("heap", "packet_seq_err",
+                 marks=pytest.mark.lab(link="veth", options="--selective-repeat off"))])
+def test_one_percent_of_frames_lost(lab, memory, sign):
     with lab.a.counting() as a, lab.b.counting() as b, lab.dropping(1) as dropped:
         check(lab.a, lab.b, f"--scenarios rc,srq --qps 4 --memory {memory} --max-size 200000")
         assert dropped() > 100
 
     for grown in (a, b):
-        for counter in ("out_of_sequence", "packet_seq_err", "retransmitted_packets"):
+        for counter in ("out_of_sequence", sign, "retransmitted_packets"):
             assert grown[counter] > 0, counter
         assert grown["req_cqe_error"] == grown["resp_cqe_error"] == 0

@@ -98,12 +98,12 @@ def test_pings_beside_a_bulk_qp(no_lab):
 
 def test_loss_is_recovered_from(no_lab):
     # The first messages alone are 512 packets.
-    assert pair("--loss 3")["counters"]["packet_seq_err"] > 0
+    assert pair("--loss 3")["counters"]["retransmitted_packets"] > 0
 
 
 @pytest.mark.parametrize("op", ["write", "read", "send"])
 def test_packets_are_counted_where_the_data_leaves(no_lab, op):
-    clean = pair(f"--op {op} --size 5000 --early-resend off")
+    clean = pair(f"--op {op} --size 5000 --early-resend off --selective-repeat off")
     lossy = pair(f"--op {op} --impair loss=5%")["packets"]
 
     needed = 2 * clean["messages"]

@@ -46,6 +46,8 @@ def test_every_byte_on_rc(lab, sides):
               own=gid_options(sides, "--gid"))
 
     assert grown["drop_malformed"] == grown["rx_icrc_encapsulated"] == 0
+    # Linux drops the offer of selective repeat, and sends nothing back.
+    assert grown["sr_offers"] and not grown["sr_agreements"] and not grown["drop_mad_malformed"]
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from lab import decode, run
 from verbs_check import check, ipv6_gid
 
 RC, UC, UD = range(0x00, 0x15), range(0x20, 0x2c), (0x64, 0x65)
+PROBE, SACK = 0xd8, 0xd9
 # These guess at protocols within the payload, and call it malformed when the guess is wrong.
 NO_GUESSES = ("--disable-protocol rpcordma --disable-heuristic mellanox_eoib "
               "--disable-heuristic eth_over_ib")
@@ -38,7 +39,7 @@ def test_every_opcode_is_decoded_and_nothing_is_malformed(lab, tmp_path, link, f
 
     opcodes, ports = zip(*decode(file, "infiniband.bth.opcode", "udp.srcport",
                                  where=f"{family} and infiniband"))
-    assert {int(opcode) for opcode in opcodes} == {*RC, *UC, *UD}
+    assert {int(opcode) for opcode in opcodes} - {PROBE} == {*RC, *UC, *UD, SACK}
     assert min(int(port.split(",")[0]) for port in ports) >= 0xc000
     # The kernel gives a datagram its checksum, and leaves the padding to the NIC.
     wrong = "udp.checksum != 0 or frame.len < 60" if link == "veth" else "udp.checksum.status == 0"

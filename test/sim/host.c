@@ -252,6 +252,7 @@ sim_step(void)
 		busy |= next && next->due < sim.now + IDLE_NS;
 		busy |= run_host(host);
 	}
+	busy |= sim_network_run();
 	sim.now += busy ? ROUND_NS : IDLE_NS;
 }
 

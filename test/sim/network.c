@@ -22,11 +22,11 @@ sim_route(const struct sim_host *from, const struct sim_host *to)
 }
 
 static struct sim_frame *
-enqueue(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t due)
+enqueue(struct sim_frames *queue, const uint8_t *bytes, uint32_t length, uint64_t due)
 {
 	/* No larger than the frame, so that AddressSanitizer sees a read past its end. */
 	struct sim_frame *frame = malloc(offsetof(struct sim_frame, bytes) + length);
-	struct sim_frame *before = TAILQ_LAST(&to->inbox, sim_frames);
+	struct sim_frame *before = TAILQ_LAST(queue, sim_frames);
 
 	sim_check(frame);
 	frame->due = due;
@@ -36,16 +36,16 @@ enqueue(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t due
 	while (before && before->due > due)
 		before = TAILQ_PREV(before, sim_frames, link);
 	if (before)
-		TAILQ_INSERT_AFTER(&to->inbox, before, frame, link);
+		TAILQ_INSERT_AFTER(queue, before, frame, link);
 	else
-		TAILQ_INSERT_HEAD(&to->inbox, frame, link);
+		TAILQ_INSERT_HEAD(queue, frame, link);
 	return frame;
 }
 
 void
 sim_network_inject(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t delay)
 {
-	enqueue(to, bytes, length, sim.now + delay);
+	enqueue(&to->inbox, bytes, length, sim.now + delay);
 }
 
 /* Returns when the frame has crossed a link that is busy until `*until`. */
@@ -116,21 +116,15 @@ take_path(struct sim_host *to, const struct crag_packet *packet, uint64_t start)
 	return start + network->skew * path / (network->paths - 1);
 }
 
-void
-sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
+/* The frame has reached the switch at `due`. */
+static void
+forward(const uint8_t *bytes, uint32_t length, uint64_t due)
 {
 	const struct sim_network *network = &sim.network;
 	struct sim_host *to = sim.hosts[bytes[5] - 1];
-	uint64_t due = cross(&from->sending_until, sim.now, length);
 	struct crag_packet packet;
 
 	sim_equal(crag_packet_parse(bytes, length, &packet), CRAG_PARSE_ROCE);
-	sim_check(length >= CRAG_MIN_FRAME && crag_packet_intact(&packet));
-	sim.tally.sent++;
-	if ((network->filter && !network->filter(from, &packet)) || sim_chance(network->loss)) {
-		sim.tally.lost++;
-		return;
-	}
 
 	uint64_t queued = queued_bytes(to, due);
 
@@ -140,7 +134,7 @@ sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 	}
 	due = take_path(to, &packet, cross(&to->receiving_until, due, length) + network->delay);
 	if (sim_chance(network->duplication)) {
-		enqueue(to, bytes, length, due + straggle());
+		enqueue(&to->inbox, bytes, length, due + straggle());
 		sim.tally.duplicated++;
 	}
 	if (sim_chance(network->reordering)) {
@@ -148,10 +142,41 @@ sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
 		sim.tally.reordered++;
 	}
 
-	struct sim_frame *frame = enqueue(to, bytes, length, due);
+	struct sim_frame *frame = enqueue(&to->inbox, bytes, length, due);
 
 	if (deserves_mark(queued))
 		sim.tally.marked += crag_ecn_mark(frame->bytes, length);
 	if (sim_chance(network->corruption))
 		corrupt(frame, packet.payload - bytes);
+}
+
+bool
+sim_network_run(void)
+{
+	struct sim_frame *frame;
+
+	for (; (frame = TAILQ_FIRST(&sim.to_switch)) && frame->due <= sim.now; free(frame)) {
+		TAILQ_REMOVE(&sim.to_switch, frame, link);
+		forward(frame->bytes, frame->length, frame->due);
+	}
+	return frame;
+}
+
+void
+sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length)
+{
+	const struct sim_network *network = &sim.network;
+	uint64_t due = cross(&from->sending_until, sim.now, length);
+	struct crag_packet packet;
+
+	sim_equal(crag_packet_parse(bytes, length, &packet), CRAG_PARSE_ROCE);
+	sim_check(length >= CRAG_MIN_FRAME && crag_packet_intact(&packet));
+	sim.tally.sent++;
+	/* Where hosts compete for a buffer, a burst must not get it ahead of its time. */
+	if ((network->filter && !network->filter(from, &packet)) || sim_chance(network->loss))
+		sim.tally.lost++;
+	else if (network->buffer)
+		enqueue(&sim.to_switch, bytes, length, due);
+	else
+		forward(bytes, length, due);
 }

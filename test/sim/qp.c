@@ -82,8 +82,8 @@ create(struct sim_host *host, enum ibv_qp_type type, const struct sim_options *o
 	return end;
 }
 
-static void
-start(struct sim_qp *end, const struct sim_qp *peer, const struct sim_options *options)
+void
+sim_start(struct sim_qp *end, const struct sim_qp *peer, const struct sim_options *options)
 {
 	struct crag_qp_change change = {
 		.request = {.mask = ALL_ATTRIBUTES | (options->type == IBV_QPT_UD ? 0 : PEER),
@@ -108,8 +108,8 @@ sim_connect(struct sim_host *a, struct sim_host *b, const struct sim_options *op
 
 	far.send_cq = NULL;
 	pair.b = create(b, far.type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : far.type, &far);
-	start(pair.a, pair.b, options);
-	start(pair.b, pair.a, options);
+	sim_start(pair.a, pair.b, options);
+	sim_start(pair.b, pair.a, options);
 	return pair;
 }
 

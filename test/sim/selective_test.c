@@ -68,7 +68,7 @@ Test(selective, one_offer_and_one_sack_agree_and_a_clean_link_then_sees_only_roc
 	sim_equal(story_count(STORY_OFFER), 1);
 	sim_equal(story_count(STORY_SACK), 1);
 	sim_equal(story_count(STORY_PROBE) + sim_counter(NULL, drop_stale_response), 0);
-	sim_check(story.a->qp.sr.agreed && story.b->qp.sr.agreed);
+	sim_check(story.a->qp.agreed && story.b->qp.agreed);
 
 	sim_equal(crag_packet_parse(story.first_frame, story.first_length, &offer),
 		  CRAG_PARSE_ROCE);
@@ -91,10 +91,10 @@ Test(selective, a_peer_that_does_not_agree_gets_a_few_offers_and_else_standard_r
 	story_lose(CRAG_WRITE_MIDDLE, 42, 1);
 	story_post(IBV_WR_RDMA_WRITE, 0, 8 * MTU);
 	story_complete(1);
-	sim_equal(story_count(STORY_OFFER), 6);
+	sim_equal(story_count(STORY_OFFER), 8);
 	sim_equal(story_count(STORY_PROBE) + story_count(STORY_SACK), 0);
 	sim_equal(sim_counter(NULL, retransmitted_packets), 6);
-	sim_check(!story.a->qp.sr.agreed && !story.b->qp.sr.agreed);
+	sim_check(!story.a->qp.agreed && !story.b->qp.agreed);
 }
 
 Test(selective, lost_offers_and_answers_are_repeated)
@@ -139,12 +139,12 @@ Test(selective, only_the_peers_own_offer_is_taken)
 	for (size_t i = 0; i < sizeof(offsets) / sizeof(*offsets); i++)
 		inject_first(story.b->host, offsets[i], 0x80);
 	inject_first(story.a->host, 0, 0);
-	sim_check(!story.a->qp.sr.agreed && !story.b->qp.sr.agreed);
+	sim_check(!story.a->qp.agreed && !story.b->qp.agreed);
 	/* With another nonce it is an offer of an earlier use of the QP. */
 	inject_first(story.b->host, MAD + 56, 1);
-	sim_check(story_count(STORY_SACK) == 1 && !story.a->qp.sr.agreed);
+	sim_check(story_count(STORY_SACK) == 1 && !story.a->qp.agreed);
 	inject_first(story.b->host, 0, 0);
-	sim_check(story.a->qp.sr.agreed);
+	sim_check(story.a->qp.agreed);
 }
 
 Test(selective, only_what_is_lost_is_resent)
@@ -249,7 +249,7 @@ Test(selective, nothing_behind_a_hole_takes_effect_before_it)
 	story_lose(CRAG_WRITE_ONLY, 1, 1);
 	story_post(IBV_WR_RDMA_WRITE, 1000, 8);
 	story_post(IBV_WR_RDMA_WRITE, 2000, 8);
-	sim_await(story.b->qp.sr.held, SIM_MS);
+	sim_await(story.b->qp.held, SIM_MS);
 	sim_buffer_check(story.remote, 0, STORY_BUFFER);
 	story_delivers(1000, 8);
 	story_delivers(2000, 8);
@@ -281,7 +281,7 @@ Test(selective, what_was_held_behind_a_send_without_a_receive_is_sent_again)
 	story_post(IBV_WR_SEND, 1000, 8);
 	story_post(IBV_WR_RDMA_WRITE, 2000, 10 * MTU);
 	sim_await(sim_counter(NULL, rnr_nak_retry_err) == 3, SIM_MS);
-	sim_check(story.b->qp.sr.held == 10 && !story.b->qp.worker->sr.held);
+	sim_check(story.b->qp.held == 10 && !story.b->qp.worker->sr.held);
 	story_receive(1000, 8);
 	story_delivers(1000, 8);
 	story_delivers(2000, 10 * MTU);
@@ -293,9 +293,10 @@ Test(selective, what_was_held_behind_a_send_without_a_receive_is_sent_again)
 static void
 reset(struct sim_qp *end)
 {
-	struct crag_qp_change change = {
-		.request = {.mask = IBV_QP_STATE, .attr.state = IBV_QPS_RESET},
-		.from = end->qp.state};
+	struct crag_qp_change change = {.request = {.mask = IBV_QP_STATE,
+						    .attr.state = IBV_QPS_RESET,
+						    .sq_position = end->posted},
+					.from = end->qp.state};
 
 	sim_equal(crag_qp_modify(&end->qp, &change), 0);
 	free(change.responses);
@@ -307,7 +308,7 @@ hold_ten(void)
 	begin_agreed(SIM_MAPPED);
 	story.doomed[1] = true;
 	story_post(IBV_WR_RDMA_WRITE, 0, 11 * MTU);
-	sim_await(story.b->qp.sr.held == 10, SIM_MS);
+	sim_await(story.b->qp.held == 10, SIM_MS);
 }
 
 static void
@@ -331,14 +332,92 @@ Test(selective, a_reset_frees_what_is_held_and_ends_the_agreement)
 	sim_check(!story.a->qp.selective && !story.b->qp.selective && !story.a->qp.req.scheme);
 }
 
-Test(selective, what_a_silent_peer_has_left_is_dropped_after_a_second)
+Test(selective, what_a_silent_peer_has_left_is_dropped_in_time)
 {
 	hold_ten();
 	reset(story.a);
-	sim_run(900 * SIM_MS);
+	sim_run(240 * SIM_MS);
 	sim_check(story.b->qp.worker->sr.held);
-	sim_run(200 * SIM_MS);
+	sim_run(20 * SIM_MS);
 	check_all_returned();
+}
+
+Test(selective, what_was_sent_before_a_reset_is_not_executed_after_it)
+{
+	struct sim_options options = sim_defaults();
+
+	begin_agreed(SIM_MAPPED);
+	story.doomed[1] = true;
+	story_post(IBV_WR_RDMA_WRITE, 1000, 8);
+	story_post(IBV_WR_RDMA_WRITE, 2000, 8);
+	sim_await(story.b->qp.held, SIM_MS);
+	reset(story.a);
+	story.doomed[1] = false;
+	story_lose(STORY_OFFER, STORY_ANY, 2);
+	options.psn = story.first_psn + 1;
+	sim_start(story.a, story.b, &options);
+	for (uint32_t offset = 3000; offset <= 4000; offset += 1000) {
+		story_post(IBV_WR_RDMA_WRITE, offset, 8);
+		story_delivers(offset, 8);
+	}
+	sim_check(story_complete(2) < 10 * SIM_MS);
+	story_check();
+}
+
+Test(selective, a_responder_that_was_reset_alone_is_understood_without_a_timeout)
+{
+	struct sim_options options = sim_defaults();
+
+	begin_agreed(SIM_MAPPED);
+	story_lose(CRAG_READ_ONLY, 1, 1);
+	story_post(IBV_WR_RDMA_READ, 0, 8);
+	sim_await(story_count(CRAG_READ_ONLY), SIM_MS);
+	story.remote->model[0] = ++story.remote->bytes[0];
+	story_complete(1);
+	sim_equal(sim_counter(NULL, sr_changed_responses), 1);
+
+	reset(story.b);
+	options.psn = story.first_psn + 2;
+	sim_start(story.b, story.a, &options);
+	story_lose(CRAG_READ_MIDDLE, 5, 1);
+	story_post(IBV_WR_RDMA_READ, 0, 10 * MTU);
+	story_fetches(0, 10 * MTU);
+	sim_check(story_complete(1) < 2 * SIM_MS);
+	story_check();
+}
+
+Test(selective, a_probe_whose_answer_was_lost_measures_nothing_later)
+{
+	begin_agreed(SIM_MAPPED);
+	story_lose(STORY_SACK, STORY_ANY, 1);
+	story.a->qp.selective |= CRAG_SR_PROBE_DUE;
+	write_once();
+	sim_run(20 * SIM_MS);
+	story_lose(CRAG_WRITE_FIRST, 2, 1);
+	story_post(IBV_WR_RDMA_WRITE, 0, 4 * MTU);
+	story_complete(1);
+	sim_check(story.a->qp.req.round_trip < 100 * SIM_US);
+}
+
+Test(selective, a_peer_that_only_sends_rnr_naks_gets_a_few_offers_too)
+{
+	story_begin(NULL, SIM_MAPPED);
+	story.b->host->shared.congestion.selective_repeat = false;
+	story_post(IBV_WR_SEND, 0, 8);
+	sim_run(30 * SIM_MS);
+	sim_equal(sim_counter(NULL, sr_offers), 5);
+}
+
+Test(selective, without_a_scoreboard_a_qp_goes_back_n)
+{
+	begin_agreed(SIM_MAPPED);
+	story.a->qp.tenant->boards = UINT16_MAX;
+	story_lose(CRAG_WRITE_MIDDLE, 5, 1);
+	story_post(IBV_WR_RDMA_WRITE, 0, 200 * MTU);
+	story_delivers(0, 200 * MTU);
+	sim_check(story_complete(1) < SIM_MS);
+	story_check();
+	sim_check(sim_counter(NULL, retransmitted_packets) < 200);
 }
 
 /* Sends an early packet at each of the PSNs that follow the expected one. */
@@ -378,7 +457,7 @@ Test(selective, a_peer_cannot_make_a_qp_a_user_or_an_engine_hold_more_than_its_l
 			sim_post(pair.a, &(struct sim_request){.opcode = IBV_WR_RDMA_WRITE});
 			sim_expect(pair.a->send_cq, IBV_WC_SUCCESS);
 			flood(pair, 9000);
-			sim_check(pair.b->qp.sr.held < CRAG_SPAN_MAX);
+			sim_check(pair.b->qp.held < CRAG_SPAN_MAX);
 		}
 		sim_equal(worker->held - before, options.user < 2 ? CRAG_HELD_BY_USER : 0);
 	}

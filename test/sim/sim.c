@@ -50,6 +50,7 @@ sim_begin(unsigned int seed)
 {
 	sim = (struct sim){
 		.seed = seed, .random = seed, .network = {.delay = 5 * SIM_US, .gbps = 100}};
+	TAILQ_INIT(&sim.to_switch);
 	sim.start = sim.now = SIM_MS + sim_below(UINT32_MAX);
 	snprintf(last_words, sizeof(last_words), "seed %u crashed\n", seed);
 }
@@ -58,6 +59,8 @@ void
 sim_end(void)
 {
 	sim_clients_end();
+	for (struct sim_frame *frame; (frame = TAILQ_FIRST(&sim.to_switch)); free(frame))
+		TAILQ_REMOVE(&sim.to_switch, frame, link);
 	for (struct allocation *last; (last = allocations); free(last)) {
 		allocations = last->next;
 		if (last->release)

@@ -124,6 +124,7 @@ extern struct sim {
 	bool selective; /* likewise: selective repeat is on. Directed tests of go-back-N need it off
 			 */
 	struct sim_network network;
+	struct sim_frames to_switch;
 	struct sim_tally tally;
 	unsigned int host_count;
 	struct sim_host *hosts[SIM_MAX_HOSTS];
@@ -153,6 +154,8 @@ struct crag_route sim_route(const struct sim_host *from, const struct sim_host *
 /* What a switch or a NIC makes of a packet's UDP source port. */
 uint32_t sim_flow_hash(const struct crag_packet *packet);
 void sim_network_send(struct sim_host *from, const uint8_t *bytes, uint32_t length);
+/* Forwards the frames that have reached the switch. Returns whether more are on their way. */
+bool sim_network_run(void);
 /* Delivers a frame as it is, after `delay`. */
 void sim_network_inject(struct sim_host *to, const uint8_t *bytes, uint32_t length, uint64_t delay);
 
@@ -256,4 +259,6 @@ struct sim_options sim_defaults(void);
 /* A host's QPs go to its workers in turn. With IBV_QPT_XRC_SEND, `b` is the target. */
 struct sim_pair sim_connect(struct sim_host *a, struct sim_host *b,
 			    const struct sim_options *options);
+/* Takes one end from RESET to RTS. */
+void sim_start(struct sim_qp *end, const struct sim_qp *peer, const struct sim_options *options);
 uint32_t sim_ah(struct sim_host *from, const struct sim_host *to);

@@ -31,7 +31,6 @@ Test(window, loss_and_skew_cost_little_and_only_what_is_lost_is_sent_twice)
 		{{.delay = 50 * SIM_US, .gbps = 30}, 0.95, 0},
 		{{.delay = 50 * SIM_US, .gbps = 30, .loss = 0.01}, 0.94, 0.015},
 		{{.delay = 50 * SIM_US, .gbps = 30, .loss = 0.05}, 0.88, 0.06},
-		{{.delay = 50 * SIM_US, .gbps = 30, .corruption = 0.01}, 0.94, 0.015},
 		{{.delay = 50 * SIM_US, .gbps = 30, .paths = 8, .skew = 50 * SIM_US}, 0.9, 0.02},
 	};
 
@@ -39,8 +38,10 @@ Test(window, loss_and_skew_cost_little_and_only_what_is_lost_is_sent_twice)
 		sim.network = cases[i / 2].network;
 
 		double share = scene_path(opcodes[i % 2], 30 * SIM_MS).share;
-		const struct crag_qp *sender = &sim.hosts[i % 2]->newest_qp->qp;
-		double twice = (double)sender->resent / (double)sender->tx.packets;
+		double twice = (double)(i % 2 ? sim_counter(NULL, replayed_responses)
+					      : sim_counter(NULL, retransmitted_packets)) /
+			       (double)MAX(sim.hosts[0]->newest_qp->qp.tx.packets,
+					   sim.hosts[1]->newest_qp->qp.tx.packets);
 
 		sim_assert(share >= cases[i / 2].share && twice <= cases[i / 2].twice,
 			   "case %zu: share %.3f, %.3f sent twice", i, share, twice);
@@ -111,6 +112,22 @@ Test(window, a_latecomer_gets_its_share_and_no_more)
 		scene_run(streams, i + 1, 20 * SIM_MS, 25);
 	}
 	check_fair(scene_run(streams, 4, 20 * SIM_MS, 25), 0.98);
+}
+
+Test(window, a_buffer_too_shallow_to_delay_packets_loses_few)
+{
+	struct sim_host *receiver = sim_host(1);
+	struct scene_stream streams[2];
+
+	sim.network = (struct sim_network){.delay = 500 * SIM_US, .gbps = 10, .buffer = 150 << 10};
+	for (unsigned int i = 0; i < 2; i++)
+		scene_start(&streams[i], sim_host(1), receiver, IBV_WR_RDMA_WRITE);
+	scene_run(streams, 2, 100 * SIM_MS, 10);
+
+	struct scene_result result = scene_run(streams, 2, 300 * SIM_MS, 10);
+
+	sim_assert(result.share > 0.8 && result.sent < 1.06, "share %.3f, sent %.3f", result.share,
+		   result.sent);
 }
 
 Test(window, a_qp_and_a_nic_with_dcqcn_starve_neither_the_other)

@@ -35,9 +35,9 @@ qp_row(const struct crag_client *client, const struct crag_held_qp *held)
 	struct crag_listing_qp row = {
 		.client = client->id,
 		.traffic = crag_qp_traffic(&held->qp),
-		.held_packets = held->qp.sr.held,
+		.held_packets = held->qp.held,
 		.resent_packets = held->qp.resent,
-		.selective = held->qp.sr.agreed,
+		.selective = held->qp.agreed,
 		.qpn = held->qp.entry.number,
 		.type = held->qp.type,
 		.state = held->qp.state,

@@ -11,14 +11,16 @@
 
 /* An engine needs this many in flight to work in bursts, so light loss leaves them. */
 #define LOSSY_FLOOR PACKETS(96)
-/* Loss is heavy at this many packets or more, and this ratio to those delivered or above. */
-#define HEAVY_LOST 24
-#define HEAVY_DELIVERED 120
+/* Loss is judged once this many packets have been lost. Its rates are in 1024ths. */
+#define JUDGED_LOSSES 24
+#define HEAVY_LOSS 170
+#define LEAST_RISE 10
+#define NO_CEILING (UINT32_MAX / 2)
 
 void
 crag_delay_init(struct crag_delay_window *window, uint32_t packets)
 {
-	*window = (struct crag_delay_window){.size = PACKETS(packets), .ceiling = UINT32_MAX / 2};
+	*window = (struct crag_delay_window){.size = PACKETS(packets), .ceiling = NO_CEILING};
 }
 
 static void
@@ -60,29 +62,47 @@ crag_delay_count(struct crag_delay_window *window, uint32_t delivered, uint32_t 
 {
 	window->delivered = MIN(window->delivered + delivered, UINT16_MAX);
 	window->lost = MIN(window->lost + lost, UINT16_MAX);
-	window->lossy |= lost;
-	window->congested |= lost;
+	window->lossy |= !!lost;
+	window->congested |= !!lost;
 }
 
-/* Returns whether loss is heavy, and sets the ceiling by that. */
+void
+crag_delay_limit(struct crag_delay_window *window, uint32_t packets)
+{
+	window->size = MIN(window->size, PACKETS(packets));
+}
+
+/*
+ * A buffer may overflow before its delay shows. So loss that has risen lowers the ceiling, and loss
+ * that goes on all the same is noise. Heavy loss never is. Returns whether it is heavy.
+ */
 static bool
 judge_loss(struct crag_delay_window *window)
 {
-	bool heavy = window->lost >= HEAVY_LOST &&
-		     window->lost * HEAVY_DELIVERED >= window->delivered * HEAVY_LOST;
+	uint32_t lost = window->lost, total = window->delivered + lost;
 
-	if (heavy) {
-		uint64_t fitted = (uint64_t)window->size * window->delivered /
-				  (window->delivered + window->lost);
+	window->ceiling = MIN(window->ceiling + window->ceiling / 64 + PACKETS(1) / 2, NO_CEILING);
+	if (lost < JUDGED_LOSSES)
+		return false;
 
-		window->ceiling = MAX(MAX(fitted, window->size / 16), LEAST);
-	} else {
-		window->ceiling = MIN(window->ceiling + window->ceiling / 64 + PACKETS(1) / 2,
-				      UINT32_MAX / 2);
+	uint32_t rate = lost * 1024 / total;
+	bool risen = rate > window->noise * 3u / 2 + LEAST_RISE, was_cut = window->cut;
+
+	window->cut = rate >= HEAVY_LOSS || (risen && !was_cut);
+	if (window->cut) {
+		uint64_t fitted = (uint64_t)window->size * window->delivered / total;
+
+		window->ceiling =
+			MAX(MAX(MIN(fitted, window->size - window->size / 8), window->size / 16),
+			    LEAST);
+	} else if (risen) {
+		window->noise = rate;
+		window->ceiling = MAX(window->ceiling, window->size + window->size / 4);
+	} else if (rate < window->noise) {
+		window->noise = (7 * window->noise + rate) / 8;
 	}
-	if (heavy || window->delivered >= HEAVY_DELIVERED)
-		window->delivered = window->lost = 0;
-	return heavy;
+	window->delivered = window->lost = 0;
+	return rate >= HEAVY_LOSS;
 }
 
 /* Longer paths vary more, so an eighth of the base is not counted. */

@@ -13,7 +13,7 @@
 /* Times are in ns. */
 struct crag_delay_window {
 	uint32_t size;
-	uint32_t ceiling; /* that heavy loss has set */
+	uint32_t ceiling; /* that loss has set */
 	uint32_t base;	  /* the round trip of an empty path; 0 until measured */
 	/* The shortest round trips of this epoch, this round and the round before; or 0. */
 	uint32_t epoch_least;
@@ -22,10 +22,12 @@ struct crag_delay_window {
 	uint32_t round_began;
 	uint16_t delivered; /* packets, since loss was last judged */
 	uint16_t lost;
-	bool used;	/* half of it or more has been in flight in this round */
-	bool lossy;	/* in this round */
-	bool congested; /* it has met a queue or loss in this epoch */
-	bool queued;	/* in the round before, it was used and met a queue or heavy loss */
+	uint8_t noise;	    /* the loss that a smaller window does not cure, in 1024ths */
+	bool cut : 1;	    /* when loss was last judged */
+	bool used : 1;	    /* half of it or more has been in flight in this round */
+	bool lossy : 1;	    /* in this round */
+	bool congested : 1; /* it has met a queue or loss in this epoch */
+	bool queued : 1;    /* in the round before, it was used and met a queue or heavy loss */
 };
 
 struct crag_delay_bounds {
@@ -47,6 +49,9 @@ void crag_delay_adjust(struct crag_delay_window *window, struct crag_delay_bound
 void crag_delay_sample_base(struct crag_delay_window *window, uint32_t round_trip);
 /* Forgets the round trips from before the epoch that ends, since the route may have changed. */
 void crag_delay_end_epoch(struct crag_delay_window *window);
+
+/* Shrinks a larger window to that many packets, from which it may grow as usual. */
+void crag_delay_limit(struct crag_delay_window *window, uint32_t packets);
 
 /* Counts packets that have arrived, and packets that have been taken for lost. */
 void crag_delay_count(struct crag_delay_window *window, uint32_t delivered, uint32_t lost);

@@ -151,11 +151,14 @@ struct crag_qp {
 	struct crag_qp_attr attr;
 	struct crag_selective sr;
 	struct crag_congestion congestion;
-	_Atomic uint64_t resent; /* packets. The control thread may read it */
+	/* Packets in all. The control thread may read them. */
+	_Atomic uint64_t resent;
+	_Atomic uint64_t held;
 	struct crag_rq own_rq;
 	struct crag_space *space;	/* its client's; NULL for an XRC target */
 	const struct crag_raw_ops *raw; /* NULL unless `transport` is CRAG_RAW */
 	const char *_Atomic failure;
+	_Atomic bool agreed;  /* on selective repeat, in either direction; for reports */
 	_Atomic bool awaited; /* the control thread may set it */
 	struct crag_event_source events;
 };

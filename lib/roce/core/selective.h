@@ -34,7 +34,7 @@ enum crag_selective_flag {
 
 struct crag_paths {
 	uint64_t surveyed_at;
-	uint64_t answered_at; /* the first answer to that survey; or 0 */
+	uint32_t answered_after; /* how long the first answer to that survey took; or 0 */
 	uint32_t usable;
 	uint8_t survey;
 	uint8_t untried; /* by that survey */
@@ -44,41 +44,42 @@ struct crag_paths {
 
 struct crag_selective {
 	/* The requester. */
-	struct crag_delay_window window;
 	uint64_t epoch_end;
-	/* What is sent from the first of these, for as long as the second, meets a drained queue.
-	 */
-	uint64_t drain_began;
-	uint32_t drain_ns;
+	struct crag_delay_window window;
+	uint32_t generation; /* of the responses that it accepts */
+	struct crag_scoreboard *board;
 	uint64_t resume_at;  /* when its pause ends */
 	uint64_t measure_at; /* when to probe within that pause; or 0 */
+	/* What is sent from the first of these, for as long as the second, meets a drained queue.
+	 */
+	uint32_t drain_began;
+	uint32_t drain_ns;
 	uint32_t peer_clock; /* less the QP's own */
-	uint32_t generation; /* of the responses that it accepts */
 	uint32_t nonce;
 	uint32_t probes;       /* sent, which numbers them */
 	uint32_t probe_echoed; /* the newest that has been answered, or that has become void */
-	uint32_t sack_taken;   /* the newest's number */
-	uint32_t reorder_ns;   /* how long a missing packet may still come */
-	uint16_t duplicates;   /* that the peer has reported */
-	bool resent_in_vain;   /* in this round */
-	uint8_t drains;	       /* counted while they are the early ones */
-	uint8_t offers;
-	uint32_t offer_psn; /* the first unacknowledged one, at the last offer */
+	uint32_t probed_at;
+	uint32_t sack_taken; /* the newest's number */
+	uint32_t reorder_ns; /* how long a missing packet may still come */
+	union {
+		uint32_t offer_psn; /* the first unacknowledged one, at the last offer */
+		uint32_t old_peer;  /* after a stop: the QP that may hold its packets until
+				       `resume_at` */
+	};
 	uint64_t offer_at;
-	uint64_t probed_at;
-	struct crag_scoreboard *board;
 	struct crag_paths paths;
+	uint16_t duplicates; /* that the peer has reported */
+	bool resent_in_vain; /* in this round */
+	uint8_t drains : 4;  /* counted while they are the early ones */
+	uint8_t offers : 4;
 
 	/* The responder. */
-	struct crag_sack sack; /* the next, as far as it is known */
 	uint32_t agreed_at;    /* the first PSN whose response had not been sent then */
+	struct crag_sack sack; /* the next, as far as it is known */
 	struct crag_hold *requests;
 	struct crag_replays *replays;
 
 	TAILQ_ENTRY(crag_qp) ready_link;
-	/* The control thread may read these. */
-	_Atomic uint64_t held; /* packets in all */
-	_Atomic bool agreed;   /* in either direction */
 };
 
 /* An early packet. Its bytes lie in its `buffer`, or else behind this. */

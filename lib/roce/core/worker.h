@@ -140,7 +140,8 @@ struct crag_share {
 /* What a worker keeps for one user. It begins as zeros, and must outlast that user's QPs. */
 struct crag_tenant {
 	_Alignas(CRAG_CACHE_LINE) size_t stalled_bytes;
-	uint32_t held; /* as the worker's is */
+	/* Of selective repeat: held packets, scoreboards, and remembered ICRCs. */
+	uint32_t held, boards, sums;
 	struct crag_share shares[CRAG_LANES];
 };
 

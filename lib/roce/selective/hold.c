@@ -9,7 +9,6 @@
 
 /* The hold itself is charged as the packets that would take as much memory. */
 #define HOLD_CHARGE ((int)(sizeof(struct crag_hold) / CRAG_MAX_MTU) + 1)
-#define EXPIRY_NS 1000000000
 #define WARY_NS 1000000000
 
 static void
@@ -134,7 +133,7 @@ crag_hold_add(struct crag_qp *qp, struct crag_hold **hold, const struct crag_pac
 		own->end = end;
 	own->changed_at = qp->worker->now;
 	CRAG_COUNT(qp->worker, sr_held_packets);
-	crag_add_alone(&qp->sr.held, 1);
+	crag_add_alone(&qp->held, 1);
 	return CRAG_HOLD_KEPT;
 }
 
@@ -183,8 +182,8 @@ crag_hold_expired(struct crag_qp *qp, const struct crag_hold *hold)
 {
 	if (!hold)
 		return false;
-	if (qp->worker->now - hold->changed_at >= EXPIRY_NS)
+	if (qp->worker->now - hold->changed_at >= CRAG_HOLD_EXPIRY_NS)
 		return true;
-	crag_qp_wake_at(qp, hold->changed_at + EXPIRY_NS);
+	crag_qp_wake_at(qp, hold->changed_at + CRAG_HOLD_EXPIRY_NS);
 	return false;
 }

@@ -12,6 +12,9 @@
 #define CRAG_HELD_BY_USER 16384
 #define CRAG_HELD_BY_ENGINE 32768
 
+/* How long packets are held while none comes or goes. */
+#define CRAG_HOLD_EXPIRY_NS 250000000ull
+
 struct crag_hold {
 	uint32_t first; /* the lowest PSN that has a packet */
 	uint32_t end;

@@ -24,7 +24,7 @@ crag_paths_survey(struct crag_qp *qp)
 	    (paths->survey && qp->worker->now - paths->surveyed_at < interval))
 		return;
 	paths->surveyed_at = qp->worker->now;
-	paths->answered_at = 0;
+	paths->answered_after = 0;
 	paths->narrowed = false;
 	paths->survey = paths->survey % UINT8_MAX + 1;
 	paths->untried = CRAG_PATHS;
@@ -51,15 +51,15 @@ void
 crag_paths_take_sack(struct crag_qp *qp, const struct crag_sack *sack)
 {
 	struct crag_paths *paths = &qp->sr.paths;
-	uint64_t now = qp->worker->now;
+	uint64_t after = qp->worker->now - paths->surveyed_at + 1;
 
 	if (!(qp->selective & CRAG_SR_SPRAYING) || sack->probe.survey != paths->survey)
 		return;
-	if (!paths->answered_at)
-		paths->answered_at = now;
+	if (!paths->answered_after)
+		paths->answered_after = after;
 	if (!paths->usable && qp->sr.reorder_ns < CRAG_SKEW_NS)
 		qp->sr.reorder_ns = CRAG_SKEW_NS;
-	if (now - paths->answered_at <= CRAG_SKEW_NS)
+	if (after - paths->answered_after <= CRAG_SKEW_NS)
 		paths->usable = sack->paths;
 	paths->narrowed |= !!(paths->usable & ~sack->paths);
 	paths->usable &= sack->paths;

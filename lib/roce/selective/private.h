@@ -18,7 +18,7 @@ crag_burst_has_room(const struct crag_qp *qp)
 static inline void
 crag_selective_show(struct crag_qp *qp)
 {
-	qp->sr.agreed = qp->selective & (CRAG_SR_REQUESTER | CRAG_SR_RESPONDER);
+	qp->agreed = qp->selective & (CRAG_SR_REQUESTER | CRAG_SR_RESPONDER);
 }
 
 /* sender.c */
@@ -64,3 +64,4 @@ void crag_replays_ask(struct crag_qp *qp, uint32_t psn, uint32_t packets);
 void crag_replays_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
 /* The first PSN whose response has yet to be sent, or repeated. */
 uint32_t crag_replays_served(const struct crag_qp *qp);
+void crag_replays_free(struct crag_qp *qp);

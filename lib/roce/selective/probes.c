@@ -4,10 +4,10 @@
 #include "roce/selective/private.h"
 
 /*
- * An offer counts if the peer has acknowledged something since the one before. Each that does makes
- * the wait four times as long.
+ * An offer counts unless the peer has been silent since the one before. Each that does makes
+ * the wait twice as long.
  */
-#define OFFERS 6
+#define OFFERS 8
 #define FIRST_WAIT_NS 1000000ull
 
 static struct crag_probe
@@ -59,9 +59,9 @@ crag_offer_send(struct crag_qp *qp, uint64_t hop)
 	crag_offer_put(draft.bth + CRAG_BTH_LEN,
 		       &(struct crag_offer){qp->attr.dest_qpn, qp->entry.number, next_probe(qp)});
 	CRAG_COUNT(qp->worker, sr_offers);
-	sr->offers += !sr->offer_at || sr->offer_psn != qp->sq.unacked;
+	sr->offers += !sr->offer_at || sr->offer_psn != qp->sq.unacked || !qp->req.backoff;
 	sr->offer_psn = qp->sq.unacked;
-	sr->offer_at = qp->worker->now + (FIRST_WAIT_NS << 2 * (sr->offers - 1));
+	sr->offer_at = qp->worker->now + (FIRST_WAIT_NS << (sr->offers - 1));
 	if (sr->offers == OFFERS)
 		qp->selective &= ~CRAG_SR_OFFERING;
 }

@@ -32,8 +32,10 @@ crag_receiver_take_probe(struct crag_qp *qp, const struct crag_probe *probe, boo
 		qp->sr.agreed_at = crag_replays_served(qp);
 		crag_selective_show(qp);
 	}
-	if (renews || crag_before(sack->probe.number, probe->number))
+	if (renews || crag_before(sack->probe.number, probe->number)) {
 		sack->probe = *probe;
+		sack->prompt = true;
+	}
 	if (probe->survey && probe->survey != survey) {
 		survey = probe->survey;
 		sack->paths = 0;
@@ -61,7 +63,8 @@ crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *pack
 	uint32_t psn = crag_psn_widen(packet->psn, resp->psn);
 	bool early = !crag_before(psn, resp->psn);
 
-	if (!(early && crag_hold_trusts(qp->worker, packet)) && !crag_worker_verify(qp->worker, packet))
+	if (!(early && crag_hold_trusts(qp->worker, packet)) &&
+	    !crag_worker_verify(qp->worker, packet))
 		return;
 	if (early) {
 		CRAG_COUNT(qp->worker, out_of_sequence);
@@ -114,6 +117,7 @@ crag_receiver_send_sack(struct crag_qp *qp, uint64_t hop)
 
 		memcpy(draft.payload + i * sizeof(word), &word, sizeof(word));
 	}
+	sack->prompt = false;
 	qp->selective &= ~CRAG_SR_SACK_DUE;
 	CRAG_COUNT(qp->worker, sr_sacks);
 }

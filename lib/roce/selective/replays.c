@@ -15,6 +15,7 @@
 
 #define RANGES 128
 #define FEWEST_SUMS 64
+#define SUMS_OF_USER (8u << 20) /* on one engine. Beyond them, a QP gets only the fewest */
 
 struct range {
 	uint32_t psn;
@@ -41,7 +42,8 @@ provide(struct crag_qp *qp)
 	uint32_t span = crag_response_at(resp, resp->response_count - 1)->limit -
 			crag_response_at(resp, resp->response_count - kept)->origin;
 
-	while (count < span && count < CRAG_SET_PSNS)
+	while (count < span && count < CRAG_SET_PSNS &&
+	       qp->tenant->sums + 2 * count - had <= SUMS_OF_USER)
 		count *= 2;
 	if (count == had ||
 	    !(replays = realloc(replays, sizeof(*replays) + count * sizeof(uint32_t))))
@@ -53,7 +55,17 @@ provide(struct crag_qp *qp)
 	for (uint32_t i = had; i < count; i++)
 		replays->sums[i] = had ? replays->sums[i - had] : 0;
 	replays->sum_count = count;
+	qp->tenant->sums += count - had;
 	return qp->sr.replays = replays;
+}
+
+void
+crag_replays_free(struct crag_qp *qp)
+{
+	if (qp->sr.replays)
+		qp->tenant->sums -= qp->sr.replays->sum_count;
+	free(qp->sr.replays);
+	qp->sr.replays = NULL;
 }
 
 void

@@ -6,14 +6,21 @@
 #include "roce/rc/rc.h"
 #include "roce/rc/rules.h"
 
-#define MOST_BOARDS 2048 /* on one engine */
+#define BOARDS_OF_USER 1024
+#define BOARDS_OF_ENGINE 2048
+
+bool
+crag_scoreboard_available(const struct crag_qp *qp)
+{
+	return qp->tenant->boards < BOARDS_OF_USER && qp->worker->sr.boards < BOARDS_OF_ENGINE;
+}
 
 struct crag_scoreboard *
 crag_scoreboard_open(struct crag_qp *qp)
 {
 	struct crag_scoreboard *board = qp->sr.board;
 
-	if (board || qp->worker->sr.boards == MOST_BOARDS || !(board = malloc(sizeof(*board))))
+	if (board || !crag_scoreboard_available(qp) || !(board = malloc(sizeof(*board))))
 		return board;
 	memset(board, 0, offsetof(struct crag_scoreboard, marks));
 	board->expected = board->served = board->overtaken = board->passed = board->known =
@@ -22,6 +29,7 @@ crag_scoreboard_open(struct crag_qp *qp)
 	board->changed = true;
 	board->needed_at = qp->worker->now;
 	qp->worker->sr.boards++;
+	qp->tenant->boards++;
 	qp->selective |= CRAG_SR_RECOVERING | CRAG_SR_PROBE_DUE;
 	return qp->sr.board = board;
 }
@@ -35,18 +43,24 @@ crag_scoreboard_close(struct crag_qp *qp)
 	free(qp->sr.board);
 	qp->sr.board = NULL;
 	qp->worker->sr.boards--;
+	qp->tenant->boards--;
 	qp->selective &= ~CRAG_SR_RECOVERING;
 }
 
 void
-crag_scoreboard_take_sack(struct crag_scoreboard *board, const struct crag_sack *sack,
+crag_scoreboard_take_sack(struct crag_qp *qp, const struct crag_sack *sack,
 			  const struct crag_packet *packet, uint32_t passed)
 {
+	struct crag_scoreboard *board = qp->sr.board;
+
 	board->held_from = crag_word_start(sack->psn);
 	board->held_words = crag_min(packet->size, sizeof(board->held)) / sizeof(uint64_t);
 	for (uint32_t i = 0; i < board->held_words; i++) {
 		memcpy(&board->held[i], packet->payload + i * sizeof(uint64_t), sizeof(uint64_t));
-		board->held[i] = le64toh(board->held[i]);
+		/* A packet that is held unchecked may have a PSN that was never sent. */
+		board->held[i] =
+			le64toh(board->held[i]) &
+			crag_word_before(board->held_from + i * CRAG_WORD_PSNS, qp->sq.psn);
 		if (board->held[i])
 			crag_psn_raise(&passed, board->held_from + (i + 1) * CRAG_WORD_PSNS -
 							__builtin_clzll(board->held[i]));

@@ -37,12 +37,14 @@ struct crag_scoreboard {
 	uint32_t marks[CRAG_SET_PSNS];
 };
 
-/* Returns the QP's scoreboard, which it makes if need be; or NULL if the engine has too many. */
+/* Whether the QP's user and engine may have another. */
+bool crag_scoreboard_available(const struct crag_qp *qp);
+/* Returns the QP's scoreboard, which it makes if need be; or NULL. */
 struct crag_scoreboard *crag_scoreboard_open(struct crag_qp *qp);
 void crag_scoreboard_close(struct crag_qp *qp);
 
 /* The SACK's PSNs have been widened. `passed` is that of a probe that it is the first to answer. */
-void crag_scoreboard_take_sack(struct crag_scoreboard *board, const struct crag_sack *sack,
+void crag_scoreboard_take_sack(struct crag_qp *qp, const struct crag_sack *sack,
 			       const struct crag_packet *packet, uint32_t passed);
 /* Drops the held responses, since the responder is sending them all again. */
 void crag_scoreboard_void_responses(struct crag_qp *qp);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Where a QP's packets and turns enter selective repeat, and where it begins and ends. */
-#include <stdlib.h>
-
 #include "roce/rc/rc.h"
 #include "roce/rc/response.h"
 #include "roce/selective/private.h"
@@ -13,6 +11,11 @@ crag_selective_start(struct crag_qp *qp)
 	    !qp->worker->shared->congestion.selective_repeat)
 		return;
 	qp->selective |= CRAG_SR_OFFERING;
+	/* New packets could fill the hole before old ones. The offer makes the peer drop those. */
+	if (qp->sr.old_peer == qp->attr.dest_qpn && qp->worker->now < qp->sr.resume_at)
+		qp->selective |= CRAG_SR_PAUSED;
+	else
+		qp->sr.resume_at = 0;
 	/* It need not be secret. It tells this use of the QP from earlier ones. */
 	qp->sr.nonce = qp->worker->now ^ qp->sq.psn << 8;
 }
@@ -25,16 +28,37 @@ unlist(struct crag_qp *qp)
 	qp->selective &= ~CRAG_SR_READY;
 }
 
+/* What outlasts a reset, in case the peer goes on with the connection. */
+static struct crag_selective
+after_stop(const struct crag_qp *qp)
+{
+	const struct crag_selective *sr = &qp->sr;
+	struct crag_selective kept = {.sack.number = sr->sack.number};
+
+	/* Newer than any that the peer has seen, and 0 in the BTH. */
+	if (sr->sack.generation)
+		kept.sack.generation =
+			(sr->sack.generation + 2 * CRAG_GENERATIONS) & ~CRAG_BTH_GENERATION_MASK;
+	if (!sr->window.size) {
+		kept.old_peer = qp->attr.dest_qpn ?: sr->old_peer;
+		kept.resume_at = sr->resume_at;
+	} else if (qp->state == IBV_QPS_ERR || qp->sq.unacked != qp->sq.high) {
+		kept.old_peer = qp->attr.dest_qpn;
+		kept.resume_at = qp->worker->now + 2 * CRAG_HOLD_EXPIRY_NS;
+	}
+	return kept;
+}
+
 void
 crag_selective_stop(struct crag_qp *qp)
 {
 	unlist(qp);
 	crag_scoreboard_close(qp);
 	crag_hold_clear(qp, &qp->sr.requests);
-	free(qp->sr.replays);
+	crag_replays_free(qp);
 	qp->req.scheme = NULL;
 	qp->selective = 0;
-	memset(&qp->sr, 0, offsetof(struct crag_selective, held));
+	qp->sr = after_stop(qp);
 	crag_selective_show(qp);
 }
 
@@ -55,6 +79,7 @@ crag_selective_take_offer(struct crag_worker *worker, struct crag_qp *qp,
 	struct crag_probe probe = offer->probe;
 
 	probe.psn = qp->stall ? qp->resp.psn : probe.psn;
+	crag_traffic_add(&qp->rx, 1, CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN);
 	crag_receiver_take_probe(qp, &probe, false);
 }
 

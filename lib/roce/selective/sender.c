@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester's end: takes SACKs and early responses, and resends what is lost. */
+#include <sys/param.h>
+
+#include "roce/core/watch.h"
 #include "roce/rc/rc.h"
 #include "roce/rc/recovery.h"
 #include "roce/selective/private.h"
@@ -16,7 +19,8 @@
 
 #define WAITER_NS 10000000
 
-#define GENERATIONS (CRAG_BTH_GENERATION_MASK + 1)
+/* Each new generation wastes all that is in flight, so it halves a window that is larger. */
+#define WINDOW_OF_CHANGING_READS 64
 
 static void
 progress(struct crag_qp *qp, uint32_t packets, uint64_t round_trip)
@@ -98,6 +102,7 @@ go_back(struct crag_qp *qp)
 {
 	crag_scoreboard_close(qp);
 	qp->sr.probe_echoed = qp->sr.probes;
+	crag_delay_limit(&qp->sr.window, CRAG_WINDOW_MAX);
 	crag_window_apply(qp);
 }
 
@@ -111,7 +116,7 @@ give_up(struct crag_qp *qp)
 			   CRAG_SR_NARROW | CRAG_SR_PAUSED);
 	qp->selective |= CRAG_SR_OFFERING;
 	qp->sr.offers = 0;
-	qp->sr.offer_at = 0;
+	qp->sr.offer_at = qp->sr.resume_at = qp->sr.measure_at = 0;
 	crag_window_open(qp);
 	crag_selective_show(qp);
 }
@@ -123,18 +128,22 @@ agree(struct crag_qp *qp, const struct crag_sack *sack)
 {
 	struct crag_selective *sr = &qp->sr;
 
-	qp->selective = (qp->selective | CRAG_SR_REQUESTER) & ~CRAG_SR_OFFERING;
+	qp->selective = (qp->selective | CRAG_SR_REQUESTER) & ~(CRAG_SR_OFFERING | CRAG_SR_PAUSED);
+	sr->resume_at = 0;
 	qp->req.scheme = &scheme;
 	qp->req.probing = qp->req.backoff = 0;
-	qp->req.probe_due = qp->req.rewound = false;
+	/* The packet that is being timed may have been resent. */
+	qp->req.probe_due = qp->req.rewound = qp->req.timing = false;
 	/* A program that asks for all that Crag advertises gets all that the peer has. */
 	if (qp->attr.max_rd_atomic >= CRAG_DEFAULT_RD_ATOMIC &&
 	    sack->read_depth > qp->attr.max_rd_atomic)
 		qp->req.read_depth = sack->read_depth;
 	sr->generation = sack->generation;
 	sr->duplicates = sack->duplicates;
+	/* An offer that was lost speaks of congestion. */
 	if (!sr->window.size)
-		crag_delay_init(&sr->window, qp->req.window);
+		crag_delay_init(&sr->window,
+				sack->probe.number == 1 ? qp->req.window : CRAG_WINDOW_MIN);
 	crag_window_apply(qp);
 	crag_qp_schedule(qp);
 	crag_selective_show(qp);
@@ -145,6 +154,10 @@ static void
 adopt_generation(struct crag_qp *qp, uint32_t generation)
 {
 	qp->sr.generation = generation;
+	crag_delay_limit(
+		&qp->sr.window,
+		MAX(crag_min(crag_delay_packets(&qp->sr.window), qp->sq.psn - qp->sq.unacked) / 2,
+		    WINDOW_OF_CHANGING_READS));
 	if (qp->sr.board)
 		crag_scoreboard_void_responses(qp);
 }
@@ -153,7 +166,7 @@ void
 crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	const struct crag_sq *sq = &qp->sq;
-	uint32_t ahead = (crag_bth_generation(packet->bth) - qp->sr.generation) % GENERATIONS;
+	uint32_t ahead = (crag_bth_generation(packet->bth) - qp->sr.generation) % CRAG_GENERATIONS;
 	uint32_t psn = crag_psn_widen(packet->psn, sq->unacked);
 
 	if (!ahead && !crag_before(psn, sq->unacked)) {
@@ -165,7 +178,7 @@ crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet)
 			crag_completer_receive(qp, packet);
 	} else if (!crag_worker_verify(qp->worker, packet)) {
 		return;
-	} else if (ahead && ahead < GENERATIONS / 2) {
+	} else if (ahead && ahead < CRAG_GENERATIONS / 2) {
 		adopt_generation(qp, qp->sr.generation + ahead);
 		crag_completer_receive(qp, packet);
 	} else {
@@ -177,19 +190,24 @@ crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet)
 /* Returns the PSN before which all was sent ahead of a probe that is answered for the first time.
  */
 static uint32_t
-take_echo(struct crag_qp *qp, const struct crag_probe *echo)
+take_echo(struct crag_qp *qp, const struct crag_sack *sack)
 {
+	const struct crag_probe *echo = &sack->probe;
 	struct crag_selective *sr = &qp->sr;
 
 	if (echo->number - sr->probe_echoed - 1 >= sr->probes - sr->probe_echoed)
 		return qp->sq.unacked;
 
 	uint64_t round_trip = (uint64_t)((uint32_t)qp->worker->now - echo->time) + 1;
+	uint32_t psn = crag_psn_widen(echo->psn, qp->sq.unacked);
 
 	sr->probe_echoed = echo->number;
-	crag_recovery_measured(qp, round_trip);
-	crag_window_measured(qp, round_trip);
-	return crag_psn_widen(echo->psn, qp->sq.unacked);
+	if (sack->prompt) {
+		crag_recovery_measured(qp, round_trip);
+		crag_window_measured(qp, round_trip);
+	}
+	/* A very old one's PSN may have come round again. */
+	return crag_before(qp->sq.psn, psn) ? qp->sq.unacked : psn;
 }
 
 void
@@ -208,6 +226,9 @@ crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet)
 		return;
 	}
 	if (!(qp->selective & CRAG_SR_REQUESTER)) {
+		/* It has gone back for want of a scoreboard, and would only do so again. */
+		if (qp->req.rewound && !crag_scoreboard_available(qp))
+			return;
 		agree(qp, &sack);
 	} else if (!crag_before(sr->sack_taken, sack.number)) {
 		CRAG_COUNT(qp->worker, drop_stale_response);
@@ -223,7 +244,7 @@ crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet)
 		sack.served = sq->unacked;
 	crag_paths_take_sack(qp, &sack);
 
-	uint32_t passed = take_echo(qp, &sack.probe);
+	uint32_t passed = take_echo(qp, &sack);
 
 	if (crag_before(sq->unacked, sack.psn))
 		crag_completer_acknowledge(qp, sack.psn);
@@ -231,10 +252,8 @@ crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet)
 		return;
 	if (sr->board || packet->size || crag_before(sq->unacked, sack.served) ||
 	    (crag_before(sack.psn, passed) && crag_before(sq->unacked, passed))) {
-		struct crag_scoreboard *board = open_board(qp);
-
-		if (board)
-			crag_scoreboard_take_sack(board, &sack, packet, passed);
+		if (open_board(qp))
+			crag_scoreboard_take_sack(qp, &sack, packet, passed);
 	}
 }
 
@@ -284,9 +303,9 @@ send_requests(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_req
 
 	if (qp->selective & CRAG_SR_RECOVERING) {
 		review(qp);
-		if (qp->sr.board && !qp->req.rnr_until && !paused)
-			more = crag_scoreboard_resend(qp, hop, crag_delay_packets(&qp->sr.window),
-						      limit);
+		if (qp->sr.board && !qp->req.rnr_until && !qp->sr.measure_at)
+			more = crag_scoreboard_resend(
+				qp, hop, paused ? 0 : crag_delay_packets(&qp->sr.window), limit);
 		crag_window_apply(qp);
 	}
 	if (more || paused || !has_requests)
@@ -299,6 +318,22 @@ send_requests(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_req
 	return more;
 }
 
+/* For a QP whose peer may hold packets from before its reset. */
+static bool
+awaits_answer(struct crag_qp *qp)
+{
+	if (qp->worker->now >= qp->sr.resume_at)
+		qp->selective &= ~CRAG_SR_PAUSED;
+	if (!(qp->selective & CRAG_SR_PAUSED))
+		return false;
+	if (!crag_ring_has(&qp->sq.ring, qp->sq.fetched))
+		crag_qp_await_request(qp);
+	else if (qp->selective & CRAG_SR_OFFERING)
+		crag_qp_wake_at(qp, qp->sr.offer_at);
+	crag_qp_wake_at(qp, qp->sr.resume_at);
+	return true;
+}
+
 bool
 crag_selective_request(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_requests)
 {
@@ -307,7 +342,7 @@ crag_selective_request(struct crag_qp *qp, uint64_t hop, unsigned int limit, boo
 	uint64_t resent = qp->resent;
 
 	if (!(qp->selective & CRAG_SR_REQUESTER) || !crag_qp_is_sending(qp))
-		return has_requests && crag_requester_run(qp, hop, limit);
+		return has_requests && !awaits_answer(qp) && crag_requester_run(qp, hop, limit);
 
 	bool sprays = qp->selective & CRAG_SR_SPRAYING;
 	uint8_t path = sprays ? crag_paths_choose(&qp->sr.paths) : 0;
@@ -320,8 +355,8 @@ crag_selective_request(struct crag_qp *qp, uint64_t hop, unsigned int limit, boo
 	bool more = send_requests(qp, hop, limit, has_requests);
 
 	if ((qp->selective & CRAG_SR_RECOVERING) && burst->count != first &&
-	    (qp->resent != resent ||
-	     qp->worker->now - qp->sr.probed_at > qp->req.round_trip / PROBES_A_ROUND_TRIP)) {
+	    (qp->resent != resent || (uint32_t)qp->worker->now - qp->sr.probed_at >
+					     qp->req.round_trip / PROBES_A_ROUND_TRIP)) {
 		qp->selective |= CRAG_SR_PROBE_DUE;
 		crag_recovery_expect(qp);
 	}

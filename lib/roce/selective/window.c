@@ -25,10 +25,14 @@
 #define LONGEST_EPOCH (1u << 30)
 #define ROUND_TRIPS_AN_EPOCH 40
 
+#define IDLE_NS 200000000
+
 /* A QP that starts behind a queue takes that for the base, so its first drains come sooner. */
-#define EARLY_DRAINS 4
+#define EARLY_DRAINS 10
 #define EARLY_SPEEDUP 8
 
+/* A longer delay is a peer that has lost its core, and must not lengthen a pause. */
+#define LONGEST_QUEUE_NS 2000000
 #define LONGEST_ROUND_TRIP_NS 1000000000
 
 static uint32_t
@@ -125,7 +129,7 @@ crag_window_measured(struct crag_qp *qp, uint64_t round_trip)
 	bool used = window->used;
 
 	round_trip = MIN(round_trip, LONGEST_ROUND_TRIP_NS);
-	if (qp->worker->now - round_trip - qp->sr.drain_began < qp->sr.drain_ns ||
+	if ((uint32_t)(qp->worker->now - round_trip) - qp->sr.drain_began < qp->sr.drain_ns ||
 	    (!used && window->previous && !(qp->selective & CRAG_SR_TURNS) && !delays_waiter(qp))) {
 		crag_delay_sample_base(window, round_trip);
 		return;
@@ -145,6 +149,12 @@ pause_until(struct crag_qp *qp, uint64_t time)
 	qp->selective |= CRAG_SR_PAUSED;
 }
 
+static bool
+is_early(const struct crag_selective *sr)
+{
+	return sr->drains < EARLY_DRAINS && sr->window.base < SHORTEST_EPOCH / ROUND_TRIPS_AN_EPOCH;
+}
+
 static uint64_t
 epoch_of(const struct crag_selective *sr)
 {
@@ -152,7 +162,7 @@ epoch_of(const struct crag_selective *sr)
 
 	while (epoch < LONGEST_EPOCH && epoch / ROUND_TRIPS_AN_EPOCH < sr->window.base)
 		epoch *= 2;
-	return sr->drains < EARLY_DRAINS ? epoch / EARLY_SPEEDUP : epoch;
+	return is_early(sr) ? epoch / EARLY_SPEEDUP : epoch;
 }
 
 /* The clock of the host that receives the QP's data. */
@@ -180,9 +190,14 @@ crag_window_end_epoch(struct crag_qp *qp)
 	uint64_t drain = MIN(sr->window.previous, epoch_of(sr) / 4);
 	bool congested = sr->window.congested;
 
-	if (sr->drains == EARLY_DRAINS)
+	/* It has been idle, and the path may be full by now. */
+	if (began && now - began > IDLE_NS)
+		crag_delay_limit(&sr->window, CRAG_WINDOW_MAX);
+	sr->drain_ns = 0;
+	if (!is_early(sr))
 		crag_delay_end_epoch(&sr->window);
 	if (congested && now < began + drain) {
+		sr->drains += is_early(sr);
 		sr->window.congested = false;
 		sr->drain_began = began;
 		sr->drain_ns = 2 * drain;
@@ -190,7 +205,6 @@ crag_window_end_epoch(struct crag_qp *qp)
 		/* Paced QPs keep their distances. */
 		pause_until(qp, MAX(sr->resume_at, began) + drain + drain / 4);
 	}
-	sr->drains += congested && sr->drains < EARLY_DRAINS;
 
 	/* The margin keeps a boundary from counting twice when the clocks have drifted. */
 	uint64_t epoch = epoch_of(sr), margin = epoch / 16;
@@ -227,7 +241,8 @@ crag_window_pace(struct crag_qp *qp, uint32_t packets)
 	const struct crag_delay_window *window = &qp->sr.window;
 
 	if (packets > crag_delay_packets(window))
-		pause_until(qp, qp->worker->now + MIN(qp->req.round_trip, LONGEST_ROUND_TRIP_NS) *
+		pause_until(qp, qp->worker->now + MIN(qp->req.round_trip,
+						      (uint64_t)window->base + LONGEST_QUEUE_NS) *
 							  packets * CRAG_DELAY_SCALE /
 							  window->size);
 }

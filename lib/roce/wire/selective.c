@@ -13,7 +13,7 @@
  * answers a Get or a Set that nobody takes, and drops a Send.
  */
 #define OFFER_HEAD 0x014c0103
-#define OFFER_ATTRIBUTE 0x0010
+#define OFFER_ATTRIBUTE 0x5352
 #define OFFER_OUI 0x024352 /* locally administered, so no vendor has it */
 
 void
@@ -56,7 +56,7 @@ crag_sack_put(uint8_t *at, const struct crag_sack *sack)
 	crag_put32(at + 20, sack->probe.number);
 	crag_put32(at + 24, sack->probe.time);
 	crag_put32(at + 28, sack->paths);
-	crag_put32(at + 32, sack->duplicates);
+	crag_put32(at + 32, sack->prompt << 24 | sack->duplicates);
 	crag_put32(at + 36, sack->time);
 }
 
@@ -77,6 +77,7 @@ crag_sack_get(const struct crag_packet *packet, struct crag_sack *sack)
 			  .number = crag_get32(at + 20),
 			  .time = crag_get32(at + 24)},
 		.paths = crag_get32(at + 28),
+		.prompt = at[32] & 1,
 		.duplicates = crag_get16(at + 34),
 		.time = crag_get32(at + 36),
 	};

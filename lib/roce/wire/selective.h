@@ -10,6 +10,7 @@
 
 #define CRAG_SELECTIVE_VERSION 1
 #define CRAG_PATHS 32
+#define CRAG_GENERATIONS (CRAG_BTH_GENERATION_MASK + 1)
 
 struct crag_probe {
 	uint32_t psn; /* the requester has sent all before it */
@@ -38,6 +39,7 @@ struct crag_sack {
 	uint32_t paths;		 /* of its survey, that reached the QP's own engine */
 	uint16_t duplicates;
 	uint8_t read_depth;
+	bool prompt; /* it is the first to answer that probe */
 };
 
 /* These write and read what follows the BTH. The PSN is the BTH's. */

@@ -337,7 +337,8 @@ Test(congestion, is_on_and_takes_its_settings_in_their_units)
 	const struct crag_congestion_config *config = &settings.config.congestion;
 
 	given("mtu = 4200");
-	cr_assert(config->dcqcn && config->max_in_flight == 1 << 20);
+	cr_assert(config->dcqcn && config->max_in_flight == 32 << 20 && config->selective_repeat &&
+		  config->multipath);
 	given("dcqcn = off\ndcqcn-min-rate = 2\ndcqcn-step = 3\ndcqcn-period = 4\n"
 	      "cnp-interval = 5\ncnp-dscp = CS7\ncnp-priority = 7\nmax-in-flight = 128K");
 	cr_assert(!config->dcqcn && config->rate.least == 2000 && config->rate.step == 3000);
