@@ -37,7 +37,7 @@ Test(window, loss_and_skew_cost_little_and_only_what_is_lost_is_sent_twice)
 	for (size_t i = 0; i < 2 * sizeof(cases) / sizeof(*cases); i++, restart()) {
 		sim.network = cases[i / 2].network;
 
-		double share = scene_path(opcodes[i % 2], 30 * SIM_MS).share;
+		double share = scene_path(opcodes[i % 2], 100 * SIM_MS).share;
 		double twice = (double)(i % 2 ? sim_counter(NULL, replayed_responses)
 					      : sim_counter(NULL, retransmitted_packets)) /
 			       (double)MAX(sim.hosts[0]->newest_qp->qp.tx.packets,

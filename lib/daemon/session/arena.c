@@ -18,14 +18,16 @@
 #define PAGED ((size_t)16 << 10)
 #define SPAN ((size_t)2 << 20)
 #define SPANS_A_TRIM 32
+#define LINEAR_CLASSES 31
 
-/* 64, 128, 192, 256, 320, 384, 448, 512, 640, ... */
+/* 64, 128, 192, ..., 1984, 2048, 2560, 3072, ... */
 static size_t
 class_size(unsigned int class)
 {
-	if (class < 3)
+	if (class < LINEAR_CLASSES)
 		return (size_t)(class + 1) * CRAG_CACHE_LINE;
-	return (size_t)(4 + (class - 3) % 4) * CRAG_CACHE_LINE << ((class - 3) / 4);
+	class -= LINEAR_CLASSES;
+	return (size_t)(4 + class % 4) * (LINEAR_CLASSES + 1) / 4 * CRAG_CACHE_LINE << (class / 4);
 }
 
 static bool

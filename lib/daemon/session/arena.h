@@ -34,7 +34,7 @@ struct crag_arena {
 	} * spans; /* of a private one: its huge pages */
 };
 
-/* Sizes go up in quarters of a power of two. */
+/* Sizes go up by a cache line to 2 KiB, and then in quarters of a power of two. */
 #define CRAG_SIZE_CLASSES 128
 
 struct crag_arenas {
