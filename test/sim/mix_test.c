@@ -84,7 +84,8 @@ run_mix(uint64_t outage)
 			flows[count++] = sim_flow(pairs[i].b, pairs[i].a, MESSAGES);
 	}
 	b->paused_until = sim.now + outage;
-	sim_await(advance_all(flows, count), 2000 * SIM_MS);
+	/* Go-back-N with a queue of one takes seconds where a third of the packets are lost. */
+	sim_await(advance_all(flows, count), 20000 * SIM_MS);
 	/* Stragglers are still on their way, and must change nothing. */
 	sim_run(SIM_MS);
 	for (unsigned int i = 0; i < count; i++)
