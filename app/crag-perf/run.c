@@ -104,7 +104,10 @@ time_traffic(struct perf_end *end, const struct perf_run *run, struct record *re
 			     perf_number(record->counters, "local_packets");
 	size_t engines = json_array_size(json_object_get(record->status, "engines"));
 
-	record->mine.sent = perf_number(record->counters, "tx_packets");
+	record->mine.sent = perf_number(record->counters, "tx_packets") -
+			    perf_number(record->counters, "sr_offers") -
+			    perf_number(record->counters, "sr_probes") -
+			    perf_number(record->counters, "sr_sacks");
 	record->mine.resent = perf_number(record->counters, "retransmitted_packets") +
 			      perf_number(record->counters, "replayed_responses") +
 			      perf_number(record->counters, "early_resends");

@@ -103,7 +103,7 @@ def test_loss_is_recovered_from(no_lab):
 
 @pytest.mark.parametrize("op", ["write", "read", "send"])
 def test_packets_are_counted_where_the_data_leaves(no_lab, op):
-    clean = pair(f"--op {op} --size 5000 --early-resend off --selective-repeat off")
+    clean = pair(f"--op {op} --size 5000 --early-resend off")
     lossy = pair(f"--op {op} --impair loss=5%")["packets"]
 
     needed = 2 * clean["messages"]

@@ -11,6 +11,7 @@
 #include <rte_ring.h>
 
 #include "datapath/io/capture.h"
+#include "datapath/io/cold.h"
 #include "port/port.h"
 #include "roce/sched/round.h"
 #include "roce/wire/mad.h"
@@ -36,6 +37,7 @@ struct crag_io {
 	unsigned int index;
 	bool has_queue;
 	unsigned int long_bursts; /* from the port, in a row */
+	struct crag_cold cold;
 	/* Packets that other engines received for this one's QPs. */
 	struct rte_ring *inbox;
 	/* Frames for this engine's queue, from the kernel and from engines without a queue. */

@@ -145,6 +145,7 @@ take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum 
 {
 	struct rte_mbuf *used[CRAG_BACKLOG_SIZE];
 	unsigned int i, used_count = 0;
+	bool cold = count > 1 && crag_frames_are_cold(&io->cold, frames[count / 2]);
 
 	if (unlikely(io->recorder) && source == FROM_WIRE)
 		crag_recorder_take(io->recorder, frames, count, CRAG_CAPTURE_IN);
@@ -152,7 +153,7 @@ take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum 
 		crag_prefetch_frame_qp(&io->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
 	for (i = 0; i < count; i++) {
 		if (i + 1 < count)
-			rte_prefetch0(rte_pktmbuf_mtod(frames[i + 1], void *));
+			crag_frame_prefetch(frames[i + 1], cold);
 
 		enum outcome outcome = take(io, frames[i], source);
 
