@@ -27,6 +27,11 @@ struct crag_device_page {
 	/* Bit n: engine n shares its core, so a poller that finds nothing should yield. */
 	_Atomic uint32_t shared_cores;
 	/*
+	 * 1 more than the CPU that the device's only engine shares, while pollers there are to wait
+	 * for it; or 0. See `waiting` of the doorbell.
+	 */
+	_Atomic uint32_t hand_over_cpu;
+	/*
 	 * How many engines are busy on each CPU. A poller that finds nothing there should sleep:
 	 * however often it yields, a fair scheduler leaves it half of the CPU.
 	 */
@@ -34,6 +39,12 @@ struct crag_device_page {
 };
 
 #define CRAG_DOORBELL_HINTS 8u
+
+/* A doorbell's `waiting`, unless it is 0. */
+enum crag_waiting {
+	CRAG_POLLER_WAITS = 1,
+	CRAG_ENGINE_NAPS, /* on this word. The poller that replaces it wakes the engine */
+};
 
 /*
  * A context has one doorbell for each engine: a stack of the QPs that have new work, linked through
@@ -43,6 +54,11 @@ struct crag_doorbell {
 	_Alignas(CRAG_CACHE_LINE) _Atomic uint32_t top; /* a QP number, or 0 */
 	/* The engine sets this before it sleeps. Whoever clears it must write to the alarm. */
 	_Atomic uint32_t asleep;
+	/*
+	 * A futex word. A poller on `hand_over_cpu` that finds nothing sets it, looks at that
+	 * again, and waits. The engine clears it and wakes the poller, within about 100 us.
+	 */
+	_Atomic uint32_t waiting;
 	/* The last QPs that rang. Like `ahead`, they only tell the engine what to prefetch. */
 	_Atomic uint32_t rings;
 	_Atomic uint32_t recent[CRAG_DOORBELL_HINTS];

@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling and arming a CQ, in the classic way and the extended one. */
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "client/base/convention.h"
 #include "client/verbs/cq.h"
 #include "client/verbs/qp.h"
 #include "client/verbs/srq.h"
+#include "client/verbs/yield.h"
 
 #define QPN_BITS 24
-#define BUSY_ENGINE_NAP_NS 20000
 
 /* Returns false for a completion that no request is waiting for. */
 static inline bool
@@ -122,26 +118,12 @@ collect(struct vb_cq *cq, int count, struct ibv_wc *wc, bool stamp)
 	return n;
 }
 
-static inline void
-yield_to_engine(const struct vb_cq *cq)
-{
-	const struct crag_device_page *page = cq->ctx->page;
-
-	if (atomic_load_explicit(&page->busy_engines[sched_getcpu() % CRAG_CPU_SLOTS],
-				 memory_order_relaxed))
-		/* Not nanosleep, since polling is no cancellation point. */
-		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = BUSY_ENGINE_NAP_NS}, NULL);
-	else if (atomic_load_explicit(&page->shared_cores, memory_order_relaxed))
-		sched_yield();
-}
-
 int
 vb_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 {
 	int n = collect(vb_cq(cq), count, wc, false);
 
-	if (!n)
-		yield_to_engine(vb_cq(cq));
+	vb_after_poll(vb_cq(cq), n);
 	return n;
 }
 
@@ -191,10 +173,9 @@ start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 
 	int empty = next_poll(ex);
 
-	if (empty) {
+	if (empty)
 		end_poll(ex);
-		yield_to_engine(from_ex(ex));
-	}
+	vb_after_poll(from_ex(ex), !empty);
 	return empty;
 }
 

@@ -41,6 +41,8 @@ run_engine(void *argument)
 
 	crag_idle_init(&engine->idle, all->config.idle, all->config.page, engine->index,
 		       &engine->call.posted);
+	/* With more, a completion could come from an engine that the poller is not waiting for. */
+	engine->hand_over.page = all->io.count == 1 ? all->config.page : NULL;
 	while (!atomic_load_explicit(&all->io.stopping, memory_order_relaxed)) {
 		uint64_t now = crag_clock_read(&engine->idle.clock);
 
@@ -51,18 +53,28 @@ run_engine(void *argument)
 			atomic_load_explicit(&engine->idle.mode, memory_order_relaxed) ==
 			CRAG_IDLE_SPIN;
 
-		bool worked = crag_io_receive(&engine->io);
+		bool worked = crag_io_receive(&engine->io), waiting = false;
 		struct crag_hook *hook = engine->index ? NULL : all->hook;
 
 		if (hook)
 			worked |= hook->run(hook, now);
-		LIST_FOREACH(link, &engine->bells, link)
+		LIST_FOREACH(link, &engine->bells, link) {
 			crag_worker_doorbell(&engine->io.worker, link->bell);
+			waiting |= atomic_load_explicit(&link->bell->waiting,
+							memory_order_relaxed) == CRAG_POLLER_WAITS;
+		}
 		worked |= crag_io_transmit(&engine->io);
 		worked |= serve_call(engine);
 		busy_since = worked ? now : 0;
-		if (crag_idle_round(&engine->idle, now, worked, engine->io.worker.completions,
-				    engine->io.worker.rd_atomic_sent))
+
+		enum crag_pollers pollers = CRAG_POLLERS_NONE;
+
+		if (!engine->io.worker.sr.has_core || engine->hand_over.asked || waiting)
+			pollers = crag_hand_over_round(
+				&engine->hand_over, &engine->io.worker, &engine->bells, worked,
+				waiting, engine->idle.busy || engine->idle.mode == CRAG_IDLE_NAP);
+		engine->idle.woken = engine->hand_over.woken;
+		if (crag_idle_round(&engine->idle, now, worked, pollers, &engine->io.worker))
 			crag_engine_sleep(engine);
 		else if (unlikely(engine->sleep.announced))
 			crag_engine_cancel_sleep(engine);

@@ -142,18 +142,21 @@ spin(struct crag_idle *idle, uint64_t now, uint64_t gap)
  * the engine stays for the packet that is due, which would else wait for two switches.
  */
 static bool
-expects_packet(const struct crag_idle *idle, uint64_t now, uint32_t completions,
-	       bool rd_atomic_sent)
+expects_packet(const struct crag_idle *idle, uint64_t now, enum crag_pollers pollers,
+	       const struct crag_worker *worker)
 {
-	return completions == idle->completions && now - idle->last_work < EXPECT_AFTER_WORK &&
-	       now - idle->yielded < (rd_atomic_sent ? EXPECT_RESPONSE_AT_MOST : EXPECT_AT_MOST);
+	/* Others may need the core too, such as the peer's engine. */
+	if (pollers == CRAG_POLLERS_WAITING)
+		return now - RTE_MAX(idle->yielded, idle->last_work) < EXPECT_RESPONSE_AT_MOST;
+	return !pollers && worker->completions == idle->completions &&
+	       now - idle->last_work < EXPECT_AFTER_WORK &&
+	       now - idle->yielded <
+		       (worker->rd_atomic_sent ? EXPECT_RESPONSE_AT_MOST : EXPECT_AT_MOST);
 }
 
 static void
-yield(struct crag_idle *idle, uint64_t before, uint32_t completions, bool rd_atomic_sent)
+yield(struct crag_idle *idle, uint64_t before, uint32_t completions)
 {
-	if (expects_packet(idle, before, completions, rd_atomic_sent))
-		return;
 	sched_yield();
 
 	uint64_t now = idle->yielded = crag_clock_read(&idle->clock);
@@ -177,7 +180,7 @@ yield(struct crag_idle *idle, uint64_t before, uint32_t completions, bool rd_ato
 }
 
 static void
-nap(struct crag_idle *idle, uint64_t now)
+nap(struct crag_idle *idle, uint64_t now, _Atomic uint32_t *poller)
 {
 	uint64_t length = (now - idle->last_work) / 16;
 	uint64_t least = RTE_MAX(idle->nap_overrun, NAP_MIN);
@@ -188,8 +191,16 @@ nap(struct crag_idle *idle, uint64_t now)
 	}
 	length = RTE_MAX(length, least);
 	length = RTE_MIN(length, NAP_MAX);
-	syscall(SYS_futex, idle->wake, FUTEX_WAIT_PRIVATE, 0,
-		&(struct timespec){.tv_nsec = (long)length});
+
+	struct timespec limit = {.tv_nsec = (long)length};
+
+	/* A poller that has just been woken ends the nap when it has run out of work. */
+	if (!poller) {
+		syscall(SYS_futex, idle->wake, FUTEX_WAIT_PRIVATE, 0, &limit);
+	} else if (atomic_compare_exchange_strong(poller, &(uint32_t){0}, CRAG_ENGINE_NAPS)) {
+		syscall(SYS_futex, poller, FUTEX_WAIT, CRAG_ENGINE_NAPS, &limit);
+		atomic_compare_exchange_strong(poller, &(uint32_t){CRAG_ENGINE_NAPS}, 0);
+	}
 
 	uint64_t took = crag_clock_read(&idle->clock) - now;
 
@@ -261,8 +272,8 @@ wake_up(struct crag_idle *idle, uint64_t now)
 }
 
 bool
-crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions,
-		bool rd_atomic_sent)
+crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, enum crag_pollers pollers,
+		const struct crag_worker *worker)
 {
 	enum crag_idle_mode mode = atomic_load_explicit(&idle->mode, memory_order_relaxed);
 	uint64_t gap = now - idle->last_round;
@@ -275,17 +286,23 @@ crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t comp
 	idle->last_round = now;
 	if (worked) {
 		idle->last_work = now;
-	} else if (idle->sleeps && has_lingered(idle, now)) {
+	} else if (idle->sleeps && !pollers && has_lingered(idle, now)) {
 		fall_asleep(idle);
 		return true;
 	}
 	if (idle->automatic || mode != CRAG_IDLE_SPIN)
 		track_load(idle, gap, worked);
+	if (idle->automatic && mode == CRAG_IDLE_NAP && pollers == CRAG_POLLERS_ANSWERED)
+		set_mode(idle, mode = CRAG_IDLE_YIELD, now);
+	else if (idle->automatic && mode == CRAG_IDLE_YIELD && pollers == CRAG_POLLERS_WATCHING)
+		set_mode(idle, mode = CRAG_IDLE_NAP, now);
 	if (mode == CRAG_IDLE_SPIN)
 		spin(idle, now, gap);
-	else if (!worked && mode == CRAG_IDLE_YIELD)
-		yield(idle, now, completions, rd_atomic_sent);
-	else if (!worked)
-		nap(idle, now);
+	else if (worked && pollers < CRAG_POLLERS_WOKEN)
+		return false;
+	else if (mode == CRAG_IDLE_YIELD && !expects_packet(idle, now, pollers, worker))
+		yield(idle, now, worker->completions);
+	else if (mode == CRAG_IDLE_NAP && pollers != CRAG_POLLERS_WAITING)
+		nap(idle, now, pollers ? idle->woken : NULL);
 	return false;
 }

@@ -14,6 +14,7 @@
 
 #include "abi/rings.h"
 #include "datapath/io/clock.h"
+#include "roce/core/worker.h"
 
 enum crag_idle_mode {
 	CRAG_IDLE_AUTO,
@@ -26,6 +27,15 @@ enum crag_idle_mode {
 
 extern const char *const crag_idle_names[CRAG_IDLE_END];
 
+/* Those on the engine's core, after a round: see hand_over.h. */
+enum crag_pollers {
+	CRAG_POLLERS_NONE, /* none waits for the engine, though some may be yielding */
+	CRAG_POLLERS_WAITING,
+	CRAG_POLLERS_WOKEN,
+	CRAG_POLLERS_ANSWERED, /* woken for a WRITE, so they will soon poll again */
+	CRAG_POLLERS_WATCHING, /* woken without it, so they may spin on their memory */
+};
+
 struct crag_idle {
 	_Atomic enum crag_idle_mode mode; /* never AUTO; any thread may read it */
 	enum crag_idle_mode awake;	  /* the mode that a sleep has interrupted */
@@ -36,7 +46,8 @@ struct crag_idle {
 	int64_t load;
 	bool last_worked;
 	uint32_t bit;
-	_Atomic uint32_t *wake; /* a futex word that ends a nap when it is not 0 */
+	_Atomic uint32_t *wake;	 /* a futex word that ends a nap when it is not 0 */
+	_Atomic uint32_t *woken; /* if pollers have just been woken: the `waiting` of one */
 	struct crag_clock clock;
 	uint64_t last_round;
 	uint64_t last_work;
@@ -56,10 +67,7 @@ void crag_idle_init(struct crag_idle *idle, enum crag_idle_mode mode, struct cra
 /* A client is setting something up, so what was learnt of the neighbours may be out of date. */
 void crag_idle_reconsider(struct crag_idle *idle);
 
-/*
- * Call it after every round, with the time by `clock` at which that began, with how many
- * completions the engine has ever made, and with whether it has sent a READ or an atomic since the
- * last of them. Returns whether to sleep.
- */
-bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, uint32_t completions,
-		     bool rd_atomic_sent);
+/* Call it after every round, with the time by `clock` at which that began. Returns whether to
+ * sleep. */
+bool crag_idle_round(struct crag_idle *idle, uint64_t now, bool worked, enum crag_pollers pollers,
+		     const struct crag_worker *worker);

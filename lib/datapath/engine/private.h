@@ -3,6 +3,7 @@
 #pragma once
 
 #include "datapath/engine/engine.h"
+#include "datapath/engine/hand_over.h"
 #include "datapath/io/io.h"
 #include "port/wakeup.h"
 
@@ -16,9 +17,10 @@ struct crag_engine {
 	struct crag_engines *all;
 	unsigned int index;
 	unsigned int lcore;
-	LIST_HEAD(, crag_bell_link) bells;
+	struct crag_bell_links bells;
 	_Atomic uint64_t busy_ns;
 	struct crag_idle idle;
+	struct crag_hand_over hand_over;
 	struct crag_sleep sleep;
 
 	struct {

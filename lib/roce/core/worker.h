@@ -168,6 +168,7 @@ struct crag_worker {
 	bool prefetching;     /* see prefetch.h */
 	bool rd_atomic_sent;  /* a READ or an atomic has left since the last completion */
 	uint32_t completions; /* in total */
+	uint32_t starts;      /* how often a QP with nothing in flight has sent a request */
 	/*
 	 * The send queues that became empty last. Polling them spares a busy client the doorbell.
 	 */

@@ -136,8 +136,10 @@ crag_recovery_sent(struct crag_qp *qp)
 		req->probe_due = false;
 		return;
 	}
-	if (sq->unacked == sq->high)
+	if (sq->unacked == sq->high) {
+		qp->worker->starts++;
 		restart_timers(qp);
+	}
 	if (!req->timing) {
 		req->timing = true;
 		req->timed_psn = sq->psn;

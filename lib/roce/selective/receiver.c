@@ -20,7 +20,7 @@ crag_receiver_take_probe(struct crag_qp *qp, const struct crag_probe *probe, boo
 	bool renews = !(qp->selective & CRAG_SR_RESPONDER) || probe->nonce != sack->probe.nonce;
 	uint8_t survey = renews ? 0 : sack->probe.survey;
 
-	if (!qp->worker->shared->congestion.selective_repeat ||
+	if ((renews && !qp->worker->shared->congestion.selective_repeat) ||
 	    psn - qp->resp.psn + CRAG_SET_PSNS > 2 * CRAG_SET_PSNS) {
 		CRAG_COUNT(qp->worker, drop_selective_refused);
 		return;
