@@ -15,6 +15,7 @@ _crag_value() {
 	--signal) _crag_offer -A signal ;;
 	--allow) _crag_offer -g -W 'all none' ;;
 	--idle) _crag_offer -W 'auto spin yield nap sleep' ;;
+	--log-level) _crag_offer -W 'error warning info debug' ;;
 	--pause) _crag_offer -W 'keep off rx tx on' ;;
 	--op) _crag_offer -W 'write read send' ;;
 	--memory) _crag_offer -W 'shared heap' ;;
@@ -44,7 +45,7 @@ _crag() {
 		_command_offset 2
 	elif _crag_value; then
 		return
-	elif [[ $cur == -* || ${words[1]} == check ]]; then
+	elif [[ $cur == -* || ${words[1]} == check || ${words[1]} == reload ]]; then
 		_crag_options "$1" "${words[1]}"
 	elif [[ ${words[1]} == ping || ${words[1]} == selftest ]]; then
 		_crag_offer -A hostname

@@ -10,6 +10,7 @@
 #include "daemon/config/eal_options.h"
 #include "daemon/config/settings.h"
 #include "daemon/control/daemon.h"
+#include "daemon/reload/reload.h"
 #include "notify.h"
 
 #define EXIT_USAGE 2
@@ -61,7 +62,8 @@ is_own_option(char **words)
 {
 	char name[32];
 
-	if (sscanf(*words, "--%31[^=]", name) != 1)
+	/* DPDK's --log-level takes the same words, so only its place tells which is meant. */
+	if (sscanf(*words, "--%31[^=]", name) != 1 || !strcmp(name, "log-level"))
 		return false;
 	for (const struct setting *setting = setting_table; setting->name; setting++)
 		if (!strcmp(name, setting->name))
@@ -85,7 +87,7 @@ serve(int eal_count, char **eal_options, struct settings *settings)
 	int err = crag_daemon_open(&settings->config, &daemon);
 
 	if (!err) {
-		err = crag_daemon_confine(daemon);
+		err = crag_daemon_confine(daemon) ?: crag_reload_start();
 		if (!err) {
 			notify("READY=1");
 			err = crag_daemon_run(daemon);
@@ -128,8 +130,11 @@ main(int argc, char **argv)
 	/* EAL options may name other ports, which only the start can count. */
 	if (eal_count == 1 && devices && !crag_config_fits(&settings.config, devices))
 		return EXIT_USAGE;
-	if (!command.check_only)
+	if (!command.check_only) {
+		crag_reload_enable(&settings, argv + first_option, command.file,
+				   eal_choices_of(eal_count, argv));
 		return serve(eal_count, argv, &settings);
+	}
 	if (command.file)
 		crag_log("%s is valid", command.file);
 	else

@@ -97,7 +97,8 @@ enum crag_op {
 	CRAG_OP_LEND_BANK,  /* crag_bank_request and a listener ; crag_bank_reply */
 	CRAG_OP_OPEN_RELAY, /* - ; crag_relay_reply and a socket that wakes the client */
 
-	CRAG_OP_SYSFS, /* crag_sysfs_request of abi/sysfs.h ; crag_sysfs_reply. Needs no context */
+	CRAG_OP_SYSFS,	/* crag_sysfs_request of abi/sysfs.h ; crag_sysfs_reply. Needs no context */
+	CRAG_OP_RELOAD, /* - ; a pipe, see crag_reload_outcome of abi/monitor.h. Needs no context */
 	CRAG_OP_END
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The operator's part of the control protocol: the listing of clients and QPs, and captures. The
- * requests are listed in enum crag_op, and need no open context.
+ * The operator's part of the control protocol: the listing of clients and QPs, captures and
+ * reloads. The requests are listed in enum crag_op, and need no open context.
  */
 #pragma once
 
@@ -123,3 +123,10 @@ crag_capture_record_size(uint32_t kept)
 
 	return unit + (kept + unit - 1) / unit * unit;
 }
+
+/* The daemon writes one into the pipe of CRAG_OP_RELOAD, in one piece, when it has finished. */
+struct crag_reload_outcome {
+	uint32_t refused;    /* nothing has changed */
+	char summary[508];   /* what has changed, or why nothing has */
+	char warnings[2048]; /* each ends with a newline */
+};

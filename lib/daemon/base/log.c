@@ -12,6 +12,20 @@ struct rate {
 
 static const struct rate of_all = {200, 20}, of_a_user = {40, 2};
 
+static _Atomic int current_level = CRAG_LOG_INFO;
+
+void
+crag_log_set_level(enum crag_log_level level)
+{
+	current_level = level;
+}
+
+bool
+crag_log_shows(enum crag_log_level level)
+{
+	return level <= current_level;
+}
+
 static void
 write_line(const char *format, va_list arguments)
 {
@@ -106,7 +120,7 @@ crag_log_within(struct crag_log_budget *budget, const char *format, ...)
 	va_list arguments;
 
 	crag_log_settle(budget);
-	if (!spend(budget, &of_a_user))
+	if (!crag_log_shows(CRAG_LOG_WARNING) || !spend(budget, &of_a_user))
 		return;
 	va_start(arguments, format);
 	write_limited(format, arguments);

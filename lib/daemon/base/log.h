@@ -7,6 +7,17 @@
 #include <stddef.h>
 #include <time.h>
 
+/* Each adds to those before it. A failure of the daemon's own is always logged. */
+enum crag_log_level {
+	CRAG_LOG_ERROR = -2,
+	CRAG_LOG_WARNING, /* what goes wrong for a client */
+	CRAG_LOG_INFO,	  /* changes of a device's state */
+	CRAG_LOG_DEBUG,	  /* each client's arrival and end */
+};
+
+void crag_log_set_level(enum crag_log_level level);
+bool crag_log_shows(enum crag_log_level level);
+
 void crag_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* For what a client or a peer can cause: a few lines a second, and a count of the rest. */
@@ -19,6 +30,7 @@ struct crag_log_budget {
 	unsigned int left_out;
 };
 
+/* Writes nothing at CRAG_LOG_ERROR. */
 void crag_log_within(struct crag_log_budget *budget, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

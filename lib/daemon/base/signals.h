@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The signals that end a daemon. Any thread may call this. */
+/* The signals that end a daemon, though cragd takes SIGHUP for a reload. Any thread may call this.
+ */
 #pragma once
 
 #include <signal.h>

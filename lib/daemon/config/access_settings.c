@@ -54,8 +54,9 @@ show_socket(SHOW)
 
 const struct setting access_settings[] = {
 	{"allow", 0, parse_allow, show_allow, "all|GROUP",
-	 "who may use the device besides the daemon's user (none)"},
+	 "who may use the device besides the daemon's user (none)",
+	 RELOADS_ALL(socket_mode, socket_group)},
 	{"socket", 0, parse_socket, show_socket, "PATH",
-	 "where to listen; clients then need CRAG_SOCKET=PATH"},
+	 "where to listen; clients then need CRAG_SOCKET=PATH", NEEDS_RESTART},
 	{0},
 };

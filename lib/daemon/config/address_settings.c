@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The addresses that the interfaces get at the start. */
+/* The addresses that the interfaces are given. */
 #include <arpa/inet.h>
 
 #include "daemon/config/values.h"
@@ -34,7 +34,7 @@ static bool
 add_address(struct settings *settings, char *word)
 {
 	struct crag_config *config = &settings->config;
-	struct crag_address address = {0};
+	struct crag_address address = {.line = settings->line};
 
 	if (!read_address(settings, word, &address))
 		return false;
@@ -100,6 +100,6 @@ show_address(SHOW)
 
 const struct setting address_settings[] = {
 	{"address", SETTING_REPEATS, parse_address, show_address, "ADDRESS/BITS",
-	 "added to crag0 at the start; \"... dev crag1\" for another"},
+	 "added to crag0; \"... dev crag1\" for another", RELOADS_ALL(addresses, address_count)},
 	{0},
 };

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "abi/socket.h"
+#include "daemon/base/log.h"
 #include "daemon/config/quota.h"
 #include "datapath/engine/engine.h"
 #include "roce/cm/qos.h"
@@ -18,6 +20,7 @@ struct crag_address {
 	struct crag_gid gid;
 	unsigned int prefix_length;
 	unsigned int device; /* the number in its name */
+	unsigned int line;   /* of the file that gives it, or 0 */
 };
 
 struct crag_config {
@@ -34,14 +37,14 @@ struct crag_config {
 	gid_t socket_group; /* or -1 */
 	struct crag_quotas quotas;
 	enum crag_idle_mode idle;
-	struct crag_address
-		addresses[CRAG_MAX_ADDRESSES]; /* the interfaces get them at the start */
+	struct crag_address addresses[CRAG_MAX_ADDRESSES];
 	unsigned int address_count;
 	bool roce_v1;
 	uint8_t read_depth;   /* the READs and atomics in flight that the device advertises */
 	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
 	struct crag_qos qos;
 	struct crag_congestion_config congestion;
+	enum crag_log_level log_level;
 	bool quiet; /* log only what has gone wrong */
 };
 
@@ -51,6 +54,21 @@ struct crag_config {
 		.read_depth = CRAG_DEFAULT_RD_ATOMIC, .congestion = CRAG_CONGESTION_DEFAULTS       \
 	}
 
-/* Whether the settings suit that many devices, of which the interfaces are the last. Logs why not.
- */
+/* Whether to log a change of state that is no failure. */
+static inline bool
+crag_config_informs(const struct crag_config *config)
+{
+	return !config->quiet && crag_log_shows(CRAG_LOG_INFO);
+}
+
+struct crag_misfit {
+	const char *key;
+	const struct crag_address *address; /* if the key is "address" */
+	char why[CRAG_WHY_MAX];
+};
+
+/* Whether a setting does not suit that many devices, of which the interfaces are the last. */
+bool crag_config_find_misfit(const struct crag_config *config, unsigned int devices,
+			     struct crag_misfit *misfit);
+/* Whether there is none. Logs the one that it finds. */
 bool crag_config_fits(const struct crag_config *config, unsigned int devices);

@@ -40,6 +40,28 @@ chooses_ports(int argc, char **argv)
 	return CRAG_EAL_HAS("-a", "--allow");
 }
 
+struct eal_choices
+eal_choices_of(int argc, char **argv)
+{
+	return (struct eal_choices){chooses_ports(argc, argv), chooses_cores(argc, argv),
+				    chooses_memory(argc, argv)};
+}
+
+void
+eal_drop_replaced(struct eal_choices choices, struct settings *settings)
+{
+	struct host_settings *host = &settings->host;
+
+	if (choices.ports)
+		host->port_count = settings->config.interface_count = 0;
+	if (choices.cores)
+		CPU_ZERO(&host->cores);
+	if (choices.memory) {
+		host->no_hugepages = false;
+		host->hugepages = 0;
+	}
+}
+
 static void
 write_ports(const struct host_settings *host, int argc, char **argv, FILE *out)
 {

@@ -16,5 +16,14 @@ struct eal_options {
 void eal_options_from(const struct host_settings *host, int argc, char **argv,
 		      struct eal_options *options);
 
+/* The settings that EAL options replace. */
+struct eal_choices {
+	bool ports, cores, memory;
+};
+
+struct eal_choices eal_choices_of(int argc, char **argv);
+/* Gives those settings their defaults. Any thread may call this. */
+void eal_drop_replaced(struct eal_choices choices, struct settings *settings);
+
 /* As crag_eal_init, with those options after the caller's. It drops replaced ports. */
 int eal_start(struct settings *settings, int argc, char **argv);

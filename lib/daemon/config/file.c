@@ -206,16 +206,6 @@ open_section(struct reader *reader, char *line)
 		      name ? " " : "", name ? name : "");
 }
 
-static const struct setting *
-find(const char *key, bool of_service)
-{
-	for (const struct setting *setting = setting_table; setting->name; setting++)
-		if (!strcmp(key, setting->name) &&
-		    !(setting->flags & SETTING_OF_SERVICE) != of_service)
-			return setting;
-	return NULL;
-}
-
 static bool
 refuse_key(struct settings *settings, const char *key)
 {
@@ -224,7 +214,8 @@ refuse_key(struct settings *settings, const char *key)
 	const struct setting *elsewhere = setting_like(key, !of_service);
 
 	/* "port" is a global key, and in a service a slip for "ports". */
-	if (like && (!of_service || !find(key, false) || strstr(like->name, key) == like->name))
+	if (like &&
+	    (!of_service || !setting_named(key, false) || strstr(like->name, key) == like->name))
 		return refuse(settings, "there is no key \"%.40s\" here: did you mean \"%s\"?", key,
 			      like->name);
 	if (elsewhere)
@@ -239,7 +230,7 @@ static bool
 apply(struct reader *reader, const char *key, const char *value)
 {
 	struct settings *settings = reader->settings;
-	const struct setting *setting = find(key, settings->class);
+	const struct setting *setting = setting_named(key, settings->class);
 	char cure[WHY_MAX];
 
 	if (!setting)
@@ -350,7 +341,7 @@ parse_line(struct reader *reader, char *line)
 	value = drop_quotes(trim(value, SPACES));
 	if (!apply(reader, key, value))
 		return false;
-	check_comment(reader, &comment, find(key, reader->settings->class), value);
+	check_comment(reader, &comment, setting_named(key, reader->settings->class), value);
 	return true;
 }
 
@@ -359,7 +350,7 @@ static bool
 check_services(struct reader *reader)
 {
 	const struct crag_qos *qos = &reader->settings->config.qos;
-	size_t ports = find("ports", true) - setting_table;
+	size_t ports = setting_named("ports", true) - setting_table;
 
 	for (const struct crag_qos_class *class = qos->classes; class < qos->classes + qos->count;
 	     class ++) {
@@ -378,7 +369,7 @@ static bool
 parse(struct reader *reader, char *text)
 {
 	while (text) {
-		reader->line++;
+		reader->settings->line = ++reader->line;
 		if (!parse_line(reader, strsep(&text, "\n")))
 			return false;
 	}
@@ -395,6 +386,8 @@ settings_read(struct settings *settings, FILE *file, const char *name)
 
 	free(text);
 	settings->class = NULL;
+	settings->line = 0;
+	memcpy(settings->lines, reader.set[0], sizeof(settings->lines));
 	if (done)
 		return true;
 	if (reader.line)

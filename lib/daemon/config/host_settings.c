@@ -220,14 +220,37 @@ show_idle(SHOW)
 	fputs(crag_idle_names[config->idle], out);
 }
 
+static const char *const log_levels[] = {"error", "warning", "info", "debug"};
+
+static bool
+parse_log_level(struct settings *settings, const char *text)
+{
+	for (int i = 0; i < (int)RTE_DIM(log_levels); i++) {
+		settings->config.log_level = CRAG_LOG_ERROR + i;
+		if (!strcasecmp(text, log_levels[i]))
+			return true;
+	}
+	return refuse(
+		settings,
+		"give error, warning, info or debug; DPDK's own --log-level goes before \"--\"");
+}
+
+static void
+show_log_level(SHOW)
+{
+	fputs(log_levels[config->log_level - CRAG_LOG_ERROR], out);
+}
+
 const struct setting host_settings[] = {
 	{"port", SETTING_REPEATS, parse_port, show_port, "DEVICE",
-	 "an interface, udp:INTERFACE, a PCI address or a virtual device"},
+	 "an interface, udp:INTERFACE, a PCI address or a virtual device", NEEDS_RESTART},
 	{"cores", 0, parse_cores, show_cores, "CPUS",
-	 "the CPUs of the engines, as in 2-5,8 (auto: the last CPU)"},
+	 "the CPUs of the engines, as in 2-5,8 (auto: the last CPU)", NEEDS_RESTART},
 	{"hugepages", 0, parse_hugepages, show_hugepages, "SIZE",
-	 "hugepage memory to allocate at the start, off or auto (auto)"},
+	 "hugepage memory to allocate at the start, off or auto (auto)", NEEDS_RESTART},
 	{"idle", 0, parse_idle, show_idle, "MODE",
-	 "what an idle engine does: auto (default), spin, yield, nap or sleep"},
+	 "what an idle engine does: auto (default), spin, yield, nap or sleep", NEEDS_RESTART},
+	{"log-level", 0, parse_log_level, show_log_level, "LEVEL",
+	 "error, warning, info (default) or debug; give it after \"--\"", RELOADS(log_level)},
 	{0},
 };

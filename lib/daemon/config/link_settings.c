@@ -114,15 +114,16 @@ show_pfc(SHOW)
 
 const struct setting link_settings[] = {
 	{"mtu", 0, parse_mtu, show_mtu, "BYTES",
-	 "the link's MTU (1500); 4200 allows RoCE's largest, 4096"},
-	{"mac", 0, parse_mac, show_mac, "ADDRESS", "crag0's MAC address (the port's own)"},
+	 "the link's MTU (1500); 4200 allows RoCE's largest, 4096", NEEDS_RESTART},
+	{"mac", 0, parse_mac, show_mac, "ADDRESS", "crag0's MAC address (the port's own)",
+	 NEEDS_RESTART},
 	{"bond", SETTING_SWITCH, parse_bond, show_bond, "[on|off]",
-	 "join all ports in an active-backup bond (off)"},
+	 "join all ports in an active-backup bond (off)", NEEDS_RESTART},
 	{"roce-v1", SETTING_SWITCH, parse_roce_v1, show_roce_v1, "[on|off]",
-	 "give every address a RoCE v1 GID too (off)"},
+	 "give every address a RoCE v1 GID too (off)", NEEDS_RESTART},
 	{"pause", 0, parse_pause, show_pause, "MODE",
-	 "pause frames: keep (the NIC's setting), off, rx, tx or on"},
+	 "pause frames: keep (the NIC's setting), off, rx, tx or on", NEEDS_RESTART},
 	{"pfc", 0, parse_pfc, show_pfc, "PRIORITIES",
-	 "priority flow control: keep, off, or a list such as 3,4"},
+	 "priority flow control: keep, off, or a list such as 3,4", NEEDS_RESTART},
 	{0},
 };

@@ -72,12 +72,19 @@ bool
 settings_load(struct settings *settings, char *const *options, const char *usual,
 	      struct command *command)
 {
+	return settings_load_with(settings, options, usual, command, crag_log);
+}
+
+bool
+settings_load_with(struct settings *settings, char *const *options, const char *usual,
+		   struct command *command, settings_warning *warn)
+{
 	struct option option;
 	bool seen[MAX_SETTINGS] = {0};
 	char cure[WHY_MAX];
 
 	settings_init(settings);
-	settings->warn = crag_log;
+	settings->warn = warn;
 	*command = (struct command){0};
 	for (char *const *words = options; *words;) {
 		if (!take_option(settings, &words, &option))
@@ -96,6 +103,7 @@ settings_load(struct settings *settings, char *const *options, const char *usual
 			continue;
 		settings->replaces = !seen[option.setting - setting_table];
 		seen[option.setting - setting_table] = true;
+		settings->lines[option.setting - setting_table] = 0;
 		if (option.setting->parse(settings, option.value))
 			continue;
 		memcpy(cure, settings->why, sizeof(cure));

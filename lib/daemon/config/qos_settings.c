@@ -142,16 +142,20 @@ show_weight(SHOW)
 	fprintf(out, "%u", class->weight);
 }
 
+#define RELOADS_SERVICES RELOADS_ALL(qos.count, qos.classes)
+
 const struct setting qos_settings[] = {
 	{"default-dscp", 0, parse_default_dscp, show_default_dscp, "N",
-	 "the DSCP for programs that set no traffic class (0)"},
+	 "the DSCP for programs that set no traffic class (0)", RELOADS(default_dscp)},
 	{"qos", SETTING_SWITCH, parse_qos, show_qos, "[on|off]",
-	 "give connections their service's priority and weight (off)"},
-	{"ports", SETTING_OF_SERVICE, parse_ports, show_ports, NULL, NULL},
-	{"port-space", SETTING_OF_SERVICE, parse_port_space, show_port_space, NULL, NULL},
-	{"sl", SETTING_OF_SERVICE, parse_sl, show_sl, NULL, NULL},
-	{"dscp", SETTING_OF_SERVICE, parse_dscp, show_dscp, NULL, NULL},
-	{"vlan-priority", SETTING_OF_SERVICE, parse_vlan_priority, show_vlan_priority, NULL, NULL},
-	{"weight", SETTING_OF_SERVICE, parse_weight, show_weight, NULL, NULL},
+	 "give connections their service's priority and weight (off)", RELOADS(qos.enabled)},
+	{"ports", SETTING_OF_SERVICE, parse_ports, show_ports, NULL, NULL, RELOADS_SERVICES},
+	{"port-space", SETTING_OF_SERVICE, parse_port_space, show_port_space, NULL, NULL,
+	 RELOADS_SERVICES},
+	{"sl", SETTING_OF_SERVICE, parse_sl, show_sl, NULL, NULL, RELOADS_SERVICES},
+	{"dscp", SETTING_OF_SERVICE, parse_dscp, show_dscp, NULL, NULL, RELOADS_SERVICES},
+	{"vlan-priority", SETTING_OF_SERVICE, parse_vlan_priority, show_vlan_priority, NULL, NULL,
+	 RELOADS_SERVICES},
+	{"weight", SETTING_OF_SERVICE, parse_weight, show_weight, NULL, NULL, RELOADS_SERVICES},
 	{0},
 };

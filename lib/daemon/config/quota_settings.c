@@ -127,6 +127,6 @@ show_quota(SHOW)
 
 const struct setting quota_settings[] = {
 	{"quota", SETTING_REPEATS, parse_quota, show_quota, "NAME=LIMIT",
-	 "limits for one user, as in qps=1000,alice:ring-memory=2G"},
+	 "limits for one user, as in qps=1000,alice:ring-memory=2G", RELOADS(quotas)},
 	{0},
 };

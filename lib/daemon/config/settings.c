@@ -27,8 +27,8 @@ ignore(struct settings *settings, const char *text)
 
 /* Files name these, but the daemon needs them no more. */
 static const struct setting retired_settings[] = {
-	{.name = "trust", .flags = SETTING_REPEATS, .parse = ignore},
-	{.name = "strict-memory", .flags = SETTING_SWITCH, .parse = ignore},
+	{.name = "trust", .flags = SETTING_REPEATS, .parse = ignore, NO_EFFECT},
+	{.name = "strict-memory", .flags = SETTING_SWITCH, .parse = ignore, NO_EFFECT},
 	{0},
 };
 
@@ -101,6 +101,16 @@ settings_help(FILE *out)
 		fprintf(out, "  %-23s %s%s\n", option, setting->help,
 			setting->flags & SETTING_REPEATS ? "; repeatable" : "");
 	}
+}
+
+const struct setting *
+setting_named(const char *name, bool of_service)
+{
+	for (const struct setting *setting = setting_table; setting->name; setting++)
+		if (!strcmp(name, setting->name) &&
+		    !(setting->flags & SETTING_OF_SERVICE) != of_service)
+			return setting;
+	return NULL;
 }
 
 /* The fewest insertions, deletions, changes and swaps of neighbours that make one of the other. */

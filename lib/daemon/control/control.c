@@ -13,6 +13,7 @@
 #include "daemon/cm/manager.h"
 #include "daemon/config/eal.h"
 #include "daemon/monitor/monitor.h"
+#include "daemon/reload/reload.h"
 #include "daemon/sysfs/sysfs.h"
 
 #define TICK_NS 100000000
@@ -21,8 +22,13 @@
 
 /* Each may use those before it. */
 static const struct crag_module *const modules[] = {
-	&crag_session_module, &crag_objects_module, &crag_cm_module,
-	&crag_monitor_module, &crag_sysfs_module,   NULL,
+	&crag_session_module,
+	&crag_objects_module,
+	&crag_cm_module,
+	&crag_monitor_module,
+	&crag_sysfs_module,
+	&crag_reload_module,
+	NULL,
 };
 
 /* The signal is left pending, so that every device's thread sees it. */
@@ -137,6 +143,8 @@ open_sources(struct crag_control *control)
 	int err;
 
 	crag_stop_signals(&signals);
+	if (crag_reload_is_enabled())
+		sigdelset(&signals, SIGHUP);
 	if ((err = crag_source_open(loop, &control->signals, signalfd(-1, &signals, SFD_CLOEXEC),
 				    on_signal)) ||
 	    (err = crag_source_open(loop, &control->stop, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -169,7 +177,7 @@ crag_control_open(struct crag_control *control, const struct crag_config *config
 	if (err)
 		crag_log("cannot start %s (%s): free some memory, or raise the limit of open files",
 			 device->name, strerror(-err));
-	else if (!config->quiet)
+	else if (crag_config_informs(config))
 		crag_log("%s is on %s (%s) with link MTU %u, %u engine%s and %u queue%s; clients "
 			 "use %s",
 			 device->name, device->port.name, device->port.driver, device->port.mtu,

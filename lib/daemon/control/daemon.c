@@ -29,6 +29,7 @@ crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 	struct crag_plan plans[CRAG_MAX_DEVICES];
 	int count = crag_plan_devices(config, plans), err = 0;
 
+	crag_log_set_level(config->log_level);
 	if (count < 0)
 		return count;
 	if (!crag_config_fits(config, count))

@@ -13,7 +13,7 @@ int crag_daemon_open(const struct crag_config *config, struct crag_daemon **daem
 /* Between opening and running: leaves every thread only the capabilities that serving needs. */
 int crag_daemon_confine(const struct crag_daemon *daemon);
 
-/* On the main thread: serves until SIGINT, SIGTERM or SIGHUP. */
+/* On the main thread: serves until SIGINT or SIGTERM, or SIGHUP unless that reloads. */
 int crag_daemon_run(struct crag_daemon *daemon);
 
 /* The device cragN, or NULL after the last. Any thread may call this. */

@@ -145,7 +145,7 @@ crag_link_refresh(struct crag_device *device, unsigned int changes)
 	device->link = link;
 	if (active != device->active) {
 		device->active = active;
-		if (!device->config.quiet)
+		if (crag_config_informs(&device->config))
 			crag_log_limited("%s is %s", device->name, active ? "active" : "down");
 		changes |= CRAG_LINK_STATE_CHANGED;
 	}

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The GID table, which follows the addresses of the device's interfaces. */
 #include <errno.h>
+#include <linux/ip.h>
 
 #include "daemon/net/private.h"
 
@@ -209,9 +210,9 @@ crag_net_gid(const struct crag_net *net, unsigned int index)
 	return index < CRAG_NET_GIDS && net->gids[index].ifindex ? &net->gids[index] : NULL;
 }
 
-int
-crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
-		     unsigned int prefix_length)
+static int
+change_address(struct crag_net *net, uint16_t type, uint16_t flags, const struct crag_gid *address,
+	       unsigned int prefix_length)
 {
 	bool ipv4 = crag_gid_is_ipv4(address);
 	struct ifaddrmsg header = {.ifa_family = gid_family(address),
@@ -221,14 +222,58 @@ crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
 
 	if (prefix_length > (ipv4 ? 32 : 128) || crag_gid_is_multicast(address))
 		return -EINVAL;
-	crag_netlink_put_gid(crag_netlink_begin(&net->netlink, RTM_NEWADDR,
-						NLM_F_CREATE | NLM_F_EXCL, &header, sizeof(header)),
-			     IFA_LOCAL, address);
 
-	int err = crag_netlink_ask(&net->netlink, NULL, NULL);
+	struct nlmsghdr *request =
+		crag_netlink_begin(&net->netlink, type, flags, &header, sizeof(header));
+
+	crag_netlink_put_gid(request, IFA_LOCAL, address);
+	/* Without this, IPv4 deletes the address whatever its prefix length. */
+	crag_netlink_put_gid(request, IFA_ADDRESS, address);
+	return crag_netlink_ask(&net->netlink, NULL, NULL);
+}
+
+int
+crag_net_add_address_unlisted(struct crag_net *net, const struct crag_gid *address,
+			      unsigned int prefix_length)
+{
+	return change_address(net, RTM_NEWADDR, NLM_F_CREATE | NLM_F_EXCL, address, prefix_length);
+}
+
+int
+crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
+		     unsigned int prefix_length)
+{
+	int err = crag_net_add_address_unlisted(net, address, prefix_length);
 
 	/* If this reading fails, the notification of the new address brings another. */
 	if (!err)
 		crag_gids_read(net);
 	return err;
+}
+
+/* By netlink, since the daemon's unit makes /proc/sys read-only. */
+static int
+promote_secondaries(struct crag_net *net)
+{
+	struct ifinfomsg header = {.ifi_index = (int)net->link.ifindex};
+	struct nlmsghdr *request =
+		crag_netlink_begin(&net->netlink, RTM_SETLINK, 0, &header, sizeof(header));
+	struct nlattr *families = mnl_attr_nest_start(request, IFLA_AF_SPEC);
+	struct nlattr *ipv4 = mnl_attr_nest_start(request, AF_INET);
+	struct nlattr *settings = mnl_attr_nest_start(request, IFLA_INET_CONF);
+
+	mnl_attr_put_u32(request, IPV4_DEVCONF_PROMOTE_SECONDARIES, 1);
+	mnl_attr_nest_end(request, settings);
+	mnl_attr_nest_end(request, ipv4);
+	mnl_attr_nest_end(request, families);
+	return crag_netlink_ask(&net->netlink, NULL, NULL);
+}
+
+int
+crag_net_remove_address(struct crag_net *net, const struct crag_gid *address,
+			unsigned int prefix_length)
+{
+	int err = crag_gid_is_ipv4(address) ? promote_secondaries(net) : 0;
+
+	return err ?: change_address(net, RTM_DELADDR, 0, address, prefix_length);
 }

@@ -62,6 +62,15 @@ int crag_net_set_carrier(struct crag_net *net, bool on);
  */
 int crag_net_add_address(struct crag_net *net, const struct crag_gid *address,
 			 unsigned int prefix_length);
+/* The same, but the GID is listed only by the next crag_net_process. */
+int crag_net_add_address_unlisted(struct crag_net *net, const struct crag_gid *address,
+				  unsigned int prefix_length);
+/*
+ * As `ip address delete`, but the other addresses of its subnet stay. The GID is listed until the
+ * next crag_net_process.
+ */
+int crag_net_remove_address(struct crag_net *net, const struct crag_gid *address,
+			    unsigned int prefix_length);
 
 /*
  * NULL for an unused index. An entry keeps its index while its address lasts. Programs default to

@@ -7,6 +7,15 @@
 
 #define SECONDS_BETWEEN_LINES 10
 
+void
+crag_account_set_limits(struct crag_account *account, const struct crag_quotas *quotas,
+			unsigned int devices)
+{
+	for (enum crag_quota quota = 0; quota < CRAG_QUOTA_END; quota++)
+		account->quota[quota].limit =
+			crag_quota_limit(quotas, quota, account->uid, devices);
+}
+
 struct crag_account *
 crag_account_of(struct crag_accounts *accounts, uid_t uid, const struct crag_quotas *quotas,
 		unsigned int devices, int helper_wake)
@@ -29,8 +38,7 @@ crag_account_of(struct crag_accounts *accounts, uid_t uid, const struct crag_quo
 		return NULL;
 	}
 	account->uid = uid;
-	for (enum crag_quota quota = 0; quota < CRAG_QUOTA_END; quota++)
-		account->quota[quota].limit = crag_quota_limit(quotas, quota, uid, devices);
+	crag_account_set_limits(account, quotas, devices);
 	LIST_INSERT_HEAD(accounts, account, link);
 	return account;
 }
@@ -99,7 +107,7 @@ crag_account_allows(struct crag_account *account, enum crag_quota quota, uint64_
 	if (used <= allowance->limit && amount <= allowance->limit - used)
 		return true;
 	account->exceeded = quota;
-	if (crag_log_now() >= allowance->next_line) {
+	if (crag_log_shows(CRAG_LOG_WARNING) && crag_log_now() >= allowance->next_line) {
 		allowance->next_line = crag_log_now() + SECONDS_BETWEEN_LINES;
 		crag_account_explain(account, why);
 		crag_log_limited("%s", why);

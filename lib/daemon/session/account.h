@@ -36,6 +36,9 @@ LIST_HEAD(crag_accounts, crag_account);
 struct crag_account *crag_account_of(struct crag_accounts *accounts, uid_t uid,
 				     const struct crag_quotas *quotas, unsigned int devices,
 				     int helper_wake);
+/* What it holds above a limit stays, and it can take no more until it is below. */
+void crag_account_set_limits(struct crag_account *account, const struct crag_quotas *quotas,
+			     unsigned int devices);
 /* Collects what the users' helpers have done. */
 void crag_accounts_collect(struct crag_accounts *accounts);
 /* Call it every so often. It frees the accounts that have nothing left to remember; or all. */

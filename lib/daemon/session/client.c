@@ -38,11 +38,20 @@ begin_ending(struct crag_client *client)
 	client->deferral = NULL;
 }
 
+static void
+trace(const struct crag_client *client, const char *what)
+{
+	if (crag_log_shows(CRAG_LOG_DEBUG))
+		crag_log_within(&client->account->log, "%s (pid %d, user %u) has %s %s",
+				client->name, client->pid, client->uid, what, client->device->name);
+}
+
 void
 crag_client_end(struct crag_client *client)
 {
 	struct crag_device *device = client->device;
 
+	trace(client, "left");
 	begin_ending(client);
 	crag_objects_destroy_all(client);
 	CRAG_NOTIFY(device, client_ends, client);
@@ -253,6 +262,7 @@ crag_client_accept(struct crag_device *device, int fd)
 	/* A client in a PID namespace that the daemon cannot see has only its socket watched. */
 	crag_source_open(device->loop, &client->exit, crag_process_find(client, fd),
 			 on_exit_of_process);
+	trace(client, "connected to");
 	if (crag_source_open(device->loop, &client->socket, fd, on_message))
 		crag_client_end(client);
 }

@@ -16,6 +16,8 @@
 
 /* No socket in use has this mode, and it still lets the next daemon see that one is stale. */
 #define UNCLAIMED_MODE S_IWUSR
+#define ACCESS_ACL "system.posix_acl_access"
+#define FD_PATH_MAX 32
 
 static void
 on_connection(struct crag_source *source)
@@ -76,17 +78,35 @@ admit_by_acl(const char *path, gid_t group)
 		  {htole16(ACL_MASK), all, no_id},
 		  {htole16(ACL_OTHER), 0, no_id}}};
 
-	return setxattr(path, "system.posix_acl_access", &acl, sizeof(acl), 0) ? -errno : 0;
+	return setxattr(path, ACCESS_ACL, &acl, sizeof(acl), 0) ? -errno : 0;
+}
+
+/* Only this name lets chmod and setxattr act on a descriptor of a socket's file. */
+static void
+name_file(int file, char path[FD_PATH_MAX])
+{
+	snprintf(path, FD_PATH_MAX, "/proc/self/fd/%d", file);
+}
+
+/* The mode goes first: without the ACL, its mask would become the rights of the file's group. */
+static int
+clear_rights(int file)
+{
+	char path[FD_PATH_MAX];
+
+	name_file(file, path);
+	if (chmod(path, S_IRUSR | S_IWUSR))
+		return -errno;
+	return removexattr(path, ACCESS_ACL) && errno != ENODATA && errno != ENOTSUP ? -errno : 0;
 }
 
 /* Once the daemon serves clients it lacks CAP_CHOWN, and need not be in the group. */
 static int
 set_rights(const struct crag_config *config, int file)
 {
-	char path[32];
+	char path[FD_PATH_MAX];
 
-	/* Only this name lets chmod and setxattr act on a descriptor of a socket's file. */
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	name_file(file, path);
 	if (!chown(path, -1, config->socket_group))
 		return chmod(path, config->socket_mode) ? -errno : 0;
 	if (errno != EPERM)
@@ -114,6 +134,21 @@ claim_file(struct crag_device *device, const char path[CRAG_SOCKET_PATH_MAX])
 		memcpy(sessions->socket_path, path, sizeof(sessions->socket_path));
 		err = set_rights(&device->config, fd);
 	}
+	close(fd);
+	return err;
+}
+
+int
+crag_listener_admit(const struct crag_sessions *sessions, const struct crag_config *config)
+{
+	int fd = open(sessions->socket_path, O_PATH | O_NOFOLLOW | O_CLOEXEC), err = -ENOENT;
+	struct stat file;
+
+	if (fd < 0)
+		return -errno;
+	if (!fstat(fd, &file) && file.st_dev == sessions->socket_device &&
+	    file.st_ino == sessions->socket_inode)
+		err = clear_rights(fd) ?: set_rights(config, fd);
 	close(fd);
 	return err;
 }

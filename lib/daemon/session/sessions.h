@@ -24,5 +24,10 @@ extern const struct crag_module crag_session_module;
 
 /* Comes before the device opens, so that a second daemon fails before it touches a port. */
 int crag_sessions_open(struct crag_device *device);
+/*
+ * Lets those connect whom `config` allows. Clients that are connected stay. After a failure only
+ * the daemon's user may connect; -ENOTSUP means that the group needs an ACL, which the place lacks.
+ */
+int crag_listener_admit(const struct crag_sessions *sessions, const struct crag_config *config);
 /* Stops listening, and ends every client. */
 void crag_sessions_end(struct crag_device *device);

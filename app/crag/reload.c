@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* crag reload: has the daemon read its file again, and says what came of it. */
+#include <err.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "abi/monitor.h"
+#include "commands.h"
+#include "device.h"
+#include "options.h"
+
+static int
+show_outcome(int answer)
+{
+	struct crag_reload_outcome outcome;
+
+	if (poll(&(struct pollfd){.fd = answer, .events = POLLIN}, 1,
+		 (int)(device_timeout * 1000)) != 1)
+		errx(EXIT_FAILURE,
+		     "the reload has not finished in %g s, and goes on: see the daemon's log, and "
+		     "check that its file can be read and that users and groups can be looked up",
+		     device_timeout);
+	if (read(answer, &outcome, sizeof(outcome)) != sizeof(outcome))
+		errx(EXIT_FAILURE, "the daemon ended before it had reloaded: see its log");
+	outcome.summary[sizeof(outcome.summary) - 1] = '\0';
+	outcome.warnings[sizeof(outcome.warnings) - 1] = '\0';
+	if (outcome.refused) {
+		warnx("%s", outcome.summary);
+	} else {
+		puts(outcome.summary);
+		fflush(stdout);
+	}
+	for (char *rest = outcome.warnings; rest && *rest;)
+		warnx("%s", strsep(&rest, "\n"));
+	return outcome.refused ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static bool
+is_served_by(const struct device *device, pid_t pid)
+{
+	struct ucred peer;
+
+	return !getsockopt(device->sock, SOL_SOCKET, SO_PEERCRED, &peer,
+			   &(socklen_t){sizeof(peer)}) &&
+	       peer.pid == pid;
+}
+
+/* The file may have named another socket, or the caller may have a daemon of `crag up` too. */
+static int
+signal_daemon(pid_t pid)
+{
+	if (kill(pid, SIGHUP))
+		err(EXIT_FAILURE, "cannot send SIGHUP to process %d", pid);
+	printf("sent SIGHUP to process %d, whose log will show the result. To see it here, set "
+	       "CRAG_SOCKET to its socket\n",
+	       pid);
+	return EXIT_SUCCESS;
+}
+
+int
+command_reload(int argc, char **argv)
+{
+	unsigned long pid = 0;
+	const struct option_row rows[] = {
+		{"timeout", 'W', .seconds = &device_timeout, .least = 0.001, .most = 86400},
+		{"pid", 'p', .number = &pid, .least = 1, .most = INT_MAX},
+		{0},
+	};
+	struct crag_call call = {.op = CRAG_OP_RELOAD, .expected_fds = 1};
+	struct device device;
+
+	if (options_parse(argc, argv, rows, NULL))
+		return EXIT_USAGE;
+
+	bool found = !device_open(&device, 0);
+
+	if (pid && (!found || !is_served_by(&device, (pid_t)pid)))
+		return signal_daemon((pid_t)pid);
+	if (!found || device_call(&device, &call))
+		return device_print_error(&device);
+	return show_outcome(call.reply_fds.fd[0]);
+}
