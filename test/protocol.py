@@ -23,6 +23,7 @@ from lab import wait_for
 CM_RESOLVE_ADDR, CM_RESOLVE_ROUTE, CM_LISTEN, CM_CONNECT, CM_ACCEPT = 31, 32, 34, 35, 36
 CM_JOIN, CM_LEAVE, CM_GET_EVENT, CREATE_FLOW = 44, 45, 46, 47
 MAP_PIECE, ASK_TO_PIN, LEND_BANK, OPEN_RELAY = range(52, 56)
+RELOAD = 57
 PD, XRCD, CHANNEL, CQ, MR, AH, SRQ, QP, MW, CM_CHANNEL, CM_ID, FLOW = range(1, 13)
 
 # Of <infiniband/verbs.h> and <rdma/rdma_cma.h>.

@@ -129,6 +129,22 @@ def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     assert client["regions"]["mapped"] and client["regions"]["copied"]
 
 
+def test_the_unit_reloads_and_fails_for_a_bad_file(lab, server):
+    server.configure("vm.conf", NICS[0])
+    server.start_daemon()
+    pid = server.status()["pid"]
+
+    server.sh(f"""
+        sed -i -e '/^allow/d' -e 's|^address.*|address = 192.0.2.77/24\\nallow = nogroup|' {FILE}
+        systemctl reload cragd || ! cat /run/unit.log""")
+    failed = server.sh(f"echo 'mut = 1' >>{FILE}; systemctl reload cragd", check=False)
+
+    shown = json.loads(server.run("crag status --json", "nobody").stdout)
+    addresses = {gid["address"] for gid in shown["gids"]}
+    assert "192.0.2.77" in addresses and server.address not in addresses
+    assert failed.returncode and shown["pid"] == pid
+
+
 @pytest.mark.parametrize("sample, nics", [("vm.conf", NICS[:1]), ("bonded-pair.conf", NICS)])
 def test_sample(lab, server, sample, nics):
     server.configure(sample, *nics)
