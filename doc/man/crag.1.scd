@@ -25,6 +25,13 @@ and the daemon's user see other users' clients. Each command accepts *--help*.
 *down*
 	End that daemon.
 
+*reload* [*--timeout* _seconds_] [*--pid* _pid_]
+	Apply the changed *crag.conf*(5) to all devices of the running daemon, and name
+	the settings that have changed and those that need a restart. If the file has
+	a mistake, nothing changes and the command fails. Only root and the daemon's
+	user may do this. With *--pid*, that process is sent SIGHUP instead if it is
+	not the daemon at the socket. The systemd unit uses this.
+
 *run* _program_ [_argument_]...
 	Run an unmodified verbs or rdma_cm program with Crag's libraries.
 

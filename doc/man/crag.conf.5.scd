@@ -6,8 +6,8 @@ crag.conf - the settings of cragd
 
 # DESCRIPTION
 
-*cragd*(8) reads /etc/crag/crag.conf when it starts. Write settings as _key_ =
-_value_ lines, above the first section or under [global]. The characters # and ;
+*cragd*(8) reads /etc/crag/crag.conf when it starts, and at a reload. Write
+settings as _key_ = _value_ lines, above the first section or under [global]. The characters # and ;
 begin a comment. Letter case matters only in paths, driver arguments, and the
 names of interfaces, users and groups. In a size, K, M, G and T are powers of 1024, also
 when written as GB or GiB.
@@ -45,6 +45,11 @@ Defaults are in parentheses.
 	What an engine does when it has no work. On an interface, auto means sleep.
 	(auto)
 
+*log-level* = error | warning | info | debug
+	error logs the daemon's own failures, and each reload. warning adds what goes
+	wrong for clients, info a device's changes of state, and debug each client's
+	arrival and end. (info)
+
 # THE LINK
 
 *mtu* = _bytes_
@@ -55,7 +60,7 @@ Defaults are in parentheses.
 	The MAC address of crag0, from which its GUID is derived. (the port's)
 
 *address* = _address_/_bits_ [dev crag1]
-	An address to add at the start. Use *ip*(8) for later changes. Repeatable.
+	An address for the device's interface. *ip*(8) can add others. Repeatable.
 
 *bond* = on | off
 	Join all ports in an active-backup bond, which is one device. (off)
@@ -151,6 +156,20 @@ iser. It takes these keys:
 *weight* = _1 to 100_
 	The service's share of a busy engine. All traffic outside the services
 	together has weight 1. (1)
+
+# RELOADING
+
+*crag reload*, *systemctl reload cragd* and SIGHUP apply a changed file. A file
+with a mistake changes nothing.
+
+These keys need *systemctl restart cragd*: *port*, *cores*, *hugepages*, *idle*,
+*mtu*, *mac*, *bond*, *roce-v1*, *pause*, *pfc*, *socket* and
+*selective-repeat*. While *port* or *bond* waits for that, so does *address*.
+
+All others change in place. Clients stay connected even if *allow* no longer
+admits them. A user above a lowered quota keeps everything, and can take no
+more. Connections keep their service, DSCP and priority, and follow new weights
+and rate settings. QPs on a deleted address fail.
 
 # EXAMPLE
 

@@ -17,8 +17,9 @@ or a DPDK port, which gets a kernel interface of the device's name. Configure
 the interface with *ip*(8), and the device follows. Programs reach
 the device through *crag run*.
 
-*cragd* runs in the foreground, logs to standard error, and exits on SIGINT,
-SIGTERM or SIGHUP. Under *systemd*(1) it reports when it is ready. Except on a
+*cragd* runs in the foreground, logs to standard error, and exits on SIGINT or
+SIGTERM. On SIGHUP it reads its file again, as for *crag reload*, and logs the
+result. Options still override the file then. Under *systemd*(1) it reports when it is ready. Except on a
 UDP socket, it needs root, or CAP_NET_ADMIN and access to its ports.
 
 # OPTIONS
@@ -35,6 +36,7 @@ UDP socket, it needs root, or CAP_NET_ADMIN and access to its ports.
 	replace the file's whole list. An on/off option without a value means on.
 	DPDK also has an option *--allow*. It is DPDK's if it comes before *\--*, or
 	if it names a PCI address and comes before any of Crag's options.
+	*--log-level* is DPDK's unless it follows *\--* or another of Crag's options.
 
 *--help*, *--version*
 
