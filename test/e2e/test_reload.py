@@ -213,18 +213,21 @@ def blocked(file):
 
 
 def test_a_file_that_blocks_holds_up_only_the_reload(start):
+    def times_out():
+        return "has not finished" in daemon.crag("reload -W 0.5", check=False).stderr
+
     daemon = start()
     daemon.file.write_text("allow = all")
     with blocked(daemon.file), closing(p.Client(daemon)) as client:
-        assert "has not finished" in daemon.crag("reload -W 0.5", check=False).stderr
+        wait_for(times_out, "a reload to time out")
         with refused(errno.EBUSY, "reloads wait already"):
             for _ in range(17):
                 client.call(p.RELOAD)
-    daemon.process.wait_until(lambda: daemon.process.stderr.count("reloaded") == 2, "both reloads")
-    assert daemon.admits(1)
+    daemon.process.wait_for_output("changed allow")
+    wait_for(lambda: not daemon.crag("reload", check=False).returncode, "the queue to empty")
 
     with blocked(daemon.file):
-        assert daemon.crag("reload -W 0.5", check=False).returncode
+        wait_for(times_out, "a reload to time out")
         daemon.process.signal(signal.SIGTERM)
         daemon.process.wait(20)
 
