@@ -163,8 +163,8 @@ iser. It takes these keys:
 with a mistake changes nothing.
 
 These keys need *systemctl restart cragd*: *port*, *cores*, *hugepages*, *idle*,
-*mtu*, *mac*, *bond*, *roce-v1*, *pause*, *pfc*, *socket* and
-*selective-repeat*. While *port* or *bond* waits for that, so does *address*.
+*mtu*, *mac*, *bond*, *roce-v1*, *pause*, *pfc* and *socket*. While *port* or
+*bond* waits for that, so does *address*.
 
 All others change in place. Clients stay connected even if *allow* no longer
 admits them. A user above a lowered quota keeps everything, and can take no

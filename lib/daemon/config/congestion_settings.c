@@ -110,7 +110,8 @@ const struct setting congestion_settings[] = {
 	 "resend a packet after a few silent round trips (on)", RELOADS(congestion.early_resend)},
 	/* Switched off, it would refuse the probes of QPs that have agreed on it. */
 	{"selective-repeat", SETTING_SWITCH, parse_selective_repeat, show_selective_repeat,
-	 "[on|off]", "with a Crag peer, resend only lost packets (on)", NEEDS_RESTART},
+	 "[on|off]", "with a Crag peer, resend only lost packets (on)",
+	 RELOADS(congestion.selective_repeat)},
 	{"multipath", SETTING_SWITCH, parse_multipath, show_multipath, "[on|off]",
 	 "let such a QP use many paths when it is congested (on)", RELOADS(congestion.multipath)},
 	{"dcqcn", SETTING_SWITCH, parse_dcqcn, show_dcqcn, "[on|off]",

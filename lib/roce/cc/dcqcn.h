@@ -7,7 +7,7 @@
 
 #include "roce/cc/rate.h"
 
-/* Of a device. Set it before the workers are made. */
+/* Of a device. Change it only while all its engines are held between rounds. */
 struct crag_congestion_config {
 	bool dcqcn;
 	bool early_resend;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The QoS policy: which class a connection belongs to, by the service that it is made to. A policy
- * is filled in before the daemon starts and never changes, so any thread may read it.
+ * belongs to one control thread, which replaces it at a reload.
  */
 #pragma once
 

@@ -45,7 +45,8 @@ bool crag_mapping_add_piece(struct crag_mapping *mapping, uint8_t *at, int fd, u
 /* Any thread may call this. It takes long if it frees the file's pages. */
 void crag_mapping_close(struct crag_mapping *mapping);
 
-extern _Thread_local struct crag_mapping *crag_mapping_current;
+extern _Thread_local struct crag_mapping *crag_mapping_current
+	__attribute__((tls_model("initial-exec")));
 
 /* Names the mapping that the SIGBUS handler is to mend if the next access faults. */
 static inline void
