@@ -125,6 +125,7 @@ find_path(struct perf_end *end)
 	mine.mtu = port.active_mtu;
 	if (!perf_peer_swap(&end->peer, &mine, &theirs, sizeof(mine)))
 		return false;
+	end->shares_gid = !memcmp(&mine.gid, &theirs.gid, sizeof(mine.gid));
 	end->path = (struct ibv_qp_attr){
 		.path_mtu = RTE_MIN(mine.mtu, theirs.mtu),
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,

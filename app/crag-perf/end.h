@@ -56,6 +56,7 @@ struct perf_end {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_qp_attr path;
+	bool shares_gid; /* with the other end */
 	struct perf_flow flow;
 	struct perf_flow bulk; /* has no QP unless the test asks for it */
 	struct perf_qps idle;

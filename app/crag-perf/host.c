@@ -20,6 +20,9 @@
 static struct crag_daemon *own;
 static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
 static struct perf_task *_Atomic tasks[2];
+/* Without a daemon, one thread runs the tasks. Two that spin could be left to share a CPU. */
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+static bool has_thread;
 
 static bool
 run_tasks(struct crag_hook *hook, uint64_t now)
@@ -97,11 +100,14 @@ perf_host_close(void)
 static void *
 run_alone(void *argument)
 {
-	struct perf_task *task = argument;
-
-	while (task->run(task, crag_clock_ns(CLOCK_MONOTONIC)))
-		;
-	eventfd_write(task->ended, 1);
+	(void)argument;
+	for (bool more = true; more;) {
+		while (run_tasks(NULL, crag_clock_ns(CLOCK_MONOTONIC)))
+			;
+		pthread_mutex_lock(&starting);
+		more = has_thread = tasks[0] || tasks[1];
+		pthread_mutex_unlock(&starting);
+	}
 	return NULL;
 }
 
@@ -119,13 +125,18 @@ perf_host_start(struct perf_task *task, bool leads)
 		return true;
 	}
 
-	int err = pthread_create(&thread, NULL, run_alone, task);
+	pthread_mutex_lock(&starting);
 
+	int err = has_thread ? 0 : pthread_create(&thread, NULL, run_alone, NULL);
+
+	if (!err && !has_thread)
+		pthread_detach(thread);
+	has_thread = !err;
+	tasks[leads] = err ? NULL : task;
+	pthread_mutex_unlock(&starting);
 	if (err)
 		crag_log("cannot start a thread (%s): raise the limit with ulimit -u",
 			 strerror(err));
-	else
-		pthread_detach(thread);
 	return !err;
 }
 

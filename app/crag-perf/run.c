@@ -21,7 +21,8 @@ struct record {
 	struct perf_totals first_pings, timed;
 	struct account mine, theirs;
 	json_t *status;
-	json_t *counters; /* their growth in the timed part */
+	json_t *counters;   /* their growth in the timed part */
+	json_int_t busy_ns; /* of all engines, in the timed part */
 	uint64_t setup_ns;
 	int64_t daemon_bytes; /* for the QPs; negative if unknown */
 };
@@ -86,6 +87,17 @@ warm_up(struct perf_end *end, const struct perf_run *run, struct record *record)
 	return true;
 }
 
+static json_int_t
+busy_ns(const json_t *stats)
+{
+	const json_t *engines = json_object_get(stats, "engines");
+	json_int_t sum = 0;
+
+	for (size_t i = 0; i < json_array_size(engines); i++)
+		sum += perf_number(json_array_get(engines, i), "busy_ns");
+	return sum;
+}
+
 static bool
 time_traffic(struct perf_end *end, const struct perf_run *run, struct record *record)
 {
@@ -98,6 +110,7 @@ time_traffic(struct perf_end *end, const struct perf_run *run, struct record *re
 		after = perf_probe(CRAG_OP_STATS, end->options->device);
 	record->counters = perf_growth(json_object_get(before, "counters"),
 				       json_object_get(after, "counters"));
+	record->busy_ns = busy_ns(after) - busy_ns(before);
 
 	json_int_t packets = perf_number(record->counters, "tx_packets") +
 			     perf_number(record->counters, "rx_packets") +
@@ -206,8 +219,9 @@ describe_packets(const struct perf_end *end, const struct record *record)
 {
 	const struct perf_test *test = &end->test;
 	bool reads = test->op == PERF_READ;
-	/* Ends on one device bypass the port, and see the same counters. */
-	bool one_device = perf_number(record->counters, "local_packets") > record->mine.sent;
+	/* Ends on one device see the same counters, and bypass the port unless it has `hairpin`. */
+	bool one_device = end->shares_gid ||
+			  perf_number(record->counters, "local_packets") > record->mine.sent;
 	/* An end that also receives data sends ACKs, and no counter tells those apart. */
 	bool one_way = reads ? !test->bulk : !test->latency;
 	uint64_t messages = record->timed.messages * (test->latency && !reads ? 2 : 1);
@@ -250,6 +264,9 @@ describe(const struct perf_end *end, const struct record *record)
 			  if_known(record->daemon_bytes, test->qps + test->idle_qps + !!test->bulk),
 			  "bulk", test->bulk ? describe_bulk(end, timed) : json_null(), "counters",
 			  record->counters));
+	json_object_update_new(result, json_pack("{sf sf}", "busy_seconds",
+						 (double)record->busy_ns / 1e9, "tsc_hz",
+						 (double)timed->cycles * 1e9 / (double)timed->ns));
 	json_object_set_new(result, "packets", describe_packets(end, record));
 	return result;
 }
