@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Hosts that have no daemon of root's, on which a user runs `crag up`. For tests and benchmark."""
+"""Hosts outside the lab, on most of which a user runs `crag up`. For tests and benchmark."""
 
 import json
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -69,3 +70,21 @@ def join(names: Sequence[str], mtu: int) -> None:
     # The kernel notes a carrier up to a second late, and until then UCX ignores the device.
     wait_for(lambda: all("state UP" in run(f"ip -n {name} link show wire0").stdout
                          for name in names), "the veth pair to come up")
+
+
+@contextmanager
+def looped_host(eal: str = "", options: str = "") -> Iterator[OwnHost]:
+    """Root's daemon on DPDK's ring port, which returns each frame without a copy."""
+    with namespaces("ring") as names, Process([
+            "ip", "netns", "exec", *names, "cragd", "--no-pci", "--no-telemetry", "--vdev",
+            "net_ring0", *words(eal), "--", "--config", "/dev/null", "--allow", "all",
+            "--address", "192.0.2.1/24", "--hairpin", *words(options)]) as daemon:
+        host = OwnHost(names[0])
+        try:
+            daemon.wait_for_output("crag0 is active")
+            yield host
+        finally:
+            while host.processes:
+                host.processes.pop().kill()
+            daemon.signal(signal.SIGTERM)
+            daemon.wait(check=False)

@@ -68,6 +68,11 @@ Defaults are in parentheses.
 *roce-v1* = on | off
 	Give every address a RoCE v1 GID too. (off)
 
+*hairpin* = on | off
+	Send packets between the device's own QPs through the port. The link must
+	send them back, as net_ring0 or a switch port in hairpin mode does. It is for
+	tests and measurements. (off)
+
 *pause* = keep | off | rx | tx | on
 	Whether the NIC obeys pause frames (rx), sends them (tx), or both (on). keep
 	leaves the NIC's setting unchanged. (keep)
@@ -163,7 +168,7 @@ iser. It takes these keys:
 with a mistake changes nothing.
 
 These keys need *systemctl restart cragd*: *port*, *cores*, *hugepages*, *idle*,
-*mtu*, *mac*, *bond*, *roce-v1*, *pause*, *pfc*, *socket* and
+*mtu*, *mac*, *bond*, *roce-v1*, *hairpin*, *pause*, *pfc*, *socket* and
 *selective-repeat*. While *port* or *bond* waits for that, so does *address*.
 
 All others change in place. Clients stay connected even if *allow* no longer

@@ -60,7 +60,11 @@ static enum crag_counter
 dispose(struct crag_device *device, const struct crag_cm_path *path, uint64_t hop,
 	const uint8_t *bytes)
 {
-	switch (crag_hop_state(hop)) {
+	/* Only a datagram that never left may name a loopback address. */
+	bool stays = device->config.hairpin &&
+		     crag_net_is_local(device->net, path->index, &path->destination);
+
+	switch (stays ? CRAG_HOP_LOCAL : crag_hop_state(hop)) {
 	case CRAG_HOP_LOCAL:
 		return send_to_self(device, path, bytes) ? CRAG_COUNTER_drop_mad_queue_full
 							 : CRAG_COUNTER_cm_tx_mads;

@@ -40,6 +40,7 @@ struct crag_config {
 	struct crag_address addresses[CRAG_MAX_ADDRESSES];
 	unsigned int address_count;
 	bool roce_v1;
+	bool hairpin;
 	uint8_t read_depth;   /* the READs and atomics in flight that the device advertises */
 	uint8_t default_dscp; /* for QPs and address handles that set no traffic class */
 	struct crag_qos qos;

@@ -65,6 +65,19 @@ show_roce_v1(SHOW)
 }
 
 static bool
+parse_hairpin(struct settings *settings, const char *text)
+{
+	return read_switch(settings, text, &settings->config.hairpin);
+}
+
+static void
+show_hairpin(SHOW)
+{
+	if (config->hairpin)
+		fputs("on", out);
+}
+
+static bool
 parse_pause(struct settings *settings, const char *text)
 {
 	for (enum crag_pause pause = 0; pause < CRAG_PAUSE_END; pause++) {
@@ -121,6 +134,8 @@ const struct setting link_settings[] = {
 	 "join all ports in an active-backup bond (off)", NEEDS_RESTART},
 	{"roce-v1", SETTING_SWITCH, parse_roce_v1, show_roce_v1, "[on|off]",
 	 "give every address a RoCE v1 GID too (off)", NEEDS_RESTART},
+	{"hairpin", SETTING_SWITCH, parse_hairpin, show_hairpin, "[on|off]",
+	 "send packets between the device's own QPs through the port (off)", NEEDS_RESTART},
 	{"pause", 0, parse_pause, show_pause, "MODE",
 	 "pause frames: keep (the NIC's setting), off, rx, tx or on", NEEDS_RESTART},
 	{"pfc", 0, parse_pfc, show_pfc, "PRIORITIES",

@@ -60,6 +60,7 @@ open_net(struct crag_device *device)
 		.mtu = port->mtu,
 		.uses_ip_stack = port->uses_ip_stack,
 		.roce_v1 = port->roce_v1,
+		.hairpin = config->hairpin,
 	};
 	char why[CRAG_WHY_MAX];
 

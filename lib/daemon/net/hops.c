@@ -45,7 +45,7 @@ decide(const struct crag_net *net, const struct path *path)
 	    (!same_family && !path->roce_v1))
 		return bare_word(CRAG_HOP_NO_ROUTE);
 	if (crag_route_is_local(net, path))
-		return crag_hop_word(CRAG_HOP_LOCAL, net->link.mac);
+		return crag_hop_word(net->hairpin ? CRAG_HOP_READY : CRAG_HOP_LOCAL, net->link.mac);
 	if (crag_gid_is_multicast(destination))
 		return multicast_word(destination);
 	if (!interface->up)
@@ -170,4 +170,23 @@ crag_net_hop_put(struct crag_net *net, struct crag_hop *shared)
 		return;
 	destroy(net, hop);
 	crag_net_update_timer(net);
+}
+
+bool
+crag_net_is_local(const struct crag_net *net, unsigned int index,
+		  const struct crag_gid *destination)
+{
+	const struct crag_net_gid *source = crag_net_gid(net, index);
+
+	return source && crag_route_is_local(net, &(struct path){source->gid, *destination,
+								 source->ifindex, source->roce_v1});
+}
+
+bool
+crag_net_hop_is_local(const struct crag_net *net, const struct crag_hop *shared)
+{
+	const struct hop *hop = container_of(shared, const struct hop, shared);
+
+	return net->hairpin ? crag_route_is_local(net, &hop->entry.path)
+			    : crag_hop_state(crag_hop_load(shared)) == CRAG_HOP_LOCAL;
 }

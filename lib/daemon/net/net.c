@@ -157,6 +157,7 @@ crag_net_open(const struct crag_net_config *config, struct crag_net **opened, ch
 		return cannot_follow(-ENOMEM, config->name, why, why_size);
 	net->tap = net->epoll = net->timer = -1;
 	net->roce_v1 = config->roce_v1;
+	net->hairpin = config->hairpin;
 	net->uses_ip_stack = config->uses_ip_stack;
 
 	int err = start(net, config, why, why_size);

@@ -21,6 +21,7 @@ struct crag_net_config {
 	unsigned int mtu;
 	bool uses_ip_stack; /* the device's packets pass it, and it may have no privilege */
 	bool roce_v1;	    /* give each address a second entry, for RoCE v1 */
+	bool hairpin;	    /* the hop to an own address leads through the port */
 };
 
 struct crag_net_link {
@@ -95,6 +96,11 @@ void crag_net_meet(struct crag_net *net, int client);
 int crag_net_hop_get(struct crag_net *net, unsigned int index, const struct crag_gid *destination,
 		     struct crag_hop **hop);
 void crag_net_hop_put(struct crag_net *net, struct crag_hop *hop);
+
+/* Whether a destination is the device itself. With `hairpin`, a hop's state does not tell. */
+bool crag_net_is_local(const struct crag_net *net, unsigned int index,
+		       const struct crag_gid *destination);
+bool crag_net_hop_is_local(const struct crag_net *net, const struct crag_hop *hop);
 
 /*
  * The GID index that the kernel would send from to reach `destination`, of the given RoCE version.

@@ -64,7 +64,7 @@ struct pods {
 
 struct crag_net {
 	int tap, epoll, timer;
-	bool ticking, roce_v1, uses_ip_stack;
+	bool ticking, roce_v1, hairpin, uses_ip_stack;
 	unsigned int stale;   /* enum stale */
 	unsigned int changes; /* enum crag_net_change, not yet reported */
 	struct crag_net_link link;

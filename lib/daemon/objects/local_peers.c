@@ -23,8 +23,7 @@ void
 crag_local_peer_track(struct crag_device *device, struct crag_held_qp *held)
 {
 	crag_local_peer_forget(held);
-	held->has_local_peer =
-		held->hop && crag_hop_state(crag_hop_load(held->hop)) == CRAG_HOP_LOCAL;
+	held->has_local_peer = held->hop && crag_net_hop_is_local(device->net, held->hop);
 	if (held->has_local_peer)
 		LIST_INSERT_HEAD(connected_to(device, held->peer_qpn), held, local_peer_link);
 }
@@ -53,7 +52,7 @@ crag_local_peer_check(struct crag_client_request *request, const struct crag_hel
 	const struct crag_held_qp *peer = crag_table_find(&device->shared.qps, peer_qpn);
 	uint32_t qpn = held->qp.entry.number;
 
-	if (crag_hop_state(crag_hop_load(hop)) != CRAG_HOP_LOCAL)
+	if (!crag_net_hop_is_local(device->net, hop))
 		return 0;
 	if (peer && peer->has_local_peer && peer->peer_qpn != qpn && is_anothers(request, peer))
 		return crag_refuse(

@@ -13,7 +13,7 @@
 static const char all_changed[] =
 	"port = net_null0\ncores = 1\nhugepages = off\nidle = nap\nlog-level = debug\n"
 	"mtu = 4200\nmac = 02:00:00:00:00:01\nbond = on\nroce-v1 = on\npause = rx\npfc = 3\n"
-	"address = 192.0.2.1/24\nallow = root\nsocket = /s\nquota = qps=1\n"
+	"hairpin = on\naddress = 192.0.2.1/24\nallow = root\nsocket = /s\nquota = qps=1\n"
 	"default-dscp = 1\nqos = on\nmax-in-flight = 1M\nread-depth = 1\nearly-resend = off\n"
 	"selective-repeat = off\nmultipath = off\ndcqcn = off\ndcqcn-min-rate = 1\n"
 	"dcqcn-step = 1\ndcqcn-period = 1\ncnp-interval = 1\ncnp-dscp = 1\ncnp-priority = 1\n"
