@@ -18,7 +18,7 @@ from lab import BUILD, ROOT, Process, run
 BUILD_TIMEOUT = 1800
 # What counts as no worse: a ratio's median moves about this much between runs.
 TOLERANCE = 0.05
-COSTS = ("s", "µs", "B", "%", "% of a core")
+COSTS = ("s", "µs", "cycles", "B", "%", "% of a core")
 
 
 @dataclass(frozen=True)

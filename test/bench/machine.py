@@ -56,8 +56,12 @@ def line_round_trip_ns() -> float:
     return float(run([built("test/bench/line-bench")]).stdout)
 
 
-def copy_and_crc_gbps() -> float:
-    """Of the kernel that the engines choose, in the slower of its two directions."""
+def copy_and_crc_rates() -> tuple[float, float]:
+    """Of the kernel that the engines choose, in Gb/s: into a packet, and out of one."""
     report = json.loads(run(["taskset", "-c", cpus()[0], built("test/bench/icrc-bench")]).stdout)
     kernel = report["kernels"][report["chosen"]]
-    return float(min(kernel["fill_4096_gbps"], kernel["drain_4096_gbps"]))
+    return float(kernel["fill_4096_gbps"]), float(kernel["drain_4096_gbps"])
+
+
+def copy_and_crc_gbps() -> float:
+    return min(copy_and_crc_rates())

@@ -4,11 +4,11 @@
 from functools import partial
 from typing import Any
 
-from bench import crag, guests, netpipe, peers, ports
+from bench import crag, dedicated, guests, netpipe, peers, ports
 from bench.bad_links import BAD_LINKS, TCP_ON_BAD_LINKS
 from bench.crag import (USER, perf, perf_on_heap, perftest_gbps, perftest_usec, simulation,
                         verbs_bench)
-from bench.machine import copy_and_crc_gbps, cores_held
+from bench.machine import copy_and_crc_gbps, copy_and_crc_rates, cores_held
 from bench.model import Figure, Row, Run, Section, pick
 
 WRITE, READ, SEND = (partial(perf, f"--op {op} --size 64K") for op in ("write", "read", "send"))
@@ -17,6 +17,9 @@ BESIDE_BULK = partial(perf, "--op send --size 64 --latency --bulk 64K")
 FEW, MANY = 20_000, 200_000
 FEW_QPS, MANY_QPS = (partial(perf, f"--attach --size 64 --idle-qps {count - 1}", seconds=0.01)
                      for count in (FEW, MANY))
+RING_64K, RING_64 = (partial(dedicated.perf, f"--size {size}") for size in ("64K", "64"))
+RING_PINGS = partial(dedicated.perf, "--op send --size 64 --latency")
+RING_MTU_1024 = partial(RING_64K, mtu=1024)
 LINK_4K = partial(peers.link_gbps, 4096)
 
 UCX_64K = pick(partial(peers.ucx_gbps, 65536), name="UCX")
@@ -93,24 +96,52 @@ A_CORE_A_SIDE = [
         against_copying=1.5),
 ]
 
+A_CORE_EACH = [
+    Row("dedicated-write-64k", "64 KiB WRITE, shared memory", "Gb/s", gbps(RING_64K)),
+    Row("dedicated-write-64k-heap", "the same, on the heap", "Gb/s",
+        gbps(partial(RING_64K, heap=True))),
+    Row("dedicated-write-64", "64 B WRITE, shared memory", "M/s", pick(RING_64, "mmsgs")),
+    Row("dedicated-write-64-heap", "the same, on the heap", "M/s",
+        pick(partial(RING_64, heap=True), "mmsgs")),
+    Row("dedicated-send-64-latency", "64 B SEND, latency, shared memory", "µs",
+        pick(RING_PINGS, "usec")),
+    Row("dedicated-send-64-latency-heap", "the same, on the heap", "µs",
+        pick(partial(RING_PINGS, heap=True), "usec")),
+]
+
+ENGINE_COST = [
+    Row("engine-4k", "a 4 KiB packet of a WRITE, for each end", "cycles",
+        dedicated.cycles(RING_64K), dedicated.kernel_cycles(copy_and_crc_rates, RING_64K),
+        at_most=1.3, note=dedicated.of_load),
+    Row("engine-mtu-4096", "64 KiB WRITE for each core, at RoCE MTU 4096", "Gb/s",
+        dedicated.gbps_of_a_core(RING_64K, 4096)),
+    Row("engine-mtu-1024", "the same, at RoCE MTU 1024", "Gb/s",
+        dedicated.gbps_of_a_core(RING_MTU_1024, 1024), note=dedicated.of_load),
+    Row("engine-64", "a 64 B WRITE, for each end", "cycles", dedicated.cycles(RING_64), at_most=100,
+        note=dedicated.of_load),
+]
+
 SHARED_CORES = [
     Row("ib_write_bw-unprivileged", "`ib_write_bw`, 64 KiB, as an ordinary user", "Gb/s",
-        write_bw(USER), UCX_64K, at_least=1.3),
+        write_bw(USER), UCX_64K, at_least=1.7),
     Row("ib_write_bw", "the same, as root", "Gb/s", write_bw(), UCX_64K, at_least=1.7),
     Row("ib_write_bw-no-io_uring", "the same, as a user who is refused io_uring", "Gb/s",
         write_bw(USER, io_uring=False), UCX_64K),
+    *(Row(f"{program}-unprivileged", f"`{program}`, 64 KiB, as an ordinary user", "Gb/s",
+          pick(partial(perftest_gbps, program, 65536, USER)), UCX_64K, at_least=1.7)
+      for program in ("ib_read_bw", "ib_send_bw")),
     Row("ib_send_lat-unprivileged", "`ib_send_lat`, 64 B, as an ordinary user", "µs",
-        send_lat(USER), UCX_LATENCY, at_most=1.3),
+        send_lat(USER), UCX_LATENCY, at_most=0.9),
     Row("ib_send_lat", "the same, as root", "µs", send_lat(), UCX_LATENCY, at_most=1.3),
     Row("ib_send_lat-no-io_uring", "the same, as a user who is refused io_uring", "µs",
         send_lat(USER, io_uring=False), UCX_LATENCY),
-    Row("ib_write_lat", "`ib_write_lat`, 64 B, which spins on memory", "µs",
-        pick(partial(perftest_usec, "ib_write_lat", 64)), UCX_LATENCY, at_most=12),
+    Row("ib_write_lat", "`ib_write_lat`, 64 B, which spins on memory, as an ordinary user", "µs",
+        pick(partial(perftest_usec, "ib_write_lat", 64, USER)), UCX_LATENCY, at_most=2.5),
     Row("mpi-1m-unprivileged", "Open MPI, 1 MiB ping-pong, as an ordinary user", "Gb/s",
-        pick(partial(netpipe.crag_gbps, 1 << 20, USER)), MPI_1M),
+        pick(partial(netpipe.crag_gbps, 1 << 20, USER)), MPI_1M, at_least=1.3),
     Row("mpi-1m", "the same, as root", "Gb/s", pick(partial(netpipe.crag_gbps, 1 << 20)), MPI_1M),
     Row("mpi-64-latency-unprivileged", "Open MPI, 64 B latency, as an ordinary user", "µs",
-        pick(partial(netpipe.crag_usec, 64, USER)), MPI_LATENCY),
+        pick(partial(netpipe.crag_usec, 64, USER)), MPI_LATENCY, at_most=0.9),
     Row("mpi-64-latency", "the same, as root", "µs", pick(partial(netpipe.crag_usec, 64)),
         MPI_LATENCY),
     Row("sleeping", "an idle daemon that is set to sleep", "% of a core",
@@ -205,6 +236,8 @@ EMULATED = [
 
 SECTIONS = [
     Section("A core a side", A_CORE_A_SIDE, each_round=cores_held),
+    Section("A program and an engine on a core each", A_CORE_EACH),
+    Section("The engine's own cost", ENGINE_COST),
     Section("Unmodified programs, on shared cores", SHARED_CORES),
     Section("Ports, for an ordinary user on shared cores", PORTS),
     Section("Many QPs, fairness and loss", SCALE, each_round=cores_held),
