@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "abi/rings.h"
 #include "roce/memory/atomic.h"
 #include "roce/memory/keys.h"
 
@@ -92,12 +93,26 @@ bool crag_span_load_staged(struct crag_copier *copier, struct crag_span span,
 void crag_span_store_staged(struct crag_copier *copier, struct crag_span span, uint32_t length,
 			    bool last, const struct crag_fault_target *on_fault);
 
+/* A call to memcpy costs as much as the copy of a small message. */
+static inline void
+crag_copy_bytes(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	const uint32_t half = CRAG_CACHE_LINE / 2;
+
+	if (length - half > half) {
+		memcpy(to, from, length);
+		return;
+	}
+	memcpy(to, from, half);
+	memcpy(to + length - half, from + length - half, half);
+}
+
 /* As the two after them, for a region that the daemon maps. */
 static inline void
 crag_span_load_direct(struct crag_span span, void *to, uint32_t length,
 		      const struct crag_fault_target *on_fault)
 {
-	memcpy(to, crag_span_enter(span), length);
+	crag_copy_bytes(to, crag_span_enter(span), length);
 	crag_span_leave(span, on_fault);
 }
 
@@ -111,7 +126,7 @@ crag_span_store_direct(struct crag_copier *copier, struct crag_span span, const 
 	uint8_t *to = crag_span_enter(span);
 	uint32_t body = last ? length - crag_last_word((uintptr_t)to, length) : length;
 
-	memcpy(to, from, body);
+	crag_copy_bytes(to, from, body);
 	if (last)
 		crag_store_word(to + body, from + body, length - body);
 	crag_span_leave(span, on_fault);

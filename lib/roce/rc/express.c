@@ -123,7 +123,7 @@ crag_express_run(struct crag_qp *qp, uint64_t hop, unsigned int limit)
 		if (span.region)
 			crag_frame_load(worker, &draft, span);
 		else
-			memcpy(draft.payload, &shared->sge, size);
+			crag_copy_bytes(draft.payload, (const uint8_t *)&shared->sge, size);
 		*crag_sq_record(sq, position) = sent;
 	}
 	if (position == first)

@@ -109,7 +109,7 @@ take_send(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pack
 }
 
 /* Checks all that is left of the WRITE, so the first packet checks the whole range. */
-static bool
+static inline __attribute__((always_inline)) bool
 resolve_write(const struct crag_qp *qp, struct crag_span *span)
 {
 	const struct crag_responder *resp = &qp->resp;

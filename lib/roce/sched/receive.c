@@ -10,7 +10,7 @@
 #define HELD_A_ROUND (2 * CRAG_BURST)
 
 /* Whether the QP can take the packet now. If so, it is touched. */
-static bool
+static inline __attribute__((always_inline)) bool
 admit(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	struct crag_worker *worker = qp->worker;
