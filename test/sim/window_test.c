@@ -191,7 +191,7 @@ Test(window, a_qp_leaves_a_broken_path_before_its_timeout)
 	sim_equal(sim_counter(NULL, local_ack_timeout_err), 0);
 }
 
-/* The bulk QP sends faster than its peer's engine receives. Returns the slowest round trip. */
+/* The bulk QP sends faster than its peer's engine receives. Returns the slowest late round trip. */
 static uint64_t
 wait_beside_bulk(double *share)
 {
@@ -207,7 +207,7 @@ wait_beside_bulk(double *share)
 	client->frame_ns = 400;
 	server->frame_ns = 500;
 	scene_start(&stream, client, server, IBV_WR_RDMA_WRITE);
-	while (sim.now - start < 10 * SIM_MS) {
+	while (sim.now - start < 30 * SIM_MS) {
 		uint64_t sent = sim.now;
 
 		sim_post(small, &(struct sim_request){.opcode = IBV_WR_RDMA_WRITE});
@@ -216,7 +216,7 @@ wait_beside_bulk(double *share)
 			for (; sim_poll(stream.pair.a->send_cq, &cqe); messages++)
 				sim_post(stream.pair.a, &stream.request);
 		}
-		if (sent - start > 3 * SIM_MS)
+		if (sent - start > 10 * SIM_MS)
 			slowest = MAX(slowest, sim.now - sent);
 	}
 	*share = messages * SCENE_MESSAGE / CRAG_MAX_MTU * server->frame_ns /

@@ -44,7 +44,7 @@ bool crag_delay_sample(struct crag_delay_window *window, uint32_t round_trip, ui
 void crag_delay_adjust(struct crag_delay_window *window, struct crag_delay_bounds bounds,
 		       uint64_t now);
 
-/* For a round trip that says nothing of the window, since the QP was pausing or sent little.
+/* For a round trip that says nothing of the window, since the QP was pausing.
  */
 void crag_delay_sample_base(struct crag_delay_window *window, uint32_t round_trip);
 /* Forgets the round trips from before the epoch that ends, since the route may have changed. */

@@ -21,6 +21,16 @@ crag_selective_show(struct crag_qp *qp)
 	qp->agreed = qp->selective & (CRAG_SR_REQUESTER | CRAG_SR_RESPONDER);
 }
 
+/* Whether the QP sends long messages while another of its engine waits for single packets. */
+static inline bool
+crag_delays_waiter(const struct crag_qp *qp)
+{
+	const struct crag_selective_worker *worker = &qp->worker->sr;
+
+	return worker->waiter != qp && worker->has_core && qp->worker->now < worker->waits_until &&
+	       crag_sq_record(&qp->sq, qp->sq.retired)->length > crag_qp_mtu(qp);
+}
+
 /* sender.c */
 void crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet);
 /* For a response that is out of order, or of another generation. It checks the ICRC itself. */

@@ -32,10 +32,16 @@ progress(struct crag_qp *qp, uint32_t packets, uint64_t round_trip)
 		qp->worker->sr.waiter = qp;
 		qp->worker->sr.waits_until = qp->worker->now + WAITER_NS;
 	}
+	qp->req.backoff = 0;
+
+	bool used = 2 * (left + packets) >= qp->req.window;
+
+	/* A QP that sends little has no use for its window, and is spared those cache lines. */
+	if (!used && !(qp->selective & CRAG_SR_TURNS) && !crag_delays_waiter(qp))
+		return;
 	if (crag_unlikely(qp->worker->now >= sr->epoch_end))
 		crag_window_end_epoch(qp);
-	qp->req.backoff = 0;
-	sr->window.used |= 2 * (left + packets) >= qp->req.window;
+	sr->window.used |= used;
 	if (crag_unlikely(qp->selective & CRAG_SR_RECOVERING)) {
 		sr->board->changed = true;
 	} else {

@@ -12,7 +12,7 @@
  * needs short turns, so that both engines stay busy, and it gains nothing on a shared core.
  */
 #define WAITER_BACKLOG 40000
-#define WAITER_TURN_BYTES (40 << 10)
+#define WAITER_TURN_BYTES (48 << 10)
 #define WAITER_TURNS 4
 
 #define ACKS_A_WINDOW 3
@@ -78,16 +78,6 @@ crag_window_turn(const struct crag_qp *qp)
 	return WAITER_TURN_BYTES >> qp->mtu_shift;
 }
 
-/* Whether the QP sends long messages while another of its engine waits for single packets. */
-static bool
-delays_waiter(const struct crag_qp *qp)
-{
-	const struct crag_selective_worker *worker = &qp->worker->sr;
-
-	return worker->waiter != qp && worker->has_core && qp->worker->now < worker->waits_until &&
-	       crag_sq_record(&qp->sq, qp->sq.retired)->length > crag_qp_mtu(qp);
-}
-
 static struct crag_delay_bounds
 bounds_of(struct crag_qp *qp)
 {
@@ -98,7 +88,7 @@ bounds_of(struct crag_qp *qp)
 	qp->selective &= ~CRAG_SR_SHORT_TURNS;
 	if (marked_at && qp->worker->now < marked_at + MARKED_NS) {
 		bounds.floor = CRAG_WINDOW_MAX;
-	} else if (delays_waiter(qp)) {
+	} else if (crag_delays_waiter(qp)) {
 		bounds.backlog = WAITER_BACKLOG;
 		bounds.floor = WAITER_TURNS * crag_window_turn(qp);
 		qp->selective |= CRAG_SR_SHORT_TURNS;
@@ -129,8 +119,7 @@ crag_window_measured(struct crag_qp *qp, uint64_t round_trip)
 	bool used = window->used;
 
 	round_trip = MIN(round_trip, LONGEST_ROUND_TRIP_NS);
-	if ((uint32_t)(qp->worker->now - round_trip) - qp->sr.drain_began < qp->sr.drain_ns ||
-	    (!used && window->previous && !(qp->selective & CRAG_SR_TURNS) && !delays_waiter(qp))) {
+	if ((uint32_t)(qp->worker->now - round_trip) - qp->sr.drain_began < qp->sr.drain_ns) {
 		crag_delay_sample_base(window, round_trip);
 		return;
 	}

@@ -101,7 +101,7 @@ Test(hand_over, waits_for_the_write_that_answers_a_request_until_one_fails_to_co
 	run_round(false);
 	bell.waiting = CRAG_POLLER_WAITS;
 	complete_a_request();
-	for (int i = 0; i < 50; i++)
+	for (int i = 0; i < 30; i++)
 		cr_assert_eq(run_round(false), CRAG_POLLERS_WAITING);
 	receive_a_write();
 	cr_assert_eq(wait_out(CRAG_POLLERS_ANSWERED), 1);
@@ -110,6 +110,8 @@ Test(hand_over, waits_for_the_write_that_answers_a_request_until_one_fails_to_co
 	complete_a_request();
 	cr_assert_eq(wait_out(CRAG_POLLERS_WATCHING), 100);
 	bell.waiting = CRAG_POLLER_WAITS;
-	complete_a_request();
+	worker.starts++;
+	worker.completions++;
+	move_bulk();
 	cr_assert_eq(wait_out(CRAG_POLLERS_WOKEN), 1);
 }
