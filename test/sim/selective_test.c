@@ -186,6 +186,21 @@ Test(selective, only_what_is_lost_is_resent)
 	}
 }
 
+Test(selective, under_loss_a_read_request_has_a_twin_that_is_not_answered_again)
+{
+	begin_agreed(SIM_MAPPED);
+	for (uint32_t psn = 10; psn < 13; psn++)
+		story_lose(CRAG_READ_MIDDLE, psn, 1);
+	/* The window of 256 holds this one back until the loss is known. */
+	story_lose(CRAG_READ_REQUEST, 1 + 2 * 200 + 64, 1);
+	for (int i = 0; i < 3; i++)
+		story_post(IBV_WR_RDMA_READ, 0, 200 * MTU);
+	story_fetches(0, 200 * MTU);
+	story_complete(3);
+	sim_check(!story.rules[3].times && sim_counter(NULL, duplicate_request) > 1);
+	check_resent(1, 3);
+}
+
 Test(selective, a_lost_atomic_result_is_repeated_and_the_atomic_is_not)
 {
 	uint64_t start, seen;

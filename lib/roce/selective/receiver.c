@@ -62,6 +62,7 @@ crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *pack
 	struct crag_responder *resp = &qp->resp;
 	uint32_t psn = crag_psn_widen(packet->psn, resp->psn);
 	bool early = !crag_before(psn, resp->psn);
+	bool twin = (packet->op.flags & CRAG_IS_READ) && !packet->ack_request;
 
 	if (!(early && crag_hold_trusts(qp->worker, packet)) &&
 	    !crag_worker_verify(qp->worker, packet))
@@ -73,7 +74,8 @@ crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *pack
 			return;
 		qp->sr.sack.duplicates +=
 			crag_hold_add(qp, &qp->sr.requests, packet, psn, psns_of(qp, packet),
-				      resp->psn) == CRAG_HOLD_DUPLICATE;
+				      resp->psn) == CRAG_HOLD_DUPLICATE &&
+			!(packet->op.flags & CRAG_IS_READ);
 		qp->selective |= CRAG_SR_HOLDING;
 		queue_sack(qp);
 	} else if (packet->op.flags & (CRAG_IS_SEND | CRAG_IS_WRITE)) {
@@ -81,7 +83,8 @@ crag_receiver_take_unexpected(struct crag_qp *qp, const struct crag_packet *pack
 		crag_responder_receive(qp, packet);
 	} else {
 		CRAG_COUNT(qp->worker, duplicate_request);
-		crag_replays_ask(qp, psn, psns_of(qp, packet));
+		if (!twin)
+			crag_replays_ask(qp, psn, psns_of(qp, packet));
 	}
 }
 

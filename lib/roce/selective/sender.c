@@ -6,6 +6,7 @@
 #include "roce/rc/rc.h"
 #include "roce/rc/recovery.h"
 #include "roce/selective/private.h"
+#include "roce/wire/build.h"
 
 /* A scoreboard is kept this long, and this many round trips, after it was last needed. */
 #define LINGER_NS 200000
@@ -16,6 +17,8 @@
 
 /* While it recovers, since a packet that was held measures nothing. */
 #define PROBES_A_ROUND_TRIP 4
+
+#define LOSSES_FOR_TWINS 3
 
 #define WAITER_NS 10000000
 
@@ -301,6 +304,31 @@ survey(struct crag_qp *qp, uint64_t hop)
 	return paths->untried;
 }
 
+/*
+ * A lost READ request keeps the responder idle for a round trip, so each is sent twice while
+ * packets are being lost. Neither has AckReq, which tells the later from a request to repeat the
+ * responses.
+ */
+static void
+add_twins(struct crag_qp *qp, unsigned int first)
+{
+	struct crag_burst *burst = &qp->worker->burst;
+
+	for (unsigned int end = burst->count; first < end && burst->count + 1 < burst->room;
+	     first++) {
+		const struct crag_frame *frame = &burst->frames[first];
+		struct crag_frame *twin = &burst->frames[burst->count];
+		uint8_t *bytes = twin->bytes, *bth = frame->bytes + qp->route.bth;
+
+		if (*bth != (qp->transport | CRAG_READ_REQUEST))
+			continue;
+		crag_put_psn(bth, crag_get32(bth + 8), false);
+		*twin = *frame;
+		twin->bytes = memcpy(bytes, frame->bytes, frame->length);
+		burst->count++;
+	}
+}
+
 static bool
 send_requests(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_requests)
 {
@@ -316,7 +344,14 @@ send_requests(struct crag_qp *qp, uint64_t hop, unsigned int limit, bool has_req
 	}
 	if (more || paused || !has_requests)
 		return more;
+
+	unsigned int first = qp->worker->burst.count;
+	bool twins = psn == qp->sq.high && qp->sr.board &&
+		     (qp->sr.window.noise || qp->sr.window.lost >= LOSSES_FOR_TWINS);
+
 	more = crag_requester_run(qp, hop, limit);
+	if (twins && qp->req.reads)
+		add_twins(qp, first);
 	/* A packet that is held says nothing of the round trip. Probes measure that. */
 	qp->req.timing &= !qp->sr.board;
 	if (qp->selective & CRAG_SR_NARROW)
