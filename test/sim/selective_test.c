@@ -374,8 +374,8 @@ Test(selective, what_was_sent_before_a_reset_is_not_executed_after_it)
 	for (uint32_t offset = 3000; offset <= 4000; offset += 1000) {
 		story_post(IBV_WR_RDMA_WRITE, offset, 8);
 		story_delivers(offset, 8);
+		sim_check(story_complete(1) < 10 * SIM_MS);
 	}
-	sim_check(story_complete(2) < 10 * SIM_MS);
 	story_check();
 }
 
