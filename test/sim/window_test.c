@@ -65,6 +65,20 @@ Test(window, it_opens_for_a_long_path_but_not_beyond_the_setting)
 	sim_equal(stream.pair.a->qp.req.window, 500);
 }
 
+Test(window, loss_among_single_messages_leaves_it_open)
+{
+	struct sim_options options = sim_defaults();
+	struct sim_host *client = sim_host(1);
+	struct sim_qp *qp = sim_connect(client, sim_host(1), &options).a;
+
+	for (int i = 0; i < 5000; i++) {
+		sim_post(qp, &(struct sim_request){.opcode = IBV_WR_RDMA_WRITE});
+		sim_expect(qp->send_cq, IBV_WC_SUCCESS);
+		sim.network.loss = 0.02;
+	}
+	sim_check(qp->qp.resent > 50 && qp->qp.req.window >= CRAG_WINDOW_MAX);
+}
+
 Test(window, it_follows_a_route_that_has_become_longer)
 {
 	struct scene_stream stream;

@@ -3,18 +3,31 @@
 
 #include <sched.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define BUSY_ENGINE_NAP_NS 20000
 /* Later than the next tick, so that the kernel need not set the CPU's timer for it. */
 #define LOST_ENGINE_NS 20000000
 #define MOST_CQS_IN_TURN 16
+/* A thread whose turn takes longer has other work between its polls, and must not sleep. */
+#define LONGEST_TURN_NS 4000
 
 /* The thread's polls since it last found something or gave way. */
 static _Thread_local struct {
 	const struct vb_cq *first;
 	unsigned int count;
+	uint64_t since;
 } in_vain;
+
+static uint64_t
+now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
 
 /* See datapath/engine/hand_over.h. */
 static void
@@ -53,8 +66,12 @@ vb_yield_if_idle(struct vb_cq *cq, bool found)
 		in_vain.count = 0;
 	} else if (!in_vain.count++) {
 		in_vain.first = cq;
+		in_vain.since = now_ns();
 	} else if (in_vain.first == cq || in_vain.count > MOST_CQS_IN_TURN) {
 		in_vain.count = 0;
-		give_way(cq->ctx);
+		if (now_ns() - in_vain.since > LONGEST_TURN_NS)
+			sched_yield();
+		else
+			give_way(cq->ctx);
 	}
 }

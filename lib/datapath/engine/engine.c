@@ -69,7 +69,8 @@ run_engine(void *argument)
 
 		enum crag_pollers pollers = CRAG_POLLERS_NONE;
 
-		if (!engine->io.worker.sr.has_core || engine->hand_over.asked || waiting)
+		if (!engine->io.worker.sr.has_core || engine->hand_over.asked ||
+		    engine->hand_over.closing)
 			pollers = crag_hand_over_round(
 				&engine->hand_over, &engine->io.worker, &engine->bells, worked,
 				waiting, engine->idle.busy || engine->idle.mode == CRAG_IDLE_NAP);
@@ -79,6 +80,7 @@ run_engine(void *argument)
 		else if (unlikely(engine->sleep.announced))
 			crag_engine_cancel_sleep(engine);
 	}
+	crag_hand_over_end(&engine->hand_over, &engine->bells);
 	return 0;
 }
 

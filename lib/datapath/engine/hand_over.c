@@ -105,9 +105,13 @@ crag_hand_over_round(struct crag_hand_over *state, const struct crag_worker *wor
 		/* Pairs with a poller's look after it has set `waiting`. The next round wakes it.
 		 */
 		state->page->hand_over_cpu = state->asked ? sched_getcpu() + 1 : 0;
-		if (!state->asked)
+		state->closing = !state->asked;
+		if (state->closing)
 			return CRAG_POLLERS_WAITING;
 	}
+	/* A client that sets the word unasked must cost the engine nothing. */
+	waiting &= state->asked || state->closing;
+	state->closing = false;
 	if (waiting && !state->waiting_since)
 		state->waiting_since = now;
 	if (waiting ? !is_over(state, now, worked) : worked)
@@ -120,5 +124,18 @@ crag_hand_over_round(struct crag_hand_over *state, const struct crag_worker *wor
 
 	state->waiting_since = state->news_at = 0;
 	state->written = false;
+	/* The engine may have moved. */
+	if (waiting && state->asked && state->page->hand_over_cpu != sched_getcpu() + 1u)
+		state->page->hand_over_cpu = sched_getcpu() + 1;
 	return waiting && wake(state, bells) ? CRAG_POLLERS_WAITING : result;
+}
+
+void
+crag_hand_over_end(struct crag_hand_over *state, struct crag_bell_links *bells)
+{
+	if (!state->asked && !state->closing)
+		return;
+	state->page->hand_over_cpu = 0;
+	wake(state, bells);
+	*state = (struct crag_hand_over){.page = state->page, .seen = state->seen};
 }

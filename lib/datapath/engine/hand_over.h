@@ -29,6 +29,7 @@ struct crag_hand_over {
 	uint64_t news_at;	 /* when the first thing happened that they have not seen; or 0 */
 	_Atomic uint32_t *woken; /* the word of the last poller that this round has woken */
 	bool asked;
+	bool closing;	 /* it has stopped asking, and has yet to wake the last pollers */
 	bool written;	 /* the news include a WRITE */
 	bool unanswered; /* a request has left, and no WRITE has come since */
 	uint8_t replies; /* requests in a row that a WRITE has followed */
@@ -42,3 +43,6 @@ enum crag_pollers crag_hand_over_round(struct crag_hand_over *state,
 				       const struct crag_worker *worker,
 				       struct crag_bell_links *bells, bool worked, bool waiting,
 				       bool busy);
+
+/* Before the engine stops running rounds. */
+void crag_hand_over_end(struct crag_hand_over *state, struct crag_bell_links *bells);

@@ -20,6 +20,7 @@ park(void *argument)
 	const struct crag_port *port = all->config.port;
 	struct crag_engine *engine = all->engine[change->parked++];
 
+	crag_hand_over_end(&engine->hand_over, &engine->bells);
 	/* The queue's interrupt goes with the queue. */
 	crag_wakeup_close(&engine->sleep.port);
 	engine->sleep.port = (struct crag_wakeup){.fd = -1};

@@ -15,6 +15,8 @@
 #define JUDGED_LOSSES 24
 #define HEAVY_LOSS 170
 #define LEAST_RISE 10
+/* Only so many packets from before the first loss count, or they would hide a sudden one. */
+#define CLEAN_MEMORY 512u
 #define NO_CEILING (UINT32_MAX / 2)
 
 void
@@ -60,7 +62,8 @@ crag_delay_end_epoch(struct crag_delay_window *window)
 void
 crag_delay_count(struct crag_delay_window *window, uint32_t delivered, uint32_t lost)
 {
-	window->delivered = MIN(window->delivered + delivered, UINT16_MAX);
+	window->delivered = MIN(window->delivered + delivered,
+				window->lost || lost ? UINT16_MAX : CLEAN_MEMORY);
 	window->lost = MIN(window->lost + lost, UINT16_MAX);
 	window->lossy |= !!lost;
 	window->congested |= !!lost;

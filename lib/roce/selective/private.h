@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the files of this folder share. selective.c drives sender.c and receiver.c, the two ends.
- * The sender uses the scoreboard, window.c, paths.c and probes.c, and the receiver replays.c.
+ * What the files of this folder share. selective.c drives the two ends: sender.c with turn.c, and
+ * receiver.c. The first uses the scoreboard, window.c, paths.c and probes.c, and the second
+ * replays.c.
  */
 #pragma once
 

@@ -59,7 +59,8 @@ crag_offer_send(struct crag_qp *qp, uint64_t hop)
 	crag_offer_put(draft.bth + CRAG_BTH_LEN,
 		       &(struct crag_offer){qp->attr.dest_qpn, qp->entry.number, next_probe(qp)});
 	CRAG_COUNT(qp->worker, sr_offers);
-	sr->offers += !sr->offer_at || sr->offer_psn != qp->sq.unacked || !qp->req.backoff;
+	sr->offers += !sr->offer_at || (!(qp->selective & CRAG_SR_PAUSED) &&
+					(sr->offer_psn != qp->sq.unacked || !qp->req.backoff));
 	sr->offer_psn = qp->sq.unacked;
 	sr->offer_at = qp->worker->now + (FIRST_WAIT_NS << (sr->offers - 1));
 	if (sr->offers == OFFERS)

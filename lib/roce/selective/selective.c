@@ -4,6 +4,15 @@
 #include "roce/rc/response.h"
 #include "roce/selective/private.h"
 
+/* Tells most peer QPs apart. A mistake only delays the first request. 0 if it has no peer. */
+static uint32_t
+peer_of(const struct crag_qp *qp)
+{
+	const uint8_t *gid = qp->attr.ah.dgid;
+
+	return qp->attr.dest_qpn ^ __builtin_bswap32(crag_get32(gid + 4) ^ crag_get32(gid + 12));
+}
+
 void
 crag_selective_start(struct crag_qp *qp)
 {
@@ -12,7 +21,7 @@ crag_selective_start(struct crag_qp *qp)
 		return;
 	qp->selective |= CRAG_SR_OFFERING;
 	/* New packets could fill the hole before old ones. The offer makes the peer drop those. */
-	if (qp->sr.old_peer == qp->attr.dest_qpn && qp->worker->now < qp->sr.resume_at)
+	if (qp->sr.old_peer == peer_of(qp) && qp->worker->now < qp->sr.resume_at)
 		qp->selective |= CRAG_SR_PAUSED;
 	else
 		qp->sr.resume_at = 0;
@@ -40,10 +49,10 @@ after_stop(const struct crag_qp *qp)
 		kept.sack.generation =
 			(sr->sack.generation + 2 * CRAG_GENERATIONS) & ~CRAG_BTH_GENERATION_MASK;
 	if (!sr->window.size) {
-		kept.old_peer = qp->attr.dest_qpn ?: sr->old_peer;
+		kept.old_peer = peer_of(qp) ?: sr->old_peer;
 		kept.resume_at = sr->resume_at;
 	} else if (qp->state == IBV_QPS_ERR || qp->sq.unacked != qp->sq.high) {
-		kept.old_peer = qp->attr.dest_qpn;
+		kept.old_peer = peer_of(qp);
 		kept.resume_at = qp->worker->now + 2 * CRAG_HOLD_EXPIRY_NS;
 	}
 	return kept;

@@ -63,12 +63,24 @@ Test(hand_over, is_asked_for_during_bulk_transfers_and_not_for_small_ones)
 	cr_assert_not(page.hand_over_cpu);
 	move_bulk();
 	cr_assert(page.hand_over_cpu);
-	for (int i = 0; i < 200; i++)
+	for (int i = 0; page.hand_over_cpu; i++) {
+		cr_assert_lt(i, 200);
 		run_round(false);
-	cr_assert_not(page.hand_over_cpu);
-	/* One that had just seen the request. */
+	}
+	/* One that had just seen the request is woken, and one that was never asked is not heard.
+	 */
 	bell.waiting = CRAG_POLLER_WAITS;
 	cr_assert_eq(wait_out(CRAG_POLLERS_WOKEN), 1);
+	bell.waiting = CRAG_POLLER_WAITS;
+	cr_assert(run_round(false) == CRAG_POLLERS_NONE && bell.waiting);
+}
+
+Test(hand_over, ends_before_the_engine_stops)
+{
+	bell.waiting = CRAG_POLLER_WAITS;
+	move_bulk();
+	crag_hand_over_end(&state, &bells);
+	cr_assert(!page.hand_over_cpu && !bell.waiting);
 }
 
 Test(hand_over, ends_after_a_completion_or_when_traffic_stops)
