@@ -23,6 +23,8 @@ BOUND = 20
 
 def reasons(host):
     return " ".join(failure["reason"] for failure in host.status()["failures"])
+
+
 # Without the offers, probes and SACKs of selective repeat.
 STANDARD = "infiniband.bth.opcode < 0xd8 and not infiniband.mad.mgmtclass == 0x4c"
 

@@ -215,7 +215,7 @@ wait_beside_bulk(double *share)
 	struct scene_stream stream;
 	uint64_t slowest = 0, start = sim.now;
 	struct crag_cqe cqe;
-	double messages = 0;
+	unsigned int messages = 0;
 
 	sim.network = (struct sim_network){.delay = SIM_US, .gbps = 10000};
 	client->frame_ns = 400;
@@ -233,7 +233,7 @@ wait_beside_bulk(double *share)
 		if (sent - start > 10 * SIM_MS)
 			slowest = MAX(slowest, sim.now - sent);
 	}
-	*share = messages * SCENE_MESSAGE / CRAG_MAX_MTU * server->frame_ns /
+	*share = (double)messages * SCENE_MESSAGE / CRAG_MAX_MTU * server->frame_ns /
 		 (double)(sim.now - start);
 	return slowest;
 }

@@ -98,7 +98,9 @@ crag_hand_over_round(struct crag_hand_over *state, const struct crag_worker *wor
 	uint64_t now = worker->now;
 
 	state->woken = NULL;
-	if (worked && state->page && !worker->sr.has_core)
+	if (!state->page)
+		return CRAG_POLLERS_NONE;
+	if (worked && !worker->sr.has_core)
 		note(state, worker, busy);
 	if (state->asked != (now < state->wanted_until)) {
 		state->asked = !state->asked;

@@ -35,7 +35,8 @@ crag_window_admits(const struct crag_qp *qp, uint32_t packets)
 static inline bool
 crag_rd_atomic_full(const struct crag_qp *qp)
 {
-	return qp->req.reads && qp->req.reads >= (qp->req.read_depth ?: qp->attr.max_rd_atomic);
+	return qp->req.reads &&
+	       qp->req.reads >= (uint32_t)(qp->req.read_depth ?: qp->attr.max_rd_atomic);
 }
 
 /*
