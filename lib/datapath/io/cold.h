@@ -29,14 +29,14 @@ crag_frames_are_cold(struct crag_cold *cold, const struct rte_mbuf *sample)
 	if (sample->data_len < CRAG_COLD_MIN_LENGTH)
 		return false;
 	if (!(++cold->bursts % CRAG_COLD_BURSTS)) {
-		const volatile char *middle =
+		const char *middle =
 			rte_pktmbuf_mtod_offset(sample, const char *, sample->data_len / 2);
 		uint64_t times[3];
 
 		/* The first interval shows what reading the clock costs. */
 		for (int i = 0; i < 3; i++) {
 			if (i == 2)
-				(void)*middle;
+				__asm__ volatile("" : : "r"(*middle));
 			times[i] = rte_rdtsc_precise();
 		}
 		if (times[2] - times[1] > times[1] - times[0] + rte_get_tsc_hz() / CRAG_COLD_HZ)
