@@ -144,8 +144,9 @@ def test_a_hop_limit_that_would_pass_no_router_becomes_the_default(lab, tmp_path
             assert client.perform(cq, qp, protocol.WRITE, region, region) == protocol.RETRY_EXC_ERR
 
     rows = decode(tmp_path / "wire", "infiniband.bth.destqp", "ip.ttl")
-    assert {(int(qpn, 0) - 100, int(ttl)) for qpn, ttl in rows if int(qpn, 0) != 1} == {
-        (0, 64), (1, 64), (2, 2)}
+    # Each QP's offer of selective repeat goes to QP 1, with that QP's hop limit.
+    assert {(int(qpn, 0), int(ttl)) for qpn, ttl in rows} == {
+        (100, 64), (101, 64), (102, 2), (1, 64), (1, 2)}
 
 
 @pytest.mark.not_on_a_socket("it cannot carry RoCE v1")

@@ -20,11 +20,17 @@ def stream(lab, operation, options="", messages=64):
     return (server, client) if operation == "read" else (client, server)
 
 
-@pytest.mark.lab(impair="loss=1%,duplicate=1%,reorder=1%,delay=20us,rate=500M,queue=128K,mark=16K")
-def test_data_stays_right_under_all_faults(lab):
+ALL_FAULTS = "loss=1%,duplicate=1%,reorder=1%,delay=20us,rate=500M,queue=128K,mark=16K"
+
+
+@pytest.mark.parametrize("sign", [
+    pytest.param("sr_held_packets", marks=pytest.mark.lab(impair=ALL_FAULTS)),
+    pytest.param("packet_seq_err",
+                 marks=pytest.mark.lab(impair=ALL_FAULTS, options="--selective-repeat off"))])
+def test_data_stays_right_under_all_faults(lab, sign):
     with lab.a.counting() as grown:
         assert check(lab.a, lab.b, "--scenarios mix --seconds 2 --qps 4 --max-size 200000")["mix"]
-    for counter in "out_of_sequence", "duplicate_request", "sr_held_packets", "rp_cnp_handled":
+    for counter in "out_of_sequence", "duplicate_request", sign, "rp_cnp_handled":
         assert grown[counter], counter
 
 

@@ -98,7 +98,9 @@ def test_pings_beside_a_bulk_qp(no_lab):
 
 def test_loss_is_recovered_from(no_lab):
     # The first messages alone are 512 packets.
-    assert pair("--loss 3")["counters"]["retransmitted_packets"] > 0
+    assert pair("--loss 3 --selective-repeat off")["counters"]["packet_seq_err"] > 0
+    selective = pair("--loss 3")["counters"]
+    assert selective["sr_probes"] > 0 and selective["retransmitted_packets"] > 0
 
 
 @pytest.mark.parametrize("op", ["write", "read", "send"])
