@@ -45,7 +45,7 @@ _crag() {
 		_command_offset 2
 	elif _crag_value; then
 		return
-	elif [[ $cur == -* || ${words[1]} == check || ${words[1]} == reload ]]; then
+	elif [[ $cur == -* || ${words[1]} == check || ${words[1]} == re* ]]; then
 		_crag_options "$1" "${words[1]}"
 	elif [[ ${words[1]} == ping || ${words[1]} == selftest ]]; then
 		_crag_offer -A hostname

@@ -17,6 +17,7 @@ int command_env(int argc, char **argv);
 int command_ping(int argc, char **argv);
 int command_qps(int argc, char **argv);
 int command_reload(int argc, char **argv);
+int command_restart(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_selftest(int argc, char **argv);
 int command_stats(int argc, char **argv);

@@ -35,22 +35,28 @@ device_call(struct device *device, struct crag_call *call)
 }
 
 int
-device_open(struct device *device, unsigned int number)
+device_connect(struct device *device, unsigned int number)
 {
 	long patience_us = (long)(device_timeout * 1e6);
 	struct timeval timeout = {patience_us / 1000000, patience_us % 1000000};
-	struct crag_device_reply reply;
 
 	device->sock = crag_socket_connect_within(number, timeout, device->why);
 	if (device->sock == -EAGAIN)
 		explain_timeout(device->why);
-	if (device->sock < 0)
-		return device->sock == -ECONNREFUSED ? -ENOENT : device->sock;
+	return device->sock >= 0 ? 0 : device->sock == -ECONNREFUSED ? -ENOENT : device->sock;
+}
 
-	int err = device_call(device, &(struct crag_call){.op = CRAG_OP_QUERY_DEVICE,
-							  .reply = &reply,
-							  .reply_size = sizeof(reply)});
+int
+device_open(struct device *device, unsigned int number)
+{
+	struct crag_device_reply reply;
+	int err = device_connect(device, number);
 
+	if (err)
+		return err;
+	err = device_call(device, &(struct crag_call){.op = CRAG_OP_QUERY_DEVICE,
+						      .reply = &reply,
+						      .reply_size = sizeof(reply)});
 	if (err) {
 		device_close(device);
 		return err;

@@ -20,6 +20,8 @@ struct device {
 
 /* These return 0 or a negative errno, and print nothing. -ENOENT means no such device. */
 int device_open(struct device *device, unsigned int number);
+/* The same, but it asks the daemon nothing, and so leaves the names empty. */
+int device_connect(struct device *device, unsigned int number);
 /* The first, if `name` is NULL. */
 int device_open_named(struct device *device, const char *name);
 int device_call(struct device *device, struct crag_call *call);

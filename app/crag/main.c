@@ -12,6 +12,10 @@ static const char up_options[] =
 	"  INTERFACE            by default the only one with an address, or the default route's\n"
 	"  -- CRAGD-OPTION...   further settings, such as --mtu 1200\n";
 
+static const char restart_options[] =
+	"  -f, --force          restart even if that ends connections\n"
+	"  -W, --timeout SECS   fail if the daemon has not finished by then (120)\n";
+
 static const char reload_options[] =
 	"  -W, --timeout SECS   fail if the daemon has not finished by then (30)\n"
 	"  -p, --pid PID        the daemon that is meant; it gets SIGHUP if it has another "
@@ -75,6 +79,8 @@ static const struct command {
 	{"down", "", "End the daemon that `crag up` started", command_down, NULL},
 	{"reload", "", "Apply the changed configuration file to the running daemon", command_reload,
 	 reload_options},
+	{"restart", "", "Replace the daemon by the installed one, and keep every connection",
+	 command_restart, restart_options},
 	{"run", "CMD [ARG]...", "Run an unmodified verbs program on Crag", command_run, NULL},
 	{"env", "", "Print the environment of `crag run` as shell commands", command_env, NULL},
 	{"activate", "", "Let every program of the host see Crag, with no `crag run`",

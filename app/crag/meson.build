@@ -14,7 +14,7 @@ crag_probes = declare_dependency(
 		dependencies: crag_views))
 
 crag = executable('crag',
-	'main.c', 'devices.c', 'reload.c', 'stats.c', 'status.c',
+	'main.c', 'devices.c', 'outcome.c', 'reload.c', 'restart.c', 'stats.c', 'status.c',
 	'activate.c', 'env.c', 'library_path.c', 'program.c', 'run.c',
 	'interfaces.c', 'up.c', kernel_interface,
 	'prometheus.c', 'qps.c', 'snapshot.c',

@@ -2,43 +2,14 @@
 /* crag reload: has the daemon read its file again, and says what came of it. */
 #include <err.h>
 #include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "abi/monitor.h"
 #include "commands.h"
 #include "device.h"
 #include "options.h"
-
-static int
-show_outcome(int answer)
-{
-	struct crag_reload_outcome outcome;
-
-	if (poll(&(struct pollfd){.fd = answer, .events = POLLIN}, 1,
-		 (int)(device_timeout * 1000)) != 1)
-		errx(EXIT_FAILURE,
-		     "the reload has not finished in %g s, and goes on: see the daemon's log, and "
-		     "check that its file can be read and that users and groups can be looked up",
-		     device_timeout);
-	if (read(answer, &outcome, sizeof(outcome)) != sizeof(outcome))
-		errx(EXIT_FAILURE, "the daemon ended before it had reloaded: see its log");
-	outcome.summary[sizeof(outcome.summary) - 1] = '\0';
-	outcome.warnings[sizeof(outcome.warnings) - 1] = '\0';
-	if (outcome.refused) {
-		warnx("%s", outcome.summary);
-	} else {
-		puts(outcome.summary);
-		fflush(stdout);
-	}
-	for (char *rest = outcome.warnings; rest && *rest;)
-		warnx("%s", strsep(&rest, "\n"));
-	return outcome.refused ? EXIT_FAILURE : EXIT_SUCCESS;
-}
+#include "outcome.h"
 
 static bool
 is_served_by(const struct device *device, pid_t pid)
@@ -83,5 +54,7 @@ command_reload(int argc, char **argv)
 		return signal_daemon((pid_t)pid);
 	if (!found || device_call(&device, &call))
 		return device_print_error(&device);
-	return show_outcome(call.reply_fds.fd[0]);
+	return outcome_show(
+		call.reply_fds.fd[0], "reload",
+		", and check that its file can be read and that users and groups can be looked up");
 }

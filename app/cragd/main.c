@@ -11,6 +11,7 @@
 #include "daemon/config/settings.h"
 #include "daemon/control/daemon.h"
 #include "daemon/reload/reload.h"
+#include "daemon/restart/restart.h"
 #include "notify.h"
 
 #define EXIT_USAGE 2
@@ -72,10 +73,30 @@ is_own_option(char **words)
 }
 
 static int
+run(struct crag_daemon *daemon)
+{
+	int err = crag_daemon_confine(daemon) ?: crag_restart_start();
+
+	if (err) {
+		crag_successor_fail();
+		return err;
+	}
+	crag_successor_take_over();
+	if ((err = crag_reload_start()))
+		return err;
+	notify("READY=1");
+	err = crag_daemon_run(daemon);
+	if (!crag_restart_has_heir())
+		notify("STOPPING=1");
+	return err;
+}
+
+static int
 serve(int eal_count, char **eal_options, struct settings *settings)
 {
 	struct crag_daemon *daemon;
 
+	crag_successor_prepare();
 	if (crag_log_queue_start()) {
 		crag_log("cannot start the log's thread: raise the limit with ulimit -u");
 		return EXIT_FAILURE;
@@ -83,24 +104,23 @@ serve(int eal_count, char **eal_options, struct settings *settings)
 	boot_await_interfaces(&settings->config);
 	if (eal_start(settings, eal_count, eal_options))
 		return EXIT_FAILURE;
+	crag_successor_take_nics();
 
 	int err = crag_daemon_open(&settings->config, &daemon);
 
 	if (!err) {
-		err = crag_daemon_confine(daemon) ?: crag_reload_start();
-		if (!err) {
-			notify("READY=1");
-			err = crag_daemon_run(daemon);
-			notify("STOPPING=1");
-		}
+		err = run(daemon);
 		crag_daemon_close(daemon);
 	}
+	crag_successor_fail();
 	rte_eal_cleanup();
+	if (crag_restart_has_heir())
+		crag_restart_leave();
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int
-main(int argc, char **argv)
+static int
+obey(int argc, char **argv)
 {
 	static struct settings settings;
 	struct command command;
@@ -133,7 +153,8 @@ main(int argc, char **argv)
 	if (!command.check_only) {
 		crag_reload_enable(&settings, argv + first_option, command.file,
 				   eal_choices_of(eal_count, argv));
-		return serve(eal_count, argv, &settings);
+		return crag_restart_enable(argv, command.file) ? EXIT_FAILURE
+							       : serve(eal_count, argv, &settings);
 	}
 	if (command.file)
 		crag_log("%s is valid", command.file);
@@ -144,4 +165,17 @@ main(int argc, char **argv)
 			 argv[1]);
 	settings_print(&settings, stdout);
 	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int
+main(int argc, char **argv)
+{
+	if (argc > 1 && !strcmp(argv[1], CRAG_STAND_IN_OPTION))
+		return crag_stand_in(argv + 2);
+	crag_successor_begin();
+
+	int status = obey(argc, argv);
+
+	crag_successor_fail();
+	return status;
 }

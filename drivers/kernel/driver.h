@@ -36,8 +36,17 @@ struct crag_kernel_queue {
 	bool unfinished;
 };
 
+/* What a driver passes on at a restart. Each gives these a meaning of its own. */
+struct crag_kernel_legacy {
+	int fds[CRAG_MAX_ENGINES]; /* 0 or less where there is none */
+	uint32_t flags;
+};
+
 struct crag_kernel_port {
 	const struct crag_kernel_driver *driver;
+	/* NULL, unless the predecessor's port runs beside this one. The driver takes its
+	 * descriptors. */
+	const struct crag_kernel_legacy *legacy;
 	void *own; /* the driver's */
 	char name[IF_NAMESIZE];
 	unsigned int ifindex;
@@ -62,6 +71,15 @@ struct crag_kernel_driver {
 	int (*start)(struct crag_kernel_port *port);
 	void (*close)(struct crag_kernel_port *port);
 
+	/*
+	 * For a restart. A port with a `legacy` receives nothing before `take`, which follows the
+	 * predecessor's `give`; that one is optional. A predecessor that must go on calls `take`
+	 * too.
+	 */
+	void (*bequeath)(const struct crag_kernel_port *port, struct crag_kernel_legacy *legacy);
+	void (*give)(struct crag_kernel_port *port);
+	int (*take)(struct crag_kernel_port *port);
+	unsigned int pause_ms; /* that those two may add to a restart */
 	/* The device's own addresses. Every engine must have ended a round since the last call. */
 	int (*set_addresses)(struct crag_kernel_port *port, const struct crag_net_gid *list,
 			     unsigned int count);

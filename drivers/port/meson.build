@@ -9,6 +9,6 @@ port = declare_dependency(
 	dependencies: port_deps,
 	link_with: static_library('crag_port',
 		pci_binding, 'bond.c', 'events.c', 'filters.c', 'mac.c', 'offload.c', 'pause.c',
-		'pci.c', 'pool.c', 'port.c', 'query.c', 'quirks.c', 'refuse.c', 'reset.c',
+		'pci.c', 'legacy.c', 'pool.c', 'port.c', 'query.c', 'quirks.c', 'refuse.c', 'reset.c',
 		'shared.c', 'telemetry.c', 'wakeup.c',
 		include_directories: includes, dependencies: port_deps))

@@ -11,11 +11,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kernel/driver.h"
 #include "port/binding.h"
 
-struct crag_kernel_port;
-struct crag_net_gid;
-struct crag_nic_counters;
 struct rte_mempool;
 
 /* One of the kernel's, to be shared. */
@@ -27,8 +25,30 @@ struct crag_port_interface {
 /* Shared interfaces are no ethdevs, and have ids above theirs. */
 #define CRAG_PORT_FIRST_SHARED 0x8000
 
+/* How a port goes from a daemon to its successor. */
+enum crag_port_passage {
+	CRAG_PORT_STAYS,     /* it cannot */
+	CRAG_PORT_OVERLAPS,  /* the successor opens it beforehand */
+	CRAG_PORT_IS_PROBED, /* a PCI NIC, which the successor gets only once it has been given up
+			      */
+};
+
+#define CRAG_PORT_DEVICE_MAX 320
+
+/* What a successor must know of its predecessor's port. */
+struct crag_port_legacy {
+	enum crag_port_passage passage;
+	char name[64];
+	char driver[32];
+	char device[CRAG_PORT_DEVICE_MAX]; /* of a NIC: its address, a comma and its arguments */
+	unsigned int mtu;
+	uint8_t mac[6];
+	struct crag_kernel_legacy kernel;
+};
+
 struct crag_port_config {
 	uint16_t id;
+	const struct crag_port_legacy *legacy;	     /* NULL unless the daemon is a successor */
 	const struct crag_port_interface *interface; /* NULL for an ethdev */
 	bool roce_v1;
 	/* If there are any, the port is a new bond of these, and `id` is ignored. */
@@ -115,6 +135,8 @@ struct crag_port {
 	unsigned int kernel_ifindex;
 	int kernel_mtu;
 	struct crag_port_filters filters;
+	struct crag_nic_counters
+		past; /* what earlier daemons counted, less what the NIC still shows */
 };
 
 enum crag_port_health {
@@ -222,3 +244,17 @@ void crag_port_count(const struct crag_port *port, struct crag_nic_counters *cou
 bool crag_port_set_addresses(struct crag_port *port, const struct crag_net_gid *list,
 			     unsigned int count, const char **why);
 bool crag_port_follow(struct crag_port *port, const char **why);
+
+/*
+ * For a restart. The predecessor calls the first while it serves, and the second once its engines
+ * are held. The successor calls the third in between, and the fourth last. A predecessor that must
+ * go on calls the fourth too, and sets flow control again.
+ */
+void crag_port_bequeath(const struct crag_port *port, struct crag_port_legacy *legacy);
+void crag_port_give(struct crag_port *port, const struct crag_port_legacy *legacy);
+/* Drops the frames that have come so far, of which the predecessor has had a copy. */
+void crag_port_discard(struct crag_port *port);
+int crag_port_take(struct crag_port *port, const struct crag_port_legacy *legacy, char *why,
+		   size_t why_size);
+/* Lets the counters go on from these. */
+void crag_port_count_from(struct crag_port *port, const struct crag_nic_counters *counters);

@@ -70,15 +70,19 @@ crag_port_link(const struct crag_port *port)
 }
 
 static void
+add_counters(struct crag_nic_counters *sum, const struct crag_nic_counters *more, uint64_t sign)
+{
+	for (size_t k = 0; k < sizeof(*sum) / sizeof(uint64_t); k++)
+		((uint64_t *)sum)[k] +=
+			sign * __atomic_load_n((const uint64_t *)more + k, __ATOMIC_RELAXED);
+}
+
+static void
 count_shared(const struct crag_kernel_port *shared, struct crag_nic_counters *sum)
 {
 	*sum = (struct crag_nic_counters){.rx_missed = shared->driver->count_missed(shared)};
-	for (unsigned int i = 0; i < shared->queues; i++) {
-		const uint64_t *each = (const uint64_t *)&shared->queue[i].counters;
-
-		for (size_t k = 0; k < sizeof(*sum) / sizeof(*each); k++)
-			((uint64_t *)sum)[k] += __atomic_load_n(&each[k], __ATOMIC_RELAXED);
-	}
+	for (unsigned int i = 0; i < shared->queues; i++)
+		add_counters(sum, &shared->queue[i].counters, 1);
 }
 
 void
@@ -86,13 +90,22 @@ crag_port_count(const struct crag_port *port, struct crag_nic_counters *counters
 {
 	struct rte_eth_stats nic = {0};
 
-	if (port->shared) {
-		count_shared(port->shared, counters);
-		return;
-	}
-	if (!port->offline)
+	if (!port->shared && !port->offline)
 		rte_eth_stats_get(port->id, &nic);
 	*counters =
 		(struct crag_nic_counters){nic.ipackets, nic.opackets, nic.ibytes,  nic.obytes,
 					   nic.imissed,	 nic.ierrors,  nic.oerrors, nic.rx_nombuf};
+	if (port->shared)
+		count_shared(port->shared, counters);
+	add_counters(counters, &port->past, 1);
+}
+
+void
+crag_port_count_from(struct crag_port *port, const struct crag_nic_counters *counters)
+{
+	struct crag_nic_counters now;
+
+	crag_port_count(port, &now);
+	add_counters(&port->past, counters, 1);
+	add_counters(&port->past, &now, -1);
 }

@@ -19,6 +19,7 @@ try_driver(const struct crag_port_config *config, struct crag_kernel_port *share
 {
 	*shared = (struct crag_kernel_port){
 		.driver = driver,
+		.legacy = config->legacy ? &config->legacy->kernel : NULL,
 		.ifindex = if_nametoindex(config->interface->name),
 		.queues = RTE_MAX(config->queues, 1u),
 		.mtu = RTE_MIN(config->mtu ?: MAX_MTU, MAX_MTU),
@@ -37,6 +38,11 @@ choose_driver(const struct crag_port_config *config, struct port_setup *setup)
 {
 	struct crag_kernel_port *shared = setup->port->shared;
 
+	if (config->legacy)
+		return try_driver(config, shared,
+				  strcmp(config->legacy->driver, crag_xdp_driver.name)
+					  ? &crag_udp_driver
+					  : &crag_xdp_driver);
 	if (!config->interface->socket_only) {
 		int err = try_driver(config, shared, &crag_xdp_driver);
 

@@ -43,7 +43,15 @@ bind_to(int sock, uint16_t port)
 	return bind(sock, &any.any, size) ? -errno : 0;
 }
 
-/* The first socket shares the port only once it has it, so that no other daemon can join in. */
+static int
+refuse_sockets(struct crag_kernel_port *port, int err)
+{
+	return CRAG_KERNEL_REFUSE(port, err,
+				  "cannot make its UDP sockets (%s): allow those, and check the "
+				  "limits on memory and descriptors",
+				  strerror(-err));
+}
+
 static int
 open_receiver(struct crag_kernel_queue *queue, bool is_first)
 {
@@ -63,8 +71,45 @@ open_receiver(struct crag_kernel_queue *queue, bool is_first)
 	set(sock, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
 	set(sock, IPPROTO_UDP, UDP_GRO, 1);
 	crag_socket_set_buffer(sock, SO_RCVBUF, RECEIVE_BUFFER);
-	set(sock, SOL_SOCKET, SO_REUSEPORT, !is_first);
-	return bind_to(sock, CRAG_UDP_PORT);
+	return 0;
+}
+
+static bool
+is_bound(int sock)
+{
+	union udp_address own = {0};
+
+	return !getsockname(sock, &own.any, &(socklen_t){sizeof(own)}) && own.v4.sin_port;
+}
+
+/* The first socket shares the port only once it has it, so that no other daemon can join in. */
+static int
+take(struct crag_kernel_port *port)
+{
+	char holder[CRAG_KERNEL_WHY_MAX - 32];
+	int err = 0;
+
+	for (unsigned int i = 0; i < port->queues && !err; i++) {
+		int sock = port->queue[i].fd;
+
+		if (i)
+			set(sock, SOL_SOCKET, SO_REUSEPORT, true);
+		err = is_bound(sock) ? 0 : bind_to(sock, CRAG_UDP_PORT);
+		if (!i && port->queues > 1)
+			set(sock, SOL_SOCKET, SO_REUSEPORT, true);
+	}
+	if (err != -EADDRINUSE)
+		return err ? refuse_sockets(port, err) : 0;
+	crag_name_port_holder(holder, sizeof(holder));
+	return CRAG_KERNEL_REFUSE(port, err, "UDP port %d is taken by %s", CRAG_UDP_PORT, holder);
+}
+
+/* The receivers themselves, so no datagram is lost. */
+static void
+bequeath(const struct crag_kernel_port *port, struct crag_kernel_legacy *legacy)
+{
+	for (unsigned int i = 0; i < port->queues; i++)
+		legacy->fds[i] = port->queue[i].fd;
 }
 
 /* It stays unconnected and sets DF, and Linux then numbers the packets of each send from 0. */
@@ -98,7 +143,6 @@ static int
 open_port(struct crag_kernel_port *port)
 {
 	struct udp *udp = calloc(1, sizeof(*udp) + port->queues * sizeof(*udp->queue));
-	char holder[CRAG_KERNEL_WHY_MAX - 32];
 	int err = udp ? 0 : -ENOMEM;
 
 	port->own = udp;
@@ -107,21 +151,16 @@ open_port(struct crag_kernel_port *port)
 		port->queue[i].fd = udp->queue[i].sender.sock = -1;
 	for (unsigned int i = 0; i < port->queues && !err; i++) {
 		udp->addresses = udp->tables;
-		err = open_receiver(&port->queue[i], !i);
-		if (err == -EADDRINUSE) {
-			crag_name_port_holder(holder, sizeof(holder));
-			return CRAG_KERNEL_REFUSE(port, err, "UDP port %d is taken by %s",
-						  CRAG_UDP_PORT, holder);
-		}
-		set(port->queue[i].fd, SOL_SOCKET, SO_REUSEPORT, port->queues > 1);
+		if (port->legacy && port->legacy->fds[i] > 0)
+			port->queue[i].fd = port->legacy->fds[i];
+		else
+			err = open_receiver(&port->queue[i], !i);
 		err = err ?: open_sender(&udp->queue[i].sender);
 	}
-	return err ? CRAG_KERNEL_REFUSE(
-			     port, err,
-			     "cannot make its UDP sockets (%s): allow those, and check the "
-			     "limits on memory and descriptors",
-			     strerror(-err))
-		   : 0;
+	for (unsigned int i = port->queues; port->legacy && i < CRAG_MAX_ENGINES; i++)
+		if (port->legacy->fds[i] > 0)
+			close(port->legacy->fds[i]);
+	return err ? refuse_sockets(port, err) : port->legacy ? 0 : take(port);
 }
 
 static int
@@ -194,6 +233,8 @@ const struct crag_kernel_driver crag_udp_driver = {
 	.open = open_port,
 	.start = start,
 	.close = close_port,
+	.bequeath = bequeath,
+	.take = take,
 	.set_addresses = set_addresses,
 	.count_missed = count_missed,
 	.receive = crag_udp_receive,

@@ -25,6 +25,9 @@
 #define XDP_CHUNK 4096u
 #define XDP_HEADROOM 256u
 
+/* The `port` of a buffer that a socket has been given. */
+#define XDP_IN_KERNEL 0xfffe
+
 struct xdp_socket {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct xsk_socket *handle;
 	struct xsk_ring_cons rx;
@@ -53,6 +56,9 @@ struct xdp {
 	} queue[CRAG_MAX_ENGINES];
 	struct xdp_socket sockets[];
 };
+
+/* release.c: closes the sockets, and returns their buffers to the pool. No engine may run. */
+void crag_xdp_release(struct crag_kernel_port *port);
 
 /* Gives the socket the buffers that it lacks. Returns false if the pool is empty. */
 bool crag_xdp_refill(struct crag_kernel_port *port, struct xdp_socket *socket);

@@ -171,6 +171,12 @@ crag_xdp_attach(struct xdp_program *program, unsigned int ifindex)
 	return program->link == -EEXIST ? -EBUSY : RTE_MIN(program->link, 0);
 }
 
+int
+crag_xdp_replace(const struct xdp_program *program)
+{
+	return bpf_link_update(program->link, program->code, NULL);
+}
+
 void
 crag_xdp_unload(struct xdp_program *program)
 {

@@ -17,6 +17,8 @@ struct xdp_program {
 int crag_xdp_load(struct xdp_program *program, unsigned int queues, bool roce_v1);
 /* In the NIC's driver. Returns -EBUSY if the interface has a program. */
 int crag_xdp_attach(struct xdp_program *program, unsigned int ifindex);
+/* Puts it in the place of whatever program its `link` has. The NIC's driver notices no gap. */
+int crag_xdp_replace(const struct xdp_program *program);
 void crag_xdp_unload(struct xdp_program *program);
 
 int crag_xdp_set_socket(const struct xdp_program *program, unsigned int queue, int sock);

@@ -31,9 +31,11 @@ crag_xdp_refill(struct crag_kernel_port *port, struct xdp_socket *socket)
 		    rte_pktmbuf_alloc_bulk(port->pool, buffers, count))
 			return false;
 		xsk_ring_prod__reserve(&socket->fill, count, &place);
-		for (unsigned int i = 0; i < count; i++)
+		for (unsigned int i = 0; i < count; i++) {
+			buffers[i]->port = XDP_IN_KERNEL;
 			*xsk_ring_prod__fill_addr(&socket->fill, place + i) =
 				address_of(port->own, buffers[i]) - XDP_HEADROOM;
+		}
 		xsk_ring_prod__submit(&socket->fill, count);
 		socket->lacking -= count;
 	}
@@ -55,6 +57,7 @@ take_frame(const struct xdp *xdp, struct xdp_socket *socket)
 		struct rte_mbuf *buffer = buffer_at(xdp, chunk->addr);
 		char *tail = rte_pktmbuf_append(frame ?: buffer, chunk->len);
 
+		buffer->port = RTE_MBUF_PORT_INVALID;
 		socket->lacking++;
 		fits &= !!tail;
 		if (frame && tail)

@@ -19,8 +19,20 @@
 #define MIN_DEPTH 512u
 #define MIN_LATE_DEPTH 32u
 /* The kernel lets go of a dead daemon's program and sockets in the background. */
-#define BUSY_TRIES 100
-#define BUSY_PAUSE_US 10000
+#define BUSY_TRIES 1000
+#define BUSY_PAUSE_US 1000
+/* That is a few of its grace periods. */
+#define RESTART_PAUSE_MS 100
+
+enum legacy_fd {
+	LEGACY_LINK,
+	LEGACY_RESERVATION
+};
+
+enum legacy_flag {
+	LEGACY_CHAINS = 1 << 0,
+	LEGACY_STRIPPED_VLANS = 1 << 1
+};
 
 static unsigned int
 depth_of(unsigned int buffers, unsigned int sockets, unsigned int least)
@@ -44,6 +56,10 @@ attach(struct crag_kernel_port *port, struct xdp_program *program, unsigned int 
 					  "AF_XDP is refused (%s), as it is without root or before "
 					  "Linux 5.18",
 					  strerror(-err));
+	if (port->legacy) {
+		program->link = port->legacy->fds[LEGACY_LINK];
+		return 0;
+	}
 	for (int i = 0; (err = crag_xdp_attach(program, port->ifindex)) == -EBUSY && i < BUSY_TRIES;
 	     i++)
 		usleep(BUSY_PAUSE_US);
@@ -85,7 +101,9 @@ open_port(struct crag_kernel_port *port)
 	}
 	port->own = memset(xdp, 0, size);
 	xdp->program = program;
-	xdp->reservation = -1;
+	xdp->reservation = port->legacy ? port->legacy->fds[LEGACY_RESERVATION] : -1;
+	xdp->chains = !port->legacy || (port->legacy->flags & LEGACY_CHAINS);
+	xdp->stripped_vlans = port->legacy && (port->legacy->flags & LEGACY_STRIPPED_VLANS);
 	xdp->most = most;
 	/* Some drivers change their queues for a program. */
 	xdp->first = RTE_MIN(crag_interface_queues(port->name).receive, most);
@@ -179,15 +197,51 @@ add_socket(struct crag_kernel_port *port, unsigned int depth, int tries)
 	return 0;
 }
 
+/* A socket that has been given up keeps its depth. */
 static int
-start(struct crag_kernel_port *port)
+add_sockets(struct crag_kernel_port *port)
 {
 	struct xdp *xdp = port->own;
 	int err = 0;
 
-	xdp->chains = true;
-	while (!err && xdp->count < xdp->first)
-		err = add_socket(port, xdp->first_depth, BUSY_TRIES);
+	while (!err && xdp->count < xdp->most &&
+	       (xdp->count < xdp->first || xdp->sockets[xdp->count].depth))
+		err = add_socket(port, xdp->sockets[xdp->count].depth ?: xdp->first_depth,
+				 BUSY_TRIES);
+	return err;
+}
+
+static void
+bequeath(const struct crag_kernel_port *port, struct crag_kernel_legacy *legacy)
+{
+	const struct xdp *xdp = port->own;
+
+	legacy->fds[LEGACY_LINK] = xdp->program.link;
+	legacy->fds[LEGACY_RESERVATION] = xdp->reservation;
+	legacy->flags = (xdp->chains ? LEGACY_CHAINS : 0) |
+			(xdp->stripped_vlans ? LEGACY_STRIPPED_VLANS : 0);
+}
+
+static int
+take(struct crag_kernel_port *port)
+{
+	const struct xdp *xdp = port->own;
+	int err = crag_xdp_replace(&xdp->program);
+
+	if (err)
+		return CRAG_KERNEL_REFUSE(
+			port, err,
+			"cannot replace its XDP program (%s): check that the interface exists",
+			strerror(-err));
+	return add_sockets(port);
+}
+
+static int
+start(struct crag_kernel_port *port)
+{
+	struct xdp *xdp = port->own;
+	int err = port->legacy ? 0 : add_sockets(port);
+
 	if (!xdp->chains)
 		port->mtu =
 			RTE_MIN(port->mtu, XDP_CHUNK - XDP_HEADROOM - CRAG_ETH_LEN - CRAG_VLAN_LEN);
@@ -310,6 +364,10 @@ const struct crag_kernel_driver crag_xdp_driver = {
 	.open = open_port,
 	.start = start,
 	.close = close_port,
+	.bequeath = bequeath,
+	.give = crag_xdp_release,
+	.take = take,
+	.pause_ms = RESTART_PAUSE_MS,
 	.set_addresses = set_addresses,
 	.follow = follow,
 	.count_missed = count_missed,

@@ -99,6 +99,8 @@ enum crag_op {
 
 	CRAG_OP_SYSFS,	/* crag_sysfs_request of abi/sysfs.h ; crag_sysfs_reply. Needs no context */
 	CRAG_OP_RELOAD, /* - ; a pipe, see crag_reload_outcome of abi/monitor.h. Needs no context */
+	/* The same in every version, and accepted from any, so that an upgrade can ask for it. */
+	CRAG_OP_RESTART = 60, /* crag_restart_request of abi/monitor.h ; a pipe, as for RELOAD */
 	CRAG_OP_END
 };
 

@@ -124,7 +124,14 @@ crag_capture_record_size(uint32_t kept)
 	return unit + (kept + unit - 1) / unit * unit;
 }
 
-/* The daemon writes one into the pipe of CRAG_OP_RELOAD, in one piece, when it has finished. */
+struct crag_restart_request {
+	uint32_t force;
+};
+
+/*
+ * A daemon writes one into the pipe of a reload or a restart, in one piece, when that has finished.
+ * Its form is the same in every version.
+ */
 struct crag_reload_outcome {
 	uint32_t refused;    /* nothing has changed */
 	char summary[508];   /* what has changed, or why nothing has */

@@ -1,4 +1,5 @@
 # Each folder uses only folders above it in this list.
+subdir('image')
 subdir('wire')
 subdir('memory')
 subdir('cc')

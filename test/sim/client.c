@@ -14,7 +14,6 @@
 /* Rings take long to make, so all simulations share these. Hosts never run at the same time. */
 static struct crag_bank_caches *caches;
 static struct crag_bank bank;
-static int spare;
 static uint32_t slots_used;
 
 static bool
@@ -25,7 +24,6 @@ can_pin(void)
 		sim_check(caches);
 		if (caches->count) {
 			sim_equal(crag_bank_open(caches, &bank, SLOTS), 0);
-			spare = crag_bank_make_spare();
 		}
 	}
 	return caches->count;
@@ -51,7 +49,7 @@ sim_pin(struct sim_buffer *buffer)
 			  1);
 		addr += range.iov_len;
 	}
-	sim_equal(crag_bank_refresh(caches, &bank, &spare), 0);
+	sim_equal(crag_bank_refresh(&bank), 0);
 	for (unsigned int i = 0; i < shared->worker_count; i++)
 		shared->workers[i]->copier.cache = caches->cache[i];
 	return true;
@@ -68,6 +66,7 @@ sim_open_relay(struct sim_host *host)
 	for (unsigned int i = 0; i < host->shared.worker_count; i++)
 		crag_relay_init(&relays[i], sim_alloc(sizeof(struct crag_relay_ring), NULL), -1);
 	host->space.relays = relays;
+	host->space.engines = host->shared.worker_count;
 }
 
 static void

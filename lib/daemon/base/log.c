@@ -26,11 +26,17 @@ crag_log_shows(enum crag_log_level level)
 	return level <= current_level;
 }
 
+static _Thread_local char line[512];
+
+const char *
+crag_log_latest(void)
+{
+	return line;
+}
+
 static void
 write_line(const char *format, va_list arguments)
 {
-	char line[512];
-
 	vsnprintf(line, sizeof(line), format, arguments);
 	for (char *at = line; *at; at++)
 		if ((unsigned char)*at < ' ' || *at == '\x7f')

@@ -20,6 +20,9 @@ bool crag_log_shows(enum crag_log_level level);
 
 void crag_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The calling thread's last line, or an empty one. */
+const char *crag_log_latest(void);
+
 /* For what a client or a peer can cause: a few lines a second, and a count of the rest. */
 void crag_log_limited(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -97,8 +97,8 @@ run(void *argument)
 	return argument;
 }
 
-static void
-drain(void)
+void
+crag_log_queue_drain(void)
 {
 	for (int waited = 0; busy && waited < PATIENCE_MS; waited++)
 		poll(NULL, 0, 1);
@@ -107,7 +107,7 @@ drain(void)
 static void
 on_abort(int number)
 {
-	drain();
+	crag_log_queue_drain();
 	raise(number);
 }
 
@@ -143,7 +143,7 @@ crag_log_queue_start(void)
 
 		FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = enqueue});
 
-		if (!stream || setvbuf(stream, NULL, _IOLBF, 0) || atexit(drain))
+		if (!stream || setvbuf(stream, NULL, _IOLBF, 0) || atexit(crag_log_queue_drain))
 			return -ENOMEM;
 		sigaction(SIGABRT,
 			  &(struct sigaction){.sa_handler = on_abort, .sa_flags = SA_RESETHAND},

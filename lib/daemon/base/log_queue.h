@@ -12,3 +12,6 @@
  * starts.
  */
 int crag_log_queue_start(void);
+
+/* Waits in the same way, for a process that ends by _exit or exec. */
+void crag_log_queue_drain(void);

@@ -30,6 +30,19 @@ crag_source_close(int loop, struct crag_source *source)
 	source->fd = -1;
 }
 
+CRAG_LAYOUT(crag_source, CRAG_FILE(crag_source, fd), CRAG_LINK(crag_source, ready));
+
+int
+crag_source_resume(int loop, struct crag_source *source, uint32_t events)
+{
+	if (!source->ready || source->fd < 0)
+		return 0;
+	return epoll_ctl(loop, EPOLL_CTL_ADD, source->fd,
+			 &(struct epoll_event){events, {.ptr = source}})
+		       ? -errno
+		       : 0;
+}
+
 void
 crag_source_want(int loop, struct crag_source *source, uint32_t events)
 {

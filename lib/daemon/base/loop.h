@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/epoll.h>
 
+#include "roce/image/image.h"
+
 #define CRAG_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 struct crag_source {
@@ -18,6 +20,10 @@ struct crag_source {
 int crag_source_open(int loop, struct crag_source *source, int fd,
 		     void (*ready)(struct crag_source *));
 void crag_source_close(int loop, struct crag_source *source);
+extern const struct crag_layout crag_source_layout;
+/* For one that a restart has carried, which may have no descriptor. */
+int crag_source_resume(int loop, struct crag_source *source, uint32_t events);
+
 /* Sets what `ready` is called for. */
 void crag_source_want(int loop, struct crag_source *source, uint32_t events);
 

@@ -3,7 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int
@@ -26,6 +29,30 @@ crag_memfd_create(const char *name, size_t size, void **memory)
 
 	close(fd);
 	return err;
+}
+
+void
+crag_memfd_carry(struct crag_image *image, int fd, size_t size, void *memory)
+{
+	if (!memory)
+		return;
+	if (crag_image_loads(image) &&
+	    (memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED)
+		crag_image_refuse(image,
+				  "it cannot map a client's rings (%s): raise its limits of memory",
+				  strerror(errno));
+	crag_carry_address(image, memory, size);
+}
+
+/* The mode keeps a holder from opening it again by way of /proc. */
+int
+crag_memfd_read_only(int fd)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	fd = fchmod(fd, S_IRUSR) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 int

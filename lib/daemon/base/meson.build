@@ -1,4 +1,4 @@
-deps = [abi, dpdk, threads]
+deps = [abi, dpdk, image, threads]
 daemon_base = declare_dependency(
 	dependencies: deps,
 	link_with: static_library('crag_daemon_base',

@@ -128,11 +128,24 @@ release_channel(struct crag_object *object)
 	}
 }
 
+static CRAG_LAYOUT(crag_cm_channel_object, CRAG_PART(crag_cm_channel_object, object, crag_object),
+		   CRAG_PART(crag_cm_channel_object, channel, crag_cm_channel),
+		   CRAG_FILE(crag_cm_channel_object, socket));
+
+static void
+carry_cm_channel(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	(void)device;
+	(void)object;
+	CRAG_CARRY_FUNCTION(image, signal_channel);
+}
+
 const struct crag_object_type crag_cm_channel_type = {
 	.name = "event channel",
 	.key = "cm_channel",
 	.limit = CRAG_MAX_CM_CHANNELS,
-	.size = sizeof(struct crag_cm_channel_object),
+	.layout = &crag_cm_channel_object_layout,
+	.carry = carry_cm_channel,
 	.release = release_channel,
 };
 
@@ -156,11 +169,14 @@ release_id(struct crag_object *object)
 	id->channel->ids--;
 }
 
+static CRAG_LAYOUT(crag_cm_id_object, CRAG_PART(crag_cm_id_object, object, crag_object),
+		   CRAG_LINK(crag_cm_id_object, channel), CRAG_LINK(crag_cm_id_object, id));
+
 const struct crag_object_type crag_cm_id_type = {
 	.name = "rdma_cm id",
 	.key = "cm_id",
 	.limit = CRAG_MAX_CM_IDS,
-	.size = sizeof(struct crag_cm_id_object),
+	.layout = &crag_cm_id_object_layout,
 	.release = release_id,
 };
 

@@ -180,6 +180,15 @@ on_timer(struct crag_source *source)
 		crag_cm_run_timers(CRAG_CONTAINER(source, struct crag_manager, timer)->cm);
 }
 
+static bool
+is_a_modules(struct crag_device *device, const struct crag_cm_datagram *datagram)
+{
+	CRAG_MODULE_FOREACH(module, device)
+		if (module->takes_mad && module->takes_mad(device, datagram))
+			return true;
+	return false;
+}
+
 static void
 on_mads(struct crag_source *source)
 {
@@ -188,7 +197,8 @@ on_mads(struct crag_source *source)
 
 	for (int n = 0;
 	     n < MADS_A_STEP && crag_engines_next_mad(manager->device->engines, &datagram); n++)
-		crag_cm_receive(manager->cm, &datagram);
+		if (!is_a_modules(manager->device, &datagram))
+			crag_cm_receive(manager->cm, &datagram);
 }
 
 static int
@@ -291,6 +301,17 @@ heard(struct crag_device *device, const struct crag_held_qp *held)
 	crag_cm_heard(device->manager->cm, held->qp.entry.number, held->peer_qpn);
 }
 
+static CRAG_LAYOUT_IN_PARTS(crag_manager, "host device cm timer mads",
+			    CRAG_LINK(crag_manager, held), CRAG_VALUE(crag_manager, held_count));
+
+static void
+carry(struct crag_image *image, struct crag_device *device)
+{
+	crag_carry_at(image, &crag_manager_layout, device->manager);
+	crag_manager_carry_held(image, device->manager);
+	crag_cm_carry(image, device->manager->cm);
+}
+
 const struct crag_module crag_cm_module = {
 	.operations =
 		{
@@ -330,6 +351,7 @@ const struct crag_module crag_cm_module = {
 		},
 	.open = open_manager,
 	.close = close_manager,
+	.carry = carry,
 	.link_changed = follow_link,
 	.delays_reply = crag_manager_settle,
 	.reserves_qpn = reserves_qpn,

@@ -46,3 +46,5 @@ void crag_manager_send(struct crag_cm_host *host, const struct crag_cm_path *pat
 /* Sends those whose neighbour is known by now, and drops those that have waited too long; or all.
  */
 void crag_manager_release_held(struct crag_manager *manager, bool all);
+
+void crag_manager_carry_held(struct crag_image *image, struct crag_manager *manager);

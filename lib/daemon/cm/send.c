@@ -144,3 +144,12 @@ crag_manager_release_held(struct crag_manager *manager, bool all)
 		free(held);
 	}
 }
+
+static CRAG_LAYOUT(crag_held_mad, CRAG_LINK(crag_held_mad, link), CRAG_LINK(crag_held_mad, hop));
+
+void
+crag_manager_carry_held(struct crag_image *image, struct crag_manager *manager)
+{
+	CRAG_CARRY_FOREACH(held, image, crag_held_mad, TAILQ_FIRST(&manager->held), link.tqe_next)
+		;
+}

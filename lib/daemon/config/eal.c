@@ -10,9 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <rte_dev.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
+#include <rte_pci.h>
 
 #include "abi/socket.h"
 #include "daemon/base/dpdk_log.h"
@@ -22,9 +24,18 @@
 #include "port/port.h"
 
 #define HUGEPAGES_NEEDED (128ull << 20)
-#define MAX_DEFAULTS 12
+#define MAX_DEFAULTS 14
+
+/* No device has this address. An empty list of allowed ones would mean all. */
+#define NO_NIC "ffff:ff:1f.7"
 
 static cpu_set_t started_on;
+
+static struct {
+	const char *iova_option; /* NULL unless NICs are deferred */
+	const char *nics[RTE_MAX_ETHPORTS];
+	unsigned int count;
+} deferred;
 
 /* A short option may have its value attached, and a long one may have it after "=". */
 bool
@@ -171,6 +182,72 @@ check_nics(int argc, char **argv)
 	return 0;
 }
 
+void
+crag_eal_defer_nics(enum rte_iova_mode iova)
+{
+	deferred.iova_option = iova == RTE_IOVA_PA ? "--iova-mode=pa" : "--iova-mode=va";
+}
+
+/* Takes the NICs out of the options, and returns how many of those there are then. */
+static int
+defer_nics(int argc, char **argv)
+{
+	int kept = 1;
+
+	if (!deferred.iova_option)
+		return argc;
+	for (int i = 1; i < argc; i++) {
+		const char *device = allowed_device(argc, argv, i);
+
+		if (!device || deferred.count == RTE_DIM(deferred.nics)) {
+			argv[kept++] = argv[i];
+			continue;
+		}
+		deferred.nics[deferred.count++] = device;
+		i += device == argv[i + 1];
+	}
+	argv[kept++] = "--allow=" NO_NIC;
+	argv[kept++] = (char *)deferred.iova_option;
+	return kept;
+}
+
+/* A setting may leave the domain out. */
+static const char *
+find_deferred(const char *device)
+{
+	struct rte_pci_addr wanted, each;
+	char address[32];
+
+	if (sscanf(device, "%31[^,]", address) != 1 || rte_pci_addr_parse(address, &wanted))
+		return NULL;
+	for (unsigned int i = 0; i < deferred.count; i++)
+		if (sscanf(deferred.nics[i], "%31[^,]", address) == 1 &&
+		    !rte_pci_addr_parse(address, &each) && !rte_pci_addr_cmp(&wanted, &each))
+			return deferred.nics[i];
+	return NULL;
+}
+
+bool
+crag_eal_defers_only(const char *const *devices, unsigned int count)
+{
+	unsigned int found = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		found += !!find_deferred(devices[i]);
+	return found == count && count == deferred.count;
+}
+
+int
+crag_eal_probe(const char *device)
+{
+	int err = rte_dev_probe(find_deferred(device));
+
+	if (err)
+		crag_log("DPDK cannot take the NIC %.*s (%s): see its message in the log",
+			 (int)strcspn(device, ","), device, rte_strerror(abs(err)));
+	return err;
+}
+
 int
 crag_eal_init(int argc, char **argv, bool quiet)
 {
@@ -190,8 +267,9 @@ crag_eal_init(int argc, char **argv, bool quiet)
 	sched_getaffinity(0, sizeof(started_on), &started_on);
 	memcpy(all, argv, argc * sizeof(*all));
 
-	int count = crag_impair_take_options(argc + add_defaults(argc, argv, quiet, all + argc),
-					     all, why, sizeof(why));
+	int count = crag_impair_take_options(
+		defer_nics(argc + add_defaults(argc, argv, quiet, all + argc), all), all, why,
+		sizeof(why));
 
 	if (count < 0) {
 		crag_log("%s", why);

@@ -2,6 +2,8 @@
 /* Starts DPDK, and keeps the daemon's other threads off its lcores. */
 #pragma once
 
+#include <rte_eal.h>
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,3 +22,12 @@ bool crag_eal_has_option(int argc, char **argv, const char *const *names);
 
 /* In bytes, of all sizes together. */
 uint64_t crag_eal_free_hugepages(void);
+
+/*
+ * For a successor whose predecessor still has the NICs. After the first, crag_eal_init leaves them
+ * alone. The second says whether those are the NICs named, and the third takes one, or logs why
+ * not.
+ */
+void crag_eal_defer_nics(enum rte_iova_mode iova);
+bool crag_eal_defers_only(const char *const *devices, unsigned int count);
+int crag_eal_probe(const char *device);

@@ -14,6 +14,7 @@
 #include "daemon/config/eal.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/reload/reload.h"
+#include "daemon/restart/restart.h"
 #include "daemon/sysfs/sysfs.h"
 
 #define TICK_NS 100000000
@@ -22,13 +23,8 @@
 
 /* Each may use those before it. */
 static const struct crag_module *const modules[] = {
-	&crag_session_module,
-	&crag_objects_module,
-	&crag_cm_module,
-	&crag_monitor_module,
-	&crag_sysfs_module,
-	&crag_reload_module,
-	NULL,
+	&crag_session_module, &crag_objects_module, &crag_cm_module,	  &crag_monitor_module,
+	&crag_sysfs_module,   &crag_reload_module,  &crag_restart_module, NULL,
 };
 
 /* The signal is left pending, so that every device's thread sees it. */
@@ -84,7 +80,10 @@ run_control(void *argument)
 
 	crag_thread_step_aside("crag-control");
 	claim_page(control);
-	crag_link_refresh(device, CRAG_NET_GIDS_CHANGED);
+	if (device->heritage)
+		crag_device_inherit(device);
+	else
+		crag_link_refresh(device, CRAG_NET_GIDS_CHANGED);
 	while (!control->stopping)
 		crag_loop_step(device->loop);
 	crag_sessions_end(device);
@@ -160,7 +159,8 @@ int
 crag_control_open(struct crag_control *control, const struct crag_config *config,
 		  const struct crag_plan *plan)
 {
-	struct crag_device *device = crag_device_create(config, plan, modules);
+	struct crag_device *device =
+		crag_device_create(config, plan, crag_successor_heritage(plan->number), modules);
 
 	*control = (struct crag_control){.device = device};
 	if (!device)
@@ -177,7 +177,7 @@ crag_control_open(struct crag_control *control, const struct crag_config *config
 	if (err)
 		crag_log("cannot start %s (%s): free some memory, or raise the limit of open files",
 			 device->name, strerror(-err));
-	else if (crag_config_informs(config))
+	else if (crag_config_informs(config) && !device->heritage)
 		crag_log("%s is on %s (%s) with link MTU %u, %u engine%s and %u queue%s; clients "
 			 "use %s",
 			 device->name, device->port.name, device->port.driver, device->port.mtu,

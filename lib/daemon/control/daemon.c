@@ -8,6 +8,7 @@
 #include <rte_launch.h>
 
 #include "daemon/control/control.h"
+#include "daemon/restart/restart.h"
 
 struct crag_daemon {
 	unsigned int count;
@@ -32,22 +33,25 @@ crag_daemon_open(const struct crag_config *config, struct crag_daemon **opened)
 	crag_log_set_level(config->log_level);
 	if (count < 0)
 		return count;
-	if (!crag_config_fits(config, count))
+	if (!crag_config_fits(config, count) || !crag_successor_fits(plans, count))
 		return -ENODEV;
 
 	struct crag_daemon *daemon = calloc(1, sizeof(*daemon));
 
 	if (!daemon)
 		return -ENOMEM;
-	/* A client takes about six descriptors, and without CAP_IPC_LOCK its pins count here. */
+	/* A client takes about seven descriptors, and without CAP_IPC_LOCK its pins count here. */
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
 	for (int i = 0; i < count && !err; i++)
 		err = crag_control_open(&daemon->controls[daemon->count++], config, &plans[i]);
-	if (err)
-		crag_daemon_close(daemon);
-	else
+	if (!err) {
 		*opened = daemon;
+		return 0;
+	}
+	/* Closing would take from a predecessor what the two have in common. */
+	crag_successor_fail();
+	crag_daemon_close(daemon);
 	return err;
 }
 

@@ -1,4 +1,4 @@
-deps = [daemon_monitor, daemon_reload, daemon_sysfs, dependency('libcap')]
+deps = [daemon_monitor, daemon_restart, daemon_sysfs, dependency('libcap')]
 control = declare_dependency(
 	dependencies: deps,
 	link_with: static_library('crag_daemon_control',

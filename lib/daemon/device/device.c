@@ -21,6 +21,7 @@ open_port(struct crag_device *device)
 	char why[CRAG_WHY_MAX];
 	struct crag_port_config wanted = {
 		.id = plan->ports[0],
+		.legacy = device->heritage ? &device->heritage->port : NULL,
 		.interface = *plan->interface.name ? &plan->interface : NULL,
 		.roce_v1 = config->roce_v1,
 		.members = plan->ports,
@@ -58,6 +59,7 @@ open_net(struct crag_device *device)
 		.name = port->shared ? port->kernel_interface : device->name,
 		.is_shared = port->shared,
 		.mtu = port->mtu,
+		.tap = device->heritage ? device->heritage->tap : -1,
 		.uses_ip_stack = port->uses_ip_stack,
 		.roce_v1 = port->roce_v1,
 		.hairpin = config->hairpin,
@@ -72,7 +74,8 @@ open_net(struct crag_device *device)
 		crag_log("%s", why);
 		return err;
 	}
-	for (unsigned int i = 0; i < config->address_count && !err; i++) {
+	/* A successor changes the addresses as a reload does. */
+	for (unsigned int i = 0; !device->heritage && i < config->address_count && !err; i++) {
 		const struct crag_address *address = &config->addresses[i];
 
 		if (address->device == device->plan.number &&
@@ -100,6 +103,29 @@ follow_net(struct crag_device *device)
 }
 
 static int
+make_page(struct crag_device *device)
+{
+	device->page_fd =
+		crag_memfd_create("crag-device", sizeof(*device->page), (void **)&device->page);
+	if (device->page_fd < 0)
+		return device->page_fd;
+	return fcntl(device->page_fd, F_ADD_SEALS, F_SEAL_SEAL) ? -errno : 0;
+}
+
+static int
+inherit_page(struct crag_device *device)
+{
+	void *page = mmap(NULL, sizeof(*device->page), PROT_READ | PROT_WRITE, MAP_SHARED,
+			  device->heritage->page, 0);
+
+	if (page == MAP_FAILED)
+		return -errno;
+	device->page = page;
+	device->page_fd = device->heritage->page;
+	return 0;
+}
+
+static int
 open_engines(struct crag_device *device)
 {
 	device->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -110,12 +136,11 @@ open_engines(struct crag_device *device)
 	if (err)
 		return err;
 	device->shared.congestion = device->config.congestion;
-	device->page_fd =
-		crag_memfd_create("crag-device", sizeof(*device->page), (void **)&device->page);
-	if (device->page_fd < 0)
-		return device->page_fd;
-	if (fcntl(device->page_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL))
-		return -errno;
+	err = device->heritage ? inherit_page(device) : make_page(device);
+	if (err)
+		return err;
+	if ((device->page_reader = crag_memfd_read_only(device->page_fd)) < 0)
+		return device->page_reader;
 	return crag_engines_create(
 		&(struct crag_engines_config){
 			.port = &device->port,
@@ -164,7 +189,7 @@ crag_device_open(struct crag_device *device)
 
 struct crag_device *
 crag_device_create(const struct crag_config *config, const struct crag_plan *plan,
-		   const struct crag_module *const *modules)
+		   const struct crag_heritage *heritage, const struct crag_module *const *modules)
 {
 	struct crag_device *device = aligned_alloc(_Alignof(struct crag_device), sizeof(*device));
 
@@ -174,6 +199,9 @@ crag_device_create(const struct crag_config *config, const struct crag_plan *pla
 				       .config = *config,
 				       .modules = modules,
 				       .loop = epoll_create1(EPOLL_CLOEXEC),
+				       .heritage = heritage,
+				       .opened_at = crag_clock_ns(CLOCK_MONOTONIC),
+				       .page_reader = -1,
 				       .event_fd = -1};
 	snprintf(device->name, sizeof(device->name), "crag%u", plan->number);
 	return device;
@@ -194,6 +222,8 @@ crag_device_destroy(struct crag_device *device)
 		munmap(device->page, sizeof(*device->page));
 		close(device->page_fd);
 	}
+	if (device->page_reader >= 0)
+		close(device->page_reader);
 	crag_shared_free(&device->shared);
 	if (device->event_fd >= 0)
 		close(device->event_fd);

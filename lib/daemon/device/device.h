@@ -14,8 +14,19 @@
 
 #define CRAG_NAME_MAX 16
 
+/* What a successor needs of its predecessor's device in order to open its own. */
+struct crag_heritage {
+	struct crag_port_legacy port;
+	struct crag_port_interface interface;
+	int tap; /* or -1 */
+	int page;
+};
+
+extern const struct crag_layout crag_heritage_layout;
+
 struct crag_device {
-	struct crag_shared shared; /* with the engines */
+	struct crag_shared shared;	      /* with the engines */
+	const struct crag_heritage *heritage; /* NULL unless the daemon is a successor */
 	char name[CRAG_NAME_MAX];
 	struct crag_plan plan;
 	struct crag_config config;
@@ -35,6 +46,9 @@ struct crag_device {
 	struct crag_bank_caches *bank_caches;
 	struct crag_device_page *page; /* which clients may read */
 	int page_fd;
+	int page_reader; /* the same file, for them */
+	uint64_t opened_at;
+	uint64_t link_wait_ns; /* from then until its link was first up; or 0 */
 
 	const struct crag_module *const *modules; /* ends with NULL */
 	/* Each module's own state, which the layers below it cannot see into. */
@@ -48,16 +62,29 @@ struct crag_device {
 /* A device with nothing but its event loop, or NULL for want of memory. */
 struct crag_device *crag_device_create(const struct crag_config *config,
 				       const struct crag_plan *plan,
+				       const struct crag_heritage *heritage,
 				       const struct crag_module *const *modules);
 /* Opens the port, its interface and the engines. Logs what goes wrong. */
 int crag_device_open(struct crag_device *device);
 /* Also for one that did not open. Close the modules first. */
 void crag_device_destroy(struct crag_device *device);
 
+/* carry.c: for a restart, in this order. The first is for the predecessor, while it serves. */
+void crag_device_bequeath(const struct crag_device *device, struct crag_heritage *heritage);
+/* All of the device and of its modules, while nothing of it runs. */
+void crag_device_carry(struct crag_image *image, struct crag_device *device);
+/* Before the successor commits, or the predecessor goes on after crag_port_give. Logs a failure. */
+int crag_device_take_port(struct crag_device *device, const struct crag_heritage *heritage);
+/* The first thing that a successor's control thread does. */
+void crag_device_inherit(struct crag_device *device);
+
 /* link.c: follows the port and the kernel's interface, and tells the modules what changed. */
 void crag_link_refresh(struct crag_device *device, unsigned int changes);
 /* Reads the kernel's news first: a program that runs right after `ip` must see what `ip` did. */
 void crag_link_catch_up(struct crag_device *device);
+/* Tells a shared port which frames are the device's. No engine may be within a round since the
+ * last. */
+void crag_link_show_addresses(struct crag_device *device);
 uint64_t crag_link_guid(const struct crag_device *device);
 /* Logs the reason, and ends the daemon with a failure, so that its service manager starts anew. */
 void crag_device_fail(struct crag_device *device, const char *reason);

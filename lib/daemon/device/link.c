@@ -67,6 +67,8 @@ follow_tap(struct crag_device *device, unsigned int changes, bool link_up)
 	if (link_up != device->link.up || !device->shared.mtu)
 		crag_net_set_carrier(device->net, link_up);
 	changes |= device->unfiltered_changes;
+	if (changes & CRAG_LINK_INHERITED)
+		changes |= CRAG_NET_LINK_CHANGED | CRAG_NET_GIDS_CHANGED;
 	device->unfiltered_changes = device->port.offline ? changes : 0;
 	if (device->port.offline)
 		return;
@@ -91,23 +93,31 @@ follow_tap(struct crag_device *device, unsigned int changes, bool link_up)
 			device->name);
 }
 
+void
+crag_link_show_addresses(struct crag_device *device)
+{
+	struct crag_net_gid own[CRAG_NET_GIDS];
+	unsigned int count = 0;
+	const char *why;
+
+	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++)
+		if (crag_net_gid(device->net, i))
+			own[count++] = *crag_net_gid(device->net, i);
+	if (!crag_port_set_addresses(&device->port, own, count, &why))
+		crag_log_limited("port %s: %s", device->port.name, why);
+}
+
 /* The kernel sets the NIC's filters itself. The driver must know which frames are the device's. */
 static void
 follow_shared(struct crag_device *device, unsigned int changes)
 {
-	struct crag_net_gid own[CRAG_NET_GIDS];
-	unsigned int count = 0;
 	const char *why;
 
 	if (!crag_port_follow(&device->port, &why))
 		crag_log_limited("port %s: %s", device->port.name, why);
 	if (!changes)
 		return;
-	for (unsigned int i = 0; i < CRAG_NET_GIDS; i++)
-		if (crag_net_gid(device->net, i))
-			own[count++] = *crag_net_gid(device->net, i);
-	if (!crag_port_set_addresses(&device->port, own, count, &why))
-		crag_log_limited("port %s: %s", device->port.name, why);
+	crag_link_show_addresses(device);
 	crag_engines_wait(device->engines);
 }
 
@@ -143,6 +153,8 @@ crag_link_refresh(struct crag_device *device, unsigned int changes)
 	device->shared.congestion.rate.line =
 		link.speed_mbps ? link.speed_mbps * 1000 : CRAG_ASSUMED_KBPS;
 	device->link = link;
+	if (link.up && !device->link_wait_ns)
+		device->link_wait_ns = crag_clock_ns(CLOCK_MONOTONIC) - device->opened_at;
 	if (active != device->active) {
 		device->active = active;
 		if (crag_config_informs(&device->config))

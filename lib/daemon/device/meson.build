@@ -2,5 +2,5 @@ deps = [daemon_config, net]
 daemon_device = declare_dependency(
 	dependencies: deps,
 	link_with: static_library('crag_daemon_device',
-		'device.c', 'health.c', 'link.c',
+		'carry.c', 'device.c', 'health.c', 'link.c',
 		dependencies: deps))

@@ -12,8 +12,10 @@
 
 struct crag_client;
 struct crag_client_request;
+struct crag_cm_datagram;
 struct crag_device;
 struct crag_held_qp;
+struct crag_image;
 
 /* Returns 0 or a negative errno: see daemon/session/request.h. */
 typedef int crag_handler(struct crag_client_request *request);
@@ -29,6 +31,9 @@ struct crag_op_handler {
 /* Beside those of enum crag_net_change: the device has become active, or has gone down. */
 #define CRAG_LINK_STATE_CHANGED (1u << 16)
 
+/* The daemon has taken the device over. Clients have noticed nothing, but all else must look. */
+#define CRAG_LINK_INHERITED (1u << 17)
+
 struct crag_module {
 	struct crag_op_handler operations[CRAG_OP_END];
 	const struct crag_object_type *types[CRAG_KIND_END];
@@ -36,6 +41,16 @@ struct crag_module {
 	/* Once the engines exist. `close` comes in the reverse order, also if `open` did not. */
 	int (*open)(struct crag_device *device);
 	void (*close)(struct crag_device *device);
+	/*
+	 * A restart: see roce/image/image.h. The first two run in both daemons, on any thread, the
+	 * second for each client. The third runs in the successor once its engines do.
+	 */
+	void (*carry)(struct crag_image *image, struct crag_device *device);
+	void (*carry_client)(struct crag_image *image, struct crag_device *device,
+			     struct crag_client *client);
+	void (*inherit)(struct crag_device *device);
+	/* Whether a datagram for QP 1 was the module's, and not the connection manager's. */
+	bool (*takes_mad)(struct crag_device *device, const struct crag_cm_datagram *datagram);
 	/* Ten times a second. */
 	void (*tick)(struct crag_device *device);
 	/* Routes and neighbours may have changed even if `changes` is 0. */

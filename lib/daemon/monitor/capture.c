@@ -2,6 +2,7 @@
 /* A capture's life: a ring for each engine, in a file that the daemon shares with the reader. */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "daemon/monitor/monitor.h"
 #include "datapath/io/capture.h"
@@ -17,6 +18,8 @@ struct crag_capture {
 	} engines[CRAG_MAX_ENGINES];
 	const struct crag_client *reader;
 	uint32_t qpn;
+	unsigned int rings; /* a successor with fewer engines leaves the last ones empty */
+	int file;
 	void *memory;
 	size_t size;
 };
@@ -27,6 +30,13 @@ filter_for(uint32_t qpn, const struct crag_held_qp *held)
 	if (!held || !held->hop)
 		return (struct crag_capture_filter){.qpn = qpn};
 	return (struct crag_capture_filter){qpn, true, held->peer_qpn, held->peer};
+}
+
+static void
+close_file(const struct crag_capture *capture)
+{
+	munmap(capture->memory, capture->size);
+	close(capture->file);
 }
 
 static int
@@ -42,14 +52,23 @@ start(struct crag_client_request *request, struct crag_capture *capture,
 
 	size_t stride = sizeof(struct crag_capture_ring) + size;
 
-	*capture = (struct crag_capture){
-		.reader = request->client, .qpn = body->qpn, .size = rings * stride};
+	*capture = (struct crag_capture){.reader = request->client,
+					 .qpn = body->qpn,
+					 .rings = rings,
+					 .size = rings * stride};
 
 	int fd = crag_memfd_create("crag-capture", capture->size, &capture->memory);
 
 	if (fd < 0)
 		return fd;
-	request->reply_fds.fd[request->reply_fds.count++] = fd;
+	capture->file = fd;
+
+	int err = crag_reply_share(request, fd);
+
+	if (err) {
+		close_file(capture);
+		return err;
+	}
 	*(struct crag_capture_reply *)request->reply = (struct crag_capture_reply){rings, size};
 	for (unsigned int i = 0; i < rings; i++) {
 		capture->engines[i].recorder = (struct crag_recorder){
@@ -114,7 +133,7 @@ crag_capture_end(struct crag_client *client)
 		return;
 	for (unsigned int i = 0; i < device->shared.worker_count; i++)
 		crag_engines_set_recorder(device->engines, i, NULL);
-	munmap(capture->memory, capture->size);
+	close_file(capture);
 	free(capture);
 	device->monitor->capture = NULL;
 }
@@ -161,7 +180,28 @@ crag_capture_describe(const struct crag_device *device)
 
 	if (!capture)
 		return json_null();
-	for (unsigned int i = 0; i < device->shared.worker_count; i++)
+	for (unsigned int i = 0; i < capture->rings; i++)
 		dropped += capture->engines[i].recorder.ring->dropped;
 	return json_pack("{si sI}", "pid", capture->reader->pid, "dropped", (json_int_t)dropped);
+}
+
+static CRAG_LAYOUT(lane, CRAG_LINK(lane, recorder.ring));
+static CRAG_LAYOUT(crag_capture, CRAG_PART(crag_capture, engines, lane),
+		   CRAG_LINK(crag_capture, reader), CRAG_FILE(crag_capture, file),
+		   CRAG_LINK(crag_capture, memory));
+
+void
+crag_capture_carry(struct crag_image *image, struct crag_device *device)
+{
+	struct crag_capture *capture = CRAG_CARRY(image, crag_capture, device->monitor->capture);
+
+	if (!capture)
+		return;
+	crag_memfd_carry(image, capture->file, capture->size, capture->memory);
+	if (capture->rings < device->shared.worker_count)
+		crag_image_refuse(image,
+				  "the capture on %s has no rings for more engines: end it first",
+				  device->name);
+	for (unsigned int i = 0; crag_image_loads(image) && i < device->shared.worker_count; i++)
+		crag_engines_adopt_recorder(device->engines, i, &capture->engines[i].recorder);
 }

@@ -36,13 +36,19 @@ crag_monitor_busy_percent(const struct crag_device *device, unsigned int engine)
 	return busy >= all ? 100 : (busy * 100 + all / 2) / all;
 }
 
+void
+crag_load_reset(struct crag_monitor *monitor)
+{
+	take_sample(monitor);
+	monitor->samples[0] = monitor->samples[1];
+}
+
 int
 crag_load_watch(struct crag_monitor *monitor)
 {
 	const struct itimerspec each_second = {.it_interval.tv_sec = 1, .it_value.tv_sec = 1};
 
-	take_sample(monitor);
-	monitor->samples[0] = monitor->samples[1];
+	crag_load_reset(monitor);
 
 	int err = crag_source_open(monitor->device->loop, &monitor->timer,
 				   timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),

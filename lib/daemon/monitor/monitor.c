@@ -24,6 +24,19 @@ close_monitor(struct crag_device *device)
 	free(device->monitor);
 }
 
+static CRAG_LAYOUT_IN_PARTS(crag_monitor, "device timer samples", CRAG_LINK(crag_monitor, capture));
+
+static void
+carry(struct crag_image *image, struct crag_device *device)
+{
+	crag_carry_at(image, &crag_monitor_layout, device->monitor);
+	crag_capture_carry(image, device);
+	if (!device->plan.number)
+		crag_telemetry_carry(image);
+	if (crag_image_loads(image))
+		crag_load_reset(device->monitor);
+}
+
 const struct crag_module crag_monitor_module = {
 	.operations =
 		{
@@ -37,6 +50,7 @@ const struct crag_module crag_monitor_module = {
 		},
 	.open = open_monitor,
 	.close = close_monitor,
+	.carry = carry,
 	.client_ends = crag_capture_end,
 	.qp_modified = crag_capture_follow,
 };

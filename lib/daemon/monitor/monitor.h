@@ -30,6 +30,8 @@ crag_may_see(const struct crag_client *viewer, uid_t owner)
 
 /* load.c: samples the engines' busy times each second. */
 int crag_load_watch(struct crag_monitor *monitor);
+/* Begins the samples anew. */
+void crag_load_reset(struct crag_monitor *monitor);
 /* The share of the last one to two seconds in which an engine had work. */
 unsigned int crag_monitor_busy_percent(const struct crag_device *device, unsigned int engine);
 
@@ -46,6 +48,7 @@ json_t *crag_stats_engines(const struct crag_device *device);
 
 /* capture.c: ends the client's capture, if it has one. */
 void crag_capture_end(struct crag_client *client);
+void crag_capture_carry(struct crag_image *image, struct crag_device *device);
 /* Call it when a QP's peer may have changed. */
 void crag_capture_follow(struct crag_device *device, const struct crag_held_qp *held);
 /* JSON's null while none runs. */
@@ -54,3 +57,5 @@ json_t *crag_capture_describe(const struct crag_device *device);
 /* telemetry.c: for the main thread. On return from the second, no query reads the device. */
 void crag_telemetry_add(const struct crag_device *device);
 void crag_telemetry_remove(const struct crag_device *device);
+/* Once in a restart: passes the socket's path on. */
+void crag_telemetry_carry(struct crag_image *image);

@@ -2,6 +2,10 @@
 /* The counters for DPDK's telemetry, whose threads read only what the engines publish atomically.
  */
 #include <pthread.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <rte_telemetry.h>
 #include <rte_version.h>
@@ -13,6 +17,9 @@
 #define rte_tel_data_add_array_uint rte_tel_data_add_array_u64
 #define RTE_TEL_UINT_VAL RTE_TEL_U64_VAL
 #endif
+
+/* DPDK opens its socket as it starts, before any client has a descriptor. */
+#define SOCKETS_SEARCHED 256
 
 static_assert(CRAG_COUNTER_END <= RTE_TEL_MAX_DICT_ENTRIES, "one reply holds all counters");
 
@@ -114,4 +121,48 @@ void
 crag_telemetry_remove(const struct crag_device *device)
 {
 	set_device(device->plan.number, NULL);
+}
+
+static struct sockaddr_un bound, inherited;
+
+/* DPDK tells nobody where it listens. */
+static void
+find_socket(void)
+{
+	for (int fd = 0; fd < SOCKETS_SEARCHED && !*bound.sun_path; fd++) {
+		struct sockaddr_un own = {0};
+
+		if (!getsockname(fd, &own, &(socklen_t){sizeof(own) - 1}) &&
+		    own.sun_family == AF_UNIX && strstr(own.sun_path, "/dpdk_telemetry."))
+			bound = own;
+	}
+}
+
+static void
+remove_inherited(void)
+{
+	unlink(inherited.sun_path);
+}
+
+/* DPDK has given the successor's socket another name, since the usual one was in use. */
+static void
+take_path(void *unused)
+{
+	(void)unused;
+	if (!*inherited.sun_path)
+		return;
+	if (*bound.sun_path && !rename(bound.sun_path, inherited.sun_path)) {
+		atexit(remove_inherited);
+		bound = inherited;
+	} else {
+		remove_inherited();
+	}
+}
+
+void
+crag_telemetry_carry(struct crag_image *image)
+{
+	find_socket();
+	crag_carry_bytes(image, crag_image_loads(image) ? &inherited : &bound, sizeof(bound));
+	crag_image_at_commit(image, take_path, NULL);
 }

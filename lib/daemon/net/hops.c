@@ -190,3 +190,33 @@ crag_net_hop_is_local(const struct crag_net *net, const struct crag_hop *shared)
 	return net->hairpin ? crag_route_is_local(net, &hop->entry.path)
 			    : crag_hop_state(crag_hop_load(shared)) == CRAG_HOP_LOCAL;
 }
+
+struct crag_hop *
+crag_net_hop_find(const struct crag_net *net, unsigned int index,
+		  const struct crag_gid *destination)
+{
+	const struct crag_net_gid *source = crag_net_gid(net, index);
+	struct table_entry *entry =
+		source ? crag_hash_find(&net->hops,
+					&(struct path){source->gid, *destination, source->ifindex,
+						       source->roce_v1})
+		       : NULL;
+
+	return entry ? &container_of(entry, struct hop, entry)->shared : NULL;
+}
+
+void
+crag_net_visit_peers(struct crag_net *net, crag_hop_visitor *visit, void *context)
+{
+	struct table_entry *entry;
+
+	LIST_FOREACH(entry, &net->hops.all, all) {
+		const struct path *path = &entry->path;
+		struct crag_hop *hop = &container_of(entry, struct hop, entry)->shared;
+		int index = crag_gids_find(net, &path->source, path->ifindex, path->roce_v1);
+
+		if (index >= 0 && crag_hop_state(crag_hop_load(hop)) == CRAG_HOP_READY &&
+		    !crag_gid_is_multicast(&path->destination) && !crag_net_hop_is_local(net, hop))
+			visit(context, hop, index, &path->destination);
+	}
+}

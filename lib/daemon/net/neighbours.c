@@ -14,17 +14,6 @@
 #define NUD_FIXED (NUD_PERMANENT | NUD_NOARP)
 #define NUD_HAS_MAC (NUD_FIXED | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
 
-struct neighbour {
-	struct table_entry entry; /* the path's interface and destination */
-	LIST_HEAD(, hop) hops;
-	uint64_t word;
-	/* The kernel's entry needs no use, and a notification will tell when that changes. */
-	bool settled;
-	/* It was used since it was last known or deleted, so a failure is news. */
-	bool asked;
-	bool deleted;
-};
-
 static void
 publish(struct neighbour *neighbour, uint64_t word)
 {

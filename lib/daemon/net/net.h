@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "roce/image/image.h"
 #include "roce/wire/address.h"
 
 struct crag_net;
@@ -19,6 +20,7 @@ struct crag_net_config {
 	bool is_shared; /* the interface exists; else it is a tap, with this MAC and MTU */
 	uint8_t mac[6];
 	unsigned int mtu;
+	int tap;	    /* if above 0, a predecessor's, which is taken as it is */
 	bool uses_ip_stack; /* the device's packets pass it, and it may have no privilege */
 	bool roce_v1;	    /* give each address a second entry, for RoCE v1 */
 	bool hairpin;	    /* the hop to an own address leads through the port */
@@ -41,6 +43,10 @@ enum crag_net_change {
 int crag_net_open(const struct crag_net_config *config, struct crag_net **net, char *why,
 		  size_t why_size);
 void crag_net_close(struct crag_net *net);
+/* For a restart: the GID table and the hops. The next crag_net_process brings them up to date. */
+void crag_net_carry(struct crag_image *image, struct crag_net *net);
+/* Gives the tap another MAC, unless that is NULL, and another MTU, unless that is 0. */
+int crag_net_change_tap(struct crag_net *net, const uint8_t *mac, unsigned int mtu);
 
 /*
  * Non-blocking; -1 for a shared interface. Each read or write is a struct virtio_net_hdr and a
@@ -96,6 +102,14 @@ void crag_net_meet(struct crag_net *net, int client);
 int crag_net_hop_get(struct crag_net *net, unsigned int index, const struct crag_gid *destination,
 		     struct crag_hop **hop);
 void crag_net_hop_put(struct crag_net *net, struct crag_hop *hop);
+
+/* The same hop if somebody has it, or else NULL. The caller gets no share in it. */
+struct crag_hop *crag_net_hop_find(const struct crag_net *net, unsigned int index,
+				   const struct crag_gid *destination);
+/* Visits each hop to one other host. `index` is that of its source. */
+typedef void crag_hop_visitor(void *context, struct crag_hop *hop, unsigned int index,
+			      const struct crag_gid *destination);
+void crag_net_visit_peers(struct crag_net *net, crag_hop_visitor *visit, void *context);
 
 /* Whether a destination is the device itself. With `hairpin`, a hop's state does not tell. */
 bool crag_net_is_local(const struct crag_net *net, unsigned int index,

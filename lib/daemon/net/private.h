@@ -83,6 +83,17 @@ struct hop {
 	LIST_ENTRY(hop) sibling;
 };
 
+struct neighbour {
+	struct table_entry entry; /* the path's interface and destination */
+	LIST_HEAD(, hop) hops;
+	uint64_t word;
+	/* The kernel's entry needs no use, and a notification will tell when that changes. */
+	bool settled;
+	/* It was used since it was last known or deleted, so a failure is news. */
+	bool asked;
+	bool deleted;
+};
+
 struct route {
 	unsigned int ifindex;
 	bool has_gateway;

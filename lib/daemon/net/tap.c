@@ -29,6 +29,18 @@ create(struct crag_net *net, const char *name)
 	return net->link.ifindex ? 0 : -errno;
 }
 
+static int
+inherit(struct crag_net *net, int tap)
+{
+	struct ifreq request = {0};
+
+	net->tap = tap;
+	return ioctl(tap, TUNGETIFF, &request) ||
+			       !(net->link.ifindex = if_nametoindex(request.ifr_name))
+		       ? -errno
+		       : 0;
+}
+
 static const char *
 creation_cure(int err)
 {
@@ -80,13 +92,15 @@ int
 crag_tap_open(struct crag_net *net, const struct crag_net_config *config, char *why,
 	      size_t why_size)
 {
-	int err = create(net, config->name);
+	int err = config->tap > 0 ? inherit(net, config->tap) : create(net, config->name);
 
 	if (err) {
 		snprintf(why, why_size, "cannot make the interface %s (%s): %s", config->name,
 			 strerror(-err), creation_cure(err));
 		return err;
 	}
+	if (config->tap > 0)
+		return 0;
 	add_link_local(net, config->mac);
 	err = set_up(net, config);
 	if (err)
@@ -95,6 +109,20 @@ crag_tap_open(struct crag_net *net, const struct crag_net_config *config, char *
 			 err == -EPERM ? creation_cure(err)
 				       : "use a unicast MAC, and an MTU from 68 to 65521");
 	return err;
+}
+
+int
+crag_net_change_tap(struct crag_net *net, const uint8_t *mac, unsigned int mtu)
+{
+	struct ifinfomsg header = {.ifi_index = (int)net->link.ifindex};
+	struct nlmsghdr *request =
+		crag_netlink_begin(&net->netlink, RTM_SETLINK, 0, &header, sizeof(header));
+
+	if (mac)
+		mnl_attr_put(request, IFLA_ADDRESS, sizeof(net->link.mac), mac);
+	if (mtu)
+		mnl_attr_put_u32(request, IFLA_MTU, mtu);
+	return crag_netlink_ask(&net->netlink, NULL, NULL);
 }
 
 int

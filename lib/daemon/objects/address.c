@@ -127,11 +127,22 @@ release_ah(struct crag_object *object)
 		crag_net_hop_put(object->client->device->net, ah->hop);
 }
 
+static CRAG_LAYOUT(ah_object, CRAG_PART(ah_object, object, crag_object), CRAG_LINK(ah_object, hop),
+		   CRAG_PART(ah_object, ah, crag_ah));
+
+static void
+carry_ah(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	if (crag_image_loads(image))
+		crag_table_adopt(&device->shared.ahs, &((struct ah_object *)object)->ah.entry);
+}
+
 const struct crag_object_type crag_ah_type = {
 	.name = "address handle",
 	.key = "ah",
 	.limit = CRAG_MAX_AH,
-	.size = sizeof(struct ah_object),
+	.layout = &ah_object_layout,
+	.carry = carry_ah,
 	.withdraw = withdraw_ah,
 	.release = release_ah,
 };

@@ -32,11 +32,21 @@ release_channel(struct crag_object *object)
 	crag_outbox_close(&((struct crag_channel_object *)object)->outbox);
 }
 
+static CRAG_LAYOUT(crag_channel_object, CRAG_PART(crag_channel_object, object, crag_object),
+		   CRAG_PART(crag_channel_object, outbox, crag_outbox));
+
+static void
+carry_channel(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	crag_outbox_carry(image, &((struct crag_channel_object *)object)->outbox, device->loop);
+}
+
 const struct crag_object_type crag_channel_type = {
 	.name = "completion channel",
 	.key = "channel",
 	.limit = CRAG_MAX_CQ,
-	.size = sizeof(struct crag_channel_object),
+	.layout = &crag_channel_object_layout,
+	.carry = carry_channel,
 	.release = release_channel,
 };
 
@@ -159,10 +169,26 @@ release_cq(struct crag_object *object)
 	crag_block_free(&client->arenas, &cq->ring);
 }
 
+static CRAG_LAYOUT(crag_cq_object, CRAG_PART(crag_cq_object, object, crag_object),
+		   CRAG_LINK(crag_cq_object, channel),
+		   CRAG_PART(crag_cq_object, shared, crag_block),
+		   CRAG_PART(crag_cq_object, ring, crag_block),
+		   CRAG_PART(crag_cq_object, cq, crag_cq));
+
+static void
+carry_cq(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	struct crag_home *home = &((struct crag_cq_object *)object)->home;
+
+	(void)image;
+	home->engine = crag_heir_of(&device->shared, home->engine);
+}
+
 const struct crag_object_type crag_cq_type = {
 	.name = "completion queue",
 	.key = "cq",
 	.limit = CRAG_MAX_CQ,
-	.size = sizeof(struct crag_cq_object),
+	.layout = &crag_cq_object_layout,
+	.carry = carry_cq,
 	.release = release_cq,
 };

@@ -184,11 +184,14 @@ release_flow(struct crag_object *object)
 		crag_port_set_promiscuous(&device->port, false);
 }
 
+static CRAG_LAYOUT(flow_object, CRAG_PART(flow_object, object, crag_object),
+		   CRAG_LINK(flow_object, queues), CRAG_PART(flow_object, flow, crag_flow));
+
 const struct crag_object_type crag_flow_type = {
 	.name = "flow",
 	.key = "flow",
 	.limit = CRAG_MAX_FLOWS,
-	.size = sizeof(struct flow_object),
+	.layout = &flow_object_layout,
 	.withdraw = withdraw_flow,
 	.release = release_flow,
 };

@@ -20,12 +20,18 @@ crag_local_peer_forget(struct crag_held_qp *held)
 }
 
 void
+crag_local_peer_resume(struct crag_device *device, struct crag_held_qp *held)
+{
+	if (held->has_local_peer)
+		LIST_INSERT_HEAD(connected_to(device, held->peer_qpn), held, local_peer_link);
+}
+
+void
 crag_local_peer_track(struct crag_device *device, struct crag_held_qp *held)
 {
 	crag_local_peer_forget(held);
 	held->has_local_peer = held->hop && crag_net_hop_is_local(device->net, held->hop);
-	if (held->has_local_peer)
-		LIST_INSERT_HEAD(connected_to(device, held->peer_qpn), held, local_peer_link);
+	crag_local_peer_resume(device, held);
 }
 
 static bool

@@ -30,15 +30,26 @@ has_file(const struct crag_client_request *request, struct crag_file_id id)
 	       file.st_dev == id.device && file.st_ino == id.inode;
 }
 
+/* Each file stays open. A region has other ways, so it leaves a quarter of the user's descriptors.
+ */
+static bool
+may_keep_file(const struct crag_account *account)
+{
+	const struct crag_allowance *descriptors = &account->quota[CRAG_QUOTA_DESCRIPTORS];
+
+	return descriptors->used < descriptors->limit - descriptors->limit / 4;
+}
+
 /* What the helper has yet to unmap may be all that is in the way. */
 static int
-charge(struct crag_client_request *request, uint32_t mappings, uint64_t bytes)
+charge(struct crag_client_request *request, uint32_t mappings, uint32_t files, uint64_t bytes)
 {
 	struct crag_account *account = request->client->account;
 
-	if (crag_account_allows(account, CRAG_QUOTA_MAPPINGS, mappings) &&
+	if (may_keep_file(account) && crag_account_allows(account, CRAG_QUOTA_MAPPINGS, mappings) &&
 	    crag_account_take(account, CRAG_QUOTA_MAPPED_MEMORY, bytes)) {
 		crag_account_take(account, CRAG_QUOTA_MAPPINGS, mappings);
+		account->quota[CRAG_QUOTA_DESCRIPTORS].used += files;
 		return 0;
 	}
 	return crag_awaits_refunds(request) ? CRAG_DEFER : take_another_way(request);
@@ -49,13 +60,14 @@ static int
 charge_or_close(struct crag_client_request *request, struct crag_held_region *held)
 {
 	struct crag_mapping *mapping = &held->region.mapping;
-	int err = charge(request, mapping->count, mapping->size);
+	int err = charge(request, mapping->count, mapping->piece_count, mapping->size);
 
 	if (err) {
 		crag_mapping_close(mapping);
 		held->region.direct = NULL;
 	}
 	held->charged_mappings = mapping->count;
+	held->charged_files = mapping->piece_count;
 	held->charged_bytes = mapping->size;
 	return err;
 }
@@ -72,6 +84,7 @@ refund(struct crag_job *job)
 	struct crag_held_region *held = CRAG_CONTAINER(job, struct crag_held_region, release);
 
 	crag_account_give(held->account, CRAG_QUOTA_MAPPINGS, held->charged_mappings);
+	crag_account_give(held->account, CRAG_QUOTA_DESCRIPTORS, held->charged_files);
 	crag_account_give(held->account, CRAG_QUOTA_MAPPED_MEMORY, held->charged_bytes);
 	free(held);
 }
@@ -128,11 +141,12 @@ add_piece(struct crag_client_request *request, struct crag_draft_region *draft)
 	if (body->offset != draft->mapped || body->size > region->length - draft->mapped)
 		return crag_refuse(request, -EINVAL, "a piece must follow the one before it");
 
-	int err = charge(request, 1, 0);
+	int err = charge(request, 1, 1, 0);
 
 	if (err)
 		return err;
 	draft->held.charged_mappings++;
+	draft->held.charged_files++;
 	if (!crag_mapping_add_piece(&region->mapping, region->direct + body->offset,
 				    request->fds->fd[0], body->file_offset, body->size,
 				    draft->writable))
@@ -175,6 +189,7 @@ adopt_draft(struct crag_client_request *request, struct crag_held_region *held)
 	region->mapping = draft->held.region.mapping;
 	region->direct = draft->held.region.direct + (region->addr - draft->held.region.addr);
 	held->charged_mappings = draft->held.charged_mappings;
+	held->charged_files = draft->held.charged_files;
 	held->charged_bytes = draft->held.charged_bytes;
 	request->client->draft = NULL;
 	free(draft);
@@ -194,4 +209,15 @@ crag_region_map(struct crag_client_request *request, struct crag_held_region *he
 	region->direct = crag_mapping_open(&region->mapping, request->fds->fd[0], body->file_offset,
 					   body->length, body->access & IBV_ACCESS_LOCAL_WRITE);
 	return region->direct ? charge_or_close(request, held) : take_another_way(request);
+}
+
+static CRAG_LAYOUT(crag_draft_region, CRAG_PART(crag_draft_region, held, crag_held_region));
+
+void
+crag_draft_carry(struct crag_image *image, struct crag_client *client)
+{
+	struct crag_draft_region *draft = CRAG_CARRY(image, crag_draft_region, client->draft);
+
+	if (draft)
+		crag_mapping_carry(image, &draft->held.region.mapping);
 }

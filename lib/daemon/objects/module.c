@@ -65,6 +65,42 @@ release_memory(struct crag_client *client)
 	crag_relays_close(client);
 }
 
+static CRAG_LAYOUT(crag_failure, CRAG_LINK(crag_failure, reason));
+static CRAG_LAYOUT_IN_PARTS(crag_objects, "device engine_events local_peers engine_qps qp_memory",
+			    CRAG_VALUE(crag_objects, last_region_serial),
+			    CRAG_LINK(crag_objects, domains), CRAG_LINK(crag_objects, members),
+			    CRAG_VALUE(crag_objects, promiscuous_flows),
+			    CRAG_PART(crag_objects, failures, crag_failure),
+			    CRAG_VALUE(crag_objects, failure_count));
+
+static void
+carry(struct crag_image *image, struct crag_device *device)
+{
+	struct crag_objects *objects = device->objects;
+
+	crag_carry_at(image, &crag_objects_layout, objects);
+	for (unsigned int i = 0; i < CRAG_KEPT_FAILURES; i++)
+		crag_carry_text(image, objects->failures[i].reason);
+	crag_domains_carry(image, objects);
+	crag_members_carry(image, objects);
+}
+
+static void
+carry_memory(struct crag_image *image, struct crag_device *device, struct crag_client *client)
+{
+	crag_draft_carry(image, client);
+	crag_pins_carry(image, device, client);
+	crag_relays_carry(image, device, client);
+}
+
+static void
+inherit(struct crag_device *device)
+{
+	if (device->objects->promiscuous_flows)
+		crag_port_set_promiscuous(&device->port, true);
+	crag_events_deliver(device);
+}
+
 const struct crag_module crag_objects_module = {
 	.operations =
 		{
@@ -115,6 +151,9 @@ const struct crag_module crag_objects_module = {
 		},
 	.open = open_objects,
 	.close = close_objects,
+	.carry = carry,
+	.carry_client = carry_memory,
+	.inherit = inherit,
 	.tick = trim,
 	.link_changed = follow_link,
 	.client_ends = release_memory,

@@ -208,11 +208,30 @@ is_large(const struct crag_object *object)
 	return (held->bank ? held->region.length : held->charged_bytes) >= LARGE_REGION;
 }
 
+static CRAG_LAYOUT(mr_object, CRAG_PART(mr_object, object, crag_object),
+		   CRAG_LINK(mr_object, held));
+
+CRAG_LAYOUT(crag_held_region, CRAG_PART(crag_held_region, region, crag_region),
+	    CRAG_ZERO(crag_held_region, release), CRAG_LINK(crag_held_region, account),
+	    CRAG_LINK(crag_held_region, bank));
+
+static void
+carry_mr(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	struct crag_held_region *held =
+		CRAG_CARRY(image, crag_held_region, ((struct mr_object *)object)->held);
+
+	crag_mapping_carry(image, &held->region.mapping);
+	if (crag_image_loads(image))
+		crag_table_adopt(&device->shared.keys, &held->region.keyed.entry);
+}
+
 const struct crag_object_type crag_mr_type = {
 	.name = "memory region",
 	.key = "mr",
 	.limit = CRAG_MAX_MR,
-	.size = sizeof(struct mr_object),
+	.layout = &mr_object_layout,
+	.carry = carry_mr,
 	.withdraw = withdraw_mr,
 	.release = release_mr,
 	.awaits_helper = is_large,
@@ -269,11 +288,25 @@ release_mw(struct crag_object *object)
 	free(window->parts);
 }
 
+static CRAG_LAYOUT(mw_object, CRAG_PART(mw_object, object, crag_object),
+		   CRAG_PART(mw_object, window, crag_window));
+
+static void
+carry_mw(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	struct crag_window *window = &((struct mw_object *)object)->window;
+
+	crag_window_carry(image, window);
+	if (crag_image_loads(image))
+		crag_table_adopt(&device->shared.keys, &window->keyed.entry);
+}
+
 const struct crag_object_type crag_mw_type = {
 	.name = "memory window",
 	.key = "mw",
 	.limit = CRAG_MAX_MW,
-	.size = sizeof(struct mw_object),
+	.layout = &mw_object_layout,
+	.carry = carry_mw,
 	.withdraw = withdraw_mw,
 	.release = release_mw,
 };

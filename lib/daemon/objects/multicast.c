@@ -179,3 +179,13 @@ crag_multicast_leave_all(struct crag_device *device, struct crag_held_qp *held)
 	 */
 	crag_listeners_publish(device);
 }
+
+static CRAG_LAYOUT(crag_member, CRAG_LINK(crag_member, link), CRAG_LINK(crag_member, held),
+		   CRAG_FILE(crag_member, joined));
+
+void
+crag_members_carry(struct crag_image *image, struct crag_objects *objects)
+{
+	CRAG_CARRY_FOREACH(member, image, crag_member, LIST_FIRST(&objects->members), link.le_next)
+		;
+}

@@ -17,5 +17,5 @@ const struct crag_object_type crag_pd_type = {
 	.name = "protection domain",
 	.key = "pd",
 	.limit = CRAG_MAX_PD,
-	.size = sizeof(struct crag_object),
+	.layout = &crag_object_layout,
 };

@@ -10,13 +10,11 @@
 
 /* The kernel's tables, as they count towards `ring-memory`. */
 #define BYTES_A_SLOT 128
-#define DESCRIPTORS_A_BANK 2
+#define DESCRIPTORS_A_BANK 3
 
 struct crag_pins {
 	struct crag_job closing; /* the last of its jobs, which frees it */
 	struct crag_account *account;
-	struct crag_bank_caches *caches;
-	int spare;   /* only the helper uses it */
 	int outcome; /* of the latest task */
 	uint32_t count;
 	struct crag_bank **banks;
@@ -62,36 +60,20 @@ open_pins(struct crag_client_request *request)
 
 	if (!pins)
 		return -ENOMEM;
-	*pins = (struct crag_pins){.account = client->account,
-				   .caches = request->device->bank_caches,
-				   .spare = crag_bank_make_spare()};
-	if (pins->spare < 0) {
-		int err = pins->spare;
-
-		free(pins);
-		return err;
-	}
-	pins->caches->holds++;
+	pins->account = client->account;
 	client->pins = pins;
 	return 0;
 }
 
-/* The first bank pays for the spare too. */
-static unsigned int
-descriptors_of(uint32_t index)
-{
-	return DESCRIPTORS_A_BANK + !index;
-}
-
 static void
-refund_bank(struct crag_account *account, uint32_t index, uint32_t slots)
+refund_bank(struct crag_account *account, uint32_t slots)
 {
-	crag_account_give(account, CRAG_QUOTA_DESCRIPTORS, descriptors_of(index));
+	crag_account_give(account, CRAG_QUOTA_DESCRIPTORS, DESCRIPTORS_A_BANK);
 	crag_account_give(account, CRAG_QUOTA_RING_MEMORY, (uint64_t)slots * BYTES_A_SLOT);
 }
 
 static int
-make_bank(struct crag_pins *pins, uint32_t slots)
+make_bank(struct crag_pins *pins, struct crag_bank_caches *caches, uint32_t slots)
 {
 	struct crag_bank **banks = reallocarray(pins->banks, pins->count + 1, sizeof(void *));
 
@@ -100,13 +82,15 @@ make_bank(struct crag_pins *pins, uint32_t slots)
 	pins->banks = banks;
 
 	struct crag_bank *bank = malloc(sizeof(*bank));
-	int err = bank ? crag_bank_open(pins->caches, bank, slots) : -ENOMEM;
+	int err = bank ? crag_bank_open(caches, bank, slots) : -ENOMEM;
 
-	if (err)
+	if (err) {
 		free(bank);
-	else
-		banks[pins->count++] = bank;
-	return err;
+		return err;
+	}
+	caches->holds++;
+	banks[pins->count++] = bank;
+	return 0;
 }
 
 static uint64_t
@@ -120,7 +104,7 @@ most_slots(const struct crag_bank_caches *caches)
 }
 
 static int
-add_bank(struct crag_client_request *request, uint32_t index, uint32_t slots)
+add_bank(struct crag_client_request *request, uint32_t slots)
 {
 	struct crag_client *client = request->client;
 	uint64_t bytes = (uint64_t)slots * BYTES_A_SLOT;
@@ -130,15 +114,15 @@ add_bank(struct crag_client_request *request, uint32_t index, uint32_t slots)
 				   "the region is larger than the host's memory: register it on "
 				   "demand, or in parts");
 	if (!crag_account_allows(client->account, CRAG_QUOTA_RING_MEMORY, bytes) ||
-	    !crag_account_take(client->account, CRAG_QUOTA_DESCRIPTORS, descriptors_of(index)))
+	    !crag_account_take(client->account, CRAG_QUOTA_DESCRIPTORS, DESCRIPTORS_A_BANK))
 		return crag_refuse_for_quota(request);
 	crag_account_take(client->account, CRAG_QUOTA_RING_MEMORY, bytes);
 
 	int err = client->pins ? 0 : open_pins(request);
 
-	if (!err && !(err = make_bank(client->pins, slots)))
+	if (!err && !(err = make_bank(client->pins, request->device->bank_caches, slots)))
 		return 0;
-	refund_bank(client->account, index, slots);
+	refund_bank(client->account, slots);
 	return crag_refuse(
 		request, err,
 		"the daemon cannot make an io_uring (%s): raise its limits of open files "
@@ -200,7 +184,7 @@ crag_on_lend_bank(struct crag_client_request *request)
 	if (request->fds->count != 1 || !is_listener(request->fds->fd[0]))
 		return crag_refuse(request, -EINVAL, "a bank is lent through a seccomp listener");
 
-	int err = body->index == count ? add_bank(request, count, body->slots) : 0;
+	int err = body->index == count ? add_bank(request, body->slots) : 0;
 
 	if (err || !client->pins)
 		return err;
@@ -236,7 +220,7 @@ refresh(struct crag_job *job)
 {
 	struct task *task = CRAG_CONTAINER(job, struct task, job);
 
-	task->outcome = crag_bank_refresh(task->pins->caches, task->bank, &task->pins->spare);
+	task->outcome = crag_bank_refresh(task->bank);
 }
 
 int
@@ -249,7 +233,7 @@ crag_region_pin(struct crag_client_request *request, struct crag_held_region *he
 	if (!bank || !body->length ||
 	    !crag_range_within(body->slot, crag_slot_count(body->addr, body->length), 0,
 			       bank->slots) ||
-	    !(body->flags & CRAG_MR_RELAYED) != (pins->caches->pinning == CRAG_PINNING_CLONED))
+	    !(body->flags & CRAG_MR_RELAYED) != (bank->caches->pinning == CRAG_PINNING_CLONED))
 		return crag_refuse(request, -EINVAL, "the region does not lie in a bank");
 
 	uint64_t bytes = pinned_bytes(body->addr, body->length);
@@ -264,7 +248,6 @@ crag_region_pin(struct crag_client_request *request, struct crag_held_region *he
 		return crag_refuse(request, -ENOMEM, "the daemon cannot take the pinned pages (%s)",
 				   strerror(-pins->outcome));
 	crag_account_take(held->account, CRAG_QUOTA_PINNED_MEMORY, bytes);
-	held->pins = pins;
 	held->bank = bank;
 	held->region.bank = body->flags & CRAG_MR_RELAYED ? NULL : bank;
 	held->region.slot = body->slot;
@@ -278,7 +261,7 @@ unpin(struct crag_job *job)
 	const struct crag_region *region = &held->region;
 
 	crag_bank_clear(held->bank, region->slot, crag_slot_count(region->addr, region->length));
-	crag_bank_refresh(held->pins->caches, held->bank, &held->pins->spare);
+	crag_bank_refresh(held->bank);
 }
 
 static void
@@ -306,8 +289,7 @@ close_banks(struct crag_job *job)
 	struct crag_pins *pins = CRAG_CONTAINER(job, struct crag_pins, closing);
 
 	for (uint32_t i = 0; i < pins->count; i++)
-		crag_bank_close(pins->caches, pins->banks[i]);
-	close(pins->spare);
+		crag_bank_close(pins->banks[i]);
 }
 
 static void
@@ -316,10 +298,10 @@ free_pins(struct crag_job *job)
 	struct crag_pins *pins = CRAG_CONTAINER(job, struct crag_pins, closing);
 
 	for (uint32_t i = 0; i < pins->count; i++) {
-		refund_bank(pins->account, i, pins->banks[i]->slots);
+		refund_bank(pins->account, pins->banks[i]->slots);
+		crag_bank_caches_release(pins->banks[i]->caches);
 		free(pins->banks[i]);
 	}
-	crag_bank_caches_release(pins->caches);
 	free(pins->banks);
 	free(pins);
 }
@@ -333,4 +315,23 @@ crag_pins_close(struct crag_client *client)
 		return;
 	pins->closing = (struct crag_job){.work = close_banks, .done = free_pins, .awaited = true};
 	crag_helper_post(pins->account->helper, &pins->closing);
+}
+
+static CRAG_LAYOUT(crag_pins, CRAG_ZERO(crag_pins, closing), CRAG_LINK(crag_pins, account),
+		   CRAG_LINK(crag_pins, banks));
+
+void
+crag_pins_carry(struct crag_image *image, struct crag_device *device, struct crag_client *client)
+{
+	const struct crag_pins *pins = CRAG_CARRY(image, crag_pins, client->pins);
+
+	if (!pins)
+		return;
+
+	/* The array is there also if its first bank could not be made. */
+	struct crag_bank **banks =
+		crag_carry_links(image, pins->banks, 0, pins->count, pins->count ?: 1);
+
+	for (uint32_t i = 0; i < pins->count; i++)
+		crag_bank_carry(image, banks[i], device->bank_caches);
 }

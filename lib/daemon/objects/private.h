@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/objects/objects.h"
+#include "roce/sched/carry.h"
 
 /* The engine that may touch a queue without its lock. */
 struct crag_home {
@@ -72,11 +73,24 @@ int crag_local_peer_check(struct crag_client_request *request, const struct crag
 /* After its peer has changed. */
 void crag_local_peer_track(struct crag_device *device, struct crag_held_qp *held);
 void crag_local_peer_forget(struct crag_held_qp *held);
+/* For one that a restart has carried. */
+void crag_local_peer_resume(struct crag_device *device, struct crag_held_qp *held);
 
 /* mapped.c, pins.c and relay.c: for a client whose regions have ended. */
 void crag_draft_discard(struct crag_client *client);
 void crag_pins_close(struct crag_client *client);
 void crag_relays_close(struct crag_client *client);
+
+/* Each file's share of a restart: see roce/image/image.h. */
+void crag_opener_carry(struct crag_image *image, struct crag_device *device,
+		       struct crag_object *object);
+void crag_domains_carry(struct crag_image *image, struct crag_objects *objects);
+void crag_members_carry(struct crag_image *image, struct crag_objects *objects);
+void crag_draft_carry(struct crag_image *image, struct crag_client *client);
+void crag_pins_carry(struct crag_image *image, struct crag_device *device,
+		     struct crag_client *client);
+void crag_relays_carry(struct crag_image *image, struct crag_device *device,
+		       struct crag_client *client);
 
 /* What module.c lists. */
 extern const struct crag_object_type crag_pd_type, crag_xrcd_type, crag_channel_type, crag_cq_type,

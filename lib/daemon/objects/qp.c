@@ -114,12 +114,25 @@ alloc_queues(struct crag_client_request *request, const struct parents *parents,
 	return err;
 }
 
+/* An XRC target may store into the regions of any client, through that one's relay. */
 static unsigned int
-least_loaded_engine(const struct crag_device *device)
+usable_engines(const struct crag_client *client, const struct crag_qp *qp)
+{
+	const struct crag_client *other;
+	unsigned int count = client->usable_engines;
+
+	if (qp->type == IBV_QPT_XRC_RECV)
+		LIST_FOREACH(other, &client->device->sessions->clients, link)
+			count = other->opened ? RTE_MIN(count, other->usable_engines) : count;
+	return count;
+}
+
+static unsigned int
+least_loaded_engine(const struct crag_device *device, unsigned int count)
 {
 	unsigned int best = 0;
 
-	for (unsigned int i = 1; i < device->shared.worker_count; i++)
+	for (unsigned int i = 1; i < count; i++)
 		if (device->objects->engine_qps[i] < device->objects->engine_qps[best])
 			best = i;
 	return best;
@@ -158,7 +171,7 @@ publish(struct crag_qp_object *opener, const struct parents *parents)
 	struct crag_client *client = opener->object.client;
 	struct crag_device *device = client->device;
 	struct crag_qp *qp = &opener->held->qp;
-	unsigned int engine = least_loaded_engine(device);
+	unsigned int engine = least_loaded_engine(device, usable_engines(client, qp));
 
 	crag_object_use(&opener->object, parents->pd);
 	crag_object_use(&opener->object, (struct crag_object *)parents->xrcd);
@@ -386,11 +399,15 @@ release_qp(struct crag_object *object)
 	crag_block_free(&client->device->objects->qp_memory, &self);
 }
 
+static CRAG_LAYOUT(crag_qp_object, CRAG_PART(crag_qp_object, object, crag_object),
+		   CRAG_LINK(crag_qp_object, link), CRAG_LINK(crag_qp_object, held));
+
 const struct crag_object_type crag_qp_type = {
 	.name = "queue pair",
 	.key = "qp",
 	.limit = CRAG_MAX_QP,
-	.size = sizeof(struct crag_qp_object),
+	.layout = &crag_qp_object_layout,
+	.carry = crag_opener_carry,
 	.withdraw = withdraw_qp,
 	.withdraw_many = withdraw_qps,
 	.release = release_qp,

@@ -13,10 +13,12 @@ struct crag_held_region {
 	struct crag_job release; /* which frees the region */
 	struct crag_account *account;
 	uint32_t charged_mappings;
+	uint32_t charged_files;
 	uint64_t charged_bytes; /* of mapped memory */
-	struct crag_pins *pins;
 	struct crag_bank *bank; /* if it is pinned, for the engines or for the relay */
 };
+
+extern const struct crag_layout crag_held_region_layout;
 
 /*
  * mapped.c and pins.c. The first of each pair may return CRAG_DEFER, and has then changed nothing.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/objects/region.h"
+#include "roce/stall/stall.h"
 
 static int
 open_socket(struct crag_client_request *request)
@@ -25,7 +26,7 @@ int
 crag_on_open_relay(struct crag_client_request *request)
 {
 	struct crag_client *client = request->client;
-	unsigned int engines = request->device->shared.worker_count;
+	unsigned int engines = client->space.engines;
 	struct crag_block *block = &client->relay_rings;
 
 	if (client->space.relays)
@@ -67,6 +68,38 @@ close_on_engine(void *argument)
 	return 0;
 }
 
+/* A relay goes with the doorbell of its number. */
+static struct crag_worker *
+worker_of(const struct crag_device *device, const struct crag_client *client, unsigned int relay)
+{
+	return device->shared.workers[client->bell_links[relay].engine];
+}
+
+static int
+resume(void *object)
+{
+	struct crag_client *client = object;
+
+	for (unsigned int i = 0; i < client->space.engines; i++)
+		crag_relay_resume(&worker_of(client->device, client, i)->relays,
+				  &client->space.relays[i]);
+	return 0;
+}
+
+void
+crag_relays_carry(struct crag_image *image, struct crag_device *device, struct crag_client *client)
+{
+	unsigned int count = client->space.engines;
+	struct crag_relay *relays =
+		CRAG_CARRY_ARRAY(image, crag_relay, client->space.relays, count, count);
+
+	if (!relays)
+		return;
+	for (unsigned int i = 0; i < count; i++)
+		crag_stalls_carry_orphans(image, &relays[i], worker_of(device, client, i));
+	crag_image_then(image, resume, client);
+}
+
 void
 crag_relays_close(struct crag_client *client)
 {
@@ -75,9 +108,9 @@ crag_relays_close(struct crag_client *client)
 
 	if (!relays)
 		return;
-	for (unsigned int i = 0; i < device->shared.worker_count; i++)
-		crag_engines_call(device->engines, i, close_on_engine,
-				  &(struct closing){device->shared.workers[i], &relays[i]});
+	for (unsigned int i = 0; i < client->space.engines; i++)
+		crag_engines_call(device->engines, client->bell_links[i].engine, close_on_engine,
+				  &(struct closing){worker_of(device, client, i), &relays[i]});
 	close(relays->socket);
 	free(relays);
 }

@@ -106,11 +106,39 @@ release_srq(struct crag_object *object)
 	crag_block_free(&object->client->arenas, &srq->ring);
 }
 
+static CRAG_LAYOUT(crag_srq_object, CRAG_PART(crag_srq_object, object, crag_object),
+		   CRAG_PART(crag_srq_object, ring, crag_block),
+		   CRAG_PART(crag_srq_object, rq, crag_rq));
+
+/* The successor may have more engines. */
+static int
+reopen_to_targets(void *object)
+{
+	struct crag_srq_object *srq = object;
+	struct crag_shared *shared = &srq->object.client->device->shared;
+
+	if (shared->worker_count > 1)
+		srq->rq.sharing.shared = srq->rq.cq->sharing.shared = true;
+	crag_table_adopt(&shared->srqs, &srq->rq.entry);
+	return 0;
+}
+
+static void
+carry_srq(struct crag_image *image, struct crag_device *device, struct crag_object *object)
+{
+	struct crag_srq_object *srq = (struct crag_srq_object *)object;
+
+	srq->home.engine = crag_heir_of(&device->shared, srq->home.engine);
+	if (srq->rq.xrcd)
+		crag_image_then(image, reopen_to_targets, srq);
+}
+
 const struct crag_object_type crag_srq_type = {
 	.name = "shared receive queue",
 	.key = "srq",
 	.limit = CRAG_MAX_SRQ,
-	.size = sizeof(struct crag_srq_object),
+	.layout = &crag_srq_object_layout,
+	.carry = carry_srq,
 	.withdraw = withdraw_srq,
 	.release = release_srq,
 };

@@ -122,10 +122,22 @@ release_xrcd(struct crag_object *object)
 	free(domain);
 }
 
+static CRAG_LAYOUT(crag_xrcd_object, CRAG_PART(crag_xrcd_object, object, crag_object),
+		   CRAG_LINK(crag_xrcd_object, domain));
+
+static CRAG_LAYOUT(crag_domain, CRAG_LINK(crag_domain, link), CRAG_FILE(crag_domain, file));
+
+void
+crag_domains_carry(struct crag_image *image, struct crag_objects *objects)
+{
+	CRAG_CARRY_FOREACH(domain, image, crag_domain, LIST_FIRST(&objects->domains), link.le_next)
+		;
+}
+
 const struct crag_object_type crag_xrcd_type = {
 	.name = "XRC domain",
 	.key = "xrcd",
 	.limit = CRAG_MAX_XRCD,
-	.size = sizeof(struct crag_xrcd_object),
+	.layout = &crag_xrcd_object_layout,
 	.release = release_xrcd,
 };

@@ -28,6 +28,8 @@ struct proposal {
  */
 bool crag_proposal_make(struct proposal *proposal, const struct origin *origin,
 			const struct settings *running, unsigned int devices);
+/* A class's number is the lane in which its QPs are served, so it stays with its name. */
+void crag_keep_class_numbers(struct crag_qos *next, const struct crag_qos *old);
 /* `line` is that of the file, or 0. Returns false. */
 bool crag_proposal_refuse(struct proposal *proposal, unsigned int line, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

@@ -147,9 +147,8 @@ add_name(char names[NAMES_MAX], const struct setting *setting)
 		snprintf(names + used, NAMES_MAX - used, "%s%s", used ? ", " : "", name);
 }
 
-/* A class's number is the lane in which its QPs are served, so it stays with its name. */
-static void
-keep_numbers(struct crag_qos *next, const struct crag_qos *old)
+void
+crag_keep_class_numbers(struct crag_qos *next, const struct crag_qos *old)
 {
 	uint32_t kept = 1, were = 1, all = (2u << CRAG_QOS_CLASSES) - 1;
 
@@ -190,18 +189,18 @@ crag_proposal_make(struct proposal *proposal, const struct origin *origin,
 		if (!waits)
 			setting_copy(setting, next, &read->config);
 	}
-	keep_numbers(&next->qos, &running->config.qos);
+	crag_keep_class_numbers(&next->qos, &running->config.qos);
 	if (*waiting)
-		crag_proposal_warn(proposal,
-				   "these changes need a restart, which ends every connection: %s. "
-				   "Run `systemctl restart cragd` to apply them",
-				   waiting);
+		crag_proposal_warn(
+			proposal,
+			"these changes need a restart: %s. Run `crag restart` to apply them",
+			waiting);
 	if (next->qos.enabled != running->config.qos.enabled &&
 	    next->qos.enabled != origin->settings.config.qos.enabled &&
 	    devices > next->interface_count)
 		crag_proposal_warn(proposal,
 				   "qos is %s, but the NIC's transmit ring keeps its length until "
-				   "`systemctl restart cragd`",
+				   "`crag restart`",
 				   next->qos.enabled ? "on" : "off");
 	snprintf(proposal->outcome.summary, sizeof(proposal->outcome.summary),
 		 "reloaded %.150s, and changed %s", proposal->file,

@@ -25,6 +25,7 @@ static struct {
 	unsigned int device_count;
 	pthread_t thread;
 
+	pthread_mutex_t turn; /* held for a reload, or for a restart */
 	pthread_mutex_t lock; /* guards all below */
 	pthread_cond_t stepped;
 	struct member {
@@ -35,7 +36,9 @@ static struct {
 	struct proposal *proposal;
 	struct askers askers; /* of the next reload, since one that has begun may have old news */
 	bool ending;
-} reloader = {.lock = PTHREAD_MUTEX_INITIALIZER, .stepped = PTHREAD_COND_INITIALIZER};
+} reloader = {.turn = PTHREAD_MUTEX_INITIALIZER,
+	      .lock = PTHREAD_MUTEX_INITIALIZER,
+	      .stepped = PTHREAD_COND_INITIALIZER};
 
 static void
 on_call(struct crag_source *source)
@@ -127,8 +130,11 @@ run(void *argument)
 
 	crag_thread_step_aside("crag-reload");
 	running = reloader.origin.settings;
-	for (int number; !sigwait(&signals, &number);)
+	for (int number; !sigwait(&signals, &number);) {
+		pthread_mutex_lock(&reloader.turn);
 		reload(&running);
+		pthread_mutex_unlock(&reloader.turn);
+	}
 	return argument;
 }
 
@@ -159,6 +165,18 @@ crag_reload_start(void)
 		crag_log("cannot start the reload's thread (%s): raise the limit with ulimit -u",
 			 strerror(err));
 	return -err;
+}
+
+bool
+crag_reload_bar(const struct timespec *deadline)
+{
+	return !pthread_mutex_timedlock(&reloader.turn, deadline);
+}
+
+void
+crag_reload_allow(void)
+{
+	pthread_mutex_unlock(&reloader.turn);
 }
 
 static bool
@@ -224,8 +242,43 @@ leave(struct crag_device *device)
 	pthread_mutex_unlock(&reloader.lock);
 }
 
+static CRAG_LAYOUT(crag_qos);
+
+/* A successor begins with the predecessor's values of these, and goes to its own as a reload does.
+ */
+static CRAG_LAYOUT_IN_PARTS(crag_config, "*", CRAG_VALUE(crag_config, socket_mode),
+			    CRAG_VALUE(crag_config, socket_group),
+			    CRAG_VALUE(crag_config, addresses),
+			    CRAG_VALUE(crag_config, address_count));
+
+static void
+carry(struct crag_image *image, struct crag_device *device)
+{
+	struct crag_qos qos = device->config.qos;
+
+	crag_carry_at(image, &crag_config_layout, &device->config);
+	crag_carry_bytes(image, &qos, crag_qos_layout.size);
+	if (crag_image_loads(image))
+		crag_keep_class_numbers(&reloader.origin.settings.config.qos, &qos);
+}
+
+static void
+inherit(struct crag_device *device)
+{
+	struct proposal proposal = {0};
+
+	proposal.file = reloader.origin.file ?: DEFAULT_CONFIG_FILE;
+	proposal.next = reloader.origin.settings;
+	crag_reload_prepare(device, &proposal);
+	if (proposal.outcome.refused)
+		crag_log("%s", proposal.outcome.summary);
+	crag_reload_commit(device, &proposal);
+}
+
 const struct crag_module crag_reload_module = {
 	.operations = {[CRAG_OP_RELOAD] = {on_reload, .without_context = true}},
 	.open = join,
 	.close = leave,
+	.carry = carry,
+	.inherit = inherit,
 };

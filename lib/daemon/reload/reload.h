@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <time.h>
+
 #include "daemon/config/eal_options.h"
 #include "daemon/device/module.h"
 
@@ -21,3 +23,7 @@ bool crag_reload_is_enabled(void);
 
 /* Once the devices are open and the daemon is confined. Logs a failure. */
 int crag_reload_start(void);
+
+/* For any thread: keeps reloads waiting from the first, unless that times out, to the second. */
+bool crag_reload_bar(const struct timespec *deadline);
+void crag_reload_allow(void);

@@ -43,6 +43,20 @@ crag_account_of(struct crag_accounts *accounts, uid_t uid, const struct crag_quo
 	return account;
 }
 
+/* The QPs fill in the tenants again. The limits follow the successor's settings, as at a reload. */
+static CRAG_LAYOUT(crag_account, CRAG_LINK(crag_account, link), CRAG_ZERO(crag_account, closer),
+		   CRAG_ZERO(crag_account, helper), CRAG_ZERO(crag_account, tenants));
+
+void
+crag_accounts_carry(struct crag_image *image, struct crag_accounts *accounts, int helper_wake)
+{
+	CRAG_CARRY_FOREACH(account, image, crag_account, LIST_FIRST(accounts), link.le_next)
+		if (crag_image_loads(image) &&
+		    (!(account->closer = crag_closer_create()) ||
+		     !(account->helper = crag_helper_create(helper_wake))))
+			crag_image_refuse(image, "it is out of memory: free some");
+}
+
 void
 crag_accounts_collect(struct crag_accounts *accounts)
 {

@@ -39,6 +39,9 @@ struct crag_account *crag_account_of(struct crag_accounts *accounts, uid_t uid,
 /* What it holds above a limit stays, and it can take no more until it is below. */
 void crag_account_set_limits(struct crag_account *account, const struct crag_quotas *quotas,
 			     unsigned int devices);
+/* For a restart, once every helper is idle. */
+void crag_accounts_carry(struct crag_image *image, struct crag_accounts *accounts, int helper_wake);
+
 /* Collects what the users' helpers have done. */
 void crag_accounts_collect(struct crag_accounts *accounts);
 /* Call it every so often. It frees the accounts that have nothing left to remember; or all. */

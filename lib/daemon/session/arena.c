@@ -297,3 +297,22 @@ crag_arenas_close(struct crag_arenas *arenas)
 	for (unsigned int i = 0; i < CRAG_SIZE_CLASSES; i++)
 		free(arenas->free[i].places);
 }
+
+CRAG_LAYOUT(crag_block, CRAG_LINK(crag_block, memory));
+static CRAG_LAYOUT(crag_place);
+static CRAG_LAYOUT(crag_arena, CRAG_LINK(crag_arena, memory), CRAG_FILE(crag_arena, fd),
+		   CRAG_LINK(crag_arena, spans));
+static CRAG_LAYOUT(crag_free_list, CRAG_LINK(crag_free_list, places));
+CRAG_LAYOUT(crag_arenas, CRAG_LINK(crag_arenas, account), CRAG_PART(crag_arenas, arena, crag_arena),
+	    CRAG_PART(crag_arenas, free, crag_free_list));
+
+void
+crag_arenas_carry(struct crag_image *image, struct crag_arenas *arenas)
+{
+	for (unsigned int i = 0; i < arenas->count; i++)
+		crag_memfd_carry(image, arenas->arena[i].fd, arenas->arena[i].size,
+				 arenas->arena[i].memory);
+	for (unsigned int i = 0; i < CRAG_SIZE_CLASSES; i++)
+		CRAG_CARRY_ARRAY(image, crag_place, arenas->free[i].places, 0,
+				 arenas->free[i].room);
+}

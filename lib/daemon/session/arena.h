@@ -54,6 +54,11 @@ struct crag_arenas {
 	} free[CRAG_SIZE_CLASSES];
 };
 
+extern const struct crag_layout crag_block_layout, crag_arenas_layout;
+
+/* For shared arenas that a restart has carried as a part of their client. */
+void crag_arenas_carry(struct crag_image *image, struct crag_arenas *arenas);
+
 /* The block is zero, and aligned to a cache line. Fails with -ENOMEM, or -EDQUOT for a quota. */
 int crag_block_alloc(struct crag_arenas *arenas, size_t size, struct crag_block *block);
 /* The same from private arenas. One set of arenas must see only one of the two calls. */

@@ -8,9 +8,11 @@
 
 #include "daemon/session/private.h"
 #include "daemon/session/process.h"
+#include "roce/memory/carry.h"
 
-/* The socket, the pidfd and the folder in /proc; and once it is open, events, alarm and relay. */
-#define DESCRIPTORS 6
+/* The socket, the pidfd and the folder in /proc; and once it is open, doorbells, events, alarm and
+ * relay. */
+#define DESCRIPTORS 7
 
 struct crag_deferral {
 	struct crag_job job;
@@ -265,4 +267,44 @@ crag_client_accept(struct crag_device *device, int fd)
 	trace(client, "connected to");
 	if (crag_source_open(device->loop, &client->socket, fd, on_message))
 		crag_client_end(client);
+}
+
+/* A restart waits for the helpers, so no request is deferred and no client is being torn down. */
+static CRAG_LAYOUT(crag_client, CRAG_LINK(crag_client, link), CRAG_LINK(crag_client, device),
+		   CRAG_PART(crag_client, socket, crag_source),
+		   CRAG_PART(crag_client, exit, crag_source), CRAG_LINK(crag_client, account),
+		   CRAG_FILE(crag_client, process), CRAG_LINK(crag_client, deferral),
+		   CRAG_PART(crag_client, space, crag_space),
+		   CRAG_PART(crag_client, events, crag_outbox), CRAG_LINK(crag_client, bells),
+		   CRAG_FILE(crag_client, bells_file), CRAG_FILE(crag_client, alarm),
+		   CRAG_PART(crag_client, bell_links, crag_bell_link),
+		   CRAG_PART(crag_client, handles, crag_handles),
+		   CRAG_PART(crag_client, arenas, crag_arenas), CRAG_LINK(crag_client, draft),
+		   CRAG_LINK(crag_client, pins), CRAG_PART(crag_client, relay_rings, crag_block),
+		   CRAG_LINK(crag_client, emptied), CRAG_LINK(crag_client, report),
+		   CRAG_ZERO(crag_client, teardown));
+
+static int
+listen_again(void *object)
+{
+	struct crag_client *client = object;
+
+	return crag_source_resume(client->device->loop, &client->socket, EPOLLIN)
+		       ?: crag_source_resume(client->device->loop, &client->exit, EPOLLIN);
+}
+
+void
+crag_clients_carry(struct crag_image *image, struct crag_device *device)
+{
+	CRAG_CARRY_FUNCTION(image, on_message);
+	CRAG_CARRY_FUNCTION(image, sweep);
+	CRAG_CARRY_FUNCTION(image, on_exit_of_process);
+	CRAG_CARRY_FOREACH(client, image, crag_client, LIST_FIRST(&device->sessions->clients),
+			   link.le_next) {
+		crag_context_carry(image, device, client);
+		crag_report_carry(image, client);
+		crag_objects_carry(image, device, client);
+		CRAG_NOTIFY(device, carry_client, image, device, client);
+		crag_image_then(image, listen_again, client);
+	}
 }

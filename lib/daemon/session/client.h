@@ -40,7 +40,10 @@ struct crag_client {
 	/* All below is there once the client has opened the device. */
 	bool opened;
 	struct crag_outbox events;
-	struct crag_doorbell *bells;
+	struct crag_doorbell *bells; /* as many as `space.engines` */
+	int bells_file;
+	/* The first that many still poll the doorbell of their number. A restart can lower this. */
+	unsigned int usable_engines;
 	int alarm; /* only if the links have one */
 	struct crag_bell_link bell_links[CRAG_MAX_ENGINES];
 	struct crag_handles handles[CRAG_KIND_END];

@@ -3,11 +3,12 @@
 #include <fcntl.h>
 
 #include "daemon/session/private.h"
+#include "roce/core/carry.h"
 
 size_t
 crag_context_bells_size(const struct crag_client *client)
 {
-	return client->device->shared.worker_count * sizeof(*client->bells);
+	return client->space.engines * sizeof(*client->bells);
 }
 
 static int
@@ -15,15 +16,18 @@ add_descriptors(struct crag_client_request *request)
 {
 	struct crag_client *client = request->client;
 	struct crag_fds *fds = &request->reply_fds;
-	int fd = crag_reply_share(request, request->device->page_fd);
+	int fd = crag_reply_share(request, request->device->page_reader);
 
+	client->space.engines = client->usable_engines = request->device->shared.worker_count;
 	if (!fd)
 		fd = crag_memfd_create("crag-doorbells", crag_context_bells_size(client),
 				       (void **)&client->bells);
 	if (fd < 0)
 		return fd;
 	fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL);
-	fds->fd[fds->count++] = fd;
+	client->bells_file = fd;
+	if ((fd = crag_reply_share(request, fd)))
+		return fd;
 	fd = crag_outbox_open(&client->events, request->device->loop,
 			      sizeof(struct crag_async_event));
 	if (fd < 0)
@@ -52,7 +56,8 @@ crag_on_open(struct crag_client_request *request)
 			strerror(-err));
 	for (unsigned int i = 0; i < device->shared.worker_count; i++) {
 		client->bell_links[i].bell = &client->bells[i];
-		crag_engines_add_bell(device->engines, i, &client->bell_links[i]);
+		client->bell_links[i].engine = i;
+		crag_engines_add_bell(device->engines, &client->bell_links[i]);
 	}
 	client->opened = true;
 	*(struct crag_open_reply *)request->reply = (struct crag_open_reply){
@@ -73,7 +78,8 @@ crag_on_open_alarm(struct crag_client_request *request)
 	if (request->device->config.idle != CRAG_IDLE_SLEEP || client->bell_links->has_alarm)
 		return crag_refuse(request, -EINVAL,
 				   "ask for an alarm once, and only if the engines sleep");
-	client->alarm = crag_engines_add_alarm(request->device->engines, client->bell_links);
+	client->alarm = crag_engines_add_alarm(request->device->engines, client->bell_links,
+					       client->space.engines);
 	if (client->alarm < 0)
 		return crag_refuse(
 			request, client->alarm,
@@ -99,9 +105,33 @@ crag_context_close(struct crag_client *client)
 {
 	struct crag_device *device = client->device;
 
-	for (unsigned int i = 0; client->opened && i < device->shared.worker_count; i++)
-		crag_engines_remove_bell(device->engines, i, &client->bell_links[i]);
+	for (unsigned int i = 0; client->opened && i < client->space.engines; i++)
+		crag_engines_remove_bell(device->engines, &client->bell_links[i]);
 	if (client->bell_links->has_alarm)
 		crag_engines_remove_alarm(device->engines, client->alarm);
 	crag_outbox_close(&client->events);
+}
+
+static int
+resume(void *object)
+{
+	struct crag_client *client = object;
+	const struct crag_device *device = client->device;
+
+	return crag_engines_adopt_bells(device->engines, client->bell_links, client->space.engines,
+					client->alarm);
+}
+
+void
+crag_context_carry(struct crag_image *image, struct crag_device *device, struct crag_client *client)
+{
+	crag_memfd_carry(image, client->bells_file, crag_context_bells_size(client), client->bells);
+	crag_outbox_carry(image, &client->events, device->loop);
+	crag_arenas_carry(image, &client->arenas);
+	client->usable_engines = RTE_MIN(client->usable_engines, device->shared.worker_count);
+	for (unsigned int i = 0; i < client->space.engines; i++)
+		client->bell_links[i].engine =
+			crag_heir_of(&device->shared, client->bell_links[i].engine);
+	if (client->opened)
+		crag_image_then(image, resume, client);
 }

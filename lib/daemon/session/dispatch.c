@@ -16,7 +16,7 @@ static int
 serve(struct crag_client_request *request, const struct crag_msg_header *header,
       const struct crag_op_handler *operation)
 {
-	if (header->version != CRAG_ABI_VERSION)
+	if (header->version != CRAG_ABI_VERSION && header->op != CRAG_OP_RESTART)
 		return crag_refuse(request, -EOPNOTSUPP,
 				   "the library and the daemon come from different installations "
 				   "(protocol %u, "

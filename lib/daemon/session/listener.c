@@ -175,19 +175,25 @@ listen_at(struct crag_device *device, const struct sockaddr_un *addr)
 	return err ?: listen(listener->fd, SOMAXCONN) ? -errno : 0;
 }
 
-int
-crag_listener_open(struct crag_device *device)
+static int
+choose_path(const struct crag_device *device, char path[CRAG_SOCKET_PATH_MAX])
 {
-	struct sockaddr_un addr = {.sun_family = AF_UNIX};
 	const char *chosen = device->config.socket;
 	int err = 0;
 
 	if (!chosen)
-		err = crag_socket_of_host(addr.sun_path);
-	else if (snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", chosen) >=
-		 (int)sizeof(addr.sun_path))
+		err = crag_socket_of_host(path);
+	else if (snprintf(path, CRAG_SOCKET_PATH_MAX, "%s", chosen) >= CRAG_SOCKET_PATH_MAX)
 		err = -ENAMETOOLONG;
-	err = err ?: crag_socket_of_device(addr.sun_path, device->plan.number);
+	return err ?: crag_socket_of_device(path, device->plan.number);
+}
+
+int
+crag_listener_open(struct crag_device *device)
+{
+	struct sockaddr_un addr = {.sun_family = AF_UNIX};
+	int err = choose_path(device, addr.sun_path);
+
 	if (!err && !strncmp(addr.sun_path, CRAG_RUN_DIR "/", sizeof(CRAG_RUN_DIR)) &&
 	    !mkdir(CRAG_RUN_DIR, 0755))
 		chmod(CRAG_RUN_DIR, 0755);
@@ -238,6 +244,43 @@ crag_listener_check(struct crag_device *device)
 	CRAG_NOTIFY(device, socket_restored, device);
 	crag_log_limited("%s was deleted, and has been created again",
 			 device->sessions->socket_path);
+}
+
+static int
+resume(void *object)
+{
+	struct crag_sessions *sessions = object;
+
+	return crag_source_resume(sessions->device->loop, &sessions->listener, EPOLLIN);
+}
+
+void
+crag_listener_carry(struct crag_image *image, struct crag_sessions *sessions)
+{
+	CRAG_CARRY_FUNCTION(image, on_connection);
+	crag_image_then(image, resume, sessions);
+}
+
+/* A place that will not do must not end the connections, so the daemon then stays where it was. */
+void
+crag_listener_inherit(struct crag_device *device)
+{
+	static _Thread_local char old[CRAG_SOCKET_PATH_MAX];
+	char wanted[CRAG_SOCKET_PATH_MAX] = "";
+
+	memcpy(old, device->sessions->socket_path, sizeof(old));
+	if (!choose_path(device, wanted) && !strcmp(wanted, old))
+		return;
+	crag_listener_close(device);
+	if (crag_listener_open(device)) {
+		crag_listener_close(device);
+		if (device->plan.number)
+			*strrchr(old, '.') = '\0';
+		device->config.socket = old;
+		if (crag_listener_open(device))
+			crag_device_fail(device, "it has no socket");
+	}
+	CRAG_NOTIFY(device, socket_restored, device);
 }
 
 void

@@ -13,6 +13,21 @@
 
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
 
+static bool
+hold_byte(int lock, off_t byte)
+{
+	return !fcntl(lock, F_SETLK,
+		      &(struct flock){.l_type = F_WRLCK, .l_start = byte, .l_len = 1});
+}
+
+/* A daemon holds one byte, so that its successor can hold another before it ends. */
+static void
+leave_room(int lock)
+{
+	if (lock >= 0 && hold_byte(lock, 0))
+		fcntl(lock, F_SETLK, &(struct flock){.l_type = F_UNLCK, .l_start = 1});
+}
+
 void
 crag_lock_adopt(struct crag_sessions *sessions)
 {
@@ -27,6 +42,14 @@ crag_lock_adopt(struct crag_sessions *sessions)
 		close(sessions->lock);
 		sessions->lock = -1;
 	}
+	leave_room(sessions->lock);
+}
+
+void
+crag_lock_share(int lock)
+{
+	if (lock >= 0 && !hold_byte(lock, 0))
+		hold_byte(lock, 1);
 }
 
 /* A file that is there already belongs to a later `crag up`. */
@@ -46,4 +69,5 @@ crag_lock_check(struct crag_device *device)
 		crag_log("cannot create %s again (%s)", sessions->lock_path, strerror(errno));
 		crag_device_fail(device, "its lock file has been deleted");
 	}
+	leave_room(sessions->lock);
 }

@@ -99,7 +99,7 @@ crag_object_create(struct crag_client_request *request, enum crag_kind kind)
 		return NULL;
 	}
 
-	struct crag_object *object = calloc(1, type->size);
+	struct crag_object *object = calloc(1, type->layout->size);
 
 	if (!object) {
 		refund(request->client->account, kind);
@@ -231,6 +231,29 @@ crag_objects_destroy_all(struct crag_client *client)
 		crag_account_give(client->account, CRAG_QUOTA_RING_MEMORY,
 				  table_cost(client->handles[kind].room));
 		free(client->handles[kind].slots);
+	}
+}
+
+CRAG_LAYOUT(crag_object, CRAG_LINK(crag_object, client), CRAG_LINK(crag_object, uses));
+CRAG_LAYOUT(crag_handles, CRAG_LINK(crag_handles, slots));
+static CRAG_LAYOUT(crag_handle_slot, CRAG_LINK(crag_handle_slot, object));
+
+void
+crag_objects_carry(struct crag_image *image, struct crag_device *device, struct crag_client *client)
+{
+	for (int kind = CRAG_KIND_NONE + 1; kind < CRAG_KIND_END; kind++) {
+		const struct crag_object_type *type = crag_object_type(device, kind);
+		const struct crag_handles *handles = &client->handles[kind];
+		const struct crag_handle_slot *slots = CRAG_CARRY_ARRAY(
+			image, crag_handle_slot, handles->slots, handles->used, handles->room);
+
+		for (uint32_t i = 0; i < handles->used; i++) {
+			struct crag_object *object = crag_carry_heap(
+				image, type->layout, slots[i].object, 1, type->layout->size);
+
+			if (object && type->carry)
+				type->carry(image, device, object);
+		}
 	}
 }
 

@@ -19,7 +19,10 @@ struct crag_object_type {
 	const char *name;
 	const char *key; /* in the status */
 	uint32_t limit;	 /* for the device */
-	size_t size;
+	const struct crag_layout *layout;
+	/* Optional: for a restart, what one that has been carried owns. See roce/image/image.h. */
+	void (*carry)(struct crag_image *image, struct crag_device *device,
+		      struct crag_object *object);
 	/* Makes the object unreachable for the engines; or refuses, and changes nothing. */
 	int (*withdraw)(struct crag_object *object);
 	/* Optional: the same for several objects of an ending client, where that is cheaper. */
@@ -29,6 +32,8 @@ struct crag_object_type {
 	/* Optional: whether its destruction lasts until the helper has done what `release` left. */
 	bool (*awaits_helper)(const struct crag_object *object);
 };
+
+extern const struct crag_layout crag_object_layout, crag_handles_layout;
 
 const struct crag_object_type *crag_object_type(const struct crag_device *device,
 						enum crag_kind kind);
@@ -46,6 +51,10 @@ int crag_object_free(struct crag_object *object, int err);
  */
 bool crag_objects_destroy_some(struct crag_client *client);
 void crag_objects_destroy_all(struct crag_client *client);
+
+/* For a client that a restart has carried. */
+void crag_objects_carry(struct crag_image *image, struct crag_device *device,
+			struct crag_client *client);
 
 /* Visits a client's objects of one kind; the one at hand may be freed. */
 #define CRAG_OBJECT_FOREACH(variable, client, kind)                                                \

@@ -64,6 +64,27 @@ crag_outbox_open(struct crag_outbox *outbox, int loop, size_t item_size)
 	return ends[1];
 }
 
+CRAG_LAYOUT(crag_outbox, CRAG_PART(crag_outbox, source, crag_source), CRAG_ZERO(crag_outbox, loop),
+	    CRAG_LINK(crag_outbox, items), CRAG_LINK(crag_outbox, account));
+
+static int
+resume(void *object)
+{
+	struct crag_outbox *outbox = object;
+
+	return crag_source_resume(outbox->loop, &outbox->source,
+				  (outbox->count ? EPOLLOUT : 0) | EPOLLONESHOT);
+}
+
+void
+crag_outbox_carry(struct crag_image *image, struct crag_outbox *outbox, int loop)
+{
+	outbox->loop = loop;
+	CRAG_CARRY_FUNCTION(image, drain);
+	crag_carry_heap(image, NULL, outbox->items, 0, outbox->room * outbox->item_size);
+	crag_image_then(image, resume, outbox);
+}
+
 void
 crag_outbox_close(struct crag_outbox *outbox)
 {

@@ -18,6 +18,9 @@ struct crag_outbox {
 
 /* Returns the client's end. */
 int crag_outbox_open(struct crag_outbox *outbox, int loop, size_t item_size);
+/* For one that a restart has carried as a part of something else. It may be all zeros. */
+extern const struct crag_layout crag_outbox_layout;
+void crag_outbox_carry(struct crag_image *image, struct crag_outbox *outbox, int loop);
 /* Also for one that is all zeros. */
 void crag_outbox_close(struct crag_outbox *outbox);
 /* The item is lost only if the client has left half a million unread, or is over quota. */

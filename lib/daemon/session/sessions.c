@@ -21,6 +21,8 @@ crag_sessions_open(struct crag_device *device)
 	if (!device->sessions)
 		return -ENOMEM;
 	device->sessions->device = device;
+	if (device->heritage)
+		return 0;
 
 	int err = crag_listener_open(device);
 
@@ -66,6 +68,34 @@ close_sessions(struct crag_device *device)
 	free(device->sessions);
 }
 
+static CRAG_LAYOUT_IN_PARTS(crag_sessions, "device helper_events closing",
+			    CRAG_PART(crag_sessions, listener, crag_source),
+			    CRAG_VALUE(crag_sessions, socket_path),
+			    CRAG_VALUE(crag_sessions, socket_device),
+			    CRAG_VALUE(crag_sessions, socket_inode), CRAG_FILE(crag_sessions, lock),
+			    CRAG_VALUE(crag_sessions, lock_path), CRAG_LINK(crag_sessions, clients),
+			    CRAG_VALUE(crag_sessions, last_client_id),
+			    CRAG_LINK(crag_sessions, accounts),
+			    CRAG_VALUE(crag_sessions, object_counts));
+
+static void
+carry(struct crag_image *image, struct crag_device *device)
+{
+	struct crag_sessions *sessions = device->sessions;
+
+	crag_carry_at(image, &crag_sessions_layout, sessions);
+	crag_listener_carry(image, sessions);
+	crag_accounts_carry(image, &sessions->accounts, sessions->helper_events.fd);
+	crag_clients_carry(image, device);
+}
+
+static void
+inherit(struct crag_device *device)
+{
+	crag_lock_share(device->sessions->lock);
+	crag_listener_inherit(device);
+}
+
 const struct crag_module crag_session_module = {
 	.operations =
 		{
@@ -77,5 +107,7 @@ const struct crag_module crag_session_module = {
 		},
 	.open = watch_helpers,
 	.close = close_sessions,
+	.carry = carry,
+	.inherit = inherit,
 	.tick = tick,
 };

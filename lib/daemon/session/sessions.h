@@ -29,5 +29,8 @@ int crag_sessions_open(struct crag_device *device);
  * the daemon's user may connect; -ENOTSUP means that the group needs an ACL, which the place lacks.
  */
 int crag_listener_admit(const struct crag_sessions *sessions, const struct crag_config *config);
+/* For a successor: holds a predecessor's `lock` beside it, unless that is -1. */
+void crag_lock_share(int lock);
+
 /* Stops listening, and ends every client. */
 void crag_sessions_end(struct crag_device *device);

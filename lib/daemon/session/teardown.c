@@ -75,6 +75,19 @@ crag_report_lend(struct crag_client_request *request, int fd, size_t size)
 	return 0;
 }
 
+static CRAG_LAYOUT(crag_report, CRAG_ZERO(crag_report, job.link), CRAG_LINK(crag_report, job.work),
+		   CRAG_LINK(crag_report, job.done), CRAG_LINK(crag_report, account),
+		   CRAG_FILE(crag_report, fd));
+
+void
+crag_report_carry(struct crag_image *image, const struct crag_client *client)
+{
+	if (!CRAG_CARRY(image, crag_report, client->report))
+		return;
+	CRAG_CARRY_FUNCTION(image, wipe_report);
+	CRAG_CARRY_FUNCTION(image, refund_report);
+}
+
 static void
 unmap_rings(struct crag_job *job)
 {
@@ -83,8 +96,10 @@ unmap_rings(struct crag_job *job)
 
 	if (client->bells && teardown->wipes)
 		madvise(client->bells, teardown->bells_size, MADV_REMOVE);
-	if (client->bells)
+	if (client->bells) {
 		munmap(client->bells, teardown->bells_size);
+		close(client->bells_file);
+	}
 	crag_arenas_unmap(&client->arenas, teardown->wipes);
 }
 

@@ -42,11 +42,12 @@ on_sysfs(struct crag_client_request *request)
 	return 0;
 }
 
-/* The device works without its tree. */
+/* The device works without its tree. A successor gets its predecessor's. */
 static int
 open_tree(struct crag_device *device)
 {
-	device->sysfs = crag_sysfs_tree_open(device, device->sessions->socket_path);
+	if (!device->heritage)
+		device->sysfs = crag_sysfs_tree_open(device, device->sessions->socket_path);
 	return 0;
 }
 
@@ -61,7 +62,7 @@ static void
 restore_tree(struct crag_device *device)
 {
 	close_tree(device);
-	open_tree(device);
+	device->sysfs = crag_sysfs_tree_open(device, device->sessions->socket_path);
 	if (device->sysfs)
 		crag_sysfs_tree_update(device->sysfs, device);
 }
@@ -79,6 +80,7 @@ const struct crag_module crag_sysfs_module = {
 					  .without_context = true}},
 	.open = open_tree,
 	.close = close_tree,
+	.carry = crag_sysfs_tree_carry,
 	.link_changed = follow_link,
 	.socket_restored = restore_tree,
 };

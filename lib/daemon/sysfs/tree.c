@@ -114,6 +114,14 @@ crag_sysfs_tree_close(struct crag_sysfs_tree *tree)
 	free(tree);
 }
 
+static CRAG_LAYOUT(crag_sysfs_tree, CRAG_FILE(crag_sysfs_tree, device));
+
+void
+crag_sysfs_tree_carry(struct crag_image *image, struct crag_device *device)
+{
+	CRAG_CARRY(image, crag_sysfs_tree, device->sysfs);
+}
+
 static bool
 write_file(int folder, const char *name, const char *text)
 {

@@ -170,15 +170,16 @@ remove_bell(void *argument)
 }
 
 void
-crag_engines_add_bell(struct crag_engines *all, unsigned int index, struct crag_bell_link *link)
+crag_engines_add_bell(struct crag_engines *all, struct crag_bell_link *link)
 {
-	crag_engines_call(all, index, add_bell, &(struct bell_change){all->engine[index], link});
+	crag_engines_call(all, link->engine, add_bell,
+			  &(struct bell_change){all->engine[link->engine], link});
 }
 
 void
-crag_engines_remove_bell(struct crag_engines *all, unsigned int index, struct crag_bell_link *link)
+crag_engines_remove_bell(struct crag_engines *all, struct crag_bell_link *link)
 {
-	crag_engines_call(all, index, remove_bell, link);
+	crag_engines_call(all, link->engine, remove_bell, link);
 }
 
 void

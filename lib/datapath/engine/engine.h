@@ -27,8 +27,11 @@ struct crag_engines_config {
 struct crag_bell_link {
 	LIST_ENTRY(crag_bell_link) link;
 	struct crag_doorbell *bell;
+	unsigned int engine;
 	_Atomic bool has_alarm; /* else the engine only naps, and keeps polling the doorbell */
 };
+
+extern const struct crag_layout crag_bell_link_layout;
 
 /* Runs in every round of engine 0, and returns whether it found work. */
 struct crag_hook {
@@ -61,16 +64,26 @@ void crag_engines_wait(struct crag_engines *engines);
  */
 int crag_engines_change_port(struct crag_engines *engines, int (*function)(void *), void *argument);
 
-void crag_engines_add_bell(struct crag_engines *engines, unsigned int index,
-			   struct crag_bell_link *link);
-void crag_engines_remove_bell(struct crag_engines *engines, unsigned int index,
-			      struct crag_bell_link *link);
+/*
+ * The same for a restart. Frames between the device's own QPs are delivered first, and the time is
+ * not held against any QP's peer.
+ */
+int crag_engines_hold(struct crag_engines *engines, int (*function)(void *), void *argument);
+/* While they are held, or in a successor before they run. The QPs are their owners' to carry. */
+void crag_engines_carry(struct crag_image *image, struct crag_engines *engines);
+/* In a successor before they run, for a client's `count` links and its alarm, if they have one. */
+int crag_engines_adopt_bells(struct crag_engines *engines, struct crag_bell_link *links,
+			     unsigned int count, int alarm);
+
+void crag_engines_add_bell(struct crag_engines *engines, struct crag_bell_link *link);
+void crag_engines_remove_bell(struct crag_engines *engines, struct crag_bell_link *link);
 
 /*
  * Only where engines sleep. Returns an eventfd with which a client wakes them. `links` are the
- * client's, one for each engine.
+ * client's.
  */
-int crag_engines_add_alarm(struct crag_engines *engines, struct crag_bell_link *links);
+int crag_engines_add_alarm(struct crag_engines *engines, struct crag_bell_link *links,
+			   unsigned int count);
 void crag_engines_remove_alarm(struct crag_engines *engines, int alarm);
 
 /* Sends a frame that shows the switches where this MAC is now. */
@@ -99,6 +112,10 @@ uint64_t crag_engines_busy_ns(const struct crag_engines *engines, unsigned int i
 void crag_engines_set_recorder(struct crag_engines *engines, unsigned int index,
 			       struct crag_recorder *recorder);
 unsigned int crag_engines_lcore(const struct crag_engines *engines, unsigned int index);
+/* The same in a successor, before the engines run. */
+void crag_engines_adopt_recorder(struct crag_engines *engines, unsigned int index,
+				 struct crag_recorder *recorder);
+
 /* How a frame reaches the engine in its sleep. NULL if it never sleeps, or has no queue. */
 const char *crag_engines_wakeup(const struct crag_engines *engines, unsigned int index);
 enum crag_idle_mode crag_engines_idle_mode(const struct crag_engines *engines, unsigned int index);

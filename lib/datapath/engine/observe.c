@@ -24,6 +24,13 @@ crag_engines_set_recorder(struct crag_engines *all, unsigned int index,
 			  &(struct recorder_change){all->engine[index], recorder});
 }
 
+void
+crag_engines_adopt_recorder(struct crag_engines *all, unsigned int index,
+			    struct crag_recorder *recorder)
+{
+	set_recorder(&(struct recorder_change){all->engine[index], recorder});
+}
+
 uint64_t
 crag_engines_busy_ns(const struct crag_engines *all, unsigned int index)
 {

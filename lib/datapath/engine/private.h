@@ -39,12 +39,15 @@ struct crag_engines {
 	struct crag_engine *engine[CRAG_MAX_ENGINES];
 	struct crag_io_device io;
 	uint32_t mad_psn;
+	uint64_t held_since; /* for a restart */
 	struct crag_counters control_counters;
 };
 
 /* sleep.c. The first two are for the control thread; even a failed opening needs the closing. */
 int crag_sleep_open(struct crag_engine *engine);
 void crag_sleep_close(struct crag_engine *engine);
+/* Lets a client's eventfd wake every engine. */
+int crag_sleep_watch_alarm(struct crag_engines *all, int alarm);
 /* After a round without work. It may return at once, to have another round look. */
 void crag_engine_sleep(struct crag_engine *engine);
 /* Takes back the announcement of a sleep. */

@@ -53,22 +53,30 @@ crag_sleep_close(struct crag_engine *engine)
 
 /* Edge-triggered and never read, so nothing that a client does to its alarm can hold an engine. */
 int
-crag_engines_add_alarm(struct crag_engines *all, struct crag_bell_link *links)
+crag_sleep_watch_alarm(struct crag_engines *all, int alarm)
+{
+	for (unsigned int i = 0; i < all->io.count; i++)
+		if (epoll_ctl(all->engine[i]->sleep.alarms, EPOLL_CTL_ADD, alarm,
+			      &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
+			return -errno;
+	return 0;
+}
+
+int
+crag_engines_add_alarm(struct crag_engines *all, struct crag_bell_link *links, unsigned int count)
 {
 	int alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	if (alarm < 0)
 		return -errno;
-	for (unsigned int i = 0; i < all->io.count; i++) {
-		if (epoll_ctl(all->engine[i]->sleep.alarms, EPOLL_CTL_ADD, alarm,
-			      &(struct epoll_event){.events = EPOLLIN | EPOLLET})) {
-			int err = -errno;
 
-			close(alarm);
-			return err;
-		}
+	int err = crag_sleep_watch_alarm(all, alarm);
+
+	if (err) {
+		close(alarm);
+		return err;
 	}
-	for (unsigned int i = 0; i < all->io.count; i++)
+	for (unsigned int i = 0; i < count; i++)
 		links[i].has_alarm = true;
 	return alarm;
 }

@@ -63,7 +63,8 @@ struct crag_io {
 struct crag_io_device {
 	const struct crag_port *port;
 	_Atomic bool stopping;
-	bool sleeps; /* its engines may */
+	_Atomic bool held; /* for a restart. The kernel's frames wait in the tap meanwhile */
+	bool sleeps;	   /* its engines may */
 	unsigned int count;
 	struct rte_ring *to_kernel;
 	int tap;

@@ -152,7 +152,7 @@ crag_io_serve_tap(struct crag_io_device *device)
 
 	while (!device->stopping) {
 		bool wrote = write_frames(device);
-		int taken = read_frames(device, &reader);
+		int taken = device->held ? -1 : read_frames(device, &reader);
 		eventfd_t ignored;
 
 		if (wrote || taken > 0)
@@ -161,7 +161,9 @@ crag_io_serve_tap(struct crag_io_device *device)
 		atomic_thread_fence(memory_order_seq_cst);
 		if (rte_ring_empty(device->to_kernel))
 			ppoll(fds, taken ? 1 : 2,
-			      taken ? &(struct timespec){.tv_nsec = CONGESTED_NS} : NULL, NULL);
+			      taken && !device->held ? &(struct timespec){.tv_nsec = CONGESTED_NS}
+						     : NULL,
+			      NULL);
 		device->tap_asleep = false;
 		eventfd_read(device->tap_wake, &ignored);
 		/* The interface has been deleted. */

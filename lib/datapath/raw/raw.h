@@ -7,6 +7,7 @@
 
 #include "abi/raw.h"
 #include "roce/core/qp.h"
+#include "roce/image/image.h"
 
 struct crag_flow {
 	struct crag_flow_fields value; /* zero outside the mask */
@@ -35,3 +36,7 @@ struct crag_steering crag_raw_receive(struct crag_worker *worker, const uint8_t 
 
 /* Gives a new raw packet QP its sender, after crag_qp_init. For the control thread. */
 void crag_raw_qp_init(struct crag_qp *qp);
+
+/* For a restart: the functions that a stalled QP's frames name, and a flow's pointers. */
+void crag_raw_carry(struct crag_image *image);
+extern const struct crag_layout crag_flow_layout;

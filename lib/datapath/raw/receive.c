@@ -135,6 +135,15 @@ deliver_unverified(struct crag_qp *qp, const struct crag_packet *packet)
 	deliver(qp, packet, 0);
 }
 
+CRAG_LAYOUT(crag_flow, CRAG_LINK(crag_flow, queues), CRAG_LINK(crag_flow, next));
+
+void
+crag_raw_carry(struct crag_image *image)
+{
+	CRAG_CARRY_FUNCTION(image, deliver_intact);
+	CRAG_CARRY_FUNCTION(image, deliver_unverified);
+}
+
 struct crag_steering
 crag_raw_receive(struct crag_worker *worker, const uint8_t *frame, uint32_t length, bool checked)
 {

@@ -82,9 +82,9 @@ static bool (*const handlers[CRAG_MAD_END])(struct crag_cm_id *, const struct cm
 	[CRAG_MAD_SIDR_REP] = crag_cm_on_sidr_rep,
 };
 
-static bool
-find_way_back(struct crag_cm *cm, const struct crag_cm_datagram *datagram,
-	      struct crag_cm_path *path)
+bool
+crag_cm_path_back(struct crag_cm *cm, const struct crag_cm_datagram *datagram,
+		  struct crag_cm_path *path)
 {
 	if (crag_gid_is_multicast(&datagram->source))
 		return false;
@@ -139,7 +139,7 @@ crag_cm_receive(struct crag_cm *cm, const struct crag_cm_datagram *datagram)
 		CM_COUNT(cm, drop_mad_malformed);
 		return;
 	}
-	if (!find_way_back(cm, datagram, &message.path)) {
+	if (!crag_cm_path_back(cm, datagram, &message.path)) {
 		CM_COUNT(cm, drop_address);
 		return;
 	}

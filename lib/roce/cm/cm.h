@@ -13,6 +13,7 @@
 #include "abi/cm.h"
 #include "roce/cm/mad.h"
 #include "roce/core/counters.h"
+#include "roce/image/image.h"
 
 struct crag_cm;
 struct crag_cm_id;
@@ -92,8 +93,14 @@ struct crag_cm_channel {
 /* NULL for want of memory. Destroy all ids before the manager. */
 struct crag_cm *crag_cm_create(struct crag_cm_host *host);
 void crag_cm_destroy(struct crag_cm *cm);
+/* For a restart: every id. The host carries their channels, owners and hops. */
+void crag_cm_carry(struct crag_image *image, struct crag_cm *cm);
+extern const struct crag_layout crag_cm_channel_layout;
 
 void crag_cm_receive(struct crag_cm *cm, const struct crag_cm_datagram *datagram);
+/* For an answer to the datagram. False if it was not for an address of the device. */
+bool crag_cm_path_back(struct crag_cm *cm, const struct crag_cm_datagram *datagram,
+		       struct crag_cm_path *path);
 void crag_cm_run_timers(struct crag_cm *cm);
 /* A packet from `peer_qpn` has reached `qpn`, which is as good as an RTU. */
 void crag_cm_heard(struct crag_cm *cm, uint32_t qpn, uint32_t peer_qpn);

@@ -8,12 +8,6 @@
 /* What RoCE v1 puts in front of a mapped IPv4 group, to make it a multicast GID. */
 #define V1_GROUP_PREFIX 0xff0e
 
-struct cm_group {
-	LIST_ENTRY(cm_group) link;
-	struct crag_gid address;
-	int membership; /* the host's, or -1 for one that only sends */
-};
-
 static struct cm_group *
 find(const struct crag_cm_id *id, const struct crag_gid *address)
 {

@@ -166,6 +166,12 @@ struct crag_cm {
 	struct cm_index awaited_qps; /* those that lack the RTU, by both QPNs */
 };
 
+struct cm_group {
+	LIST_ENTRY(cm_group) link;
+	struct crag_gid address;
+	int membership; /* the host's, or -1 for one that only sends */
+};
+
 /* An event that is waiting. */
 struct crag_cm_notice {
 	TAILQ_ENTRY(crag_cm_notice) in_channel;

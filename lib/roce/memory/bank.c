@@ -11,30 +11,20 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "roce/memory/private.h"
+
 /* Of Linux 6.1, 6.12 and 6.15, which older headers lack. */
 #define ADVICE_COLLAPSE 25
 #define REGISTER_CLONE_BUFFERS 30
 #define OP_READV_FIXED 60
 #define OP_WRITEV_FIXED 61
 
-#define CACHED_BANKS 64
 #define RING_ENTRIES 64
 #define HUGE_PAGE ((size_t)2 << 20)
 
 /* A tag is the address of the bank that a ring holds, or 0, and these. */
 #define IN_USE ((uintptr_t)1)
 #define STALE ((uintptr_t)2) /* a helper is emptying the ring */
-
-struct crag_bank_cache {
-	uint8_t *area; /* two huge pages long, so that it holds a whole one */
-	uint8_t *staging;
-	bool takes_lists;
-	unsigned int latest;
-	unsigned int victim;
-	unsigned int ring_count;
-	_Atomic uintptr_t tags[CACHED_BANKS];
-	struct io_uring rings[CACHED_BANKS];
-};
 
 static int
 clone_buffers(int to, int from)
@@ -59,8 +49,8 @@ set_slot(int ring, uint32_t slot, struct iovec range)
 	return io_uring_register(ring, IORING_REGISTER_BUFFERS_UPDATE, &update, sizeof(update));
 }
 
-int
-crag_bank_make_spare(void)
+static int
+make_holder(void)
 {
 	return io_uring_setup(1, &(struct io_uring_params){0});
 }
@@ -86,13 +76,26 @@ restrict_ring(int ring, uint32_t slots, bool copies)
 	return err ?: io_uring_register(ring, IORING_REGISTER_ENABLE_RINGS, NULL, 0);
 }
 
+static void
+close_rings(const struct crag_bank *bank)
+{
+	if (bank->holder >= 0)
+		close(bank->holder);
+	if (bank->spare >= 0)
+		close(bank->spare);
+	close(bank->lent);
+}
+
 int
-crag_bank_open(const struct crag_bank_caches *caches, struct crag_bank *bank, uint32_t slots)
+crag_bank_open(struct crag_bank_caches *caches, struct crag_bank *bank, uint32_t slots)
 {
 	bool cloned = caches->pinning == CRAG_PINNING_CLONED;
 
-	*bank = (struct crag_bank){
-		.holder = -1, .slots = slots, .params.flags = IORING_SETUP_R_DISABLED};
+	*bank = (struct crag_bank){.holder = -1,
+				   .spare = -1,
+				   .slots = slots,
+				   .caches = caches,
+				   .params.flags = IORING_SETUP_R_DISABLED};
 	bank->lent = io_uring_setup(1, &bank->params);
 	if (bank->lent < 0)
 		return bank->lent;
@@ -100,13 +103,12 @@ crag_bank_open(const struct crag_bank_caches *caches, struct crag_bank *bank, ui
 	int err = restrict_ring(bank->lent, slots, !cloned);
 
 	if (!err && cloned) {
-		int holder = crag_bank_make_spare();
-
-		bank->holder = holder;
-		err = holder < 0 ? holder : 0;
+		bank->holder = make_holder();
+		bank->spare = make_holder();
+		err = bank->holder < 0 ? bank->holder : MIN(bank->spare, 0);
 	}
 	if (err)
-		close(bank->lent);
+		close_rings(bank);
 	return err;
 }
 
@@ -136,42 +138,40 @@ evict(struct crag_bank_cache *cache, unsigned int index, const struct crag_bank 
 
 /* An engine tags a ring before it reads `holder`, so it is found here or finds the new holder. */
 static void
-evict_everywhere(struct crag_bank_caches *caches, const struct crag_bank *bank)
+evict_everywhere(const struct crag_bank *bank)
 {
-	for (unsigned int engine = 0; engine < caches->count; engine++)
+	for (unsigned int engine = 0; engine < bank->caches->count; engine++)
 		for (unsigned int i = 0; i < CACHED_BANKS; i++)
-			evict(caches->cache[engine], i, bank);
+			evict(bank->caches->cache[engine], i, bank);
 }
 
 int
-crag_bank_refresh(struct crag_bank_caches *caches, struct crag_bank *bank, int *spare)
+crag_bank_refresh(struct crag_bank *bank)
 {
 	if (bank->holder < 0)
 		return 0;
 
-	int err = clone_buffers(*spare, bank->lent);
+	int err = clone_buffers(bank->spare, bank->lent);
 
 	/*
 	 * The regions that the holder has must stay. A client that has spoilt its ring loses them.
 	 */
 	if (err == -ENOMEM)
 		return err;
-	*spare = atomic_exchange(&bank->holder, *spare);
-	evict_everywhere(caches, bank);
-	drop_buffers(*spare);
+	bank->spare = atomic_exchange(&bank->holder, bank->spare);
+	evict_everywhere(bank);
+	drop_buffers(bank->spare);
 	return err;
 }
 
 void
-crag_bank_close(struct crag_bank_caches *caches, struct crag_bank *bank)
+crag_bank_close(struct crag_bank *bank)
 {
-	evict_everywhere(caches, bank);
-	if (bank->holder >= 0) {
+	evict_everywhere(bank);
+	if (bank->holder >= 0)
 		drop_buffers(bank->holder);
-		close(bank->holder);
-	}
 	drop_buffers(bank->lent);
-	close(bank->lent);
+	close_rings(bank);
 }
 
 static bool
@@ -200,10 +200,10 @@ take_over(struct crag_bank_cache *cache, unsigned int index, const struct crag_b
 static unsigned int
 choose_victim(struct crag_bank_cache *cache)
 {
-	for (unsigned int i = 0; i < CACHED_BANKS; i++)
+	for (unsigned int i = 0; i < cache->ring_count; i++)
 		if (!cache->tags[i])
 			return i;
-	return cache->victim++ % CACHED_BANKS;
+	return cache->victim++ % cache->ring_count;
 }
 
 /* Returns the index of a ring that holds the bank and is marked as in use; or -1. */
@@ -273,6 +273,8 @@ void
 crag_bank_transfer(struct crag_bank_cache *cache, const struct crag_bank *bank, bool store,
 		   struct crag_transfer *transfers, unsigned int count)
 {
+	cache = bank->caches->cache[cache->engine];
+
 	int index = acquire(cache, bank);
 
 	if (index < 0) {
@@ -337,30 +339,32 @@ close_cache(struct crag_bank_cache *cache)
 		io_uring_queue_exit(&cache->rings[--cache->ring_count]);
 	if (cache->area != MAP_FAILED)
 		munmap(cache->area, 2 * HUGE_PAGE);
+	if (cache->file >= 0)
+		close(cache->file);
 	free(cache);
 }
 
 static struct crag_bank_cache *
-open_cache(void)
+open_cache(struct crag_bank_caches *caches)
 {
 	struct crag_bank_cache *cache = calloc(1, sizeof(*cache));
 
 	if (!cache)
 		return NULL;
 	cache->area = MAP_FAILED;
+	cache->engine = caches->count;
+	cache->file = open_staging(cache);
 
-	int file = open_staging(cache);
-	bool works = file >= 0;
+	bool works = cache->file >= 0;
 
 	while (works && cache->ring_count < CACHED_BANKS) {
 		struct io_uring *ring = &cache->rings[cache->ring_count];
 
-		works = !io_uring_queue_init(RING_ENTRIES, ring, IORING_SETUP_SUBMIT_ALL);
+		caches->params = (struct io_uring_params){.flags = IORING_SETUP_SUBMIT_ALL};
+		works = !io_uring_queue_init_params(RING_ENTRIES, ring, &caches->params);
 		cache->ring_count += works;
-		works = works && !io_uring_register_files(ring, &file, 1);
+		works = works && !io_uring_register_files(ring, &cache->file, 1);
 	}
-	if (file >= 0)
-		close(file);
 	if (works)
 		return cache;
 	close_cache(cache);
@@ -385,17 +389,12 @@ try_cloning(struct crag_bank_caches *caches, unsigned int engines)
 {
 	static uint8_t bytes[2];
 	struct crag_bank bank;
-	int spare = crag_bank_make_spare();
-
-	if (spare < 0)
-		return false;
-
 	bool opened = !crag_bank_open(caches, &bank, 1);
 	bool works = opened && set_slot(bank.lent, 0, (struct iovec){bytes, sizeof(bytes)}) > 0 &&
-		     !crag_bank_refresh(caches, &bank, &spare);
+		     !crag_bank_refresh(&bank);
 
 	while (works && caches->count < engines) {
-		struct crag_bank_cache *cache = caches->cache[caches->count] = open_cache();
+		struct crag_bank_cache *cache = caches->cache[caches->count] = open_cache(caches);
 
 		caches->count += !!cache;
 		works = cache && copies_both_ways(cache, &bank, bytes, 1);
@@ -403,8 +402,7 @@ try_cloning(struct crag_bank_caches *caches, unsigned int engines)
 			cache->takes_lists = copies_both_ways(cache, &bank, bytes, 2);
 	}
 	if (opened)
-		crag_bank_close(caches, &bank);
-	close(spare);
+		crag_bank_close(&bank);
 	return works;
 }
 

@@ -8,6 +8,9 @@
  *
  * A holder never changes while engines can find it, and lets go of a buffer after every cache has.
  * So no engine waits for a lock that a client holds, or has to unpin pages.
+ *
+ * Linux clones buffers only between rings that one process has made. So a bank that comes from an
+ * earlier daemon brings caches of that daemon's rings along.
  */
 #pragma once
 
@@ -17,13 +20,16 @@
 #include <sys/uio.h>
 
 #include "abi/memory.h"
+#include "roce/image/image.h"
 
 #define CRAG_STAGING_SIZE (256u << 10)
 
 struct crag_bank {
 	int lent;
 	_Atomic int holder; /* -1 where buffers are not cloned */
+	int spare;	    /* an empty holder, or -1 */
 	uint32_t slots;
+	struct crag_bank_caches *caches;
 	struct io_uring_params params; /* of the lent ring */
 };
 
@@ -34,22 +40,25 @@ struct crag_bank_caches {
 	enum crag_pinning pinning;
 	unsigned int count; /* 0 unless buffers are cloned */
 	unsigned int holds;
+	struct io_uring_params params; /* of their rings */
 	struct crag_bank_cache *cache[];
 };
 
 /* For the control thread. The first finds out what the kernel can do, and gives one hold. */
 struct crag_bank_caches *crag_bank_caches_open(unsigned int engines);
 void crag_bank_caches_release(struct crag_bank_caches *caches);
-int crag_bank_open(const struct crag_bank_caches *caches, struct crag_bank *bank, uint32_t slots);
-/* Returns an empty holder, for crag_bank_refresh. */
-int crag_bank_make_spare(void);
+/* The caches must last until the bank is closed. */
+int crag_bank_open(struct crag_bank_caches *caches, struct crag_bank *bank, uint32_t slots);
+/* For a bank from malloc, which has a hold of its caches. `own` are those of the device. */
+void crag_bank_carry(struct crag_image *image, const struct crag_bank *bank,
+		     const struct crag_bank_caches *own);
 
 /* These three can wait for the client. */
 void crag_bank_clear(const struct crag_bank *bank, uint32_t slot, uint32_t count);
 /* Shows the engines what the client's ring holds now. The old holder becomes the spare. */
-int crag_bank_refresh(struct crag_bank_caches *caches, struct crag_bank *bank, int *spare);
+int crag_bank_refresh(struct crag_bank *bank);
 /* Unpins everything. The client can never pin through its ring again. */
-void crag_bank_close(struct crag_bank_caches *caches, struct crag_bank *bank);
+void crag_bank_close(struct crag_bank *bank);
 
 /* Ranges of one slot, whose bytes lie back to back in the staging area. They move in order. */
 struct crag_transfer {

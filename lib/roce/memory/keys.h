@@ -28,8 +28,9 @@ struct crag_keyed {
 
 /* What the engines know of a client. */
 struct crag_space {
-	/* One for each engine. It is set before the first relayed region is published. */
+	/* One for each of `engines`. It is set before the first relayed region is published. */
 	struct crag_relay *_Atomic relays;
+	unsigned int engines;			/* that the device had when the client opened it */
 	struct crag_atomic_claims *claims;	/* its user's */
 	size_t stalled_bytes[CRAG_MAX_ENGINES]; /* of each engine's memory, for its QPs that wait */
 };

@@ -7,8 +7,11 @@
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -22,6 +25,7 @@ _Thread_local struct crag_mapping *crag_mapping_current;
 /* Of the process: every device's control thread adds to them. */
 static _Atomic unsigned int mappings;
 static _Atomic uint64_t mapped_bytes;
+static _Atomic uint64_t kept_files;
 static int hole_guard = -1;
 
 /*
@@ -104,11 +108,15 @@ page_size_of(int fd, uint64_t offset, uint64_t length)
 	return length && offset <= end && length <= end - offset ? page : 0;
 }
 
+/* A quarter of the daemon's descriptors is left for other uses. */
 static bool
 has_room(uint64_t size)
 {
-	return mappings < CRAG_MAX_MAPPINGS && size <= CRAG_MAX_MAPPED_BYTES &&
-	       mapped_bytes <= CRAG_MAX_MAPPED_BYTES - size;
+	struct rlimit files = {0};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return kept_files < files.rlim_cur / 4 * 3 && mappings < CRAG_MAX_MAPPINGS &&
+	       size <= CRAG_MAX_MAPPED_BYTES && mapped_bytes <= CRAG_MAX_MAPPED_BYTES - size;
 }
 
 static bool
@@ -129,6 +137,22 @@ map_file(uint8_t *at, int flags, int fd, uint64_t offset, uint64_t size, bool wr
 		    MAP_SHARED | MAP_NORESERVE | flags, fd, (off_t)offset);
 }
 
+static bool
+keep_file(struct crag_mapping *mapping, struct crag_piece piece)
+{
+	struct crag_piece *pieces =
+		reallocarray(mapping->pieces, mapping->piece_count + 1, sizeof(piece));
+
+	if (!pieces)
+		return false;
+	mapping->pieces = pieces;
+	if ((piece.fd = fcntl(piece.fd, F_DUPFD_CLOEXEC, 1)) < 0)
+		return false;
+	pieces[mapping->piece_count++] = piece;
+	kept_files++;
+	return true;
+}
+
 uint8_t *
 crag_mapping_open(struct crag_mapping *mapping, int fd, uint64_t offset, uint64_t length,
 		  bool writable)
@@ -144,7 +168,8 @@ crag_mapping_open(struct crag_mapping *mapping, int fd, uint64_t offset, uint64_
 	if (!has_room(size) ||
 	    !adopt(mapping, map_file(NULL, 0, fd, offset - lead, size, writable), size))
 		return NULL;
-	if (guard(mapping->base, size))
+	if (guard(mapping->base, size) &&
+	    keep_file(mapping, (struct crag_piece){0, size, offset - lead, fd, writable}))
 		return mapping->base + lead;
 	crag_mapping_close(mapping);
 	return NULL;
@@ -179,7 +204,9 @@ crag_mapping_add_piece(struct crag_mapping *mapping, uint8_t *at, int fd, uint64
 	 * A MAP_FIXED that fails may leave a hole or not, and another thread may be given a hole.
 	 */
 	if (map_file(at, MAP_FIXED_NOREPLACE, fd, offset, length, writable) == at)
-		return guard(at, length);
+		return guard(at, length) &&
+		       keep_file(mapping, (struct crag_piece){at - mapping->base, length, offset,
+							      fd, writable});
 	munmap(at + length, rest - length);
 	mapping->size -= rest;
 	mapped_bytes -= rest;
@@ -195,4 +222,67 @@ crag_mapping_close(struct crag_mapping *mapping)
 	mappings -= mapping->count;
 	mapped_bytes -= mapping->size;
 	mapping->base = NULL;
+	kept_files -= mapping->piece_count;
+	while (mapping->piece_count)
+		close(mapping->pieces[--mapping->piece_count].fd);
+	free(mapping->pieces);
+	mapping->pieces = NULL;
+}
+
+static CRAG_LAYOUT(crag_piece, CRAG_FILE(crag_piece, fd));
+CRAG_LAYOUT(crag_mapping, CRAG_LINK(crag_mapping, base), CRAG_LINK(crag_mapping, pieces));
+
+/* Its huge pages must be aligned as they were. */
+static uint8_t *
+reserve_like(const struct crag_mapping *old)
+{
+	uint64_t align = old->size < GIANT_PAGE ? HUGE_PAGE : GIANT_PAGE;
+	uint8_t *area =
+		mmap(NULL, old->size + align, old->broken ? PROT_READ | PROT_WRITE : PROT_NONE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	uint64_t lead = ((uintptr_t)old->base - (uintptr_t)area) & (align - 1);
+
+	if (area == MAP_FAILED)
+		return area;
+	munmap(area, lead);
+	munmap(area + lead + old->size, align - lead);
+	return area + lead;
+}
+
+static uint8_t *
+map_again(const struct crag_mapping *old, const struct crag_piece *pieces)
+{
+	bool is_whole = !old->broken && old->count == 1;
+	uint8_t *base = is_whole ? NULL : reserve_like(old);
+
+	for (uint32_t i = 0; base != MAP_FAILED && !old->broken && i < old->piece_count; i++) {
+		const struct crag_piece *piece = &pieces[i];
+		uint8_t *at = map_file(base ? base + piece->at : NULL, base ? MAP_FIXED : 0,
+				       piece->fd, piece->offset, piece->size, piece->writable);
+
+		base = at == MAP_FAILED || !guard(at, piece->size) ? MAP_FAILED : base ?: at;
+	}
+	return base;
+}
+
+void
+crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping)
+{
+	const struct crag_piece *pieces = CRAG_CARRY_ARRAY(
+		image, crag_piece, mapping->pieces, mapping->piece_count, mapping->piece_count);
+	uint8_t *base = mapping->base;
+
+	if (!base)
+		return;
+	if (crag_image_loads(image)) {
+		if ((base = map_again(mapping, pieces)) == MAP_FAILED)
+			crag_image_refuse(image,
+					  "it cannot map a region's file (%s): end the program "
+					  "that has sealed it, or free some memory",
+					  strerror(errno));
+		mappings += mapping->count;
+		mapped_bytes += mapping->size;
+		kept_files += mapping->piece_count;
+	}
+	crag_carry_address(image, base, mapping->size);
 }

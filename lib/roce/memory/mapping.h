@@ -10,9 +10,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "roce/image/image.h"
+
 /* Half of what Linux allows a process, and a quarter of its addresses: rings need the rest. */
 #define CRAG_MAX_MAPPINGS 32768
 #define CRAG_MAX_MAPPED_BYTES (1ull << 45)
+
+/* One file's part of a mapping. The file stays open, so that a successor can map it too. */
+struct crag_piece {
+	uint64_t at; /* from the mapping's base */
+	uint64_t size;
+	uint64_t offset; /* in the file */
+	int fd;
+	bool writable;
+};
 
 struct crag_mapping {
 	uint8_t *base;
@@ -20,7 +31,11 @@ struct crag_mapping {
 	uint32_t count; /* of the kernel's mappings in it */
 	/* A page has been cut out of the file, and every access fails. */
 	_Atomic bool broken;
+	uint32_t piece_count;
+	struct crag_piece *pieces;
 };
+
+extern const struct crag_layout crag_mapping_layout;
 
 /* Call it before the first mapping is made. */
 void crag_mappings_prepare(void);
@@ -28,7 +43,7 @@ void crag_mappings_prepare(void);
 /*
  * Maps `length` bytes at `offset` of a file and returns their address. Returns NULL for a file that
  * is not in memory (tmpfs, hugetlbfs), is too short or was not opened for writing, and when the
- * daemon is short of mappings: the region must then take another way.
+ * daemon is short of mappings or descriptors: the region must then take another way.
  */
 uint8_t *crag_mapping_open(struct crag_mapping *mapping, int fd, uint64_t offset, uint64_t length,
 			   bool writable);
@@ -44,6 +59,9 @@ bool crag_mapping_add_piece(struct crag_mapping *mapping, uint8_t *at, int fd, u
 
 /* Any thread may call this. It takes long if it frees the file's pages. */
 void crag_mapping_close(struct crag_mapping *mapping);
+
+/* For one that has been carried as a part of its region. The successor maps the same files. */
+void crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping);
 
 extern _Thread_local struct crag_mapping *crag_mapping_current
 	__attribute__((tls_model("initial-exec")));

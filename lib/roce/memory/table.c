@@ -58,6 +58,13 @@ crag_table_publish(struct crag_table *table, struct crag_entry *entry)
 }
 
 void
+crag_table_adopt(struct crag_table *table, struct crag_entry *entry)
+{
+	table->count++;
+	crag_table_publish(table, entry);
+}
+
+void
 crag_table_remove(struct crag_table *table, const struct crag_entry *entry)
 {
 	table->slots[entry->number & table->mask] = NULL;

@@ -36,6 +36,8 @@ void crag_table_free(struct crag_table *table);
 int crag_table_reserve(struct crag_table *table, struct crag_entry *entry);
 /* Lets engines find the entry, in place of any that had its number. */
 void crag_table_publish(struct crag_table *table, struct crag_entry *entry);
+/* For an entry that has its number from the daemon before this one. */
+void crag_table_adopt(struct crag_table *table, struct crag_entry *entry);
 void crag_table_remove(struct crag_table *table, const struct crag_entry *entry);
 
 uint32_t crag_random(void);

@@ -333,14 +333,15 @@ time_out(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 	const struct crag_sq *sq = &qp->sq;
+	bool counts = qp->worker->now >= qp->route.hop->away_until;
 
 	CRAG_COUNT(qp->worker, local_ack_timeout_err);
-	if (!req->retries) {
+	if (counts && !req->retries) {
 		CRAG_COUNT(qp->worker, req_transport_retries_exceeded);
 		crag_request_fail(qp, sq->acked, IBV_WC_RETRY_EXC_ERR);
 		return;
 	}
-	req->retries--;
+	req->retries -= counts;
 	req->timing = false;
 	resend_window(qp);
 	restart_timers(qp);

@@ -177,17 +177,18 @@ static enum step
 await_other_engines(struct crag_qp *qp)
 {
 	const struct crag_shared *shared = qp->worker->shared;
+	const struct crag_relay *relays = qp->req.epoch ? qp->space->relays : NULL;
+	bool waits = false;
 
-	for (unsigned int i = 0; qp->req.epoch && i < shared->worker_count; i++) {
-		const struct crag_relay *relays = qp->space->relays;
-
-		/* A relay learns of a deferred access at the end of the round. */
-		if (((i != qp->worker->index || relays) &&
-		     shared->workers[i]->epoch < qp->req.epoch) ||
-		    (relays && relays[i].epoch < qp->req.epoch)) {
-			crag_qp_wake_at(qp, qp->worker->now);
-			return STEP_BLOCKED;
-		}
+	/* A relay learns of a deferred access at the end of the round. */
+	for (unsigned int i = 0; qp->req.epoch && i < shared->worker_count; i++)
+		waits |= (i != qp->worker->index || relays) &&
+			 shared->workers[i]->epoch < qp->req.epoch;
+	for (unsigned int i = 0; relays && i < qp->space->engines; i++)
+		waits |= relays[i].epoch < qp->req.epoch;
+	if (waits) {
+		crag_qp_wake_at(qp, qp->worker->now);
+		return STEP_BLOCKED;
 	}
 	qp->req.epoch = 0;
 	return STEP_DONE;

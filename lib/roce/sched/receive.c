@@ -2,6 +2,7 @@
 /* Finds a packet's QP, checks that the QP can take it, and passes it to its transport. */
 #include "roce/rc/congestion.h"
 #include "roce/rc/rc.h"
+#include "roce/sched/carry.h"
 #include "roce/sched/deliver.h"
 #include "roce/selective/selective.h"
 #include "roce/ud/ud.h"
@@ -87,6 +88,13 @@ deliver_to_member(struct crag_qp *qp, const struct crag_packet *packet)
 {
 	if (admit(qp, packet))
 		crag_datagram_deliver(qp, packet);
+}
+
+void
+crag_takers_carry(struct crag_image *image)
+{
+	CRAG_CARRY_FUNCTION(image, dispatch);
+	CRAG_CARRY_FUNCTION(image, deliver_to_member);
 }
 
 static __attribute__((noinline)) void

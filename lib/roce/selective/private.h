@@ -33,6 +33,7 @@ crag_delays_waiter(const struct crag_qp *qp)
 }
 
 /* sender.c */
+extern const struct crag_scheme crag_selective_scheme;
 void crag_sender_take_sack(struct crag_qp *qp, const struct crag_packet *packet);
 /* For a response that is out of order, or of another generation. It checks the ICRC itself. */
 void crag_sender_take_response(struct crag_qp *qp, const struct crag_packet *packet);
@@ -76,3 +77,4 @@ void crag_replays_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
 /* The first PSN whose response has yet to be sent, or repeated. */
 uint32_t crag_replays_served(const struct crag_qp *qp);
 void crag_replays_free(struct crag_qp *qp);
+void crag_replays_resume(struct crag_qp *qp);

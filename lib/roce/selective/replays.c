@@ -68,6 +68,24 @@ crag_replays_free(struct crag_qp *qp)
 	qp->sr.replays = NULL;
 }
 
+static CRAG_LAYOUT(crag_replays);
+
+void
+crag_selective_carry(struct crag_image *image, struct crag_qp *qp)
+{
+	const struct crag_replays *replays = qp->sr.replays;
+
+	CRAG_CARRY_WITH_TAIL(image, crag_replays, replays,
+			     replays->sum_count * sizeof(*replays->sums));
+}
+
+void
+crag_replays_resume(struct crag_qp *qp)
+{
+	if (qp->sr.replays)
+		qp->tenant->sums += qp->sr.replays->sum_count;
+}
+
 void
 crag_replays_ask(struct crag_qp *qp, uint32_t psn, uint32_t packets)
 {

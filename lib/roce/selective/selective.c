@@ -72,6 +72,26 @@ crag_selective_stop(struct crag_qp *qp)
 }
 
 void
+crag_selective_forget(struct crag_qp *qp)
+{
+	if (!qp->sr.requests && !qp->sr.board)
+		return;
+	qp->selective |=
+		(qp->sr.requests ? CRAG_SR_SACK_DUE : 0) | (qp->sr.board ? CRAG_SR_PROBE_DUE : 0);
+	unlist(qp);
+	crag_scoreboard_close(qp);
+	crag_hold_clear(qp, &qp->sr.requests);
+	crag_qp_schedule(qp);
+}
+
+void
+crag_selective_resume(struct crag_qp *qp)
+{
+	qp->req.scheme = qp->selective & CRAG_SR_REQUESTER ? &crag_selective_scheme : NULL;
+	crag_replays_resume(qp);
+}
+
+void
 crag_selective_take_offer(struct crag_worker *worker, struct crag_qp *qp,
 			  const struct crag_packet *packet, const struct crag_offer *offer)
 {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "roce/core/qp.h"
+#include "roce/image/image.h"
 
 /* Lets the worker keep `count` buffers, and gives it a record for each. It copies further packets.
  */
@@ -18,6 +19,12 @@ void crag_selective_allow_buffers(struct crag_worker *worker, const struct crag_
 void crag_selective_start(struct crag_qp *qp);
 /* Frees all that the QP holds, and forgets both agreements. */
 void crag_selective_stop(struct crag_qp *qp);
+
+/* Drops the held packets and the scoreboard. Both ends recover from that as they do from loss. */
+void crag_selective_forget(struct crag_qp *qp);
+/* For a QP that has done that and been carried. The second follows once pointers are right. */
+void crag_selective_carry(struct crag_image *image, struct crag_qp *qp);
+void crag_selective_resume(struct crag_qp *qp);
 
 /* `qp` is the one that the offer names, or NULL. */
 void crag_selective_take_offer(struct crag_worker *worker, struct crag_qp *qp,

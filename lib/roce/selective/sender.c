@@ -119,7 +119,7 @@ give_up(struct crag_qp *qp)
 	crag_selective_show(qp);
 }
 
-static const struct crag_scheme scheme = {progress, take_early, silence, go_back, give_up};
+const struct crag_scheme crag_selective_scheme = {progress, take_early, silence, go_back, give_up};
 
 static void
 agree(struct crag_qp *qp, const struct crag_sack *sack)
@@ -128,7 +128,7 @@ agree(struct crag_qp *qp, const struct crag_sack *sack)
 
 	qp->selective = (qp->selective | CRAG_SR_REQUESTER) & ~(CRAG_SR_OFFERING | CRAG_SR_PAUSED);
 	sr->resume_at = 0;
-	qp->req.scheme = &scheme;
+	qp->req.scheme = &crag_selective_scheme;
 	qp->req.probing = qp->req.backoff = 0;
 	/* The packet that is being timed may have been resent. */
 	qp->req.probe_due = qp->req.rewound = qp->req.timing = false;

@@ -1,5 +1,5 @@
 roce_stall = declare_dependency(
 	dependencies: roce_rc,
 	link_with: static_library('crag_stall',
-		'frames.c', 'job.c', 'packets.c', 'stall.c',
+		'carry.c', 'frames.c', 'job.c', 'packets.c', 'stall.c',
 		dependencies: roce_rc))

@@ -46,3 +46,11 @@ bool crag_stall_settle(struct crag_qp *qp);
 bool crag_stall_cancel(struct crag_qp *qp);
 /* For a QP that is reset or destroyed. */
 void crag_stall_abandon(struct crag_qp *qp);
+
+/* For a QP that has been carried. The second follows once pointers are right. */
+void crag_stall_carry(struct crag_image *image, struct crag_qp *qp);
+void crag_stall_resume(struct crag_qp *qp);
+
+/* For a relay that has been carried: the stalls in its ring whose QPs have gone. */
+void crag_stalls_carry_orphans(struct crag_image *image, struct crag_relay *relay,
+			       struct crag_worker *worker);

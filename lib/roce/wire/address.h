@@ -74,6 +74,9 @@ enum crag_hop_state {
  */
 struct crag_hop {
 	_Atomic uint64_t word;
+	/* The host there has announced a restart. Until then its silence costs a QP no retry. */
+	_Atomic uint64_t away_until;
+	uint64_t waits_until; /* it has granted this host the same. For the control thread */
 };
 
 static inline uint64_t

@@ -2,19 +2,7 @@
 #include "roce/wire/selective.h"
 
 #include "roce/wire/build.h"
-
-#define MAD_TRANSACTION 8
-#define MAD_ATTRIBUTE 16
-#define MAD_OUI 36
-#define MAD_DATA 40
-
-/*
- * Base version 1, a vendor's class that carries an OUI, class version 1, and the method Send. Linux
- * answers a Get or a Set that nobody takes, and drops a Send.
- */
-#define OFFER_HEAD 0x014c0103
-#define OFFER_ATTRIBUTE 0x5352
-#define OFFER_OUI 0x024352 /* locally administered, so no vendor has it */
+#include "roce/wire/vendor_mad.h"
 
 void
 crag_probe_put(uint8_t *at, const struct crag_probe *probe)
@@ -86,18 +74,16 @@ crag_sack_get(const struct crag_packet *packet, struct crag_sack *sack)
 void
 crag_offer_put(uint8_t *deth, const struct crag_offer *offer)
 {
-	uint8_t *mad = memset(deth + CRAG_DETH_LEN, 0, CRAG_MAD_SIZE);
+	uint8_t *mad = deth + CRAG_DETH_LEN;
 
 	crag_put_deth(deth, CRAG_MAD_QKEY, CRAG_MAD_QPN);
-	crag_put32(mad, OFFER_HEAD);
-	crag_put32(mad + MAD_TRANSACTION, offer->probe.nonce);
-	crag_put32(mad + MAD_TRANSACTION + 4, offer->probe.number);
-	crag_put16(mad + MAD_ATTRIBUTE, OFFER_ATTRIBUTE);
-	crag_put32(mad + MAD_OUI, OFFER_OUI);
-	crag_put32(mad + MAD_DATA, offer->dest_qpn);
-	crag_put32(mad + MAD_DATA + 4, offer->src_qpn);
-	crag_put32(mad + MAD_DATA + 8, offer->probe.psn & CRAG_24_BITS);
-	crag_probe_put(mad + MAD_DATA + 12, &offer->probe);
+	crag_vendor_mad_init(mad, CRAG_VENDOR_OFFER);
+	crag_put32(mad + CRAG_VENDOR_TRANSACTION, offer->probe.nonce);
+	crag_put32(mad + CRAG_VENDOR_TRANSACTION + 4, offer->probe.number);
+	crag_put32(mad + CRAG_VENDOR_DATA, offer->dest_qpn);
+	crag_put32(mad + CRAG_VENDOR_DATA + 4, offer->src_qpn);
+	crag_put32(mad + CRAG_VENDOR_DATA + 8, offer->probe.psn & CRAG_24_BITS);
+	crag_probe_put(mad + CRAG_VENDOR_DATA + 12, &offer->probe);
 }
 
 bool
@@ -108,10 +94,10 @@ crag_offer_get(const struct crag_packet *packet, struct crag_offer *offer)
 	if (packet->qpn != CRAG_MAD_QPN || packet->opcode != (CRAG_UD | CRAG_SEND_ONLY) ||
 	    packet->size != CRAG_MAD_SIZE ||
 	    crag_get32(packet->bth + CRAG_BTH_LEN) != CRAG_MAD_QKEY ||
-	    crag_get32(mad) != OFFER_HEAD || crag_get16(mad + MAD_ATTRIBUTE) != OFFER_ATTRIBUTE ||
-	    crag_get32(mad + MAD_OUI) != OFFER_OUI)
+	    !crag_vendor_mad_is(mad, CRAG_VENDOR_OFFER))
 		return false;
-	offer->dest_qpn = crag_get32(mad + MAD_DATA) & CRAG_24_BITS;
-	offer->src_qpn = crag_get32(mad + MAD_DATA + 4) & CRAG_24_BITS;
-	return get_probe(mad + MAD_DATA + 12, crag_get32(mad + MAD_DATA + 8), &offer->probe);
+	offer->dest_qpn = crag_get32(mad + CRAG_VENDOR_DATA) & CRAG_24_BITS;
+	offer->src_qpn = crag_get32(mad + CRAG_VENDOR_DATA + 4) & CRAG_24_BITS;
+	return get_probe(mad + CRAG_VENDOR_DATA + 12, crag_get32(mad + CRAG_VENDOR_DATA + 8),
+			 &offer->probe);
 }

@@ -17,7 +17,7 @@
 
 static struct crag_bank_caches *caches;
 static struct crag_bank bank;
-static int spare, file;
+static int file;
 static struct crag_atomic_claims claims;
 static struct crag_atomic_locks locks;
 static struct crag_space space = {.claims = &claims};
@@ -50,11 +50,10 @@ set_up(void)
 	client = area + GIB + (-(uintptr_t)area & (GIB - 1)) - SIZE / 2;
 	cr_assert_eq(mmap(client, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0),
 		     client);
-	spare = crag_bank_make_spare();
 	cr_assert_eq(crag_bank_open(caches, &bank, 4), 0);
 	cr_assert_eq(pin(&bank, 1, client, SIZE / 2), 1);
 	cr_assert_eq(pin(&bank, 2, client + SIZE / 2, SIZE / 2), 1);
-	cr_assert_eq(crag_bank_refresh(caches, &bank, &spare), 0);
+	cr_assert_eq(crag_bank_refresh(&bank), 0);
 	mapped = pinned = (struct crag_region){.addr = (uintptr_t)client, .space = &space};
 	pinned.bank = &bank;
 	pinned.slot = 1;
@@ -151,7 +150,7 @@ Test(pinned, a_slot_that_was_emptied_fails_its_copies_and_gives_no_bytes)
 	store(&pinned, SIZE / 2, "a secret");
 	crag_copier_finish(copier);
 	crag_bank_clear(&bank, 1, 1);
-	cr_assert_eq(crag_bank_refresh(caches, &bank, &spare), 0);
+	cr_assert_eq(crag_bank_refresh(&bank), 0);
 	crag_span_load(copier, (struct crag_span){&pinned, 0}, bytes, sizeof(bytes), &on_fault);
 	crag_copier_finish(copier);
 	cr_expect(fault.cause == CAUSE && fault.psn == on_fault.psn && !bytes[0]);
@@ -168,7 +167,7 @@ Test(pinned, an_engine_serves_more_banks_than_it_caches)
 	for (int i = 0; i < 150; i++) {
 		cr_assert_eq(crag_bank_open(caches, &banks[i], 1), 0);
 		cr_assert_eq(pin(&banks[i], 0, client + i, 1), 1);
-		cr_assert_eq(crag_bank_refresh(caches, &banks[i], &spare), 0);
+		cr_assert_eq(crag_bank_refresh(&banks[i]), 0);
 	}
 	for (int i = 0; i < 2 * 150; i++) {
 		struct crag_region region = {.addr = (uintptr_t)client + i % 150,
@@ -186,7 +185,7 @@ Test(pinned, a_client_can_do_nothing_else_with_its_ring_and_nothing_after_the_en
 	struct crag_bank kept = {.lent = dup(bank.lent)};
 
 	cr_expect_eq(io_uring_register(kept.lent, IORING_REGISTER_FILES, &file, 1), -EACCES);
-	crag_bank_close(caches, &bank);
+	crag_bank_close(&bank);
 	cr_expect_lt(pin(&kept, 0, client, 1), 0);
 	cr_expect_eq(io_uring_register(kept.lent, IORING_REGISTER_BUFFERS, &range, 1), -EACCES);
 }
@@ -212,6 +211,6 @@ Test(pinned, atomics_exclude_each_other_across_the_ways_while_the_bank_changes)
 		cr_assert_eq(pthread_create(&threads[i], NULL, add_often, &copiers[i]), 0);
 	for (int i = 0; i < ENGINES; i++)
 		while (pthread_tryjoin_np(threads[i], NULL))
-			cr_assert_eq(crag_bank_refresh(caches, &bank, &spare), 0);
+			cr_assert_eq(crag_bank_refresh(&bank), 0);
 	cr_expect_eq(*(uint64_t *)client, (uint64_t)ENGINES * ADDS);
 }

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "outcome.h"
+
+#include <err.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "abi/monitor.h"
+#include "device.h"
+
+static bool
+await(int answer)
+{
+	return poll(&(struct pollfd){.fd = answer, .events = POLLIN}, 1,
+		    (int)(device_timeout * 1000)) == 1;
+}
+
+int
+outcome_show(int answer, const char *deed, const char *further_cure)
+{
+	struct crag_reload_outcome outcome;
+
+	if (!await(answer))
+		errx(EXIT_FAILURE,
+		     "the %s has not finished in %g s, and goes on: see the daemon's log%s", deed,
+		     device_timeout, further_cure);
+	if (read(answer, &outcome, sizeof(outcome)) != sizeof(outcome))
+		errx(EXIT_FAILURE, "the daemon ended before it had %sed: see its log", deed);
+	/* The pipe closes once an old daemon has gone, or can be asked again. */
+	await(answer);
+	outcome.summary[sizeof(outcome.summary) - 1] = '\0';
+	outcome.warnings[sizeof(outcome.warnings) - 1] = '\0';
+	if (outcome.refused) {
+		warnx("%s", outcome.summary);
+	} else {
+		puts(outcome.summary);
+		fflush(stdout);
+	}
+	for (char *rest = outcome.warnings; rest && *rest;)
+		warnx("%s", strsep(&rest, "\n"));
+	return outcome.refused ? EXIT_FAILURE : EXIT_SUCCESS;
+}
