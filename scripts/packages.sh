@@ -18,7 +18,7 @@ t64=t64
 app_packages=("${mpi_packages[@]}" libopenmpi-dev fio libfabric-bin qperf ucx-utils "libaio1$t64"
 	"libisns0$t64" libopeniscsiusr)
 test_packages=("${demo_packages[@]}" "${unit_packages[@]}" "${guest_packages[@]}" ethtool
-	bash-completion dpdk dpdk-dev fakeroot infiniband-diags libcap2-bin nftables procps
+	bash-completion dpdk dpdk-dev fakeroot gdb infiniband-diags libcap2-bin nftables procps
 	python3-pytest python3-pytest-xdist python3-pyverbs python3-scapy rdma-core socat strace
 	tmux tshark valgrind)
 workload_packages=(ceph-common ceph-mon ceph-osd libfabric-bin libmpich-dev mpich)
