@@ -57,7 +57,8 @@ def measure(sections: list[Section], rounds: int) -> Tables:
         sys.exit("bench: a lab is up and would take CPU time: remove it with crag-lab down")
     tables = {section.title: [Result(row) for row in section.rows] for section in sections}
     with hugepages(HUGEPAGES_WANTED), installed() as prefix, BORROWED:
-        Path(shutil.copy(built("test/bench/verbs-bench"), prefix / "bin")).chmod(0o755)
+        for program in "verbs-bench", "verbs-gap":
+            Path(shutil.copy(built(f"test/bench/{program}"), prefix / "bin")).chmod(0o755)
         for section in sections:
             try:
                 with section.stage():

@@ -10,6 +10,7 @@ from bench.crag import (USER, perf, perf_on_heap, perftest_gbps, perftest_usec, 
                         verbs_bench)
 from bench.machine import copy_and_crc_gbps, copy_and_crc_rates, cores_held
 from bench.model import Figure, Row, Run, Section, pick
+from bench.restart import RESTARTS
 
 WRITE, READ, SEND = (partial(perf, f"--op {op} --size 64K") for op in ("write", "read", "send"))
 SMALL = partial(perf, "--size 64")
@@ -245,6 +246,7 @@ SECTIONS = [
     # Apart, since the daemons share their cores with TCP, and so must be able to yield.
     Section("Kernel TCP on that link, through Crag's tap and net_impair", TCP_ON_BAD_LINKS),
     Section("An ordinary user's regions, and another user's load", REGIONS_AND_USERS),
+    Section("A restart under load", RESTARTS),
     Section("Congestion, simulated", SIMULATED),
     Section("Against Soft-RoCE, in emulated guests", EMULATED, guests.booted),
 ]

@@ -5,71 +5,22 @@ import errno
 import fcntl
 import grp
 import json
-import os
 import signal
-import tempfile
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
 
 import pytest
 
 import protocol as p
-from lab import Process, Shape, decode, run, wait_for, words
+from lab import Shape, decode, run, wait_for
+from lone_daemon import ONE_DEVICE, TWO_DEVICES, starting
 from own_daemons import OwnHost, namespaces
 from users import ALICE, BOB, refused
 from verbs_check import Check, check
 
-CPU = max(os.sched_getaffinity(0))
-TWO_DEVICES = f"--vdev net_null0,no-rx=1 --vdev net_null1,no-rx=1 --lcores 0@{CPU},1@{CPU} --"
-ONE_DEVICE = "--port net_null0,no-rx=1"
-
-
-class Daemon:
-    """A cragd in a network namespace of its own. protocol.Client takes it for a host."""
-
-    def __init__(self, folder, text, options):
-        self.file, self.socket = folder / "crag.conf", folder / "sock"
-        self.file.write_text(text)
-        self.process = Process([
-            "unshare", "--net", "cragd", "--no-pci", "--no-huge", "-m", 256, *words(options),
-            "--config", self.file, "--socket", self.socket, "--idle", "sleep"])
-
-    def crag(self, arguments, check=True, uid=0, gid=0):
-        return run(["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "env",
-                    f"CRAG_SOCKET={self.socket}", "crag", *words(arguments)], check=check)
-
-    def reload(self, text, check=True):
-        self.file.write_text(text)
-        return self.crag("reload", check)
-
-    def inside(self, command):
-        return run(f"nsenter --target {self.process.pid} --net {command}").stdout
-
-    def addresses(self, device="crag0"):
-        [link] = json.loads(self.inside(f"ip -j address show {device}"))
-        return {f"{each['local']}/{each['prefixlen']}" for each in link["addr_info"]
-                if each["scope"] == "global"}
-
-    def gids(self, device="crag0"):
-        shown = json.loads(self.crag(f"status --json {device}", check=False).stdout)
-        return {gid["index"]: gid["address"] for gid in shown["gids"]}
-
-    def admits(self, gid):
-        return not self.crag("stats", check=False, uid=ALICE, gid=gid).returncode
-
 
 @pytest.fixture
 def start(no_lab):
-    def start(text="", options=ONE_DEVICE):
-        daemon = Daemon(folder, text, options)
-        stack.enter_context(daemon.process).wait_until(
-            lambda: not daemon.crag("stats", check=False).returncode, "the daemon to answer")
-        return daemon
-
-    # Other users cannot enter pytest's folders.
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        folder.chmod(0o755)
+    with starting() as start:
         yield start
 
 
@@ -164,7 +115,7 @@ def test_what_needs_a_restart_is_named_until_it_is_undone(start):
     for changed in "quota, read-depth", "no setting":
         done = daemon.reload(text)
         assert f"changed {changed}\n" in done.stdout
-        assert ": cores, mtu. Run `systemctl restart cragd`" in done.stderr
+        assert ": cores, mtu. Run `crag restart`" in done.stderr
         assert 'crag.conf:5: "cqs=1" is ignored' in done.stderr
 
     assert json.loads(daemon.crag("status --json", check=False).stdout)["port"]["link_mtu"] == 1500

@@ -12,7 +12,7 @@
  * A digest of every layout and of the structures that they name. Only daemons with the same one can
  * replace each other. test/e2e/test_image_format.py holds it to the code, and gives the new value.
  */
-#define CRAG_IMAGE_FORMAT 0x0ull
+#define CRAG_IMAGE_FORMAT 0x94ff021a0df2cdecull
 /* Part of the digest. Raise it when carried bytes change their meaning and keep their type. */
 #define CRAG_IMAGE_REVISION 1
 
@@ -60,7 +60,7 @@ struct crag_layout {
  * are copied into it. `others` names all the rest, which begin anew or have code of their own.
  */
 #define CRAG_LAYOUT_IN_PARTS(type, others, ...)                                                    \
-	const struct crag_layout type##_layout = {                                                 \
+	__attribute__((used)) const struct crag_layout type##_layout = {                           \
 		#type, sizeof(struct type), _Alignof(struct type),                                 \
 		(const struct crag_field[]){__VA_ARGS__ __VA_OPT__(, ){0}}, others}
 
