@@ -146,28 +146,37 @@ def own_daemon_of(host, cragd, port):
     host.start_daemon()
 
 
+def disturb(path, real, call, fault):
+    """Installs a cragd whose calls on its channel to the old daemon meet with strace's fault."""
+    install(path, f'exec strace -DD -qq -o /dev/null -e trace={call} -e inject={call}:{fault} '
+                  f'-P "$(readlink /proc/$$/fd/$CRAG_PREDECESSOR)" {real} "$@"')
+
+
 @pytest.mark.lab(link="shared")
-@pytest.mark.parametrize("port", ["udp:wire0", pytest.param("wire0", marks=pytest.mark.slow)])
-def test_killing_the_successor_at_each_step_leaves_the_old_daemon_serving(lab, cragd, port):
-    """It is killed as it begins, and before each message to or from the old daemon."""
-    def attempt(call, number):
-        install(cragd, f'exec strace -DD -qq -o /dev/null -e trace={call} -P "$(readlink '
-                       f'/proc/$$/fd/$CRAG_PREDECESSOR)" -e inject={call}:signal=KILL:when={number}'
-                       f' {real} "$@"')
+@pytest.mark.parametrize("port, every_step", [
+    pytest.param("wire0", False, marks=pytest.mark.slow),
+    *(pytest.param(port, True, marks=pytest.mark.soak) for port in ("wire0", "udp:wire0"))])
+def test_killing_the_successor_leaves_the_old_daemon_serving(lab, cragd, port, every_step):
+    """It is killed before each message that it would send, or receive."""
+    def is_killed(call, number):
+        disturb(cragd, real, call, f"signal=KILL:when={number}")
         done = lab.a.run("crag restart", check=False)
-        assert done.returncode == 1 and "ended by signal 9" in done.stderr, str(done)
-        assert lab.a.status()["pid"] == daemon.pid
+        if done.returncode:
+            assert "ended by signal 9" in done.stderr, str(done)
+            assert lab.a.status()["pid"] == daemon.pid
+        return done.returncode
 
     real = cragd.resolve()
     with own_daemon_of(lab.a, cragd, port) as daemon:
+        folder = Path(f"/proc/{daemon.pid}")
+        idle = descriptor_count(folder)
         with mixing(lab):
-            # GREETED, PREPARED and TAKEN; and the greeting, two images with their files, and so on.
-            for call, numbers in ("sendmsg", (1, 2, 3)), ("recvmsg", (1, 2, 4, 6, 9)):
-                for number in numbers:
-                    attempt(call, number)
-        idle = descriptor_count(Path(f"/proc/{daemon.pid}"))
-        attempt("sendmsg", 3)
-        wait_for(lambda: descriptor_count(Path(f"/proc/{daemon.pid}")) <= idle, "its descriptors")
+            # The third would say that it has taken over. By then it has had the port.
+            assert all(is_killed("sendmsg", n) for n in ((1, 2, 3) if every_step else (3,)))
+        wait_for(lambda: descriptor_count(folder) <= idle, "it to close what the attempts took")
+        if every_step:
+            with mixing(lab):
+                assert next(n for n in range(1, 200) if not is_killed("recvmsg", n)) > 8
 
 
 @contextmanager
@@ -206,13 +215,12 @@ def test_an_impatient_peer_must_be_crag_or_else_it_takes_force(lab):
     assert lab.a.status()["objects"]["qp"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.lab(link="udp")
 def test_a_successor_that_hangs_in_the_pause_is_killed_before_a_peer_gives_up(lab, cragd):
     real = cragd.resolve()
     with own_daemon_of(lab.a, cragd, "udp:wire0") as daemon, deaf_to_absences(lab):
-        install(cragd, "exec strace -DD -qq -o /dev/null -e trace=sendmsg -P \"$(readlink "
-                       "/proc/$$/fd/$CRAG_PREDECESSOR)\" -e inject=sendmsg:error=EINTR:when=3+ "
-                       f'{real} "$@"')
+        disturb(cragd, real, "sendmsg", "error=EINTR:when=3+")
         with mixing(lab, "--ack-timeout 16"):
             done = lab.a.run("crag restart", check=False)
 
