@@ -32,6 +32,13 @@ and the daemon's user see other users' clients. Each command accepts *--help*.
 	user may do this. With *--pid*, that process is sent SIGHUP instead if it is
 	not the daemon at the socket. The systemd unit uses this.
 
+*restart* [*--force*] [*--timeout* _seconds_]
+	Replace the daemon by the installed program, which reads the file again.
+	Programs and peers notice only a pause. If the connections cannot be kept,
+	the old daemon goes on, and the command says why and fails. With *--force*
+	it restarts all the same, unless the file has a mistake. Only root and the
+	daemon's user may do this.
+
 *run* _program_ [_argument_]...
 	Run an unmodified verbs or rdma_cm program with Crag's libraries.
 

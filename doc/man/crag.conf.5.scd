@@ -167,7 +167,7 @@ iser. It takes these keys:
 *crag reload*, *systemctl reload cragd* and SIGHUP apply a changed file. A file
 with a mistake changes nothing.
 
-These keys need *systemctl restart cragd*: *port*, *cores*, *hugepages*, *idle*,
+These keys need *crag restart*: *port*, *cores*, *hugepages*, *idle*,
 *mtu*, *mac*, *bond*, *roce-v1*, *hairpin*, *pause*, *pfc* and *socket*. While *port* or
 *bond* waits for that, so does *address*.
 

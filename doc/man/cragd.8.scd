@@ -19,7 +19,9 @@ the device through *crag run*.
 
 *cragd* runs in the foreground, logs to standard error, and exits on SIGINT or
 SIGTERM. On SIGHUP it reads its file again, as for *crag reload*, and logs the
-result. Options still override the file then. Under *systemd*(1) it reports when it is ready. Except on a
+result. Options still override the file then. After *crag restart* its first
+process stays as *cragd --stand-in*, which passes these signals on to the daemon
+and ends with it. Under *systemd*(1) it reports when it is ready. Except on a
 UDP socket, it needs root, or CAP_NET_ADMIN and access to its ports.
 
 # OPTIONS
