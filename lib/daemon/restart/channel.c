@@ -114,12 +114,25 @@ open_stream(int fd, const char *mode)
 	return file;
 }
 
-int
-crag_channel_send_image(struct channel *channel, image_walk *walk, void *argument)
+FILE *
+crag_channel_make_file(size_t size)
 {
+	static const char zeros[4096];
 	FILE *file = open_stream(memfd_create("crag-image", MFD_CLOEXEC), "w");
+
+	for (size_t done = 0; file && done < size && fwrite(zeros, sizeof(zeros), 1, file);
+	     done += sizeof(zeros))
+		;
+	if (file)
+		rewind(file);
+	return file;
+}
+
+int
+crag_channel_send_image(struct channel *channel, FILE *file, image_walk *walk, void *argument)
+{
 	struct crag_image *image = file ? crag_image_write(file) : NULL;
-	int err = -errno;
+	int err = -ENOMEM;
 
 	if (image) {
 		walk(image, argument);
@@ -131,8 +144,6 @@ crag_channel_send_image(struct channel *channel, image_walk *walk, void *argumen
 		err = crag_channel_send(channel, IMAGE, NULL, 0,
 					&(struct crag_fds){1, {fileno(file)}});
 	crag_image_free(image);
-	if (file)
-		fclose(file);
 	return err;
 }
 

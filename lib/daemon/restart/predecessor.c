@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The old daemon's side of a restart. Until the successor has taken over, every step can be undone.
  */
+#include <malloc.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -26,16 +27,23 @@
 /* A successor that takes this much longer is taken to hang. */
 #define GRACE_NS (5 * SECONDS)
 
+/* Of the image, and of the successor's notes on it. A shortfall only costs time. */
+#define IMAGE_BYTES_AN_OBJECT 2560
+#define NOTES_BYTES_AN_OBJECT 640
+#define MOST_BYTES_A_QP 4096
+
 /* Each control thread fills in its own entries. */
 struct hand_over {
 	struct attempt *attempt;
 	struct channel channel;
 	struct estate estate;
+	FILE *file; /* of the image */
 	int lock;
 	uint64_t absent_until;
 	bool asks;
 	struct {
 		uint64_t pause_ns;
+		size_t objects;
 		unsigned int silent_peers;
 		long busy_user; /* whose helper is not idle, or -1 */
 		struct survey survey;
@@ -117,11 +125,18 @@ bequeath(struct crag_device *device, void *argument)
 {
 	struct hand_over *it = argument;
 	struct crag_heritage *heritage = &it->estate.heritage[device->plan.number];
-	uint64_t pause = PAUSE_NS;
+	const uint32_t *counts = device->sessions->object_counts;
+	size_t objects = 0;
 
 	crag_device_bequeath(device, heritage);
 	for (unsigned int kind = 0; kind < CRAG_KIND_END; kind++)
-		pause += (uint64_t)device->sessions->object_counts[kind] * PAUSE_NS_AN_OBJECT;
+		objects += counts[kind];
+	it->devices[device->plan.number].objects = objects;
+	it->estate.qp_bytes[device->plan.number] = RTE_MIN(
+		device->objects->qp_memory.charged, (size_t)counts[CRAG_KIND_QP] * MOST_BYTES_A_QP);
+
+	uint64_t pause = PAUSE_NS + objects * PAUSE_NS_AN_OBJECT;
+
 	if (device->port.shared)
 		pause += device->port.shared->driver->pause_ms * MS;
 	if (heritage->port.passage == CRAG_PORT_IS_PROBED)
@@ -272,7 +287,7 @@ pass_devices(struct hand_over *it, bool *given)
 {
 	struct channel *channel = &it->channel;
 	int err = crag_channel_send(channel, PAUSED, NULL, 0, NULL)
-			  ?: crag_channel_send_image(channel, crag_devices_carry, it);
+			  ?: crag_channel_send_image(channel, it->file, crag_devices_carry, it);
 
 	if (err)
 		return err;
@@ -355,6 +370,26 @@ pause_and_pass(struct hand_over *it)
 	return false;
 }
 
+/* The image's file stays open until the process ends, so its pages are freed after the pause. */
+static int
+prepare(struct hand_over *it)
+{
+	FILE *file = crag_channel_make_file(0);
+	size_t objects = 0;
+
+	EACH_DEVICE(i)
+	objects += it->devices[i].objects;
+	it->estate.heap_bytes = mallinfo2().uordblks + objects * NOTES_BYTES_AN_OBJECT;
+
+	int err = crag_channel_send_image(&it->channel, file, crag_estate_carry, &it->estate);
+
+	if (file)
+		fclose(file);
+	if (!err && !(it->file = crag_channel_make_file(objects * IMAGE_BYTES_AN_OBJECT)))
+		err = -errno;
+	return err ?: crag_channel_expect(&it->channel, PREPARED, NULL);
+}
+
 pid_t
 crag_hand_over(struct attempt *attempt)
 {
@@ -367,16 +402,16 @@ crag_hand_over(struct attempt *attempt)
 	    !greet(&it, false))
 		return 0;
 
-	int err = crag_channel_send_image(&it.channel, crag_estate_carry, &it.estate)
-			  ?: crag_channel_expect(&it.channel, PREPARED, NULL);
+	int err = prepare(&it);
 
-	if (err) {
+	if (err)
 		give_up(&it, err);
-		return 0;
-	}
-	if (pause_and_pass(&it))
+	else if (pause_and_pass(&it))
 		return it.channel.peer;
-	crag_hold_call(end_absence, NULL);
+	else
+		crag_hold_call(end_absence, NULL);
+	if (it.file)
+		fclose(it.file);
 	return 0;
 }
 

@@ -52,6 +52,9 @@ struct estate {
 	struct crag_heritage heritage[CRAG_MAX_DEVICES];
 	unsigned int count;
 	int iova_mode;
+	/* What the successor will need. New pages would otherwise take most of the pause. */
+	size_t heap_bytes;
+	size_t qp_bytes[CRAG_MAX_DEVICES];
 };
 
 /* channel.c. All return 0 or a negative errno. */
@@ -68,7 +71,9 @@ int crag_channel_send(struct channel *channel, enum message type, const void *bo
 int crag_channel_expect(struct channel *channel, enum message type, struct crag_msg *msg);
 
 typedef void image_walk(struct crag_image *image, void *argument);
-int crag_channel_send_image(struct channel *channel, image_walk *walk, void *argument);
+/* A file for one image, with pages for that many bytes; or NULL. One at a time. */
+FILE *crag_channel_make_file(size_t size);
+int crag_channel_send_image(struct channel *channel, FILE *file, image_walk *walk, void *argument);
 struct arrived_image {
 	FILE *file;
 	int *files;

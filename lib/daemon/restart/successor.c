@@ -2,6 +2,7 @@
 /* The new daemon's side of a restart. It ends at any failure, and leaves the undoing to the old
  * one. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 #include "daemon/restart/private.h"
 
 #define ROOM_FOR_FILES 16384
+/* Below the size that malloc maps by itself. */
+#define HEAP_PIECE (64 << 10)
 
 static struct {
 	enum {
@@ -29,6 +32,7 @@ static struct {
 	const char *nics[CRAG_MAX_DEVICES];
 	unsigned int nic_count;
 	struct arrived_image state;
+	void *heap_top;
 	_Atomic unsigned int serving;
 } successor;
 
@@ -167,10 +171,33 @@ make_room_for_files(void)
 		    RTE_MIN(limit.rlim_max, (rlim_t)ROOM_FOR_FILES) - 1));
 }
 
+/* The last piece stays for now, so that malloc does not give the others back. */
+static void
+prefault_heap(size_t size)
+{
+	void **first = NULL;
+
+	for (void **piece; size && (piece = malloc(HEAP_PIECE));
+	     size -= RTE_MIN(size, (size_t)HEAP_PIECE)) {
+		explicit_bzero(piece, HEAP_PIECE);
+		*piece = first;
+		first = piece;
+	}
+	successor.heap_top = first;
+	for (void **piece = first ? *first : NULL, **next; piece; piece = next) {
+		next = *piece;
+		free(piece);
+	}
+}
+
 static void
 begin_pause(bool has_ports)
 {
 	make_room_for_files();
+	prefault_heap(successor.estate.heap_bytes);
+	for (unsigned int i = 0; has_ports && i < successor.estate.count; i++)
+		crag_arenas_prefault(&crag_hold_device(i)->objects->qp_memory,
+				     successor.estate.qp_bytes[i]);
 	tell(PREPARED);
 	check(crag_channel_expect(&successor.channel, PAUSED, NULL));
 	for (unsigned int i = 0; has_ports && i < successor.estate.count; i++)
@@ -277,4 +304,6 @@ crag_successor_serves(struct crag_device *device)
 		return;
 	crag_channel_send(&successor.channel, SERVING, CRAG_VERSION, sizeof(CRAG_VERSION), NULL);
 	close(successor.channel.sock);
+	free(successor.heap_top);
+	malloc_trim(0);
 }

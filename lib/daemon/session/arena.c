@@ -170,6 +170,21 @@ crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct crag_bl
 	return err;
 }
 
+void
+crag_arenas_prefault(struct crag_arenas *arenas, size_t size)
+{
+	arenas->is_private = true;
+	if (!size || add_arena(arenas, 0) || (size > FIRST_ARENA && add_arena(arenas, size)))
+		return;
+
+	struct crag_arena *arena = &arenas->arena[arenas->count - 1];
+
+	for (size_t n = 0; n * SPAN < size && n * SPAN < arena->size; n++) {
+		madvise(arena->memory + n * SPAN, SPAN, MADV_POPULATE_WRITE);
+		arena->spans[n].resident = arenas->has_idle_spans = true;
+	}
+}
+
 /* The first arena stays, so that a few QPs which come and go cause no page faults. */
 void
 crag_arenas_trim(struct crag_arenas *arenas)
@@ -179,7 +194,7 @@ crag_arenas_trim(struct crag_arenas *arenas)
 	for (unsigned int i = 1; i < arenas->count && arenas->has_idle_spans; i++) {
 		const struct crag_arena *arena = &arenas->arena[i];
 
-		for (size_t n = 0; n * SPAN < arena->used; n++) {
+		for (size_t n = 0; n * SPAN < arena->size; n++) {
 			if (arena->spans[n].blocks || !arena->spans[n].resident)
 				continue;
 			if (!budget--)

@@ -66,6 +66,8 @@ int crag_block_alloc_private(struct crag_arenas *arenas, size_t size, struct cra
 /* A large block goes to the account's helper, and counts until that has freed its pages. */
 void crag_block_free(struct crag_arenas *arenas, struct crag_block *block);
 
+/* For private arenas that have no block yet: that many bytes of blocks will cause no page fault. */
+void crag_arenas_prefault(struct crag_arenas *arenas, size_t size);
 /* Gives back a bounded number of the private huge pages in which no block is in use. */
 void crag_arenas_trim(struct crag_arenas *arenas);
 
