@@ -102,7 +102,7 @@ crag_frame_load(struct crag_worker *worker, const struct crag_draft *draft, stru
 	}
 }
 
-static inline void
+static inline __attribute__((always_inline)) void
 crag_frame_gather(struct crag_worker *worker, const struct crag_draft *draft, struct crag_sgl sgl)
 {
 	const struct crag_fault_target *on_fault = &draft->frame->on_fault;

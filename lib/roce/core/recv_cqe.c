@@ -49,17 +49,17 @@ static const struct refusal refusals[] = {
 				     "memory that is gone"},
 };
 
-static struct crag_cqe
-cqe_of_held(const struct crag_qp *qp, const struct crag_rq *rq)
+/* In place, since the copy of a structure must wait for the narrower stores that filled it. */
+static inline void
+describe_held(struct crag_cqe *cqe, const struct crag_qp *qp, const struct crag_rq *rq)
 {
-	return (struct crag_cqe){
-		.queue = rq->handle,
-		.qp_num = qp->entry.number,
-		.src_qp = qp->attr.dest_qpn,
-		.tag = qp->resp.receive.tag,
-		.opcode = IBV_WC_RECV,
-		.flags = CRAG_CQE_RECV | (rq->is_srq ? CRAG_CQE_SRQ : 0),
-	};
+	memset(cqe, 0, sizeof(*cqe));
+	cqe->queue = rq->handle;
+	cqe->qp_num = qp->entry.number;
+	cqe->src_qp = qp->attr.dest_qpn;
+	cqe->tag = qp->resp.receive.tag;
+	cqe->opcode = IBV_WC_RECV;
+	cqe->flags = CRAG_CQE_RECV | (rq->is_srq ? CRAG_CQE_SRQ : 0);
 }
 
 static struct crag_cq *
@@ -80,7 +80,7 @@ crag_recv_cqe_prepare(struct crag_qp *qp, const struct crag_rq *rq,
 	recv_cqe->psn = qp->resp.psn;
 	recv_cqe->srqn = qp->resp.srqn;
 	recv_cqe->solicited = packet->bth[1] & CRAG_BTH_SOLICITED;
-	*cqe = cqe_of_held(qp, rq);
+	describe_held(cqe, qp, rq);
 	cqe->byte_len = length;
 	if (packet->op.flags & CRAG_IS_WRITE)
 		cqe->opcode = IBV_WC_RECV_RDMA_WITH_IMM;
@@ -157,8 +157,9 @@ crag_receive_release(struct crag_qp *qp, enum ibv_wc_status status)
 	const struct crag_rq *rq = crag_responder_queue(qp, qp->resp.srqn);
 
 	if (qp->resp.receive.held && rq) {
-		struct crag_cqe cqe = cqe_of_held(qp, rq);
+		struct crag_cqe cqe;
 
+		describe_held(&cqe, qp, rq);
 		complete_with_error(qp, cq_of(qp, rq), &cqe, status);
 	}
 	qp->resp.receive.held = false;

@@ -145,7 +145,7 @@ crag_requester_on_fault(struct crag_qp *qp, uint32_t psn)
 }
 
 /* Fills in a frame's payload, from `offset` in the message on. */
-static inline void
+static inline __attribute__((always_inline)) void
 crag_request_put_payload(const struct crag_qp *qp, const struct crag_sent *sent,
 			 const struct crag_request *request, const struct crag_draft *draft,
 			 uint32_t offset)

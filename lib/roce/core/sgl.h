@@ -17,7 +17,7 @@ struct crag_sgl {
 };
 
 /* Returns the next piece's size, at most `most`; or 0 if its key is wrong or the list has ended. */
-static inline uint32_t
+static inline __attribute__((always_inline)) uint32_t
 crag_sgl_next(struct crag_sgl *sgl, uint32_t most, struct crag_span *span)
 {
 	while (sgl->left) {
@@ -44,7 +44,7 @@ crag_sgl_next(struct crag_sgl *sgl, uint32_t most, struct crag_span *span)
 }
 
 /* A bad piece raises the fault. */
-static inline void
+static inline __attribute__((always_inline)) void
 crag_sgl_store(struct crag_worker *worker, struct crag_sgl sgl, const uint8_t *from,
 	       uint32_t length, const struct crag_fault_target *on_fault)
 {
@@ -100,7 +100,7 @@ crag_drain(struct crag_worker *worker, const struct crag_packet *packet, struct 
 	return CRAG_DRAIN_STORED;
 }
 
-static inline enum crag_drain
+static inline __attribute__((always_inline)) enum crag_drain
 crag_sgl_drain(struct crag_worker *worker, const struct crag_packet *packet, struct crag_sgl sgl,
 	       bool sure, const struct crag_fault_target *on_fault)
 {

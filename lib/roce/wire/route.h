@@ -78,9 +78,12 @@ crag_route_is_from_peer(const struct crag_route *route, const struct crag_packet
 {
 	const uint8_t *ours = route->bytes + route->l3, *theirs = packet->l3;
 
-	if (packet->network != route->network || packet->vlan != route->vlan)
+	/* Compared together, these two would be one load that must wait for both stores. */
+	if (packet->network != route->network)
 		return false;
-	if (route->network == CRAG_NET_IPV4)
-		return !memcmp(ours + 12, theirs + 16, 4) && !memcmp(ours + 16, theirs + 12, 4);
-	return !memcmp(ours + 8, theirs + 24, 16) && !memcmp(ours + 24, theirs + 8, 16);
+	if (route->network == CRAG_NET_IPV4
+		    ? memcmp(ours + 12, theirs + 16, 4) || memcmp(ours + 16, theirs + 12, 4)
+		    : memcmp(ours + 8, theirs + 24, 16) || memcmp(ours + 24, theirs + 8, 16))
+		return false;
+	return packet->vlan == route->vlan;
 }
