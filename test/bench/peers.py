@@ -15,26 +15,26 @@ QPERF_PORT = 19765
 ROCE_OVERHEAD = 14 + 20 + 8 + 12 + 4
 
 
-def link_mpps(payload: int) -> float:
+def testpmd_mpps(payload: int, receiving: str, sending: str) -> float:
     """Frames that dpdk-testpmd gets across memif, each the size of a RoCE packet's."""
     frame = payload + ROCE_OVERHEAD
     with tempfile.TemporaryDirectory(prefix="crag-bench-") as folder:
-        def testpmd(cpu: int, role: str, mode: str) -> Process:
+        def testpmd(cpu: int, role: str, options: str) -> Process:
             # The main lcore only prints, so it shares the forwarding lcore's CPU.
             return Process(
                 f"dpdk-testpmd --no-pci --in-memory --lcores 0@{cpu},1@{cpu} --vdev net_memif0,"
                 f"role={role},bsize=8192,socket={folder}/memif.sock,socket-abstract=no -- "
-                f"--forward-mode {mode} --mbuf-size 4352 --txpkts {frame} "
-                "--total-num-mbufs 8192 --disable-link-check --stats-period 1",
+                f"{options} --mbuf-size 4352 --txpkts {frame} "
+                "--total-num-mbufs 8192 --stats-period 1",
                 env={**os.environ, "RUNTIME_DIRECTORY": folder})
 
-        with testpmd(cpus()[0], "server", "rxonly") as receiver:
+        with testpmd(cpus()[0], "server", f"{receiving} --disable-link-check") as receiver:
             def rates() -> list[int]:
                 """Leaves out the first second with traffic, which had it only in part."""
                 return [int(n) for n in re.findall(r"Rx-pps: +([1-9]\d*) ", receiver.stdout)][1:]
 
             receiver.wait_for_output("Rx-pps")
-            with testpmd(cpus()[1], "client", "txonly") as sender:
+            with testpmd(cpus()[1], "client", sending) as sender:
                 sender.wait_until(rates, "a full second of traffic", timeout=20)
                 # testpmd falls back on 64 bytes if it dislikes the size.
                 frames, size = re.findall(r"RX-packets: (\d+).*RX-bytes: +(\d+)\n",
@@ -42,6 +42,17 @@ def link_mpps(payload: int) -> float:
                 if round(int(size) / int(frames)) != frame:
                     raise ChildProcessError(f"frames were not of {frame} bytes: {sender}")
                 return mean(rates()) / 1e6
+
+
+def link_mpps(payload: int) -> float:
+    return testpmd_mpps(payload, "--forward-mode rxonly",
+                        "--forward-mode txonly --disable-link-check")
+
+
+def link_usec(payload: int) -> float:
+    """The mean, one way, of one frame that both ends send back. It waits for the link to be up."""
+    returning = "--forward-mode io --burst 1"
+    return 1 / (2 * testpmd_mpps(payload, returning, f"{returning} --tx-first"))
 
 
 def link_gbps(payload: int) -> float:

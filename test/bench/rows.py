@@ -13,6 +13,7 @@ from bench.model import Figure, Row, Run, Section, pick
 
 WRITE, READ, SEND = (partial(perf, f"--op {op} --size 64K") for op in ("write", "read", "send"))
 SMALL = partial(perf, "--size 64")
+PINGS = partial(perf, "--op send --size 64 --latency")
 BESIDE_BULK = partial(perf, "--op send --size 64 --latency --bulk 64K")
 FEW, MANY = 20_000, 200_000
 FEW_QPS, MANY_QPS = (partial(perf, f"--attach --size 64 --idle-qps {count - 1}", seconds=0.01)
@@ -21,6 +22,7 @@ RING_64K, RING_64 = (partial(dedicated.perf, f"--size {size}") for size in ("64K
 RING_PINGS = partial(dedicated.perf, "--op send --size 64 --latency")
 RING_MTU_1024 = partial(RING_64K, mtu=1024)
 LINK_4K = partial(peers.link_gbps, 4096)
+LINK_64 = pick(partial(peers.link_mpps, 64), name="link")
 
 UCX_64K = pick(partial(peers.ucx_gbps, 65536), name="UCX")
 UCX_LATENCY = pick(partial(peers.ucx_usec, 64), name="UCX")
@@ -77,18 +79,19 @@ def simulated(name: str, title: str, scene: str, key: str, **target: Any) -> Row
 
 
 A_CORE_A_SIDE = [
-    Row("write-64k", "64 KiB WRITE", "Gb/s", gbps(WRITE), UCX_64K, at_least=3),
+    Row("write-64k", "64 KiB WRITE", "Gb/s", gbps(WRITE), UCX_64K, at_least=3, by_distance=True),
     Row("write-64k-link", "64 KiB WRITE", "Gb/s", gbps(WRITE), pick(LINK_4K, name="link")),
     Row("write-64k-limit", "64 KiB WRITE", "Gb/s", gbps(WRITE), LIMIT),
     Row("read-64k-limit", "64 KiB READ", "Gb/s", gbps(READ), LIMIT),
-    Row("read-64k", "64 KiB READ", "Gb/s", gbps(READ), UCX_64K, at_least=3),
-    Row("send-64k", "64 KiB SEND", "Gb/s", gbps(SEND), UCX_64K, at_least=3),
+    Row("read-64k", "64 KiB READ", "Gb/s", gbps(READ), UCX_64K, at_least=3, by_distance=True),
+    Row("send-64k", "64 KiB SEND", "Gb/s", gbps(SEND), UCX_64K, at_least=3, by_distance=True),
     Row("send-64k-limit", "64 KiB SEND", "Gb/s", gbps(SEND), LIMIT),
-    Row("write-64", "64 B WRITE", "M/s", ONE_QP, pick(partial(peers.link_mpps, 64), name="link"),
-        at_least=0.45),
-    Row("send-64-latency", "64 B SEND, latency", "µs",
-        pick(partial(perf, "--op send --size 64 --latency"), "usec"), UCX_LATENCY, at_most=0.12,
-        by_distance=True),
+    Row("write-64", "64 B WRITE", "M/s", ONE_QP, LINK_64, at_least=0.45, by_distance=True),
+    Row("send-64", "64 B SEND", "M/s", small("--op send"), LINK_64, by_distance=True),
+    Row("send-64-latency", "64 B SEND, latency", "µs", pick(PINGS, "usec"), UCX_LATENCY,
+        at_most=0.12, by_distance=True),
+    Row("send-64-latency-link", "64 B SEND, latency", "µs", pick(PINGS, "usec"),
+        pick(partial(peers.link_usec, 64), name="link"), by_distance=True),
     Row("write-64k-heap", "64 KiB WRITE between malloc'd buffers", "Gb/s", gbps(perf_on_heap),
         gbps(WRITE, "direct"), at_least=0.6),
     Row("write-64k-heap-unprivileged", "the same, for an unprivileged client of a root daemon",
