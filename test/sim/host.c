@@ -120,24 +120,37 @@ fill_ring(struct sim_host *host)
 	return waiting;
 }
 
-/* The worker on which a packet lands passes it on if it is not its own. */
-static void
-take_frame(struct sim_host *host, struct sim_frame *frame)
+/*
+ * Takes the first frame or a train of frames, and returns how many. The worker on which a packet
+ * lands passes it on if it is not its own.
+ */
+static unsigned int
+take_frames(struct sim_host *host, struct sim_frame **frames, unsigned int count)
 {
-	struct crag_packet packet;
+	struct crag_train train;
+	struct crag_packet *packet = &train.packet;
 
-	if (crag_packet_parse(frame->bytes, frame->length, &packet) != CRAG_PARSE_ROCE)
-		return;
+	if (crag_packet_parse(frames[0]->bytes, frames[0]->length, packet) != CRAG_PARSE_ROCE)
+		return 1;
 
 	struct crag_worker *worker =
-		host->shared.workers[host->rss ? sim_flow_hash(&packet) % host->shared.worker_count
-					       : 0];
+		host->shared
+			.workers[host->rss ? sim_flow_hash(packet) % host->shared.worker_count : 0];
 
-	packet.buffer = frame;
-	while ((worker = crag_worker_receive(worker, &packet))) {
-		packet.handed_over = true;
+	crag_train_begin(&train);
+	for (unsigned int i = 1; i < count && frames[i]->length == frames[0]->length; i++)
+		if (!crag_train_extend(&train, frames[i]->bytes + (packet->l3 - frames[0]->bytes)))
+			break;
+	if (train.count > 1)
+		crag_worker_receive_train(worker, &train);
+	if (train.taken)
+		return train.taken;
+	packet->buffer = frames[0];
+	while ((worker = crag_worker_receive(worker, packet))) {
+		packet->handed_over = true;
 		host->handed_over++;
 	}
+	return 1;
 }
 
 /* Returns whether it has delivered held packets. */
@@ -157,8 +170,9 @@ receive(struct sim_host *host)
 		TAILQ_REMOVE(&host->inbox, frame, link);
 		frames[count++] = frame;
 		spend(host, frame->length);
-		take_frame(host, frame);
 	}
+	for (unsigned int i = 0; i < count;)
+		i += take_frames(host, frames + i, count - i);
 	for (unsigned int i = 0; i < host->shared.worker_count; i++)
 		crag_worker_settle(host->shared.workers[i]);
 	while (count)

@@ -17,6 +17,10 @@ test('sim-express', executable('express-test', 'express_test.c', dependencies: s
 		link_args: '-Wl,--wrap=crag_express_run'),
 	suite: 'sim', timeout: 300)
 
+test('sim-train', executable('train-test', 'train_test.c', dependencies: sim,
+		link_args: ['-Wl,--wrap=crag_express_middles', '-Wl,--wrap=crag_worker_receive_train']),
+	suite: 'sim', timeout: 300)
+
 executable('sim-figures', 'figures.c', sim_core, sim_scenes, c_args: '-DSIM_WITHOUT_CRITERION',
 	dependencies: [transport, threads, cc.find_library('m')])
 

@@ -92,18 +92,22 @@ take_other(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 	return steered ? USED : GONE;
 }
 
-static inline enum outcome
-take(struct crag_io *io, struct rte_mbuf *frame, enum source source)
+static inline enum crag_parse
+parse(struct rte_mbuf *frame, struct crag_packet *packet)
 {
-	struct crag_worker *worker = &io->worker;
-	enum crag_parse kind = CRAG_PARSE_MALFORMED;
-	struct crag_packet packet;
-
 	/* Some NICs fill only part of a buffer. A frame that cannot be joined in one is too long.
 	 */
-	if (likely(frame->nb_segs == 1) || !rte_pktmbuf_linearize(frame))
-		kind = crag_packet_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len,
-					 &packet);
+	if (unlikely(frame->nb_segs != 1) && rte_pktmbuf_linearize(frame))
+		return CRAG_PARSE_MALFORMED;
+	return crag_packet_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, packet);
+}
+
+static inline enum outcome
+take(struct crag_io *io, struct rte_mbuf *frame, enum source source, enum crag_parse kind,
+     struct crag_packet *packet)
+{
+	struct crag_worker *worker = &io->worker;
+
 	if (kind == CRAG_PARSE_OTHER)
 		return take_other(io, frame, source);
 	if (source == FROM_WIRE) {
@@ -114,17 +118,17 @@ take(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 		CRAG_COUNT(worker, drop_malformed);
 		return USED;
 	}
-	if (unlikely(packet.qpn == CRAG_MAD_QPN) &&
-	    !crag_offer_get(&packet, &(struct crag_offer){0})) {
-		crag_io_take_mad(io, &packet);
+	if (unlikely(packet->qpn == CRAG_MAD_QPN) &&
+	    !crag_offer_get(packet, &(struct crag_offer){0})) {
+		crag_io_take_mad(io, packet);
 		return USED;
 	}
-	if (packet.qpn == CRAG_QPN_MULTICAST && source != FROM_ENGINE)
+	if (packet->qpn == CRAG_QPN_MULTICAST && source != FROM_ENGINE)
 		share_multicast(io, frame);
-	packet.buffer = frame;
-	packet.handed_over = source == FROM_ENGINE;
+	packet->buffer = frame;
+	packet->handed_over = source == FROM_ENGINE;
 
-	struct crag_worker *owner = crag_worker_receive(worker, &packet);
+	struct crag_worker *owner = crag_worker_receive(worker, packet);
 
 	if (!owner)
 		return USED;
@@ -139,6 +143,33 @@ take(struct crag_io *io, struct rte_mbuf *frame, enum source source)
 	return USED;
 }
 
+/* Begins a train with the first frame's packet, and returns how many frames belong to it. */
+static inline unsigned int
+find_train(struct crag_train *train, struct rte_mbuf **frames, unsigned int count)
+{
+	size_t l3 = train->packet.l3 - rte_pktmbuf_mtod(frames[0], uint8_t *);
+	unsigned int n = 1;
+
+	crag_train_begin(train);
+	while (n < count && frames[n]->data_len == frames[0]->data_len && frames[n]->nb_segs == 1 &&
+	       crag_train_extend(train, rte_pktmbuf_mtod_offset(frames[n], uint8_t *, l3)))
+		n++;
+	return n;
+}
+
+/* Returns how many of the train's frames the worker has used. */
+static inline unsigned int
+take_train(struct crag_io *io, struct crag_train *train, uint32_t frame_length, enum source source)
+{
+	train->packet.handed_over = source == FROM_ENGINE;
+	crag_worker_receive_train(&io->worker, train);
+	if (source == FROM_WIRE) {
+		CRAG_COUNT_N(&io->worker, rx_packets, train->taken);
+		CRAG_COUNT_N(&io->worker, rx_bytes, train->taken * frame_length);
+	}
+	return train->taken;
+}
+
 /* Returns how many frames it has dealt with: all, unless they are from this device's own QPs. */
 static unsigned int
 take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum source source)
@@ -146,21 +177,37 @@ take_all(struct crag_io *io, struct rte_mbuf **frames, unsigned int count, enum 
 	struct rte_mbuf *used[CRAG_BACKLOG_SIZE];
 	unsigned int i, used_count = 0;
 	bool cold = count > 1 && crag_frames_are_cold(&io->cold, frames[count / 2]);
+	/* No train begins before this frame. Cold frames are fetched and taken one by one. */
+	unsigned int searched = cold ? count : 0;
 
 	if (unlikely(io->recorder) && source == FROM_WIRE)
 		crag_recorder_take(io->recorder, frames, count, CRAG_CAPTURE_IN);
 	for (i = 0; unlikely(io->worker.prefetching) && i < count; i++)
 		crag_prefetch_frame_qp(&io->worker, rte_pktmbuf_mtod(frames[i], uint8_t *));
-	for (i = 0; i < count; i++) {
+	for (i = 0; i < count;) {
+		struct crag_train train;
+
 		if (i + 1 < count)
 			crag_frame_prefetch(frames[i + 1], cold);
 
-		enum outcome outcome = take(io, frames[i], source);
+		enum crag_parse kind = parse(frames[i], &train.packet);
+
+		if (i >= searched && i + 1 < count && kind == CRAG_PARSE_ROCE) {
+			searched = i + find_train(&train, frames + i, count - i);
+			if (train.count > 1 && take_train(io, &train, frames[i]->pkt_len, source)) {
+				for (unsigned int n = 0; n < train.taken; n++)
+					used[used_count++] = frames[i++];
+				continue;
+			}
+		}
+
+		enum outcome outcome = take(io, frames[i], source, kind, &train.packet);
 
 		if (outcome == STUCK)
 			break;
 		if (outcome == USED)
 			used[used_count++] = frames[i];
+		i++;
 	}
 	if (used_count) {
 		crag_worker_settle(&io->worker);

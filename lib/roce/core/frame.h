@@ -85,7 +85,7 @@ crag_frame_fill(void *filled, const uint8_t *payload, uint32_t size)
 }
 
 /* Takes the whole payload from one span. The headers must be complete. */
-static inline void
+static inline __attribute__((always_inline)) void
 crag_frame_load(struct crag_worker *worker, const struct crag_draft *draft, struct crag_span span)
 {
 	struct crag_frame *frame = draft->frame;

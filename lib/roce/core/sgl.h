@@ -74,7 +74,7 @@ enum crag_drain {
  * belong to the message, whose retransmission then overwrites what a corrupt packet left. That
  * holds for a WRITE and a READ, but only its last packet tells how long a SEND is.
  */
-static inline enum crag_drain
+static inline __attribute__((always_inline)) enum crag_drain
 crag_drain(struct crag_worker *worker, const struct crag_packet *packet, struct crag_span span,
 	   bool sure, const struct crag_fault_target *on_fault)
 {

@@ -217,6 +217,13 @@ crag_sq_accept_response(struct crag_sq *sq, bool hold_last)
 	crag_sq_pass_finished(sq, hold_last);
 }
 
+/* For that many responses from `unacked` on, of which none is a READ's last. */
+static inline void
+crag_sq_accept_middles(struct crag_sq *sq, uint32_t count)
+{
+	sq->unacked += count;
+}
+
 /* Retiring. */
 
 /* Frees the records before `end`, which is not beyond `acked`. */

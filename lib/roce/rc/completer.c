@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The completer: matches ACKs, NAKs, READ responses and atomic results with the requests. */
 #include "roce/core/request.h"
+#include "roce/rc/middles.h"
 #include "roce/rc/rc.h"
 #include "roce/rc/recovery.h"
+#include "roce/rc/rules.h"
 
 static void
 take_nak(struct crag_qp *qp, uint8_t syndrome)
@@ -112,6 +114,40 @@ drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
 		crag_recovery_progress(qp, 1);
 	}
 	return result;
+}
+
+void
+crag_completer_receive_middles(struct crag_qp *qp, struct crag_train *train)
+{
+	const struct crag_requester *req = &qp->req;
+	struct crag_sq *sq = &qp->sq;
+	struct crag_span span;
+
+	if (train->packet.psn != (sq->unacked & CRAG_24_BITS) || sq->unacked == sq->high ||
+	    train->packet.size != crag_qp_mtu(qp) || req->failure || req->probing || req->rnr_until)
+		return;
+
+	struct expectation expected = expect(qp);
+
+	if (expected.kind != CRAG_REQUEST_READ || expected.ends_request)
+		return;
+
+	uint32_t in_request = crag_rd_atomic_packets(qp, crag_sq_record(sq, sq->acked), sq->unacked,
+						     crag_sq_end_psn(sq, sq->acked));
+	uint32_t count =
+		crag_min(crag_min(in_request - 1, sq->high - sq->unacked), crag_train_left(train));
+	uint32_t room = crag_sgl_next(&expected.sgl, count << qp->mtu_shift, &span);
+
+	if (!room)
+		return;
+
+	struct crag_middles middles = crag_middles_store(qp->worker, train, room >> qp->mtu_shift,
+							 span, true, expected.on_fault);
+
+	if (!middles.stored)
+		return;
+	crag_sq_accept_middles(sq, middles.stored);
+	crag_recovery_progress(qp, middles.stored);
 }
 
 void

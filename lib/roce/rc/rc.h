@@ -6,6 +6,7 @@
 #pragma once
 
 #include "roce/core/qp.h"
+#include "roce/wire/train.h"
 
 /* Sends requests until the burst holds `limit` frames. Returns whether the QP has more to send. */
 bool crag_requester_run(struct crag_qp *qp, uint64_t hop, unsigned int limit);
@@ -20,5 +21,11 @@ void crag_requester_resend(struct crag_qp *qp, uint64_t hop, uint32_t position, 
 /* These take a request and a response from the QP's peer. They check the ICRC themselves. */
 void crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet);
 void crag_completer_receive(struct crag_qp *qp, const struct crag_packet *packet);
+/*
+ * Their tuned twins, for a train of an RC message's middle packets. They take its packets for as
+ * long as those are the expected ones, and go to one piece of mapped or pinned memory.
+ */
+void crag_responder_receive_middles(struct crag_qp *qp, struct crag_train *train);
+void crag_completer_receive_middles(struct crag_qp *qp, struct crag_train *train);
 /* Does what an ACK of all before `psn` does, up to the first response that is missing. */
 void crag_completer_acknowledge(struct crag_qp *qp, uint32_t psn);

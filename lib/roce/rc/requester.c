@@ -78,12 +78,17 @@ send_message(const struct job *job, uint64_t hop, unsigned int limit)
 {
 	struct crag_qp *qp = job->qp;
 
-	for (; qp->sq.psn != job->end; advance(qp, 1)) {
+	while (qp->sq.psn != job->end) {
 		if (!crag_window_admits(qp, 1) || qp->req.fault.cause)
 			return STEP_BLOCKED;
 		if (qp->worker->burst.count >= limit)
 			return STEP_YIELD;
+		if (qp->transport == CRAG_RC && qp->sq.psn != job->sent->psn &&
+		    qp->sq.psn + 1 != job->end &&
+		    crag_express_middles(qp, &job->request, job->end, hop, limit))
+			continue;
 		put_message_packet(job, hop, qp->sq.psn);
+		advance(qp, 1);
 	}
 	return STEP_DONE;
 }

@@ -4,6 +4,7 @@
  * then the SEND or the WRITE. Nothing changes state before the ICRC has passed.
  */
 #include "roce/core/runqueue.h"
+#include "roce/rc/middles.h"
 #include "roce/rc/rc.h"
 #include "roce/rc/recovery.h"
 #include "roce/rc/response.h"
@@ -160,6 +161,14 @@ take_write(struct crag_qp *qp, struct crag_rq *rq, const struct crag_packet *pac
 	accept_packet(qp, packet);
 }
 
+static bool
+is_expected_middle(const struct crag_qp *qp, const struct crag_packet *packet)
+{
+	return packet->op.flags == (qp->resp.message | CRAG_HAS_PAYLOAD) &&
+	       packet->psn == (qp->resp.psn & CRAG_24_BITS) && packet->size == crag_qp_mtu(qp) &&
+	       qp->transport == CRAG_RC;
+}
+
 /* The fast path for the expected middle packet of an RC message. */
 static enum crag_drain
 drain_middle(struct crag_qp *qp, const struct crag_packet *packet)
@@ -243,9 +252,7 @@ crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet)
 	uint32_t psn = crag_psn_widen(packet->psn, resp->psn);
 	unsigned int flags = packet->op.flags;
 
-	if (flags == (resp->message | CRAG_HAS_PAYLOAD) && psn == resp->psn &&
-	    packet->size == crag_qp_mtu(qp) && qp->transport == CRAG_RC &&
-	    drain_middle(qp, packet) != CRAG_DRAIN_NOT_TRIED)
+	if (is_expected_middle(qp, packet) && drain_middle(qp, packet) != CRAG_DRAIN_NOT_TRIED)
 		return;
 	if (!crag_worker_verify(qp->worker, packet))
 		return;
@@ -270,4 +277,49 @@ crag_responder_receive(struct crag_qp *qp, const struct crag_packet *packet)
 		take_send(qp, rq, packet);
 	else
 		crag_response_queue(qp, packet);
+}
+
+/* Returns how many of the message's next `bytes` may be middle packets' and lie in `span`. */
+static uint32_t
+find_room(const struct crag_qp *qp, uint32_t bytes, struct crag_span *span)
+{
+	const struct crag_responder *resp = &qp->resp;
+
+	if (resp->message == CRAG_IS_WRITE)
+		return resolve_write(qp, span) ? crag_min(bytes, resp->length - resp->offset - 1)
+					       : 0;
+
+	struct crag_sgl sgl = crag_receive_sgl(qp, qp->rq, resp->offset);
+
+	return resp->offset <= CRAG_MAX_MESSAGE - bytes ? crag_sgl_next(&sgl, bytes, span) : 0;
+}
+
+void
+crag_responder_receive_middles(struct crag_qp *qp, struct crag_train *train)
+{
+	struct crag_responder *resp = &qp->resp;
+	bool writes = resp->message == CRAG_IS_WRITE;
+	struct crag_span span;
+
+	if (!is_expected_middle(qp, &train->packet))
+		return;
+
+	uint32_t room = find_room(qp, crag_train_left(train) << qp->mtu_shift, &span);
+
+	if (!room)
+		return;
+
+	struct crag_middles middles =
+		crag_middles_store(qp->worker, train, room >> qp->mtu_shift, span, writes,
+				   crag_responder_on_fault(qp, writes ? CRAG_REFUSE_UNMAPPED
+								      : CRAG_REFUSE_RECEIVE_KEY));
+
+	if (!middles.stored)
+		return;
+	resp->psn += middles.stored;
+	resp->ack_psn = resp->psn - 1;
+	resp->offset += middles.stored << qp->mtu_shift;
+	resp->nak_sent = false;
+	if (middles.ack_request || resp->ack_due)
+		queue_ack(qp, CRAG_ACK_NO_CREDITS);
 }

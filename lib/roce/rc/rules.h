@@ -52,6 +52,13 @@ crag_rd_atomic_packets(const struct crag_qp *qp, const struct crag_sent *sent, u
 	return crag_min(chunk - (index & (chunk - 1)), end - psn);
 }
 
+/* For a packet that is not the last of its message. */
+static inline bool
+crag_asks_for_ack(const struct crag_qp *qp, uint32_t psn)
+{
+	return qp->req.probing || !(psn & qp->req.ack_req_mask);
+}
+
 /* The BTH of a packet of a SEND or a WRITE. */
 static inline struct crag_bth
 crag_message_bth(const struct crag_qp *qp, const struct crag_sent *sent, uint32_t psn, bool last)
@@ -65,7 +72,6 @@ crag_message_bth(const struct crag_qp *qp, const struct crag_sent *sent, uint32_
 			  crag_request_types[sent->opcode].operation[first + 2 * last],
 		.solicited = last && (sent->flags & IBV_SEND_SOLICITED) &&
 			     sent->opcode != IBV_WR_RDMA_WRITE,
-		.ack_request = crag_qp_reliable(qp) &&
-			       (last || qp->req.probing || !(psn & qp->req.ack_req_mask)),
+		.ack_request = crag_qp_reliable(qp) && (last || crag_asks_for_ack(qp, psn)),
 	};
 }

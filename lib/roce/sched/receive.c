@@ -9,6 +9,22 @@
 /* Twice what a round can add, so that a hold empties and other QPs still get their turns. */
 #define HELD_A_ROUND (2 * CRAG_BURST)
 
+static inline bool
+state_admits(const struct crag_qp *qp, bool is_response)
+{
+	if (is_response)
+		return crag_qp_is_sending(qp);
+	return qp->state >= IBV_QPS_RTR && qp->state != IBV_QPS_ERR && !qp->resp.fault.cause;
+}
+
+static inline void
+count_received(struct crag_qp *qp, const struct crag_packet *packet, uint32_t packets)
+{
+	crag_qp_touch(qp);
+	crag_traffic_add(&qp->rx, packets,
+			 packets * (CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN));
+}
+
 /* Whether the QP can take the packet now. If so, it is touched. */
 static inline __attribute__((always_inline)) bool
 admit(struct crag_qp *qp, const struct crag_packet *packet)
@@ -23,14 +39,11 @@ admit(struct crag_qp *qp, const struct crag_packet *packet)
 		CRAG_COUNT(worker, drop_qp_type);
 		return false;
 	}
-	if (is_response
-		    ? !crag_qp_is_sending(qp)
-		    : qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || qp->resp.fault.cause) {
+	if (!state_admits(qp, is_response)) {
 		CRAG_COUNT(worker, drop_qp_state);
 		return false;
 	}
-	crag_qp_touch(qp);
-	crag_traffic_add(&qp->rx, 1, CRAG_ETH_LEN + packet->length + CRAG_ICRC_LEN);
+	count_received(qp, packet, 1);
 	return true;
 }
 
@@ -151,4 +164,55 @@ crag_worker_receive(struct crag_worker *worker, const struct crag_packet *packet
 	else
 		return receive_offer(worker, packet);
 	return NULL;
+}
+
+/* Whether crag_worker_receive would only pass the packet to RC's responder or completer. */
+static bool
+is_usual(const struct crag_worker *worker, const struct crag_qp *qp,
+	 const struct crag_packet *packet)
+{
+	return qp->worker == worker && qp->transport == CRAG_RC && !worker->stall_count &&
+	       (packet->opcode & CRAG_TRANSPORT_MASK) == CRAG_RC &&
+	       crag_packet_has_pkey(packet, CRAG_PKEY) &&
+	       state_admits(qp, packet->op.flags & CRAG_IS_RESPONSE) &&
+	       crag_route_is_from_peer(&qp->route, packet) &&
+	       worker->pressure != CRAG_PRESSURE_HIGH &&
+	       !crag_ecn_above(packet, CRAG_ECN_CAPABLE) && !(qp->selective & CRAG_SR_FOLLOWS) &&
+	       !crag_selective_intercepts(qp, packet);
+}
+
+/* For SENDs and WRITEs of one packet each. */
+static void
+receive_messages(struct crag_qp *qp, struct crag_train *train)
+{
+	const struct crag_worker *worker = qp->worker;
+
+	while (crag_train_left(train) && train->packet.psn == (qp->resp.psn & CRAG_24_BITS) &&
+	       !qp->resp.fault.cause && !worker->copier.deferring &&
+	       worker->recv_cqe_count < CRAG_RECV_CQES) {
+		crag_responder_receive(qp, &train->packet);
+		crag_train_advance(train);
+	}
+}
+
+void
+crag_worker_receive_train(struct crag_worker *worker, struct crag_train *train)
+{
+	const struct crag_packet *packet = &train->packet;
+	struct crag_qp *qp = crag_table_find(&worker->shared->qps, packet->qpn);
+
+	if (!qp || !is_usual(worker, qp, packet))
+		return;
+	if (packet->opcode == (CRAG_RC | CRAG_READ_MIDDLE))
+		crag_completer_receive_middles(qp, train);
+	else if (!(packet->op.flags & (CRAG_IS_SEND | CRAG_IS_WRITE)))
+		return;
+	else if (packet->op.flags & CRAG_IS_LAST)
+		receive_messages(qp, train);
+	else
+		crag_responder_receive_middles(qp, train);
+	if (train->taken)
+		count_received(qp, packet, train->taken);
+	if (crag_unlikely(worker->copier.deferring))
+		crag_stall_collect(qp);
 }

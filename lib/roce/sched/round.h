@@ -16,6 +16,7 @@
 #pragma once
 
 #include "roce/core/watch.h"
+#include "roce/wire/train.h"
 
 void crag_worker_begin(struct crag_worker *worker, uint64_t now);
 
@@ -26,6 +27,12 @@ void crag_worker_begin(struct crag_worker *worker, uint64_t now);
  */
 struct crag_worker *crag_worker_receive(struct crag_worker *worker,
 					const struct crag_packet *packet);
+
+/*
+ * Its tuned twin, which takes as many of a train's first packets as need no more than the usual
+ * steps of an RC QP. That may be none. The rest are for crag_worker_receive.
+ */
+void crag_worker_receive_train(struct crag_worker *worker, struct crag_train *train);
 
 void crag_worker_settle(struct crag_worker *worker);
 
