@@ -173,6 +173,61 @@ Test(train, a_read_survives_a_corrupt_response_within_a_train)
 	cr_assert(taken_in_trains);
 }
 
+/* Delivers four middle packets at once, with the buffer's bytes from the packet `first` on. */
+static void
+inject_middles(const struct sim_qp *from, const struct sim_qp *to, uint8_t opcode,
+	       const struct sim_buffer *buffer, uint32_t first)
+{
+	const struct crag_route *route = &from->qp.route;
+	uint32_t length = CRAG_BTH_LEN + MTU + CRAG_ICRC_LEN;
+	uint8_t frame[CRAG_MAX_FRAME];
+
+	for (uint32_t i = first; i < first + 4; i++) {
+		struct crag_bth bth = {
+			.qpn = to->qp.entry.number, .psn = story.first_psn + i, .opcode = opcode};
+
+		crag_route_write(route, 0, frame, length);
+		crag_put_bth(frame + route->bth, bth, CRAG_PKEY, 0);
+		memcpy(frame + route->bth + CRAG_BTH_LEN, buffer->bytes + (size_t)i * MTU, MTU);
+		crag_packet_seal(frame + route->l3, route->network,
+				 route->bth - route->l3 + length - CRAG_ICRC_LEN);
+		sim_network_inject(to->host, frame, route->bth + length, 0);
+	}
+}
+
+Test(train, middle_packets_do_not_pass_the_end_of_a_write)
+{
+	tuned = true;
+	sim_for_seeds(1) {
+		story_begin(NULL, SIM_MAPPED);
+		story.doomed[1] = story.doomed[2] = true;
+		story_post(IBV_WR_RDMA_WRITE, 0, 3 * MTU);
+		sim_run(20 * SIM_US);
+		inject_middles(story.a, story.b, CRAG_WRITE_MIDDLE, story.local, 1);
+		sim_run(20 * SIM_US);
+		sim_equal(taken_in_trains, 1);
+		sim_equal(story.b->qp.state, IBV_QPS_ERR);
+		story_delivers(0, 2 * MTU);
+		sim_buffer_check(story.remote, 0, STORY_BUFFER);
+	}
+}
+
+Test(train, a_read_completes_though_its_last_response_is_a_middle_one)
+{
+	tuned = true;
+	sim_for_seeds(1) {
+		story_begin(NULL, SIM_MAPPED);
+		story.doomed[0] = true;
+		story_post(IBV_WR_RDMA_READ, 0, 4 * MTU);
+		sim_run(20 * SIM_US);
+		inject_middles(story.b, story.a, CRAG_READ_MIDDLE, story.remote, 0);
+		story_fetches(0, 4 * MTU);
+		story_complete(1);
+		sim_equal(taken_in_trains, 3);
+		story_check();
+	}
+}
+
 static uint32_t
 build(uint8_t *frame, const struct crag_route *route, uint32_t psn)
 {
