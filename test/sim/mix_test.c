@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Random mixes of every reliable operation arrive once, in order and byte for byte. */
 #include "flow.h"
+#include "roce/selective/selective.h"
 
 #define MAX_PAIRS 6
 #define MESSAGES 100
@@ -10,7 +11,11 @@ static struct {
 	uint64_t counters[CRAG_COUNTER_END];
 	struct sim_tally tally;
 	unsigned int wraps_24, wraps_32;
+	unsigned int forgotten_holds, forgotten_boards;
 } seen;
+
+/* The chance that a QP does so in a step, as it does for a restart. */
+static double forgetting;
 
 #define SEEN(name) seen.counters[CRAG_COUNTER_##name]
 
@@ -30,11 +35,27 @@ random_options(void)
 	return options;
 }
 
+static void
+maybe_forget(struct crag_qp *qp)
+{
+	if (!forgetting || !sim_chance(forgetting))
+		return;
+	seen.forgotten_holds += !!qp->sr.requests;
+	seen.forgotten_boards += !!qp->sr.board;
+	crag_selective_forget(qp);
+	sim_check(!qp->sr.requests && !qp->sr.board && !(qp->selective & CRAG_SR_READY));
+}
+
 static bool
-advance_all(struct sim_flow **flows, unsigned int count)
+advance_all(struct sim_flow **flows, unsigned int count, const struct sim_pair *pairs,
+	    unsigned int pair_count)
 {
 	bool done = true;
 
+	for (unsigned int i = 0; i < pair_count; i++) {
+		maybe_forget(&pairs[i].a->qp);
+		maybe_forget(&pairs[i].b->qp);
+	}
 	for (unsigned int i = 0; i < count; i++)
 		done &= sim_flow_advance(flows[i]);
 	return done;
@@ -85,7 +106,7 @@ run_mix(uint64_t outage)
 	}
 	b->paused_until = sim.now + outage;
 	/* Go-back-N with a queue of one takes seconds where a third of the packets are lost. */
-	sim_await(advance_all(flows, count), 20000 * SIM_MS);
+	sim_await(advance_all(flows, count, pairs, pair_count), 20000 * SIM_MS);
 	/* Stragglers are still on their way, and must change nothing. */
 	sim_run(SIM_MS);
 	for (unsigned int i = 0; i < count; i++)
@@ -178,4 +199,16 @@ Test(mix, selective_repeat_survives_everything_at_once)
 	cr_expect(SEEN(sr_offers) > SEEN(sr_agreements) && SEEN(sr_held_packets));
 	cr_expect(SEEN(replayed_responses) && SEEN(sr_changed_responses));
 	cr_expect(SEEN(packet_seq_err) && SEEN(local_ack_timeout_err));
+}
+
+Test(mix, selective_repeat_survives_forgetting_what_it_holds)
+{
+	sim_for_seeds(60) {
+		sim.selective = true;
+		sim.network.loss = up_to(0.1);
+		sim.network.reordering = up_to(0.1);
+		forgetting = up_to(0.02);
+		run_mix(0);
+	}
+	cr_expect(seen.forgotten_holds > 100 && seen.forgotten_boards > 100);
 }

@@ -242,6 +242,40 @@ Test(recovery, n_retries_are_n_plus_one_sends_a_timeout_apart)
 	}
 }
 
+/* The peer has announced a restart that takes that many timeouts, and hears nothing. */
+static void
+write_to_absent_peer(unsigned int retries, unsigned int timeouts)
+{
+	struct sim_options options = sim_defaults();
+
+	options.attr.retry_cnt = retries;
+	story_begin(&options, SIM_MAPPED);
+	story.b->host->hop.away_until = sim.now + timeouts * TIMEOUT_NS + TIMEOUT_NS / 2;
+	sim.network.loss = 1;
+	story_post(IBV_WR_RDMA_WRITE, 0, 8);
+}
+
+Test(recovery, a_peer_that_is_announced_away_costs_no_retry)
+{
+	write_to_absent_peer(0, 20);
+	sim_await(sim_counter(NULL, local_ack_timeout_err) == 19, 20 * TIMEOUT_NS);
+	sim_run(TIMEOUT_NS / 2);
+	sim.network.loss = 0;
+	story_delivers(0, 8);
+	story_complete(1);
+	story_check();
+}
+
+Test(recovery, all_retries_are_left_when_an_announced_absence_ends)
+{
+	write_to_absent_peer(3, 10);
+
+	uint64_t start = sim.now;
+
+	sim_expect(story.a->send_cq, IBV_WC_RETRY_EXC_ERR);
+	sim_equal((sim.now - start) / TIMEOUT_NS, 10 + 3 + 1);
+}
+
 Test(recovery, early_resends_spend_no_retries)
 {
 	begin_warm();
