@@ -59,6 +59,12 @@ if criterion.found()
 			'memory/test_words.c', 'support/require.c'),
 		link_with: e2e_support,
 		dependencies: [criterion, ibverbs, jansson, threads])
+	executable('verbs-restart',
+		files('api/end.c', 'api/host.c', 'cm/fixture.c', 'memory/pages.c',
+			'restart/meeting.c', 'restart/test_cm.c', 'restart/test_memory.c',
+			'restart/test_queues.c', 'support/require.c'),
+		link_with: e2e_support,
+		dependencies: [criterion, ibverbs, jansson, rdmacm, threads])
 	executable('next-program', 'memory/next.c',
 		link_with: e2e_support,
 		dependencies: [criterion, verbs_headers])
