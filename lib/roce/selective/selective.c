@@ -74,11 +74,12 @@ crag_selective_stop(struct crag_qp *qp)
 void
 crag_selective_forget(struct crag_qp *qp)
 {
+	/* A QP stays listed for a while after its hold has gone. */
+	unlist(qp);
 	if (!qp->sr.requests && !qp->sr.board)
 		return;
 	qp->selective |=
 		(qp->sr.requests ? CRAG_SR_SACK_DUE : 0) | (qp->sr.board ? CRAG_SR_PROBE_DUE : 0);
-	unlist(qp);
 	crag_scoreboard_close(qp);
 	crag_hold_clear(qp, &qp->sr.requests);
 	crag_qp_schedule(qp);
