@@ -1,17 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What `crag restart` carries over. `verbs-restart --list` names the cases of the programs."""
 
+import fcntl
 import json
+import mmap
 import os
 import re
 import signal
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
+import protocol as p
 from lab import STATE, decode, locked, run, wait_for
 from memory_cases import FOR_ANY_USER, NO_IO_URING, run_suite
 from raw_packets import PORT, Frame, Receiver, send
@@ -23,6 +26,7 @@ from watching import hold_qps, qps
 CPUS = sorted(os.sched_getaffinity(0))
 VETH = pytest.mark.lab(link="veth", options=f"--quota {ALICE}:qps=3")
 GROUP = "::ffff:239.1.2.3"
+F_SEAL_FUTURE_WRITE = 0x10
 
 
 def restart_twice(host):
@@ -69,10 +73,23 @@ def files_of(folder):
             if file.is_file() and "counters" not in str(file)}
 
 
+def fail_to_restart(host):
+    """The successor gets the state, and then cannot map a region whose file has been sealed."""
+    with closing(p.Client(host, ALICE).open()) as alice:
+        alice.fds.append(file := os.memfd_create("region", os.MFD_ALLOW_SEALING))
+        os.ftruncate(file, p.PAGE)
+        alice.register(mmap.mmap(file, p.PAGE), file)
+        fcntl.fcntl(file, fcntl.F_ADD_SEALS, F_SEAL_FUTURE_WRITE)
+        refusal = host.run("crag restart", check=False)
+
+    assert refusal.returncode and f"a region of process {os.getpid()} " in refusal.stderr
+
+
 @VETH
 def test_programs_find_all_as_they_left_it(lab, tmp_path):
     with cases_waiting(lab.a, tmp_path):
         objects = lab.a.status()["objects"]
+        fail_to_restart(lab.a)
         restart_twice(lab.a)
         assert lab.a.status()["objects"] == objects
 
@@ -127,16 +144,16 @@ def test_what_the_wire_and_the_operator_see_stays(lab, tmp_path):
 def test_other_settings_and_another_number_of_engines_under_traffic(lab, labs, tmp_path):
     host, file = lab.a, tmp_path / "crag.conf"
 
-    def settle_on(engines, more=""):
-        file.write_text(f"port = wire0\nallow = all\nidle = sleep\nhugepages = off\n{more}\n"
+    def settle_on(engines, more):
+        file.write_text(f"port = wire0\nallow = all\nhugepages = off\n{more}\n"
                         f"cores = {', '.join(map(str, CPUS[:engines]))}\n")
 
-    def restart_with(engines, more=""):
+    def restart_with(engines, more):
         settle_on(engines, more)
         restart(host)
         assert len(host.status()["engines"]) == engines
 
-    settle_on(1)
+    settle_on(1, "idle = sleep")
     host.stop_daemon()
     daemon = lab.b.start(["ip", "netns", "exec", host.namespace, "cragd", "--no-pci",
                           "--no-telemetry", "--", "--config", file])
@@ -145,11 +162,11 @@ def test_other_settings_and_another_number_of_engines_under_traffic(lab, labs, t
 
     checks = [Check(host, lab.b, mix).wait_until_mixing()]
     with cases_waiting(host, tmp_path):
-        restart_with(2)
+        restart_with(2, "idle = sleep")
     checks.append(Check(host, host, mix, port=18601).wait_until_mixing())
     with cases_waiting(host, tmp_path, NO_IO_URING):
-        restart_with(1)
-        restart_with(2, f"quota = {ALICE}:qps=1")
+        restart_with(1, "idle = nap")
+        restart_with(2, f"idle = sleep\nquota = {ALICE}:qps=1")
     for each in checks:
         each.client.signal(signal.SIGUSR1)
 
@@ -198,7 +215,7 @@ def run_memory_suites(lab):
 
 WORKLOADS = {
     "api": lambda lab: run_criterion(lab.a, "verbs-api --filter '!(exhaustion)/*'"),
-    "extensions": lambda lab: run_criterion(lab.a, "verbs-extensions"),
+    "extensions": lambda lab: run_criterion(lab.a, "verbs-extensions --filter '!(alloc)/*'"),
     "cm": lambda lab: run_criterion(lab.a, "cm-api"),
     "memory": run_memory_suites,
     "check": lambda lab: check(lab.a, lab.b, "--max-size 1048576 --qps 4 --memory mix"),

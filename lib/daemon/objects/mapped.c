@@ -219,5 +219,5 @@ crag_draft_carry(struct crag_image *image, struct crag_client *client)
 	struct crag_draft_region *draft = CRAG_CARRY(image, crag_draft_region, client->draft);
 
 	if (draft)
-		crag_mapping_carry(image, &draft->held.region.mapping);
+		crag_mapping_carry(image, &draft->held.region.mapping, client->pid);
 }

@@ -221,7 +221,8 @@ carry_mr(struct crag_image *image, struct crag_device *device, struct crag_objec
 	struct crag_held_region *held =
 		CRAG_CARRY(image, crag_held_region, ((struct mr_object *)object)->held);
 
-	crag_mapping_carry(image, &held->region.mapping);
+	crag_mapping_carry(image, &held->region.mapping,
+			   (int)CRAG_CARRY_FACT(image, object->client->pid));
 	if (crag_image_loads(image))
 		crag_table_adopt(&device->shared.keys, &held->region.keyed.entry);
 }

@@ -266,7 +266,7 @@ map_again(const struct crag_mapping *old, const struct crag_piece *pieces)
 }
 
 void
-crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping)
+crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping, int owner)
 {
 	const struct crag_piece *pieces = CRAG_CARRY_ARRAY(
 		image, crag_piece, mapping->pieces, mapping->piece_count, mapping->piece_count);
@@ -276,10 +276,11 @@ crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping)
 		return;
 	if (crag_image_loads(image)) {
 		if ((base = map_again(mapping, pieces)) == MAP_FAILED)
-			crag_image_refuse(image,
-					  "it cannot map a region's file (%s): end the program "
-					  "that has sealed it, or free some memory",
-					  strerror(errno));
+			crag_image_refuse(image, "it cannot map a region of process %d (%s): %s",
+					  owner, strerror(errno),
+					  errno == EPERM ? "end that process, which has sealed the "
+							   "region's file against writing"
+							 : "free some memory");
 		mappings += mapping->count;
 		mapped_bytes += mapping->size;
 		kept_files += mapping->piece_count;

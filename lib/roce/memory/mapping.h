@@ -60,8 +60,11 @@ bool crag_mapping_add_piece(struct crag_mapping *mapping, uint8_t *at, int fd, u
 /* Any thread may call this. It takes long if it frees the file's pages. */
 void crag_mapping_close(struct crag_mapping *mapping);
 
-/* For one that has been carried as a part of its region. The successor maps the same files. */
-void crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping);
+/*
+ * For one that has been carried as a part of its region. The successor maps the same files. If it
+ * cannot, it names the process `owner`.
+ */
+void crag_mapping_carry(struct crag_image *image, struct crag_mapping *mapping, int owner);
 
 extern _Thread_local struct crag_mapping *crag_mapping_current
 	__attribute__((tls_model("initial-exec")));

@@ -71,6 +71,16 @@ Test(cm, a_connection_ends_in_order_beside_one_that_has_ended)
 	expect(calling, DISCONNECTED);
 }
 
+/* The timeout is meant to pass after the restarts. */
+Test(cm, an_address_that_nobody_has_is_given_up)
+{
+	struct rdma_cm_id *id = new_id(calling, RDMA_PS_TCP);
+
+	succeeds(rdma_resolve_addr(id, NULL, address("192.0.2.99", 1), RESOLVE_MS));
+	await_restarts();
+	expect_status(calling, RDMA_CM_EVENT_ADDR_ERROR, -ETIMEDOUT);
+}
+
 Test(cm, a_join_whose_event_is_unread_makes_a_member)
 {
 	struct rdma_cm_id *id = new_id(calling, RDMA_PS_UDP);

@@ -159,6 +159,33 @@ Test(queues, an_xrc_domain_serves_old_targets_and_those_of_new_contexts)
 		expect_delivery_to(srq, send_by_new_target(xrcd, srq));
 }
 
+Test(queues, an_xrc_target_outlasts_the_context_that_made_it)
+{
+	int file = fileno(made(tmpfile()));
+	struct ibv_context *maker = another_context();
+	struct ibv_qp_open_attr shared = {
+		.comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE,
+		.xrcd = made(xrcd_open(host.context, file, O_CREAT)),
+		.qp_type = IBV_QPT_XRC_RECV,
+	};
+
+	OPEN(&b, .qp_type = IBV_QPT_RC);
+
+	struct ibv_srq *srq =
+		made(xrc_srq_create(host.pd, shared.xrcd, b.recv_cq,
+				    (struct ibv_srq_attr){.max_wr = DEPTH, .max_sge = 1}));
+	struct work send = send_by_new_target(made(xrcd_open(maker, file, 0)), srq);
+
+	shared.qp_num = query(a.qp).dest_qp_num;
+
+	struct ibv_qp *target = made(ibv_open_qp(host.context, &shared));
+
+	succeeds(ibv_close_device(maker));
+	await_restarts();
+	expect_delivery_to(srq, send);
+	succeeds(ibv_destroy_qp(target));
+}
+
 static void
 expect_one_cq_event(struct ibv_comp_channel *channel, struct ibv_cq *expected)
 {
