@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 import protocol as p
-from lab import STATE, decode, locked, run, wait_for
+import test_pyverbs
+from lab import STATE, Process, decode, locked, run, wait_for
 from memory_cases import FOR_ANY_USER, NO_IO_URING, run_suite
 from raw_packets import PORT, Frame, Receiver, send
 from restarts import restart
@@ -27,6 +28,7 @@ CPUS = sorted(os.sched_getaffinity(0))
 VETH = pytest.mark.lab(link="veth", options=f"--quota {ALICE}:qps=3")
 GROUP = "::ffff:239.1.2.3"
 F_SEAL_FUTURE_WRITE = 0x10
+suite = test_pyverbs.suite
 
 
 def restart_twice(host):
@@ -155,8 +157,9 @@ def test_other_settings_and_another_number_of_engines_under_traffic(lab, labs, t
 
     settle_on(1, "idle = sleep")
     host.stop_daemon()
-    daemon = lab.b.start(["ip", "netns", "exec", host.namespace, "cragd", "--no-pci",
-                          "--no-telemetry", "--", "--config", file])
+    daemon = Process(["ip", "netns", "exec", host.namespace, "cragd", "--no-pci", "--no-telemetry",
+                      "--", "--config", file])
+    host.processes.append(daemon)
     daemon.wait_for_output("crag0 is active")
     mix = "--scenarios mix --seconds 100 --qps 4 --memory mix --max-size 65536 --events"
 
@@ -203,9 +206,10 @@ def restarting(host):
 
 def run_criterion(host, command):
     cases = host.run(f"env CM_ADDRESS={host.address} {command} --jobs 1 --color=never",
-                     timeout=400)
+                     timeout=400, check=False)
+    report = "\n".join(line for line in cases.stderr.splitlines() if not line.startswith("crag:"))
 
-    assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", cases.stderr), str(cases)
+    assert re.search(r"Tested: ([1-9]\d*) \| Passing: \1 ", report), report
 
 
 def run_memory_suites(lab):
@@ -213,12 +217,19 @@ def run_memory_suites(lab):
         run_suite(lab.a, suite)
 
 
+def check_every_kind_of_memory(lab):
+    with lab.dropping(1):
+        check(lab.a, lab.b, "--scenarios mix --seconds 15 --qps 4 --memory mix --events")
+
+
+# The kernel stays in a group until the old daemon has exited too, a moment after the restart.
+LEFT_OUT = "exhaustion/*|multicast/the_host_stays_in_a_group*"
 WORKLOADS = {
-    "api": lambda lab: run_criterion(lab.a, "verbs-api --filter '!(exhaustion)/*'"),
+    "api": lambda lab: run_criterion(lab.a, f"verbs-api --filter '!({LEFT_OUT})'"),
     "extensions": lambda lab: run_criterion(lab.a, "verbs-extensions --filter '!(alloc)/*'"),
     "cm": lambda lab: run_criterion(lab.a, "cm-api"),
     "memory": run_memory_suites,
-    "check": lambda lab: check(lab.a, lab.b, "--max-size 1048576 --qps 4 --memory mix"),
+    "check": check_every_kind_of_memory,
 }
 
 
@@ -230,3 +241,10 @@ def test_the_suites_pass_while_the_daemon_keeps_restarting(lab, workload):
         WORKLOADS[workload](lab)
 
     wait_until_empty(lab.a)
+
+
+@pytest.mark.lab(link="veth", engines=2)
+@pytest.mark.soak
+def test_rdma_cores_suite_passes_while_the_daemon_keeps_restarting(lab, suite):
+    with restarting(lab.a):
+        test_pyverbs.test_exactly_the_listed_tests_pass(lab, suite, "root")
