@@ -9,7 +9,7 @@ import re
 import signal
 import socket
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -29,12 +29,6 @@ VETH = pytest.mark.lab(link="veth", options=f"--quota {ALICE}:qps=3")
 GROUP = "::ffff:239.1.2.3"
 F_SEAL_FUTURE_WRITE = 0x10
 suite = test_pyverbs.suite
-
-
-def restart_twice(host):
-    """The second daemon must pass on what it has inherited."""
-    restart(host)
-    restart(host)
 
 
 @contextmanager
@@ -71,8 +65,12 @@ def telemetry_devices(host):
 
 
 def files_of(folder):
-    return {file: file.read_text() for file in folder.rglob("*")
-            if file.is_file() and "counters" not in str(file)}
+    """The daemon may remove one at any time."""
+    texts = {}
+    for file in folder.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):
+            texts[file] = file.read_text()
+    return texts
 
 
 def fail_to_restart(host):
@@ -92,7 +90,9 @@ def test_programs_find_all_as_they_left_it(lab, tmp_path):
     with cases_waiting(lab.a, tmp_path):
         objects = lab.a.status()["objects"]
         fail_to_restart(lab.a)
-        restart_twice(lab.a)
+        # The second daemon must pass on what it has inherited.
+        restart(lab.a)
+        restart(lab.a)
         assert lab.a.status()["objects"] == objects
 
     wait_until_empty(lab.a)
@@ -113,13 +113,14 @@ def test_what_the_wire_and_the_operator_see_stays(lab, tmp_path):
     lab.b.run(f"crag ping -c 1 {host.address}")
     counters, before, files = host.stats()["counters"], host.status(), files_of(tree)
 
-    restart_twice(host)
+    for _ in range(2):
+        restart(host)
+        assert telemetry_devices(host) == (host.status()["pid"], ["crag0"])
 
     after = host.status()
     assert after["pid"] != before["pid"] and after["gids"] == before["gids"]
     assert "203.0.113.7" in [each["address"] for each in after["gids"]]
     assert files and files_of(tree) == files
-    assert telemetry_devices(host) == (after["pid"], ["crag0"])
     assert any(counters.values())
     assert all(count >= counters[name] for name, count in host.stats()["counters"].items())
 
@@ -138,6 +139,7 @@ def test_what_the_wire_and_the_operator_see_stays(lab, tmp_path):
     wait_until_empty(host)
     hold_qps(host, 3, user="nobody")
     host.ip("address del 203.0.113.7/24 dev crag0")
+    wait_for(lambda: files_of(tree) != files, "sysfs to lose the address's GID")
 
 
 @pytest.mark.lab(link="shared")
