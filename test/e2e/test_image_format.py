@@ -11,7 +11,7 @@ import pytest
 
 from lab import BUILD, ROOT, run
 
-HEADER = ROOT / "lib/roce/image/layout.h"
+HEADER = ROOT / "lib/roce/image/format.h"
 POINTER_SIZE = 8
 
 

@@ -296,7 +296,7 @@ def test_other_ports_take_a_plain_restart(start):
 def test_a_program_that_cannot_take_over_is_named(start, cragd, script, words):
     daemon = start(options=SOCKET_PORT, program=cragd)
     if script == "OTHER":
-        digest = re.search(r"FORMAT (0x\w+)ull", (ROOT / "lib/roce/image/layout.h").read_text())[1]
+        digest = re.search(r"FORMAT (0x\w+)ull", (ROOT / "lib/roce/image/format.h").read_text())[1]
         binary, old = cragd.read_bytes(), struct.pack("Q", int(digest, 16))
         assert old in binary
         install(cragd, "")

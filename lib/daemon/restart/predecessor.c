@@ -11,6 +11,7 @@
 #include <rte_eal.h>
 
 #include "daemon/restart/private.h"
+#include "roce/image/format.h"
 
 #define START_NS (20 * SECONDS)
 #define HELPERS_NS (2 * SECONDS)
@@ -27,8 +28,7 @@
 /* A successor that takes this much longer is taken to hang. */
 #define GRACE_NS (5 * SECONDS)
 
-/* Of the image, and of the successor's notes on it. A shortfall only costs time. */
-#define IMAGE_BYTES_AN_OBJECT 2560
+/* For the pages that are made ready. A shortfall only costs time. */
 #define NOTES_BYTES_AN_OBJECT 640
 #define MOST_BYTES_A_QP 4096
 
@@ -319,7 +319,8 @@ report(struct hand_over *it, uint64_t paused_at)
 	struct crag_msg msg;
 
 	it->channel.deadline = now_ns() + START_NS;
-	if (crag_channel_expect(&it->channel, SERVING, &msg))
+	outcome->refused = crag_channel_expect(&it->channel, SERVING, &msg) != 0;
+	if (outcome->refused)
 		snprintf(outcome->summary, sizeof(outcome->summary),
 			 "process %d has taken over, but has not said that it serves: see the "
 			 "daemon's log",
@@ -329,7 +330,6 @@ report(struct hand_over *it, uint64_t paused_at)
 			 "restarted with a pause of %.1f ms, and kept every connection: process %d "
 			 "runs cragd %.32s",
 			 (double)(now_ns() - paused_at) / MS, it->channel.peer, msg.body);
-	outcome->refused = msg.header.op != SERVING;
 }
 
 static bool
@@ -375,17 +375,20 @@ static int
 prepare(struct hand_over *it)
 {
 	FILE *file = crag_channel_make_file(0);
-	size_t objects = 0;
+	size_t objects = 0, qp_bytes = 0;
 
 	EACH_DEVICE(i)
-	objects += it->devices[i].objects;
+	{
+		objects += it->devices[i].objects;
+		qp_bytes += it->estate.qp_bytes[i];
+	}
 	it->estate.heap_bytes = mallinfo2().uordblks + objects * NOTES_BYTES_AN_OBJECT;
 
 	int err = crag_channel_send_image(&it->channel, file, crag_estate_carry, &it->estate);
 
 	if (file)
 		fclose(file);
-	if (!err && !(it->file = crag_channel_make_file(objects * IMAGE_BYTES_AN_OBJECT)))
+	if (!err && !(it->file = crag_channel_make_file(it->estate.heap_bytes + qp_bytes)))
 		err = -errno;
 	return err ?: crag_channel_expect(&it->channel, PREPARED, NULL);
 }

@@ -145,5 +145,7 @@ pid_t crag_appoint_heir(struct attempt *attempt);
 /* The walks of the two images. */
 image_walk crag_estate_carry, crag_devices_carry;
 
-/* successor.c: for each control thread, as it begins to serve. */
+/* successor.c: a descriptor that hangs up when the predecessor has gone, or -1. */
+int crag_successor_watch_predecessor(void);
+/* For each control thread, as it begins to serve. */
 void crag_successor_serves(struct crag_device *device);

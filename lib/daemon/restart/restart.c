@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The restart's thread, and the request that wakes it. */
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/stat.h>
@@ -13,9 +14,11 @@
 #include "daemon/restart/private.h"
 
 #define RELOAD_PATIENCE_SECONDS 5
+#define PREDECESSOR_PATIENCE_MS 60000
 
 static struct {
 	const char *file;
+	int predecessor;
 	sem_t asked;
 	_Atomic bool is_enabled;
 	_Atomic bool is_busy; /* its setter fills in the attempt */
@@ -100,6 +103,12 @@ run(void *argument)
 	struct attempt *attempt = &restarter.attempt;
 
 	crag_thread_step_aside("crag-restart");
+	/* It must have named this process to the stand-in, and have let go of its lock. */
+	if (restarter.predecessor >= 0) {
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = restarter.predecessor}, 1,
+					PREDECESSOR_PATIENCE_MS));
+		close(restarter.predecessor);
+	}
 	while (!TEMP_FAILURE_RETRY(sem_wait(&restarter.asked)) && !restart(attempt)) {
 		int asker = attempt->asker;
 
@@ -136,6 +145,7 @@ crag_restart_start(void)
 	pthread_t thread;
 
 	sem_init(&restarter.asked, 0, 0);
+	restarter.predecessor = crag_successor_watch_predecessor();
 
 	int err = pthread_create(&thread, NULL, run, NULL) ?: pthread_detach(thread);
 

@@ -12,6 +12,7 @@
 #include "daemon/base/log_queue.h"
 #include "daemon/config/eal.h"
 #include "daemon/restart/private.h"
+#include "roce/image/format.h"
 
 #define ROOM_FOR_FILES 16384
 /* Below the size that malloc maps by itself. */
@@ -255,6 +256,12 @@ const struct crag_heritage *
 crag_successor_heritage(unsigned int device)
 {
 	return successor.role == LIVE ? &successor.estate.heritage[device] : NULL;
+}
+
+int
+crag_successor_watch_predecessor(void)
+{
+	return successor.role == LIVE ? fcntl(successor.channel.sock, F_DUPFD_CLOEXEC, 0) : -1;
 }
 
 static void

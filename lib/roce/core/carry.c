@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/core/carry.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define EVENT_SOURCE(type) CRAG_WEAK_LINK(type, events.link), CRAG_LINK(type, events.owner)
@@ -103,12 +104,28 @@ crag_qp_carried_size(const struct crag_qp *qp)
 	return list_size(qp) + (qp->sq.sent_mask + 1) * crag_sent_layout.size;
 }
 
+/* Many QPs have never answered a READ. The last slot tells of a count that has wrapped. */
+static void
+carry_responses(struct crag_image *image, const struct crag_responder *resp)
+{
+	size_t room = resp->response_mask + 1, size = crag_response_layout.size;
+	size_t used = CRAG_CARRY_FACT(image,
+				      resp->response_count >= room || resp->responses[room - 1].kind
+					      ? room
+					      : resp->response_count);
+	struct crag_response *own = crag_image_loads(image) ? calloc(room, size) : resp->responses;
+
+	if (!own)
+		crag_image_refuse(image, "it is out of memory: free some");
+	crag_carry_address(image, own, room * size);
+	crag_carry_bytes(image, own, used * size);
+}
+
 /* Only the records that are in use are copied, since a deep queue has far more. */
 void
 crag_qp_carry_records(struct crag_image *image, struct crag_qp *qp, void *records)
 {
 	struct crag_sent *sent = (struct crag_sent *)((uint8_t *)records + list_size(qp));
-	uint32_t responses = qp->resp.response_mask + 1;
 
 	crag_carry_address(image, records, crag_qp_carried_size(qp));
 	crag_carry_bytes(image, records, qp->resp.receive.held ? list_size(qp) : 0);
@@ -117,7 +134,8 @@ crag_qp_carry_records(struct crag_image *image, struct crag_qp *qp, void *record
 				 qp->sq.sent_mask + 1 - (at & qp->sq.sent_mask));
 		crag_carry_bytes(image, &sent[at & qp->sq.sent_mask], count * sizeof(*sent));
 	}
-	CRAG_CARRY_ARRAY(image, crag_response, qp->resp.responses, 0, responses);
+	if (qp->resp.responses)
+		carry_responses(image, &qp->resp);
 	if (qp->events.pending)
 		crag_carry_text(image, qp->failure);
 }

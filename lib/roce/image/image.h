@@ -68,7 +68,7 @@ void *crag_carry_links(struct crag_image *image, const void *block, size_t first
 
 /* Carries each element of a list of sys/queue.h, and visits this process's copy. */
 #define CRAG_CARRY_FOREACH(variable, image, type, first, next)                                     \
-	for (struct type *variable = CRAG_CARRY(image, type, first); variable;                     \
+	for (struct type * (variable) = CRAG_CARRY(image, type, first); variable;                  \
 	     (variable) = CRAG_CARRY(image, type, (variable)->next))
 
 /*

@@ -8,14 +8,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/*
- * A digest of every layout and of the structures that they name. Only daemons with the same one can
- * replace each other. test/e2e/test_image_format.py holds it to the code, and gives the new value.
- */
-#define CRAG_IMAGE_FORMAT 0x94ff021a0df2cdecull
-/* Part of the digest. Raise it when carried bytes change their meaning and keep their type. */
-#define CRAG_IMAGE_REVISION 1
-
 enum crag_way {
 	CRAG_WAY_VALUE,
 	CRAG_WAY_LINK,	    /* pointers, each NULL or into something that the image has */
