@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -30,6 +31,7 @@
 #define NO_NIC "ffff:ff:1f.7"
 
 static cpu_set_t started_on;
+static bool has_predecessor;
 
 static struct {
 	const char *iova_option; /* NULL unless NICs are deferred */
@@ -95,6 +97,25 @@ static bool
 has_free_hugepages(void)
 {
 	return crag_eal_free_hugepages() >= HUGEPAGES_NEEDED;
+}
+
+void
+crag_eal_start_beside_predecessor(void)
+{
+	has_predecessor = true;
+}
+
+bool
+crag_eal_lacks_room_for_two(uint64_t needed)
+{
+	uint64_t spare = crag_eal_free_hugepages();
+
+	if (!has_predecessor || spare >= needed)
+		return false;
+	crag_log("it needs %" PRIu64 " MiB of hugepages beside the old daemon's, and %" PRIu64
+		 " are free: reserve that many more, with dpdk-hugepages.py or vm.nr_hugepages",
+		 needed >> 20, spare >> 20);
+	return true;
 }
 
 static int
@@ -166,6 +187,8 @@ check_nics(int argc, char **argv)
 	bool has_memory = HAS("--no-huge", "--huge-dir") || has_free_hugepages();
 	char why[CRAG_WHY_MAX];
 
+	if (!has_memory && deferred.iova_option && crag_eal_lacks_room_for_two(HUGEPAGES_NEEDED))
+		return -ENOMEM;
 	for (int i = 1; i < argc && !HAS("--no-pci"); i++) {
 		const char *device = allowed_device(argc, argv, i);
 		int err = device ? crag_port_check_pci(CRAG_PCI_DEVICES, device, has_memory, why,

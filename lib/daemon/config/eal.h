@@ -23,6 +23,10 @@ bool crag_eal_has_option(int argc, char **argv, const char *const *names);
 /* In bytes, of all sizes together. */
 uint64_t crag_eal_free_hugepages(void);
 
+/* After the first, the second says whether fewer bytes of hugepages are free, and logs the cure. */
+void crag_eal_start_beside_predecessor(void);
+bool crag_eal_lacks_room_for_two(uint64_t needed);
+
 /*
  * For a successor whose predecessor still has the NICs. After the first, crag_eal_init leaves them
  * alone. The second says whether those are the NICs named, and the third takes one, or logs why

@@ -135,6 +135,8 @@ check_host(const struct host_settings *host, int argc, char **argv)
 
 	if (host->hugepages <= spare || chooses_memory(argc, argv))
 		return 0;
+	if (crag_eal_lacks_room_for_two(host->hugepages))
+		return -ENOMEM;
 	crag_log("hugepages asks for %" PRIu64 " MiB, and %" PRIu64
 		 " are free: `crag check` gives the command that reserves them",
 		 host->hugepages >> 20, spare >> 20);

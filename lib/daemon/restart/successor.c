@@ -148,6 +148,7 @@ crag_successor_prepare(void)
 	check(crag_channel_receive_image(&successor.channel, &arrived));
 	crag_image_free(crag_channel_load(&arrived, crag_estate_carry, estate, refuse));
 	successor.role = LIVE;
+	crag_eal_start_beside_predecessor();
 	for (unsigned int i = 0; i < estate->count; i++)
 		if (estate->heritage[i].port.passage == CRAG_PORT_IS_PROBED)
 			successor.nics[successor.nic_count++] = estate->heritage[i].port.device;
