@@ -29,6 +29,7 @@ struct plan {
 	uint32_t max_size;
 	uint32_t rounds;
 	uint32_t seconds;
+	uint32_t unfenced;
 	uint32_t scenarios; /* a bit for each entry of the table */
 };
 
@@ -40,6 +41,7 @@ struct options {
 	uint32_t tcp_port;
 	uint32_t memory; /* an enum memory_kind, or MEMORY_MIX */
 	uint32_t ack_timeout;
+	uint32_t retries;
 	uint32_t timeout;
 	bool events;
 };

@@ -145,6 +145,7 @@ connect_qp(struct ibv_qp *qp, uint32_t peer_qpn, uint32_t psn)
 
 	attr.path_mtu = IBV_MTU_256 + __builtin_ctz(options.plan.mtu / 256);
 	attr.timeout = options.ack_timeout;
+	attr.retry_cnt = options.retries;
 	attr.sq_psn = psn;
 	attr.rq_psn = psn;
 	must(qp_raise(qp, attr, IBV_QPS_RTS), "ibv_modify_qp");

@@ -19,6 +19,7 @@ struct options options = {
 		 .rounds = 4},
 	.tcp_port = 18600,
 	.ack_timeout = 17,
+	.retries = 7,
 	.timeout = 120,
 };
 
@@ -31,6 +32,7 @@ static const struct {
 	{"gid", &options.gid_index, 0, 255},
 	{"port", &options.tcp_port, 1, 65535},
 	{"ack-timeout", &options.ack_timeout, 0, 31},
+	{"retries", &options.retries, 0, 7},
 	{"timeout", &options.timeout, 1, 86400},
 	{"seed", &options.plan.seed, 0, UINT32_MAX},
 	{"mtu", &options.plan.mtu, 256, 4096},
@@ -53,6 +55,7 @@ print_help(void)
 	     "  --memory KIND     what to register (heap); `mix` draws each piece from any kind\n"
 	     "  --events          sleep on a completion channel instead of polling\n"
 	     "  --ack-timeout N   the QPs' timeout attribute (17)\n"
+	     "  --retries N       their retry_cnt attribute (7)\n"
 	     "  --timeout SEC     fail after this long (120)\n\n"
 	     "Options that both sides must share:\n"
 	     "  --port N          the TCP port to meet on (18600)\n"
@@ -62,6 +65,7 @@ print_help(void)
 	     "  --seed N          decides all data and random choices (1)\n"
 	     "  --qps N           QPs a side, which share one CQ (1)\n"
 	     "  --max-size BYTES  shorten longer messages, for a slow peer\n"
+	     "  --no-fences       leave them out of `mix`, for a peer that cannot resend them\n"
 	     "  --rounds N        the length of `mix`, in rounds of 512 operations (4)\n"
 	     "  --seconds SEC     or its length in time; SIGUSR1 ends it early, with success\n\n"
 	     "Scenarios:");
@@ -121,6 +125,9 @@ parse_option(int letter)
 	case 'e':
 		options.events = true;
 		break;
+	case 'f':
+		options.plan.unfenced = true;
+		break;
 	case 'm':
 		options.memory = parse_memory(optarg);
 		break;
@@ -141,9 +148,10 @@ parse_option(int letter)
 static void
 parse_arguments(int argc, char **argv)
 {
-	struct option table[COUNT(numbers) + 6] = {
+	struct option table[COUNT(numbers) + 7] = {
 		[COUNT(numbers)] = {"device", required_argument, NULL, 'd'},
 		{"events", no_argument, NULL, 'e'},
+		{"no-fences", no_argument, NULL, 'f'},
 		{"memory", required_argument, NULL, 'm'},
 		{"scenarios", required_argument, NULL, 's'},
 		{"help", no_argument, NULL, 'h'},

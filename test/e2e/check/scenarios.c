@@ -255,8 +255,11 @@ add_random(const struct link *link)
 		op.flags |= IBV_SEND_INLINE;
 	if (choice < RECEIVED_OPCODES && !pick(4))
 		op.flags |= IBV_SEND_SOLICITED;
-	if (link_is_reliable(link) &&
-	    (op.opcode == IBV_WR_RDMA_READ || op.opcode == IBV_WR_RDMA_WRITE) && !pick(8))
+
+	bool can_lead = op.opcode == IBV_WR_RDMA_WRITE ||
+			(op.opcode == IBV_WR_RDMA_READ && !options.plan.unfenced);
+
+	if (link_is_reliable(link) && can_lead && !pick(8))
 		add_dependent_pair(link, op);
 	else
 		add(link, op);
