@@ -142,8 +142,9 @@ class CragHost(Host):
         super().__init__(f"pci{index}", guest.base + 1 + index)
         self.guest = guest
         self.inside = ["ip", "netns", "exec", self.name] if own_namespace else []
-        cragd = f"cragd -a $pci -- --config /dev/null --mtu {MTU} --idle {idle} --allow all --qos"
-        cragd += " --pause rx"
+        self.file = guest.folder / f"{self.name}.conf"
+        self.file.write_text(f"mtu = {MTU}\n")
+        cragd = f"cragd -a $pci -- --config {self.file} --idle {idle} --allow all --qos --pause rx"
         if guest.dpdk_nics[index] == HOT_NIC:
             cragd = f"env LD_PRELOAD={shlex.quote(f'{BUILD}/test/nic/libnic-events.so')} {cragd}"
         self.daemon = guest.start(["bash", "-ec", f"""

@@ -12,6 +12,7 @@ import pytest
 
 from guest import FEW_DRIVERS, HERE
 from lab import Host, words
+from restarts import restart
 from verbs_check import Check, check
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth")]
@@ -19,6 +20,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.lab(link="veth")]
 NICS = "0000:00:11.0", "0000:00:12.0"
 SLOW = "--events --ack-timeout 18 --max-size 70000 --rounds 1 --timeout 90"
 FILE = "/etc/crag/crag.conf"
+HUGEPAGES = "/proc/sys/vm/nr_hugepages"
 
 
 class Server(Host):
@@ -31,7 +33,7 @@ class Server(Host):
             {FEW_DRIVERS}
             ip address flush dev eth0
             rm -rf /etc/crag && mkdir /etc/crag
-            echo 0 >/proc/sys/vm/nr_hugepages
+            echo 0 >{HUGEPAGES}
             echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore
             exec {HERE}/under-systemd {prefix}/lib/systemd/system/cragd.service"""])
         self.pid = guest.start(["bash", "-c", f"""
@@ -71,6 +73,29 @@ def server(boot, prefix):
     if not hasattr(guest, "server"):
         guest.server = Server(guest, prefix)
     return guest.server
+
+
+def restart_under_a_connection(lab, server):
+    """Returns the successor's pid."""
+    unit = "systemctl show -p ActiveState -p MainPID -p NRestarts cragd"
+    before = server.sh(unit).stdout
+    pid = server.status()["pid"]
+    traffic = Check(server, lab.a, f"{SLOW} --scenarios mix --seconds 80", "nobody",
+                    own=("--memory mix", "")).wait_until_mixing()
+
+    print(f"a pause of {restart(server)} ms")
+
+    traffic.client.signal(signal.SIGUSR1)
+    assert traffic.finish()["mix"]
+    assert server.sh(unit).stdout == before and "ActiveState=active" in before
+    assert (successor := server.status()["pid"]) != pid
+    return successor
+
+
+def assert_stops(server, pid):
+    shown = server.sh(f"systemctl stop cragd; [[ ! -e /proc/{pid} ]]; systemctl show cragd").stdout
+
+    assert "\nActiveState=inactive\n" in shown and "\nResult=success\n" in shown
 
 
 def test_the_unit_does_not_start_unconfigured(server):
@@ -114,6 +139,21 @@ def test_a_shared_nic_serves_its_vlan_too_and_outlives_a_kill(lab, server):
     assert "rdma-ping-2:" in tagged.stdout
 
 
+@pytest.mark.soak
+def test_the_unit_restarts_on_a_shared_nic(lab, server):
+    server.address = "192.0.2.40"
+    server.sh(f"""
+        sed 's/^port = .*/port = eth2/' {server.samples}/shared-nic.conf >{FILE}
+        ip address add {server.address}/24 dev eth2
+        ip link set eth2 up""")
+    server.start_daemon()
+
+    restart_under_a_connection(lab, server)
+    assert_stops(server, restart_under_a_connection(lab, server))
+
+    server.sh("ip address flush dev eth2; ip link set eth2 down")
+
+
 def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     cured = server.configure("dedicated-nic.conf", NICS[0])
     server.sh(f"echo 'trust = nobody' >>{FILE}")
@@ -129,10 +169,13 @@ def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     assert client["regions"]["mapped"] and client["regions"]["copied"]
 
 
-def test_the_unit_reloads_and_fails_for_a_bad_file(lab, server):
+def test_the_unit_restarts_reloads_and_fails_for_a_bad_file(lab, server):
     server.configure("vm.conf", NICS[0])
     server.start_daemon()
-    pid = server.status()["pid"]
+    cramped = server.sh(f"echo 128 >{HUGEPAGES}; crag restart", check=False)
+    assert "needs 256 MiB of hugepages beside the old daemon's, and 0 are free" in cramped.stdout
+    server.sh(f"echo 300 >{HUGEPAGES}")
+    pid = restart_under_a_connection(lab, server)
 
     server.sh(f"""
         sed -i -e '/^allow/d' -e 's|^address.*|address = 192.0.2.77/24\\nallow = nogroup|' {FILE}
@@ -143,6 +186,7 @@ def test_the_unit_reloads_and_fails_for_a_bad_file(lab, server):
     addresses = {gid["address"] for gid in shown["gids"]}
     assert "192.0.2.77" in addresses and server.address not in addresses
     assert failed.returncode and shown["pid"] == pid
+    assert_stops(server, pid)
 
 
 @pytest.mark.parametrize("sample, nics", [("vm.conf", NICS[:1]), ("bonded-pair.conf", NICS)])
