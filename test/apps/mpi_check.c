@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An MPI program that checks every word of point-to-point, collective and one-sided transfers. */
+/*
+ * An MPI program that checks every word of point-to-point, collective and one-sided transfers.
+ * Given a file's name, it repeats them until that file exists.
+ */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_RANKS 8
 #define STACK_WORDS 8192
 #define HEAP_WORDS 131072
 #define INCREMENTS 20
+#define MOST_SECONDS 600
 
 /* Each buffer has a block of `words` for every rank. */
 struct buffers {
@@ -169,6 +174,19 @@ check(struct buffers b)
 	fetch_and_add(&b);
 }
 
+static int
+goes_on(const char *last_file, double began)
+{
+	int again = last_file && access(last_file, F_OK) && MPI_Wtime() < began + MOST_SECONDS;
+
+	MPI_Bcast(&again, 1, MPI_INT, 0, MPI_COMM_WORLD);
+	if (again && !rank) {
+		puts("a round is right");
+		fflush(stdout);
+	}
+	return again;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -185,8 +203,13 @@ main(int argc, char **argv)
 		fprintf(stderr, "no room for %d ranks: start %d at most\n", ranks, MAX_RANKS);
 		MPI_Abort(MPI_COMM_WORLD, 1);
 	}
-	check((struct buffers){"stack", stack[0], stack[1], STACK_WORDS});
-	check((struct buffers){"heap", heap, heap + words, HEAP_WORDS});
+
+	const double began = MPI_Wtime();
+
+	do {
+		check((struct buffers){"stack", stack[0], stack[1], STACK_WORDS});
+		check((struct buffers){"heap", heap, heap + words, HEAP_WORDS});
+	} while (goes_on(argv[1], began));
 	free(heap);
 	printf("rank %d of %d: all correct\n", rank, ranks);
 	return MPI_Finalize();
