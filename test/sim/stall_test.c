@@ -296,3 +296,30 @@ Test(stall, a_qp_that_waits_for_its_own_send_keeps_its_peer_from_giving_up)
 	story_complete(1);
 	sim_expect(story.b->send_cq, IBV_WC_SUCCESS);
 }
+
+Test(stall, an_ack_that_waits_behind_a_slow_clients_work_costs_no_retry)
+{
+	enum {
+		ATOMICS = 16
+	};
+
+	begin(NULL);
+
+	struct sim_host *slow = story.b->host;
+	struct sim_request back = {.opcode = IBV_WR_RDMA_WRITE,
+				   .local = {sim_piece(sim_buffer(slow, SIM_MAPPED, 8), 0, 8)},
+				   .remote = sim_piece(story.local, MTU, 8)};
+
+	slow->client_stopped = true;
+	for (int i = 0; i < ATOMICS; i++)
+		story_post(IBV_WR_ATOMIC_FETCH_AND_ADD, 8 * i, 8);
+	sim_run(SIM_MS);
+	sim_post(story.b, &back);
+	for (int i = 0; i < 2 * ATOMICS; i++) {
+		sim_run(100 * SIM_MS);
+		sim_serve_relay(slow, 1);
+	}
+	slow->client_stopped = false;
+	sim_expect(story.b->send_cq, IBV_WC_SUCCESS);
+	story_complete(ATOMICS);
+}

@@ -333,7 +333,8 @@ time_out(struct crag_qp *qp)
 {
 	struct crag_requester *req = &qp->req;
 	const struct crag_sq *sq = &qp->sq;
-	bool counts = qp->worker->now >= qp->route.hop->away_until;
+	/* In a stall the ACK may be waiting behind the peer's requests, for a slow client. */
+	bool counts = qp->worker->now >= qp->route.hop->away_until && !qp->stall;
 
 	CRAG_COUNT(qp->worker, local_ack_timeout_err);
 	if (counts && !req->retries) {
