@@ -11,7 +11,7 @@ from protocol import Refusal
 
 ALICE, BOB = 65534, 1  # nobody and daemon
 SMALL_QUOTAS = {
-    "connections": "3", "descriptors": "12", "ring-memory": "1MiB", "arenas": "2", "mappings": "3",
+    "connections": "3", "descriptors": "13", "ring-memory": "1MiB", "arenas": "2", "mappings": "3",
     "mapped-memory": "12K", "event-memory": "1K", "multicast-groups": "3", "cm-joins": "3",
     "cm-requests": "3", "pds": "3", "xrc-domains": "3", "channels": "3", "cqs": "3", "regions": "3",
     "address-handles": "3", "srqs": "3", "qps": "3", "windows": "3", "cm-channels": "3",

@@ -177,5 +177,6 @@ main(int argc, char **argv)
 	int status = obey(argc, argv);
 
 	crag_successor_fail();
+	crag_restart_disable();
 	return status;
 }

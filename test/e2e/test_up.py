@@ -14,6 +14,7 @@ from verbs_check import check
 
 TRANSPORTS = "--scenarios rc,uc,ud,srq,xrc --rounds 2"
 NOBODY = 65534
+ONE_DAEMON = ["crag-starter", "cragd"]
 
 
 @pytest.fixture
@@ -45,6 +46,10 @@ def files_of(host):
 
 def processes_of(host):
     return run(["ip", "netns", "pids", host.namespace]).stdout.split()
+
+
+def programs_of(host):
+    return sorted(Path(f"/proc/{pid}/comm").read_text().strip() for pid in processes_of(host))
 
 
 def add_interfaces(host, *addresses):
@@ -115,7 +120,7 @@ def test_a_container_with_no_capability_has_a_device(host):
 def test_down_leaves_nothing_and_both_can_be_repeated(host):
     for _ in range(2):
         host.crag("up")
-    assert len(processes_of(host)) == 1 and files_of(host)
+    assert programs_of(host) == ONE_DAEMON and files_of(host)
 
     for _ in range(2):
         host.crag("down")
@@ -128,7 +133,7 @@ def test_several_at_once_start_one_daemon(host):
     for each in [host.plainly("crag up") for _ in range(4)]:
         assert "crag0 is up" in each.wait().stdout
 
-    assert len(processes_of(host)) == 1
+    assert programs_of(host) == ONE_DAEMON
 
 
 def test_a_killed_daemon_does_not_block_the_next(host):

@@ -41,3 +41,6 @@ int crag_restart_start(void);
  */
 bool crag_restart_has_heir(void);
 _Noreturn void crag_restart_leave(void);
+
+/* Last of all, so that no process outlasts the daemon. */
+void crag_restart_disable(void);

@@ -21,6 +21,7 @@
 #define ORDER GREETING
 
 static struct channel starter = {.sock = -1, .deadline = NEVER};
+static pid_t starter_pid;
 
 const char *
 crag_starter_program(void)
@@ -97,7 +98,15 @@ crag_starter_open(char **argv)
 	if (!pid)
 		serve(argv);
 	close(ends[1]);
+	starter_pid = pid;
 	return err;
+}
+
+void
+crag_restart_disable(void)
+{
+	if (starter_pid > 0 && !kill(starter_pid, SIGKILL))
+		waitpid(starter_pid, NULL, 0);
 }
 
 static int

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 import protocol as p
-from lab import wait_for
+from lab import run, wait_for
 from users import ALICE, BOB, SHARED_LAB, python, refused
 
 pytestmark = SHARED_LAB
@@ -179,10 +179,16 @@ def test_a_report_shows_a_user_only_what_is_theirs(connect, alice, bob):
 def test_the_page_that_all_clients_share_cannot_be_changed(alice):
     fd = alice.client.fds[0]
 
-    for change in (lambda: mmap.mmap(fd, 0), lambda: os.pwrite(fd, b"x", 0),
-                   lambda: os.ftruncate(fd, 0)):
-        with pytest.raises(PermissionError):
+    for change, code in ((lambda: mmap.mmap(fd, 0), errno.EACCES),
+                         (lambda: os.pwrite(fd, b"x", 0), errno.EBADF),
+                         (lambda: os.ftruncate(fd, 0), errno.EINVAL)):
+        with pytest.raises(OSError) as raised:
             change()
+        assert raised.value.errno == code
+    for script in f": <>/proc/self/fd/{fd}", f"chmod 666 /proc/self/fd/{fd}":
+        done = run(["setpriv", f"--reuid={ALICE}", f"--regid={ALICE}", "--clear-groups", "sh", "-c",
+                    script], check=False, pass_fds=[fd])
+        assert "Permission denied" in done.stderr or "not permitted" in done.stderr, str(done)
 
 
 def test_no_key_follows_from_another(alice):
