@@ -50,7 +50,7 @@ struct hand_over {
 	} devices[CRAG_MAX_DEVICES];
 };
 
-#define EACH_DEVICE(i) for (unsigned int i = 0; (i) < crag_hold_device_count(); (i)++)
+#define EACH_DEVICE(i) for (unsigned int(i) = 0; (i) < crag_hold_device_count(); (i)++)
 
 static CRAG_LAYOUT(estate, CRAG_PART(estate, heritage, crag_heritage));
 

@@ -203,7 +203,9 @@ choose_victim(struct crag_bank_cache *cache)
 	for (unsigned int i = 0; i < cache->ring_count; i++)
 		if (!cache->tags[i])
 			return i;
-	return cache->victim++ % cache->ring_count;
+	if (++cache->victim >= cache->ring_count)
+		cache->victim = 0;
+	return cache->victim;
 }
 
 /* Returns the index of a ring that holds the bank and is marked as in use; or -1. */

@@ -81,9 +81,10 @@ crag_route_is_from_peer(const struct crag_route *route, const struct crag_packet
 	/* Compared together, these two would be one load that must wait for both stores. */
 	if (packet->network != route->network)
 		return false;
-	if (route->network == CRAG_NET_IPV4
-		    ? memcmp(ours + 12, theirs + 16, 4) || memcmp(ours + 16, theirs + 12, 4)
-		    : memcmp(ours + 8, theirs + 24, 16) || memcmp(ours + 24, theirs + 8, 16))
+	if (route->network == CRAG_NET_IPV4 ? memcmp(ours + 12, theirs + 16, 4) != 0 ||
+						      memcmp(ours + 16, theirs + 12, 4) != 0
+					    : memcmp(ours + 8, theirs + 24, 16) != 0 ||
+						      memcmp(ours + 24, theirs + 8, 16) != 0)
 		return false;
 	return packet->vlan == route->vlan;
 }
