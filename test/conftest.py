@@ -14,6 +14,7 @@ that is marked `alone` waits until the other processes have ended.
 import fcntl
 import os
 import signal
+import threading
 from dataclasses import replace
 
 import pytest
@@ -57,6 +58,9 @@ class Labs:
 
 
 def pytest_configure():
+    # Now and then execnet runs a worker on another thread, which may not set handlers.
+    if threading.current_thread() is not threading.main_thread():
+        return
     # Otherwise SIGTERM would skip the teardown and leave a lab up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A shell starts a background job with SIGINT ignored, which programs would inherit.
