@@ -31,21 +31,24 @@ lint_gcc() {
 }
 
 # clang's warnings do not depend on optimisation.
+# clang-tidy then gives clang's warnings, so nothing need be compiled.
 lint_clang() {
-	CC=clang configure build/clang -Dtests=enabled -Dwerror=true -Dbuildtype=plain -Ddebug=false &&
-		compile build/clang
+	CC=clang configure build/clang -Dtests=enabled -Dwerror=true -Dbuildtype=plain -Ddebug=false
 }
 
 # This runs the static analyser too: see .clang-tidy. With -O3 it reads the system's headers as
 # the real build does.
 lint_tidy() {
 	code_files -name '*.c' | xargs -0 -n 1 -P "$(nproc)" \
-		clang-tidy --quiet -p build/clang --extra-arg=-O3 --extra-arg="-I$PWD/include" 2>&1 |
+		clang-tidy --quiet -p build/clang --extra-arg=-O3 --extra-arg="-I$PWD/include" \
+		--extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=$analyser_steps"} 2>&1 |
 		sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
 command_lint() {
-	local check failed=()
+	# For each function. The first is the analyser's default, and takes five minutes.
+	local check failed=() analyser_steps=225000
+	[[ ${1-} != --brief ]] || analyser_steps=30000
 	install_missing "${lint_packages[@]:?}"
 	for check in format shell python types gcc clang tidy; do
 		say "checking: $check"

@@ -88,7 +88,7 @@ def costs(host, count):
 
 # Other labs make each call dearer, and not evenly.
 @pytest.mark.alone
-@pytest.mark.slow
+@pytest.mark.soak
 def test_200000_qps_work_and_each_costs_what_one_of_20000_does(lab):
     few, many = costs(lab.a, 20_000), costs(lab.a, 200_000)
 

@@ -23,7 +23,7 @@ def make_many(client, count, op, body):
             client.receive()
 
 
-@pytest.mark.parametrize("count", [20_000, pytest.param(262_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [20_000, pytest.param(262_000, marks=pytest.mark.soak)])
 def test_the_memory_of_a_clients_objects_goes_with_it(lab, connect, count):
     daemon, client, survivor = lab.a.status()["pid"], connect(), connect()
     cq, channel = client.cq().handle, client.make(p.CM_CREATE_CHANNEL)
