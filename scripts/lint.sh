@@ -48,7 +48,12 @@ lint_tidy() {
 command_lint() {
 	# For each function. The first is the analyser's default, and takes five minutes.
 	local check failed=() analyser_steps=225000
-	[[ ${1-} != --brief ]] || analyser_steps=30000
+	if [[ $* == --brief ]]; then
+		analyser_steps=30000
+	elif (($#)); then
+		say "lint takes only --brief: see ./dev --help"
+		return 2
+	fi
 	install_missing "${lint_packages[@]:?}"
 	for check in format shell python types gcc clang tidy; do
 		say "checking: $check"
