@@ -65,8 +65,7 @@ crag_devices_carry(struct crag_image *image, void *argument)
 {
 	const struct hand_over *it = argument;
 
-	EACH_DEVICE(i)
-	{
+	EACH_DEVICE(i) {
 		struct crag_device *device = crag_hold_device(i);
 		uint32_t mtu = crag_carry_fact(image, it ? it->devices[i].survey.largest_mtu : 0);
 
@@ -157,9 +156,10 @@ static bool
 can_pass_ports(struct hand_over *it)
 {
 	EACH_DEVICE(i)
-	if (it->estate.heritage[i].port.passage == CRAG_PORT_STAYS)
-		return refuse(it, "the port %s (%s) cannot pass to another process",
-			      it->estate.heritage[i].port.name, it->estate.heritage[i].port.driver);
+		if (it->estate.heritage[i].port.passage == CRAG_PORT_STAYS)
+			return refuse(it, "the port %s (%s) cannot pass to another process",
+				      it->estate.heritage[i].port.name,
+				      it->estate.heritage[i].port.driver);
 	return true;
 }
 
@@ -214,7 +214,7 @@ announce(struct hand_over *it)
 			return;
 		silent = 0;
 		EACH_DEVICE(i)
-		silent += it->devices[i].silent_peers;
+			silent += it->devices[i].silent_peers;
 	}
 }
 
@@ -257,8 +257,7 @@ is_safe(struct hand_over *it, uint64_t pause, uint64_t *limit)
 {
 	char peer[CRAG_GID_TEXT_MAX];
 
-	EACH_DEVICE(i)
-	{
+	EACH_DEVICE(i) {
 		const struct survey *survey = &it->devices[i].survey;
 
 		if (it->devices[i].busy_user >= 0)
@@ -293,7 +292,7 @@ pass_devices(struct hand_over *it, bool *given)
 		return err;
 	*given = true;
 	EACH_DEVICE(i)
-	crag_port_give(&crag_hold_device(i)->port, &it->estate.heritage[i].port);
+		crag_port_give(&crag_hold_device(i)->port, &it->estate.heritage[i].port);
 	err = crag_channel_send(channel, GIVEN, NULL, 0, NULL)
 		      ?: crag_channel_expect(channel, TAKEN, NULL);
 	if (err != -ETIMEDOUT)
@@ -307,9 +306,9 @@ static void
 take_ports_back(struct hand_over *it)
 {
 	EACH_DEVICE(i)
-	if (crag_device_take_port(crag_hold_device(i), &it->estate.heritage[i]))
-		crag_device_fail(crag_hold_device(i),
-				 "it has lost its port to a restart that failed");
+		if (crag_device_take_port(crag_hold_device(i), &it->estate.heritage[i]))
+			crag_device_fail(crag_hold_device(i),
+					 "it has lost its port to a restart that failed");
 }
 
 static void
@@ -339,7 +338,7 @@ pause_and_pass(struct hand_over *it)
 	bool given = false;
 
 	EACH_DEVICE(i)
-	pause += it->devices[i].pause_ns;
+		pause += it->devices[i].pause_ns;
 
 	uint64_t limit = 2 * pause + GRACE_NS;
 
@@ -377,8 +376,7 @@ prepare(struct hand_over *it)
 	FILE *file = crag_channel_make_file(0);
 	size_t objects = 0, qp_bytes = 0;
 
-	EACH_DEVICE(i)
-	{
+	EACH_DEVICE(i) {
 		objects += it->devices[i].objects;
 		qp_bytes += it->estate.qp_bytes[i];
 	}

@@ -156,8 +156,7 @@ submit(const struct crag_relays *relays, struct crag_relay *relay, struct crag_r
 	struct submission submission = {.relay = relay};
 	struct crag_access *access;
 
-	STAILQ_FOREACH(access, &job->accesses, link)
-	{
+	STAILQ_FOREACH(access, &job->accesses, link) {
 		struct crag_span span = find(relays, access);
 
 		if (relay_of(relays, span.region) != relay ||

@@ -52,7 +52,7 @@ crag_stall_resume(struct crag_qp *qp)
 	qp->worker->stall_count++;
 	crag_stall_charge_owner(qp, (ssize_t)(sizeof(*stall) + stall->job_bytes));
 	STAILQ_FOREACH(held, &stall->held, link)
-	crag_stall_charge_owner(qp, (ssize_t)(sizeof(*held) + held->packet.length));
+		crag_stall_charge_owner(qp, (ssize_t)(sizeof(*held) + held->packet.length));
 	if (stall->phase == STALL_WAITING)
 		crag_relay_job_resume(&qp->worker->relays, &stall->job);
 }

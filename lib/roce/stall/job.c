@@ -87,8 +87,7 @@ crag_stall_collect(struct crag_qp *qp)
 		stall->job = (struct crag_relay_job){.epoch = qp->worker->epoch};
 		STAILQ_INIT(&stall->job.accesses);
 	}
-	STAILQ_FOREACH(access, &copier->deferred, link)
-	{
+	STAILQ_FOREACH(access, &copier->deferred, link) {
 		if (!stall->holds_responder && access->on_fault.fault == &qp->resp.fault) {
 			stall->holds_responder = true;
 			stall->first_psn = access->on_fault.psn;
