@@ -25,9 +25,12 @@ class Daemon:
             "unshare", "--net", program, "--no-pci", "--no-huge", "-m", 256, *words(options),
             "--config", self.file, "--socket", self.socket, "--idle", "sleep"])
 
+    def command(self, arguments, uid=0, gid=0):
+        return ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "env",
+                f"CRAG_SOCKET={self.socket}", "crag", *words(arguments)]
+
     def crag(self, arguments, check=True, uid=0, gid=0):
-        return run(["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "env",
-                    f"CRAG_SOCKET={self.socket}", "crag", *words(arguments)], check=check)
+        return run(self.command(arguments, uid, gid), check=check)
 
     def reload(self, text, check=True):
         self.file.write_text(text)

@@ -10,22 +10,33 @@
 #include "abi/monitor.h"
 #include "device.h"
 
-static bool
+/* Returns poll's events, which are none after the timeout. */
+static int
 await(int answer)
 {
-	return poll(&(struct pollfd){.fd = answer, .events = POLLIN}, 1,
-		    (int)(device_timeout * 1000)) == 1;
+	struct pollfd pipe = {.fd = answer, .events = POLLIN};
+
+	poll(&pipe, 1, (int)(device_timeout * 1000));
+	return pipe.revents;
 }
 
-int
-outcome_show(int answer, const char *deed, const char *further_cure)
+bool
+outcome_await(int answer, const char *deed, const char *further_cure)
 {
-	struct crag_reload_outcome outcome;
+	int events = await(answer);
 
-	if (!await(answer))
+	if (!events)
 		errx(EXIT_FAILURE,
 		     "the %s has not finished in %g s, and goes on: see the daemon's log%s", deed,
 		     device_timeout, further_cure);
+	return events & POLLIN;
+}
+
+int
+outcome_show(int answer, const char *deed)
+{
+	struct crag_reload_outcome outcome;
+
 	if (read(answer, &outcome, sizeof(outcome)) != sizeof(outcome))
 		errx(EXIT_FAILURE, "the daemon ended before it had %sed: see its log", deed);
 	/* The pipe closes once an old daemon has gone, or can be asked again. */

@@ -33,6 +33,14 @@ signal_daemon(pid_t pid)
 	return EXIT_SUCCESS;
 }
 
+static bool
+await(const struct crag_call *call)
+{
+	return outcome_await(
+		call->reply_fds.fd[0], "reload",
+		", and check that its file can be read and that users and groups can be looked up");
+}
+
 int
 command_reload(int argc, char **argv)
 {
@@ -42,7 +50,7 @@ command_reload(int argc, char **argv)
 		{"pid", 'p', .number = &pid, .least = 1, .most = INT_MAX},
 		{0},
 	};
-	struct crag_call call = {.op = CRAG_OP_RELOAD, .expected_fds = 1};
+	struct crag_call call = {.op = CRAG_OP_RELOAD, .expected_fds = 1}, again = call;
 	struct device device;
 
 	if (options_parse(argc, argv, rows, NULL))
@@ -54,7 +62,10 @@ command_reload(int argc, char **argv)
 		return signal_daemon((pid_t)pid);
 	if (!found || device_call(&device, &call))
 		return device_print_error(&device);
-	return outcome_show(
-		call.reply_fds.fd[0], "reload",
-		", and check that its file can be read and that users and groups can be looked up");
+	/* A reload waits for a restart's end. The successor has taken over this connection. */
+	if (!await(&call) && !device_call(&device, &again)) {
+		call = again;
+		await(&call);
+	}
+	return outcome_show(call.reply_fds.fd[0], "reload");
 }

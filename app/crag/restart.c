@@ -42,6 +42,8 @@ command_restart(int argc, char **argv)
 		     "the running daemon cannot replace itself (%s). Stop and start it when no job "
 		     "runs, as with `systemctl restart cragd`",
 		     device.why);
-	return err ? device_print_error(&device)
-		   : outcome_show(call.reply_fds.fd[0], "restart", "");
+	if (err)
+		return device_print_error(&device);
+	outcome_await(call.reply_fds.fd[0], "restart", "");
+	return outcome_show(call.reply_fds.fd[0], "restart");
 }

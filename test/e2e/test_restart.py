@@ -9,7 +9,7 @@ import select
 import signal
 import struct
 import threading
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -328,6 +328,47 @@ def test_the_first_process_stands_for_the_daemon(start, victim, number, status):
 
         assert daemon.process.wait(check=False).returncode == status
         assert select.select([ended], [], [], 60)[0]
+
+
+@contextmanager
+def restarting(daemon, cragd):
+    """The successor does not start before the block ends."""
+    real, gate = cragd.resolve(), cragd.with_name("gate")
+    os.mkfifo(gate)
+    install(cragd, f'read _ < {gate}; exec {real} "$@"')
+    with Process(daemon.command("restart")) as asker:
+        with open(gate, "w"):
+            cragd.unlink()
+            cragd.symlink_to(real)
+            yield
+        asker.wait()
+
+
+@pytest.mark.parametrize("earlier_restarts", [0, 1])
+def test_a_sighup_during_a_restart_reaches_the_successor(start, cragd, earlier_restarts):
+    daemon = start(options=SOCKET_PORT, program=cragd)
+    for _ in range(earlier_restarts):
+        daemon.crag("restart")
+
+    with restarting(daemon, cragd):
+        os.kill(daemon.process.pid, signal.SIGHUP)
+
+    daemon.process.wait_for_output("reloaded")
+
+
+def test_a_reload_during_a_restart_is_answered_by_the_successor(start, cragd):
+    def awaits_answer():
+        with suppress(FileNotFoundError):
+            return any(int(fd.name) > 2 and fd.is_fifo()
+                       for fd in Path(f"/proc/{asker.pid}/fd").iterdir())
+
+    daemon = start(options=SOCKET_PORT, program=cragd)
+    with ExitStack() as stack:
+        with restarting(daemon, cragd):
+            asker = stack.enter_context(Process(daemon.command("reload")))
+            asker.wait_until(awaits_answer, "asking")
+
+        assert "reloaded" in asker.wait().stdout
 
 
 def test_a_daemon_of_crag_up(no_lab):

@@ -2,9 +2,11 @@
 /* The reload's thread, the requests that wake it, and its calls to the control threads. */
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "daemon/config/eal.h"
@@ -24,6 +26,7 @@ static struct {
 	struct origin origin;
 	unsigned int device_count;
 	pthread_t thread;
+	int sighup; /* a signalfd, or a negative errno */
 
 	pthread_mutex_t turn; /* held for a reload, or for a restart */
 	pthread_mutex_t lock; /* guards all below */
@@ -122,17 +125,20 @@ only_sighup(void)
 	return signals;
 }
 
+/* It takes a SIGHUP only in its turn: one that comes during a restart is the successor's. */
 static void *
 run(void *argument)
 {
 	static struct settings running;
 	const sigset_t signals = only_sighup();
+	struct pollfd sighup = {.fd = reloader.sighup, .events = POLLIN};
 
 	crag_thread_step_aside("crag-reload");
 	running = reloader.origin.settings;
-	for (int number; !sigwait(&signals, &number);) {
+	while (TEMP_FAILURE_RETRY(poll(&sighup, 1, -1)) > 0) {
 		pthread_mutex_lock(&reloader.turn);
-		reload(&running);
+		if (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+			reload(&running);
 		pthread_mutex_unlock(&reloader.turn);
 	}
 	return argument;
@@ -145,6 +151,9 @@ crag_reload_enable(const struct settings *settings, char *const *options, const 
 	const sigset_t signals = only_sighup();
 
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	reloader.sighup = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (reloader.sighup < 0)
+		reloader.sighup = -errno;
 	reloader.origin = (struct origin){*settings, options, file, eal};
 	eal_drop_replaced(eal, &reloader.origin.settings);
 }
@@ -158,11 +167,12 @@ crag_reload_is_enabled(void)
 int
 crag_reload_start(void)
 {
-	int err = pthread_create(&reloader.thread, NULL, run, NULL)
-			  ?: pthread_detach(reloader.thread);
+	int err = reloader.sighup < 0 ? -reloader.sighup
+				      : pthread_create(&reloader.thread, NULL, run, NULL)
+						?: pthread_detach(reloader.thread);
 
 	if (err)
-		crag_log("cannot start the reload's thread (%s): raise the limit with ulimit -u",
+		crag_log("cannot prepare for reloads (%s): raise the limits with ulimit -u and -n",
 			 strerror(err));
 	return -err;
 }

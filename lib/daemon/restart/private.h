@@ -99,6 +99,7 @@ void crag_lineage_join(int lineage);
 int crag_lineage_fd(void);
 /* From now on, the stand-in's death kills this process. */
 void crag_lineage_claim(void);
+/* A signal that has come and not been taken goes to the successor. */
 _Noreturn void crag_lineage_leave(pid_t successor);
 
 /* hold.c: the restart's thread has every control thread take a step. False if one does not. */

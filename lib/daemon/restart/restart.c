@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/base/log_queue.h"
-#include "daemon/base/signals.h"
 #include "daemon/config/eal.h"
 #include "daemon/reload/reload.h"
 #include "daemon/restart/private.h"
@@ -54,16 +54,11 @@ answer(struct attempt *attempt)
 		crag_log("cannot answer `crag restart` (%s)", strerror(errno));
 }
 
-/* The asker's pipe closes with the process. A signal that has come meanwhile is the successor's. */
+/* The asker's pipe closes with the process. */
 static _Noreturn void
 yield_to(pid_t successor)
 {
-	sigset_t signals;
-
-	crag_stop_signals(&signals);
 	crag_log_queue_drain();
-	for (int number; (number = sigtimedwait(&signals, NULL, &(struct timespec){0})) > 0;)
-		kill(successor, number);
 	crag_lineage_leave(successor);
 }
 

@@ -79,18 +79,39 @@ end_as(int status)
 	_exit(WEXITSTATUS(status));
 }
 
-/* A daemon names its successor before it ends. */
+/* 0 until the daemon has named one, which it does before it ends. */
+static pid_t
+named_successor(int lineage)
+{
+	pid_t successor = 0;
+
+	recv(lineage, &successor, sizeof(successor), MSG_DONTWAIT | MSG_PEEK);
+	return successor;
+}
+
+/* This process has them blocked, so they wait for its next look, even across an exec. */
+static void
+raise_again(sigset_t *signals)
+{
+	for (int number = 1; number < NSIG; number++)
+		if (sigismember(signals, number) == 1)
+			kill(getpid(), number);
+	sigemptyset(signals);
+}
+
 static _Noreturn void
 stand_in(int lineage, pid_t daemon)
 {
-	sigset_t signals;
-	int status, last_sent = 0;
+	sigset_t signals,
+		owed; /* to the successor, as they may have come too late for the daemon */
+	int status;
 
 	close_range(STDERR_FILENO + 1, lineage - 1, 0);
 	close_range(lineage + 1, ~0u, 0);
 	signal(SIGCHLD, SIG_DFL);
 	crag_stop_signals(&signals);
 	sigaddset(&signals, SIGCHLD);
+	sigemptyset(&owed);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	for (;;) {
 		siginfo_t ended = {0};
@@ -99,18 +120,13 @@ stand_in(int lineage, pid_t daemon)
 			waitpid(daemon, &status, 0);
 			if (recv(lineage, &daemon, sizeof(daemon), MSG_DONTWAIT) != sizeof(daemon))
 				end_as(status);
-			/* It may have come too late for the one that has gone. */
-			if (last_sent)
-				kill(daemon, last_sent);
+			raise_again(&owed);
 			become_stand_in(lineage, daemon);
 			continue;
 		}
 		/* Starters, and what else is orphaned. A successor waits for its turn above. */
-		pid_t next = 0;
-
-		recv(lineage, &next, sizeof(next), MSG_DONTWAIT | MSG_PEEK);
 		if (!waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) && ended.si_pid &&
-		    ended.si_pid != next) {
+		    ended.si_pid != named_successor(lineage)) {
 			if (ended.si_pid != daemon)
 				waitpid(ended.si_pid, NULL, 0);
 			continue;
@@ -120,7 +136,8 @@ stand_in(int lineage, pid_t daemon)
 
 		if (number > 0 && number != SIGCHLD) {
 			kill(daemon, number);
-			last_sent = number == SIGHUP ? last_sent : number;
+			if (number != SIGHUP || named_successor(lineage))
+				sigaddset(&owed, number);
 		}
 	}
 }
@@ -137,13 +154,24 @@ crag_stand_in(char **arguments)
 	return EXIT_FAILURE;
 }
 
+/* The name goes first: a signal that comes after it is one that the stand-in repeats. */
+static _Noreturn void
+bequeath(pid_t successor)
+{
+	sigset_t signals;
+
+	send(daemon_end, &successor, sizeof(successor), MSG_NOSIGNAL);
+	crag_stop_signals(&signals);
+	for (int number; (number = sigtimedwait(&signals, NULL, &(struct timespec){0})) > 0;)
+		kill(successor, number);
+	_exit(EXIT_SUCCESS);
+}
+
 void
 crag_lineage_leave(pid_t successor)
 {
-	if (stand_in_end < 0) {
-		send(daemon_end, &successor, sizeof(successor), MSG_NOSIGNAL);
-		_exit(EXIT_SUCCESS);
-	}
+	if (stand_in_end < 0)
+		bequeath(successor);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	become_stand_in(stand_in_end, successor);
 	/* The successor has run from that path a moment ago, so this is rare. The memory stays. */
