@@ -173,10 +173,13 @@ Test(train, a_read_survives_a_corrupt_response_within_a_train)
 	cr_assert(taken_in_trains);
 }
 
-/* Delivers four middle packets at once, with the buffer's bytes from the packet `first` on. */
+/*
+ * Delivers four middle packets at once, with the buffer's bytes from the packet `first` on. The
+ * packet `corrupt`, if it is one of them, has a wrong ICRC.
+ */
 static void
 inject_middles(const struct sim_qp *from, const struct sim_qp *to, uint8_t opcode,
-	       const struct sim_buffer *buffer, uint32_t first)
+	       const struct sim_buffer *buffer, uint32_t first, uint32_t corrupt)
 {
 	const struct crag_route *route = &from->qp.route;
 	uint32_t length = CRAG_BTH_LEN + MTU + CRAG_ICRC_LEN;
@@ -191,6 +194,7 @@ inject_middles(const struct sim_qp *from, const struct sim_qp *to, uint8_t opcod
 		memcpy(frame + route->bth + CRAG_BTH_LEN, buffer->bytes + (size_t)i * MTU, MTU);
 		crag_packet_seal(frame + route->l3, route->network,
 				 route->bth - route->l3 + length - CRAG_ICRC_LEN);
+		frame[route->bth + length - 1] ^= i == corrupt;
 		sim_network_inject(to->host, frame, route->bth + length, 0);
 	}
 }
@@ -203,11 +207,33 @@ Test(train, middle_packets_do_not_pass_the_end_of_a_write)
 		story.doomed[1] = story.doomed[2] = true;
 		story_post(IBV_WR_RDMA_WRITE, 0, 3 * MTU);
 		sim_run(20 * SIM_US);
-		inject_middles(story.a, story.b, CRAG_WRITE_MIDDLE, story.local, 1);
+		inject_middles(story.a, story.b, CRAG_WRITE_MIDDLE, story.local, 1, UINT32_MAX);
 		sim_run(20 * SIM_US);
 		sim_equal(taken_in_trains, 1);
 		sim_equal(story.b->qp.state, IBV_QPS_ERR);
 		story_delivers(0, 2 * MTU);
+		sim_buffer_check(story.remote, 0, STORY_BUFFER);
+	}
+}
+
+/* It may stand for a short last packet, and then no retransmission would overwrite it. */
+Test(train, a_corrupt_packet_of_a_send_leaves_no_byte)
+{
+	tuned = true;
+	sim_for_seeds(16) {
+		uint32_t corrupt = 1 + sim.seed % 4;
+
+		story_begin(NULL, SIM_MAPPED);
+		story_receive(0, 8 * MTU);
+		for (int i = 1; i < 6; i++)
+			story.doomed[i] = true;
+		story_post(IBV_WR_SEND, 0, 6 * MTU);
+		sim_run(20 * SIM_US);
+		taken_in_trains = 0;
+		inject_middles(story.a, story.b, CRAG_SEND_MIDDLE, story.local, 1, corrupt);
+		sim_run(2 * SIM_US);
+		sim_equal(taken_in_trains, corrupt);
+		story_delivers(0, corrupt * MTU);
 		sim_buffer_check(story.remote, 0, STORY_BUFFER);
 	}
 }
@@ -220,7 +246,7 @@ Test(train, a_read_completes_though_its_last_response_is_a_middle_one)
 		story.doomed[0] = true;
 		story_post(IBV_WR_RDMA_READ, 0, 4 * MTU);
 		sim_run(20 * SIM_US);
-		inject_middles(story.b, story.a, CRAG_READ_MIDDLE, story.remote, 0);
+		inject_middles(story.b, story.a, CRAG_READ_MIDDLE, story.remote, 0, UINT32_MAX);
 		story_fetches(0, 4 * MTU);
 		story_complete(1);
 		sim_equal(taken_in_trains, 3);

@@ -36,16 +36,23 @@ portable_fill(uint8_t *l3, enum crag_network network, size_t headers, const void
 }
 
 static uint32_t
-portable_drain(const uint8_t *l3, enum crag_network network, size_t headers, void *to,
-	       size_t payload)
+portable_sum_beside(const uint8_t *l3, enum crag_network network, size_t headers, void *to,
+		    const void *from, size_t payload)
 {
 	if (payload)
-		memcpy(to, l3 + headers, payload);
+		memcpy(to, from, payload);
 	return portable_sum(l3, network, headers + payload);
 }
 
+static uint32_t
+portable_drain(const uint8_t *l3, enum crag_network network, size_t headers, void *to,
+	       size_t payload)
+{
+	return portable_sum_beside(l3, network, headers, to, l3 + headers, payload);
+}
+
 static const struct crag_icrc_kernel portable = {"portable", portable_sum, portable_fill,
-						 portable_drain};
+						 portable_drain, portable_sum_beside};
 
 static void
 find_kernels(void)

@@ -32,6 +32,12 @@ struct crag_icrc_kernel {
 	/* Copies a payload of a multiple of 256 bytes to `to`, and returns the packet's ICRC. */
 	uint32_t (*drain)(const uint8_t *l3, enum crag_network network, size_t headers, void *to,
 			  size_t payload);
+	/*
+	 * The same, but the bytes that it copies are as many others, at `from`. So one packet can
+	 * be stored, once it has passed, in the time that it takes to check the next.
+	 */
+	uint32_t (*sum_beside)(const uint8_t *l3, enum crag_network network, size_t headers,
+			       void *to, const void *from, size_t payload);
 };
 
 extern struct crag_icrc_kernel crag_icrc;

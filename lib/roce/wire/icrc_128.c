@@ -13,4 +13,5 @@ typedef __m128i vector;
 
 #include "roce/wire/icrc_fold.h"
 
-const struct crag_icrc_kernel crag_icrc_128 = {"pclmul", kernel_sum, kernel_fill, kernel_drain};
+const struct crag_icrc_kernel crag_icrc_128 = {"pclmul", kernel_sum, kernel_fill, kernel_drain,
+					       kernel_sum_beside};

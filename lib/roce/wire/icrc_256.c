@@ -37,4 +37,5 @@ collapse(vector value)
 
 #include "roce/wire/icrc_fold.h"
 
-const struct crag_icrc_kernel crag_icrc_256 = {"vpclmul256", kernel_sum, kernel_fill, kernel_drain};
+const struct crag_icrc_kernel crag_icrc_256 = {"vpclmul256", kernel_sum, kernel_fill, kernel_drain,
+					       kernel_sum_beside};

@@ -9,8 +9,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "roce/wire/icrc_lane.h"
 
 #define WIDTH sizeof(vector)
@@ -21,11 +19,18 @@
 
 _Static_assert(CRAG_ICRC_MAX_HEADERS + FOLD_FROM + 3 <= ICRC_MAX_DISTANCE, "weights run out");
 
+enum copy {
+	COPY_NOTHING,
+	COPY_SUMMED,
+	COPY_OTHER,
+};
+
 struct payload {
 	const uint8_t *from;
 	uint8_t *to;
 	size_t left;
-	bool copy; /* known when compiling */
+	enum copy copy; /* known when compiling */
+	const uint8_t *other;
 };
 
 INLINE vector
@@ -64,15 +69,18 @@ advance(struct payload *payload, size_t count)
 	payload->left -= count;
 	if (payload->copy)
 		payload->to += count;
+	if (payload->copy == COPY_OTHER)
+		payload->other += count;
 }
 
 INLINE vector
 take(struct payload *payload)
 {
 	vector value = pin(load(payload->from));
+	vector copied = payload->copy == COPY_OTHER ? load(payload->other) : value;
 
 	if (payload->copy)
-		memcpy(payload->to, &value, WIDTH);
+		memcpy(payload->to, &copied, WIDTH);
 	advance(payload, WIDTH);
 	return value;
 }
@@ -82,9 +90,10 @@ INLINE vector
 take_part(struct payload *payload, size_t count)
 {
 	vector value = pin(load_part(payload->from, count));
+	vector copied = payload->copy == COPY_OTHER ? load_part(payload->other, count) : value;
 
 	if (payload->copy)
-		store_part(payload->to, value, count);
+		store_part(payload->to, copied, count);
 	advance(payload, count);
 	return value;
 }
@@ -172,7 +181,7 @@ KERNEL __attribute__((noinline)) uint32_t
 sum_long(const uint8_t *l3, enum crag_network network, size_t length)
 {
 	return run(l3, network, ICRC_MASKED_LEN,
-		   (struct payload){l3 + ICRC_MASKED_LEN, NULL, length - ICRC_MASKED_LEN, false},
+		   (struct payload){.from = l3 + ICRC_MASKED_LEN, .left = length - ICRC_MASKED_LEN},
 		   0);
 }
 
@@ -192,12 +201,22 @@ kernel_fill(uint8_t *l3, enum crag_network network, size_t headers, const void *
 	/* The copy then overwrites all of this word but the pad. */
 	if (icrc_pad(payload))
 		memset(l3 + headers + (payload & ~(size_t)3), 0, 4);
-	return run(l3, network, headers, (struct payload){from, l3 + headers, payload, true},
+	return run(l3, network, headers,
+		   (struct payload){from, l3 + headers, payload, COPY_SUMMED, NULL},
 		   icrc_pad(payload));
 }
 
 KERNEL uint32_t
 kernel_drain(const uint8_t *l3, enum crag_network network, size_t headers, void *to, size_t payload)
 {
-	return run(l3, network, headers, (struct payload){l3 + headers, to, payload, true}, 0);
+	return run(l3, network, headers,
+		   (struct payload){l3 + headers, to, payload, COPY_SUMMED, NULL}, 0);
+}
+
+KERNEL uint32_t
+kernel_sum_beside(const uint8_t *l3, enum crag_network network, size_t headers, void *to,
+		  const void *from, size_t payload)
+{
+	return run(l3, network, headers,
+		   (struct payload){l3 + headers, to, payload, COPY_OTHER, from}, 0);
 }

@@ -150,6 +150,13 @@ check(const struct trial *trial)
 				icrc);
 			REQUIRE(!memcmp(buffer, expected + headers, payload));
 			REQUIRE(margins_intact(memory, buffer, payload));
+
+			const uint8_t *other = noise + random() % (ARENA - payload);
+
+			REQUIRE(kernel->sum_beside(l3, trial->network, headers, buffer, other,
+						   payload) == icrc);
+			REQUIRE(!memcmp(buffer, other, payload));
+			REQUIRE(margins_intact(memory, buffer, payload));
 		}
 		REQUIRE(!memcmp(l3, expected, length));
 		REQUIRE(margins_intact(packets, l3, length));
