@@ -237,8 +237,10 @@ WORKLOADS = {
 
 @pytest.mark.lab(link="veth", engines=2)
 @pytest.mark.soak
+@pytest.mark.alone
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_the_suites_pass_while_the_daemon_keeps_restarting(lab, workload):
+    """The suites wait a limited time for each message, and the restarts use up much of it."""
     with restarting(lab.a):
         WORKLOADS[workload](lab)
 

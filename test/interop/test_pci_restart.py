@@ -10,7 +10,8 @@ from lab import decode
 from restarts import restart
 from verbs_check import Check
 
-pytestmark = [pytest.mark.soak, pytest.mark.lab(link="veth")]
+# Beside other soaks, the emulated guest stands still for longer than its peer's retries last.
+pytestmark = [pytest.mark.soak, pytest.mark.alone, pytest.mark.lab(link="veth")]
 
 EACH_NIC = pytest.mark.parametrize("nic", [*DPDK_NICS, HOT_NIC])
 MIX = "--events --max-size 70000 --mtu 4096 --scenarios mix --seconds 200"

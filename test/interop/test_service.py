@@ -140,7 +140,9 @@ def test_a_shared_nic_serves_its_vlan_too_and_outlives_a_kill(lab, server):
 
 
 @pytest.mark.soak
+@pytest.mark.alone
 def test_the_unit_restarts_on_a_shared_nic(lab, server):
+    """On a busy machine, an emulated successor needs longer than the pause may last."""
     server.address = "192.0.2.40"
     server.sh(f"""
         sed 's/^port = .*/port = eth2/' {server.samples}/shared-nic.conf >{FILE}
