@@ -99,9 +99,11 @@ def machine():
 def turn(request, machine, labs):
     """A group starts with a new lab, so that it makes no difference which group ran before it."""
     group = group_of(request.node)
-    if group != labs.group:
+    # The modules that run alone may want different guests.
+    owner = f"alone {request.node.path}" if group == "alone" else group
+    if owner != labs.group:
         labs.down()
-        labs.group = group
+        labs.group = owner
         fcntl.flock(machine, fcntl.LOCK_EX if group == "alone" else fcntl.LOCK_SH)
 
 
