@@ -16,7 +16,7 @@
 #define EVENTS (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE)
 
 static int events = -1;
-static LIST_HEAD(, vb_watch) watches;
+static struct vb_ranges watches;
 
 struct vb_watch *
 vb_watch_create(uint64_t addr, uint64_t length)
@@ -24,10 +24,8 @@ vb_watch_create(uint64_t addr, uint64_t length)
 	uint64_t page = getpagesize(), start = addr & -page, end = roundup(addr + length, page);
 	struct vb_watch *watch = calloc(1, sizeof(*watch) + howmany((end - start) / page, NBBY));
 
-	if (watch) {
-		watch->start = start;
-		watch->end = end;
-	}
+	if (watch)
+		watch->pages = (struct vb_range){.start = start, .end = end};
 	return watch;
 }
 
@@ -58,27 +56,30 @@ vb_watches_close(void)
 	if (events >= 0)
 		close(events);
 	events = -1;
-	LIST_INIT(&watches);
+	watches.root = NULL;
+}
+
+static bool
+is_lost(const struct vb_watch *watch, uint64_t at)
+{
+	return isset(watch->lost, (at - watch->pages.start) / getpagesize());
 }
 
 static void
-lose_from(struct vb_watch *watch, uint64_t start, uint64_t end)
+lose_from(struct vb_range *pages, uint64_t start, uint64_t end)
 {
+	struct vb_watch *watch = (struct vb_watch *)pages;
 	uint64_t page = getpagesize();
 
-	for (uint64_t at = MAX(start, watch->start); at < MIN(end, watch->end); at += page) {
-		setbit(watch->lost, (at - watch->start) / page);
-		watch->has_lost = true;
-	}
+	for (uint64_t at = start; at < end; at += page)
+		setbit(watch->lost, (at - pages->start) / page);
+	watch->has_lost = true;
 }
 
 static void
 lose(uint64_t start, uint64_t end)
 {
-	struct vb_watch *watch;
-
-	LIST_FOREACH(watch, &watches, link)
-		lose_from(watch, start, end);
+	vb_ranges_visit(&watches, start, end, lose_from);
 }
 
 /* The kernel refuses this call from before it changes a mapping until the event has been read. */
@@ -124,50 +125,38 @@ is_registered(uint64_t start, uint64_t end)
 
 /* shmat(SHM_REMAP) replaces a mapping without an event. */
 static void
-find_silent_losses(struct vb_watch *watch, uint64_t start, uint64_t end)
+find_silent_losses(struct vb_range *pages, uint64_t start, uint64_t end)
 {
 	uint64_t page = getpagesize();
 
 	if (start >= end || is_registered(start, end))
 		return;
 	for (uint64_t at = start; at < end; at += page)
-		if (!isset(watch->lost, (at - watch->start) / page) &&
-		    !is_registered(at, at + page))
-			lose_from(watch, at, at + page);
+		if (!is_lost((struct vb_watch *)pages, at) && !is_registered(at, at + page))
+			lose_from(pages, at, at + page);
 }
 
 /* No page is ever write-protected, so this mode brings only the events. */
 bool
 vb_watch_begin(struct vb_watch *watch)
 {
-	struct uffdio_register range = {
-		{watch->start, watch->end - watch->start}, UFFDIO_REGISTER_MODE_WP, 0};
-	struct vb_watch *other;
+	uint64_t start = watch->pages.start, end = watch->pages.end;
+	struct uffdio_register range = {{start, end - start}, UFFDIO_REGISTER_MODE_WP, 0};
 
 	/* An event that is still to be read concerns what was mapped here before. */
 	vb_watches_catch_up();
-	LIST_FOREACH(other, &watches, link)
-		find_silent_losses(other, MAX(other->start, watch->start),
-				   MIN(other->end, watch->end));
+	for (uint64_t at = start, next; at < end; at = next) {
+		bool watched;
+
+		next = vb_ranges_stretch(&watches, at, &watched);
+		next = MIN(next, end);
+		if (watched && !is_registered(at, next))
+			vb_ranges_visit(&watches, at, next, find_silent_losses);
+	}
 	if (ioctl(events, UFFDIO_REGISTER, &range))
 		return false;
-	LIST_INSERT_HEAD(&watches, watch, link);
+	vb_ranges_add(&watches, &watch->pages);
 	return true;
-}
-
-/* The end of the stretch from `at` on that is all watched, or all not. */
-static uint64_t
-stretch_end(uint64_t at, uint64_t end, bool *watched)
-{
-	const struct vb_watch *watch;
-
-	LIST_FOREACH(watch, &watches, link) {
-		if ((*watched = watch->start <= at && at < watch->end))
-			return watch->end;
-		if (watch->start > at)
-			end = MIN(end, watch->start);
-	}
-	return end;
 }
 
 /* Where pages were lost, the addresses may belong to the program's own userfaultfd by now. */
@@ -175,11 +164,13 @@ void
 vb_watch_end(struct vb_watch *watch)
 {
 	vb_watches_catch_up();
-	LIST_REMOVE(watch, link);
-	for (uint64_t at = watch->start, end; at < watch->end && !watch->has_lost; at = end) {
-		bool watched = false;
+	vb_ranges_remove(&watches, &watch->pages);
+	for (uint64_t at = watch->pages.start, end; at < watch->pages.end && !watch->has_lost;
+	     at = end) {
+		bool watched;
 
-		end = stretch_end(at, watch->end, &watched);
+		end = vb_ranges_stretch(&watches, at, &watched);
+		end = MIN(end, watch->pages.end);
 		if (!watched)
 			ioctl(events, UFFDIO_UNREGISTER, &(struct uffdio_range){at, end - at});
 	}
@@ -190,9 +181,9 @@ vb_watch_kept(struct vb_watch *watch, uint64_t addr, uint64_t length)
 {
 	uint64_t page = getpagesize();
 
-	find_silent_losses(watch, addr & -page, roundup(addr + length, page));
+	find_silent_losses(&watch->pages, addr & -page, roundup(addr + length, page));
 	for (uint64_t at = addr & -page; watch->has_lost && at < addr + length; at += page)
-		if (isset(watch->lost, (at - watch->start) / page))
+		if (is_lost(watch, at))
 			return MAX(at, addr) - addr;
 	return length;
 }

@@ -10,12 +10,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/queue.h>
+
+#include "client/verbs/ranges.h"
 
 struct vb_watch {
-	LIST_ENTRY(vb_watch) link;
-	uint64_t start; /* of whole pages, as is `end` */
-	uint64_t end;
+	struct vb_range pages; /* whole ones */
 	bool has_lost;
 	uint8_t lost[]; /* a bit for each page */
 };

@@ -1,5 +1,6 @@
 test('verbs', executable('verbs-test', 'fake.c', 'fixture.c', 'cq_test.c', 'device_test.c',
 		'events_test.c', 'extensions_test.c', 'maps_test.c', 'mr_test.c', 'post_test.c',
+		'ranges_test.c',
 		dependencies: [criterion, verbs_static]),
 	suite: 'unit', timeout: 120)
 
