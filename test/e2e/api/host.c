@@ -8,8 +8,6 @@
 
 #include "api/fixture.h"
 
-#define TEST_SECONDS 120
-
 struct host host;
 
 struct ibv_context *
@@ -23,7 +21,7 @@ host_open(void)
 {
 	const char *gid = getenv("VERBS_GID");
 
-	alarm(TEST_SECONDS);
+	limit_time();
 	host.context = another_context();
 	host.pd = made(ibv_alloc_pd(host.context));
 	host.gid_index = gid ? (int)strtol(gid, NULL, 0) : 0;

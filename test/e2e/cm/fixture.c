@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TEST_SECONDS 60
 #define MESSAGE_SIZE 128
 
 struct rdma_event_channel *serving, *calling;
@@ -13,7 +12,7 @@ struct rdma_event_channel *serving, *calling;
 void
 channels_open(void)
 {
-	alarm(TEST_SECONDS);
+	limit_time();
 	serving = made(rdma_create_event_channel());
 	calling = made(rdma_create_event_channel());
 }

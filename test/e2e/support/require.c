@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define TEST_SECONDS 200
+
 static char current_case[160];
 static bool in_helper;
 
@@ -62,6 +64,23 @@ void
 be_patient(void)
 {
 	usleep(50);
+}
+
+static void
+on_alarm(int number)
+{
+	static const char text[] = "the test has run out of time\n";
+
+	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	raise(number);
+}
+
+void
+limit_time(void)
+{
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESETHAND},
+		  NULL);
+	alarm(TEST_SECONDS);
 }
 
 pid_t

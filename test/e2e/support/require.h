@@ -28,6 +28,8 @@ void compare(const char *file, int line, const char *seen_text, int64_t seen,
 	     const char *expected_text, int64_t expected);
 void *not_null(const char *file, int line, const char *call, void *object);
 void be_patient(void);
+/* Ends a test that hangs, and says so. */
+void limit_time(void);
 /* Names the case of a loop, for the message of a failure. */
 __attribute__((format(printf, 1, 2))) void in_case(const char *format, ...);
 
