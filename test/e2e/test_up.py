@@ -3,6 +3,7 @@
 
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -146,14 +147,20 @@ def test_a_killed_daemon_does_not_block_the_next(host):
     assert "PORT_ACTIVE" in host.run("ibv_devinfo").stdout
 
 
-@pytest.mark.parametrize("suffixes", [(".lock",), (".sock", ".lock", ".log", ".sysfs")])
+@pytest.mark.parametrize("suffixes", [(".lock",), (".sysfs",),
+                                      (".sock", ".lock", ".log", ".sysfs")])
 def test_a_daemon_whose_files_are_deleted_is_found_again(host, suffixes):
     host.crag("up")
     pid = host.status()["pid"]
 
-    run(["rm", "-r", *(file for file in files_of(host) if file.suffix in suffixes)])
+    # Each goes in one step, since the daemon would mend the tree under the hands of `rm -r`.
+    with tempfile.TemporaryDirectory(dir="/tmp") as bin:
+        for file in files_of(host):
+            if file.suffix in suffixes:
+                file.rename(f"{bin}/{file.name}")
 
     wait_for(lambda: not host.crag("status", check=False).returncode, "the files to return")
+    assert "state" in host.run("ls /sys/class/infiniband/crag0/ports/1").stdout.split()
     assert "crag0 is up" in host.crag("up").stdout and host.status()["pid"] == pid
     host.crag("down")
     assert processes_of(host) == files_of(host) == []

@@ -114,6 +114,15 @@ crag_sysfs_tree_close(struct crag_sysfs_tree *tree)
 	free(tree);
 }
 
+bool
+crag_sysfs_tree_is_lost(const struct crag_sysfs_tree *tree, const char *device)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/infiniband/%s", tree->path, device);
+	return access(path, F_OK) && errno == ENOENT;
+}
+
 static CRAG_LAYOUT(crag_sysfs_tree, CRAG_FILE(crag_sysfs_tree, device));
 
 void
