@@ -50,6 +50,7 @@ path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds
 	found.replies = path_mtu_echoes(&echo, seconds);
 
 	double wait = LEAST_WAIT + ROUND_TRIPS * (clock_seconds() - start);
+	bool silent = false; /* no error came for the last size that failed */
 
 	for (unsigned int mtu = most; found.replies && !found.mtu && mtu >= LEAST_MTU; mtu /= 2) {
 		struct echo_result result = echo_with_retries(&echo, path_mtu_link(mtu),
@@ -59,7 +60,14 @@ path_mtu_find(const struct crag_cm_info *path, unsigned int most, double seconds
 			found.mtu = mtu;
 		else if (result.outcome != ECHO_TIMEOUT || found.obstacle.outcome == ECHO_TIMEOUT)
 			found.obstacle = result;
+		silent = found.mtu ? silent : result.outcome == ECHO_TIMEOUT;
 	}
+	/* The waits were short, and a busy host may have been silent for as long. */
+	for (unsigned int mtu = found.mtu ? 2 * found.mtu : LEAST_MTU;
+	     silent && mtu <= most &&
+	     echo_request(&echo, path_mtu_link(mtu), seconds).outcome == ECHO_REPLIED;
+	     mtu *= 2)
+		found.mtu = mtu;
 	echo_close(&echo);
 	return found;
 }

@@ -88,13 +88,20 @@ def test_a_switch_that_drops_large_frames(lab):
     assert "at least 4184, or have programs use MTU 2048" in failed.stderr
 
 
+def test_a_short_outage_is_not_taken_for_a_smaller_mtu(lab):
+    with filtering("icmp type echo-request meta length gt 4000 numgen inc mod 4 != 3"):
+        assert "MTU 4096:" in lab.a.run(f"crag ping {lab.b.address}").stdout
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("user", [None, "nobody"])
 def test_a_router_with_a_smaller_mtu_is_named(lab, user):
     lab.a.ip(f"route replace {FAR} via 192.0.2.254")
     lab.b.ip(f"address replace {FAR}/24 dev crag0")
     try:
-        with on_switch(("sysctl net.ipv4.ip_forward=1", "sysctl net.ipv4.ip_forward=0"),
+        # A redirect would lead host a past the router, since both hosts are on its one link.
+        with on_switch(("sysctl net.ipv4.ip_forward=1 net.ipv4.conf.all.send_redirects=0 "
+                        "net.ipv4.conf.br0.send_redirects=0", "sysctl net.ipv4.ip_forward=0"),
                        ("ip address add 192.0.2.254/24 dev br0 && "
                         f"ip route add {FAR} dev br0 mtu lock 1500", "ip address flush br0")):
             failed = failure(lab.a, FAR, user)
