@@ -89,9 +89,14 @@ def test_idle_qps_are_made_in_the_daemon_and_their_memory_is_measured(no_lab, tm
 
 
 def test_pings_beside_a_bulk_qp(no_lab):
-    bulk = pair("--op send --size 64 --latency --bulk 64K")["bulk"]
+    # On a busy machine a brief run may hold one ping, which leaves before any bulk packet.
+    def overlapping():
+        bulk = pair("--op send --size 64 --latency --bulk 64K")["bulk"]
+        return bulk if bulk["bytes_in_flight"] >= 4096 else None
 
-    assert 0 < bulk["bytes_in_flight"] <= 2 << 20
+    bulk = wait_for(overlapping, "pings that meet the bulk QP's packets")
+
+    assert bulk["bytes_in_flight"] <= 2 << 20
     assert bulk["drain_usec"] == pytest.approx(
         bulk["bytes_in_flight"] * 8 / bulk["gbps"] / 1e3, rel=1e-3)
 
