@@ -37,16 +37,20 @@ def meson_outcomes(report: Path) -> Iterator[str]:
             yield failure(f"{program['name']}: {finding[0]}")
         elif program["result"] != "OK" and "failed" not in cases:
             yield failure(f"{program['name']} ended with {program['result']}")
+        elif "failed" in cases:
+            failure(f"{cases.count('failed')} of the cases of {program['name']}")
 
 
 def pytest_outcomes(report: Path) -> Iterator[str]:
     for case in ElementTree.parse(report).iter("testcase"):
-        tags = {child.tag for child in case}
+        if faults := [child for child in case if child.tag in ("failure", "error")]:
+            lines = faults[0].get("message", "").splitlines()
+            yield failure(f"{case.get('name')}: {' | '.join(line[-200:] for line in lines[:8])}")
         # An interrupted run ends with a case that has no name.
-        if tags & {"failure", "error"} or "name" not in case.attrib:
+        elif "name" not in case.attrib:
             yield "failed"
         else:
-            yield "skipped" if "skipped" in tags else "passed"
+            yield "passed" if case.find("skipped") is None else "skipped"
 
 
 def outcomes(report: Path) -> list[str]:

@@ -23,6 +23,7 @@ os.environ["CRAG_LAB"] = f"test{os.getpid()}"
 
 from lab import BUILD, Lab, Shape, installed, locked  # noqa: E402 (it reads CRAG_LAB)
 
+LOG_LINES = 25
 OTHER_LINK = os.environ.get("CRAG_LINK")
 # The groups that start first, so that no process is left with a long one when the others are done.
 LONGEST = ["test_install", "dpdk_guest", "test_api", "test_memory", "test_softroce", "test_service",
@@ -152,5 +153,6 @@ def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     if call.when == "call" and report.failed and "lab" in item.funcargs:
         for host in item.funcargs["lab"].hosts:
-            report.sections.append((f"log of host {host.name}'s daemon", host.log()))
+            ending = "\n".join(host.log().splitlines()[-LOG_LINES:])
+            report.sections.append((f"end of the log of host {host.name}'s daemon", ending))
         item.funcargs["labs"].down()
