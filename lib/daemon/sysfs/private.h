@@ -18,6 +18,7 @@ struct crag_sysfs_tree *crag_sysfs_tree_open(const struct crag_device *device, c
 void crag_sysfs_tree_update(struct crag_sysfs_tree *tree, const struct crag_device *device);
 /* Lists the host's other RDMA devices beside this one. */
 void crag_sysfs_tree_link_others(struct crag_sysfs_tree *tree, const char *socket);
-bool crag_sysfs_tree_is_lost(const struct crag_sysfs_tree *tree, const char *device);
+/* Makes the folders again if they have been deleted. The next update fills them. */
+void crag_sysfs_tree_mend(struct crag_sysfs_tree *tree, const char *device);
 void crag_sysfs_tree_carry(struct crag_image *image, struct crag_device *device);
 void crag_sysfs_tree_close(struct crag_sysfs_tree *tree);

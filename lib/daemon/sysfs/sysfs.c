@@ -20,22 +20,6 @@ copy_if_wanted(void *context, const char *name, const char *text)
 		snprintf(lookup->reply->text, sizeof(lookup->reply->text), "%s", text);
 }
 
-static void
-close_tree(struct crag_device *device)
-{
-	if (device->sysfs)
-		crag_sysfs_tree_close(device->sysfs);
-}
-
-static void
-restore_tree(struct crag_device *device)
-{
-	close_tree(device);
-	device->sysfs = crag_sysfs_tree_open(device, device->sessions->socket_path);
-	if (device->sysfs)
-		crag_sysfs_tree_update(device->sysfs, device);
-}
-
 static int
 on_sysfs(struct crag_client_request *request)
 {
@@ -49,10 +33,9 @@ on_sysfs(struct crag_client_request *request)
 	crag_link_catch_up(device);
 	if (slash && slash < strchr(body->file, '\0'))
 		crag_sysfs_describe(device, copy_if_wanted, &(struct lookup){slash + 1, reply});
-	if (device->sysfs && crag_sysfs_tree_is_lost(device->sysfs, device->name))
-		restore_tree(device);
 	if (!device->sysfs)
 		return 0;
+	crag_sysfs_tree_mend(device->sysfs, device->name);
 	crag_sysfs_tree_update(device->sysfs, device);
 	if (!device->plan.number && !slash)
 		crag_sysfs_tree_link_others(device->sysfs, device->sessions->socket_path);
@@ -67,6 +50,22 @@ open_tree(struct crag_device *device)
 	if (!device->heritage)
 		device->sysfs = crag_sysfs_tree_open(device, device->sessions->socket_path);
 	return 0;
+}
+
+static void
+close_tree(struct crag_device *device)
+{
+	if (device->sysfs)
+		crag_sysfs_tree_close(device->sysfs);
+}
+
+static void
+restore_tree(struct crag_device *device)
+{
+	close_tree(device);
+	device->sysfs = crag_sysfs_tree_open(device, device->sessions->socket_path);
+	if (device->sysfs)
+		crag_sysfs_tree_update(device->sysfs, device);
 }
 
 /* For a program that has entered the tree, or has resolved a path into it. */

@@ -114,13 +114,23 @@ crag_sysfs_tree_close(struct crag_sysfs_tree *tree)
 	free(tree);
 }
 
-bool
-crag_sysfs_tree_is_lost(const struct crag_sysfs_tree *tree, const char *device)
+void
+crag_sysfs_tree_mend(struct crag_sysfs_tree *tree, const char *device)
 {
 	char path[PATH_MAX];
+	int lost = tree->device;
 
 	snprintf(path, sizeof(path), "%s/infiniband/%s", tree->path, device);
-	return access(path, F_OK) && errno == ENOENT;
+	if (!access(path, F_OK) || errno != ENOENT || !has_safe_parent(tree->path))
+		return;
+	remove_tree(tree->path);
+	memset(tree->texts, 0, sizeof(tree->texts));
+	if (!make_folders(tree, device))
+		remove_tree(tree->path);
+	if (tree->device < 0)
+		tree->device = lost;
+	if (tree->device != lost)
+		close(lost);
 }
 
 static CRAG_LAYOUT(crag_sysfs_tree, CRAG_FILE(crag_sysfs_tree, device));
