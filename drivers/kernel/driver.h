@@ -10,7 +10,7 @@
 #include <net/if.h>
 #include <stdio.h>
 
-#include <rte_mbuf.h>
+#include <rte_mbuf_core.h>
 
 #include "abi/limits.h"
 #include "roce/wire/address.h"

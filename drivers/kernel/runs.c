@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include <rte_mbuf.h>
+
 #include "roce/wire/build.h"
 #include "roce/wire/icrc_change.h"
 

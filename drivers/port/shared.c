@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <rte_mbuf.h>
+
 #include "impair/impair.h"
 #include "port/private.h"
 #include "udp/udp.h"

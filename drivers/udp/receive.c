@@ -2,6 +2,8 @@
 /* Turns datagrams back into the frames that they came in. */
 #include <netinet/udp.h>
 
+#include <rte_mbuf.h>
+
 #include "roce/wire/icrc_change.h"
 #include "udp/private.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An engine's side of the sockets' rings. */
+#include <rte_mbuf.h>
+
 #include "xdp/private.h"
 
 #define BATCH 64u

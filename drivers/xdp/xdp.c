@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <rte_cycles.h>
+#include <rte_mbuf.h>
 
 #include "kernel/holder.h"
 #include "kernel/interface.h"

@@ -7,7 +7,7 @@
 #pragma once
 
 #include <rte_cycles.h>
-#include <rte_mbuf.h>
+#include <rte_mbuf_core.h>
 #include <rte_prefetch.h>
 
 #define CRAG_COLD_MIN_LENGTH 1024

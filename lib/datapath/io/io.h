@@ -7,7 +7,7 @@
 
 #include <sys/eventfd.h>
 
-#include <rte_mbuf.h>
+#include <rte_mbuf_core.h>
 #include <rte_ring.h>
 
 #include "datapath/io/capture.h"

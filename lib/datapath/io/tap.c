@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <rte_mbuf.h>
+
 #include "datapath/io/large.h"
 #include "datapath/io/private.h"
 
