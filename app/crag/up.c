@@ -123,12 +123,13 @@ remove_files(const struct place *place)
 static void
 leave_caller(const struct place *place)
 {
-	setsid();
 	closefrom(STDERR_FILENO + 1);
 	if (chdir("/") || !freopen("/dev/null", "r", stdin))
 		err(EXIT_FAILURE, "cannot leave the shell");
 	if (!take_lock(place))
 		exit(EXIT_ALREADY_UP);
+	/* Up to here Ctrl-C ends this process, and from here `crag down` finds it. */
+	setsid();
 	unlink(place->log);
 
 	int log = open(place->log, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);

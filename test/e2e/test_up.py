@@ -137,6 +137,17 @@ def test_several_at_once_start_one_daemon(host):
     assert programs_of(host) == ONE_DAEMON
 
 
+def test_down_finds_a_daemon_as_soon_as_ctrl_c_no_longer_would(host):
+    up = host.plainly("strace -f -e trace=setsid -e inject=setsid:signal=STOP crag up")
+    up.wait_for_output("stopped by SIGSTOP")
+
+    assert ".lock" in [file.suffix for file in files_of(host)]
+    host.crag("down")
+
+    assert "the daemon did not start" in up.wait(check=False).stderr
+    assert processes_of(host) == files_of(host) == []
+
+
 def test_a_killed_daemon_does_not_block_the_next(host):
     host.crag("up")
     os.kill(host.status()["pid"], signal.SIGKILL)
