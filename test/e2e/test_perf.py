@@ -10,6 +10,7 @@ import signal
 import subprocess
 import termios
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -119,8 +120,13 @@ def test_packets_are_counted_where_the_data_leaves(no_lab, op):
 
 
 def test_resends_of_both_ends_are_added_up(no_lab):
-    result, = results(run("crag-perf pair --op send --size 64 --latency --impair loss=20% --json "
-                          "--seconds 0.5"))
+    def enough_to_lose_some():
+        result, = results(run("crag-perf pair --op send --size 64 --latency --impair loss=20% "
+                              f"--json --seconds {next(durations)}"))
+        return result if result["messages"] >= 50 else None
+
+    durations = (0.5 * 2 ** n for n in count())
+    result = wait_for(enough_to_lose_some, "50 pings in one run")
 
     own = sum(result["counters"].get(name, 0)
               for name in ("retransmitted_packets", "early_resends"))
