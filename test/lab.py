@@ -19,7 +19,8 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CRAG_BUILD", ROOT / "build")).resolve()
-TIMEOUT = 60.0
+# Only a hang may reach a time limit. Beside the other tests, one can take ten times as long.
+TIMEOUT = 120.0
 PERFTEST_PORT = 18515
 ROCE_PORT = 4791
 HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")

@@ -9,7 +9,7 @@ import pytest
 from guest import HERE, QUICKLY, fetch_kernel
 from lab import run
 
-LIMIT = 240
+LIMIT = 600
 
 
 @pytest.mark.slow

@@ -171,6 +171,8 @@ def test_a_dedicated_nic_serves_an_unprivileged_client(lab, server):
     assert client["regions"]["mapped"] and client["regions"]["copied"]
 
 
+# A successor has only so long to start, and the guest needs a whole core for that.
+@pytest.mark.alone
 def test_the_unit_restarts_reloads_and_fails_for_a_bad_file(lab, server):
     server.configure("vm.conf", NICS[0])
     server.start_daemon()

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TEST_SECONDS 200
+#define TEST_SECONDS 360
 
 static char current_case[160];
 static bool in_helper;
