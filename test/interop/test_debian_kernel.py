@@ -57,9 +57,11 @@ def test_perftest(lab, host, program):
     assert sizes_measured(client.stdout) == [65536]
 
 
+@pytest.mark.soak
 def test_ucx(lab, host):
     run_ucx(host, lab.a, "tag_bw", AS_NOBODY)
 
 
+@pytest.mark.soak
 def test_mpi(host):
     run_mpi(host, AS_NOBODY)
