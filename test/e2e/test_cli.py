@@ -115,6 +115,7 @@ def test_a_failed_up_shows_the_log_and_leaves_nothing(no_lab):
 
 
 @pytest.mark.lab(link="veth", nodes=3, ports=2)
+@pytest.mark.slow
 def test_down_ends_what_runs_on_the_hosts_and_nothing_else(lab, labs):
     sockets = [Path(f"{host.socket}{end}") for host in lab.hosts for end in ("", ".1")]
     assert all(socket.exists() for socket in sockets)

@@ -67,6 +67,7 @@ def test_a_route_through_an_interface_without_rdma_is_told_from_no_route(lab):
     assert "rdma_create_ep: No such device" in synchronous.stderr
 
 
+@pytest.mark.slow
 def test_disconnecting_gives_up_on_a_silent_peer_and_connecting_outlasts_it(lab):
     echo_server(lab.a, lab.a.address)
     connected = caller(lab.b, lab.a.address, options="-w")
@@ -105,6 +106,7 @@ def test_malformed_and_stray_mads_are_counted_and_disturb_nobody(lab):
     assert last_lines(bystander.wait()) == ["DISCONNECTED 0"]
 
 
+@pytest.mark.slow
 def test_a_thousand_reconnects_and_then_a_new_daemon_meet_no_stale_connection(lab):
     server = echo_server(lab.a, lab.a.address)
 

@@ -40,6 +40,7 @@ def status(folder):
 
 
 @pytest.mark.alone
+@pytest.mark.slow
 def test_the_file_chooses_port_cores_hugepages_and_addresses(tmp_path):
     with hugepages(64), daemon(tmp_path, f"""
             port = net_null0,no-rx=1

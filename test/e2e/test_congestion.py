@@ -45,6 +45,7 @@ def test_data_stays_right_on_paths_that_corrupt_it(lab):
 @pytest.mark.lab(link="veth", impair=BOTTLENECK,
                  options="--dcqcn-period 10000 --dcqcn-step 1 --dcqcn-min-rate 50")
 @pytest.mark.parametrize("operation", ["write", "read"])
+@pytest.mark.slow
 def test_marks_bring_standard_cnps_that_empty_the_queue(lab, tmp_path, operation):
     """Up to 1,500 packets are marked while the rate falls to the link's and the queue drains.
 

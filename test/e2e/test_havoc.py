@@ -147,6 +147,7 @@ def start_bystanders(lab):
 
 
 @pytest.mark.lab(link="veth")
+@pytest.mark.slow
 def test_bystanders_lose_nothing_and_the_daemons_keep_nothing(lab):
     # malloc would count the free chunks in its threads' caches as in use.
     uncached = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}

@@ -52,6 +52,7 @@ def system_calls(lab, folder, messages, mapped=True):
     return {log.name: calls_in(log) for log in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_system_calls_do_not_grow_with_the_messages_of_mapped_memory(lab, tmp_path):
     few, many = (system_calls(lab, tmp_path, count) for count in (FEW, MANY))
 

@@ -119,6 +119,7 @@ def test_packets_are_counted_where_the_data_leaves(no_lab, op):
     assert lossy["sent"] > lossy["needed"] and lossy["resent"] > 0
 
 
+@pytest.mark.slow
 def test_resends_of_both_ends_are_added_up(no_lab):
     def enough_to_lose_some():
         result, = results(run("crag-perf pair --op send --size 64 --latency --impair loss=20% "

@@ -53,7 +53,7 @@ def suite(prefix, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("user", ["root", "nobody"])
+@pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.slow), "nobody"])
 def test_exactly_the_listed_tests_pass(lab, suite, user):
     # The rdmacm tests find their address through /sys, which only root's `crag run` can supply.
     with hugepages(HUGEPAGES):

@@ -45,6 +45,7 @@ def awaits_the_daemon(process):
             os.readlink(fd).startswith("socket:") for fd in (proc / "fd").iterdir())
 
 
+@pytest.mark.slow
 def test_a_qp_costs_at_most_2_kib_and_its_clients_death_holds_up_no_other(lab):
     count, daemon = 16_000, lab.a.status()["pid"]
     before = private_bytes(daemon)
