@@ -35,7 +35,7 @@ with_child(struct vb_range *tree, bool side, struct vb_range *child)
 	return tree;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): a million ranges make a tree some 50 deep */
+/* NOLINTBEGIN(misc-no-recursion): 100,000 ranges make a tree some 50 deep */
 static struct vb_range *
 adding(struct vb_range *tree, struct vb_range *range)
 {
